@@ -1,0 +1,1 @@
+//! Vertex kernels for poplar-sim, each with its cycle estimate.

@@ -1,0 +1,1 @@
+//! A simulator of a tiled processor and its graph programming model.

@@ -1,0 +1,1 @@
+//! Fast, exact CTC beam search and non-maximum suppression, built on poplar-sim.

@@ -1,0 +1,1 @@
+//! Reductions, sorting and fused element-wise expressions for poplar-sim.

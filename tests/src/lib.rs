@@ -1,0 +1,1 @@
+//! Plain references, and the harnesses that compare the libraries with them.
