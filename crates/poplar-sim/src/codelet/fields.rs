@@ -1,0 +1,171 @@
+//! The kinds of field. They are markers: each says what a field is connected to and seen as.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Binder, Connector, Rows, RowsMut};
+use crate::executable::Access;
+use crate::{Element, Result, Tensor, TensorList, Type};
+
+/// A kind of field of a codelet.
+pub trait Field {
+    /// What the field is connected to when a vertex is added.
+    type Arg;
+    /// What the kernel sees.
+    type View<'a>;
+    /// What the cycle estimate sees.
+    type Size<'a>;
+    /// What the vertex keeps.
+    #[doc(hidden)]
+    type State: Send + Sync + 'static;
+
+    #[doc(hidden)]
+    fn size(arg: &Self::Arg) -> Self::Size<'_>;
+    #[doc(hidden)]
+    fn connect(arg: Self::Arg, connector: &mut Connector<'_>) -> Result<Self::State>;
+    #[doc(hidden)]
+    fn bind<'a>(state: &'a Self::State, binder: &mut Binder<'a>) -> Self::View<'a>;
+}
+
+/// The size of a list field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ListSize {
+    /// Its vectors.
+    pub rows: usize,
+    /// The elements of all of them.
+    pub elements: usize,
+}
+
+macro_rules! memory_field {
+    ($(#[$doc:meta])* $name:ident<$t:ident: $bound:ident>: $arg:ty => $view:ty, $size:ty,
+     size |$sized:pat_param| $measure:expr, $connect:ident($($access:ident)?), |$binder:ident| $bind:expr) => {
+        $(#[$doc])*
+        pub struct $name<$t>(PhantomData<$t>);
+
+        impl<$t: $bound> Field for $name<$t> {
+            type Arg = $arg;
+            type View<'a> = $view;
+            type Size<'a> = $size;
+            type State = ();
+
+            fn size($sized: &$arg) -> $size {
+                $measure
+            }
+
+            fn connect(arg: $arg, connector: &mut Connector<'_>) -> Result<()> {
+                connector.$connect::<$t>(&arg $(, Access::$access)?)
+            }
+
+            #[inline(always)]
+            fn bind<'a>(_: &'a (), $binder: &mut Binder<'a>) -> $view {
+                $bind
+            }
+        }
+    };
+}
+
+memory_field! {
+    /// A vector that the kernel reads. With [`Dyn`](crate::Dyn), it sees the bytes.
+    Input<T: Type>: Tensor<T> => &'a [T::Unit], usize,
+    size |tensor| tensor.len(), vector(Read), |binder| binder.vector::<T>()
+}
+memory_field! {
+    /// A vector that the kernel fills. Its contents on entry are undefined.
+    Output<T: Type>: Tensor<T> => &'a mut [T::Unit], usize,
+    size |tensor| tensor.len(), vector(Write), |binder| binder.vector_mut::<T>()
+}
+memory_field! {
+    /// A vector that the kernel reads and may change.
+    InOut<T: Type>: Tensor<T> => &'a mut [T::Unit], usize,
+    size |tensor| tensor.len(), vector(Update), |binder| binder.vector_mut::<T>()
+}
+memory_field! {
+    /// One element that the kernel reads.
+    InputScalar<T: Element>: Tensor<T> => T, (),
+    size |_| (), scalar(Read), |binder| binder.vector::<T>()[0]
+}
+memory_field! {
+    /// One element that the kernel writes.
+    OutputScalar<T: Element>: Tensor<T> => &'a mut T, (),
+    size |_| (), scalar(Write), |binder| &mut binder.vector_mut::<T>()[0]
+}
+memory_field! {
+    /// One element that the kernel reads and may change.
+    InOutScalar<T: Element>: Tensor<T> => &'a mut T, (),
+    size |_| (), scalar(Update), |binder| &mut binder.vector_mut::<T>()[0]
+}
+memory_field! {
+    /// Vectors that the kernel reads. With [`Dyn`](crate::Dyn), their types may differ.
+    InputList<T: Type>: TensorList<T> => Rows<'a, T::Unit>, ListSize,
+    size |list| ListSize::of(list), list(Read), |binder| binder.list::<T>()
+}
+memory_field! {
+    /// Vectors that the kernel fills. Their contents on entry are undefined.
+    OutputList<T: Type>: TensorList<T> => RowsMut<'a, T::Unit>, ListSize,
+    size |list| ListSize::of(list), list(Write), |binder| binder.list_mut::<T>()
+}
+memory_field! {
+    /// Vectors that the kernel reads and may change.
+    InOutList<T: Type>: TensorList<T> => RowsMut<'a, T::Unit>, ListSize,
+    size |list| ListSize::of(list), list(Update), |binder| binder.list_mut::<T>()
+}
+memory_field! {
+    /// Workspace of so many elements, which counts towards the tile's memory while the vertex runs. Its
+    /// contents on entry are undefined.
+    Scratch<T: Element>: usize => &'a mut [T], usize,
+    size |len| *len, scratch(), |binder| binder.vector_mut::<T>()
+}
+
+impl ListSize {
+    fn of<T: Type>(list: &TensorList<T>) -> Self {
+        Self { rows: list.len(), elements: list.elements() }
+    }
+}
+
+/// A value that is fixed when the vertex is added.
+pub struct Param<P>(PhantomData<P>);
+
+impl<P: Copy + Send + Sync + 'static> Field for Param<P> {
+    type Arg = P;
+    type View<'a> = P;
+    type Size<'a> = P;
+    type State = P;
+
+    fn size(value: &P) -> P {
+        *value
+    }
+
+    fn connect(value: P, connector: &mut Connector<'_>) -> Result<P> {
+        connector.parameter(size_of::<P>());
+        Ok(value)
+    }
+
+    #[inline(always)]
+    fn bind<'a>(value: &'a P, _: &mut Binder<'a>) -> P {
+        *value
+    }
+}
+
+/// A list of values that is fixed when the vertex is added, and that many vertices can share.
+pub struct Table<P>(PhantomData<P>);
+
+impl<P: Send + Sync + 'static> Field for Table<P> {
+    type Arg = Arc<[P]>;
+    type View<'a> = &'a [P];
+    type Size<'a> = &'a [P];
+    type State = Arc<[P]>;
+
+    fn size(table: &Arc<[P]>) -> &[P] {
+        table
+    }
+
+    fn connect(table: Arc<[P]>, connector: &mut Connector<'_>) -> Result<Arc<[P]>> {
+        connector.parameter(size_of_val(&*table));
+        Ok(table)
+    }
+
+    #[inline(always)]
+    fn bind<'a>(table: &'a Arc<[P]>, _: &mut Binder<'a>) -> &'a [P] {
+        table
+    }
+}

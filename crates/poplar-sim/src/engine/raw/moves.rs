@@ -1,0 +1,74 @@
+//! Executes one strided move.
+
+use crate::executable::Move;
+use crate::strided::Dim;
+
+/// A transposition goes in bands of this width, so that both sides use whole cache lines.
+const BAND: usize = 16;
+
+/// # Safety
+/// Every element of the move lies within the arrays that start at `to` and `from`, and nothing else
+/// touches those it writes or writes those it reads. Neither array need be aligned.
+#[inline]
+pub(super) unsafe fn run(copy: &Move, to: *mut u8, from: *const u8) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match copy.element_size {
+            1 => run_as::<[u8; 1]>(copy, to, from),
+            2 => run_as::<[u8; 2]>(copy, to, from),
+            4 => run_as::<[u8; 4]>(copy, to, from),
+            _ => run_as::<[u8; 8]>(copy, to, from),
+        }
+    }
+}
+
+/// # Safety
+/// As [`run`], and `E` is an element's bytes.
+#[inline(always)]
+unsafe fn run_as<E: Copy>(copy: &Move, to: *mut u8, from: *const u8) {
+    let (to, from) =
+        (to.cast::<E>().wrapping_offset(copy.offsets[0]), from.cast::<E>().wrapping_offset(copy.offsets[1]));
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match (&*copy.loops, copy.run) {
+            ([], 1) => *to = *from,
+            ([], run) => to.copy_from_nonoverlapping(from, run),
+            (loops, run) => nest(to, from, loops, run),
+        }
+    }
+}
+
+/// # Safety
+/// As [`run`], for the elements that these loops reach.
+unsafe fn nest<E: Copy>(to: *mut E, from: *const E, loops: &[Dim<2>], run: usize) {
+    let turn = |(to, from): (*mut E, *const E), dim: &Dim<2>, i: usize| {
+        (to.wrapping_offset(i as isize * dim.stride[0]), from.wrapping_offset(i as isize * dim.stride[1]))
+    };
+    // SAFETY: every pointer that is used is one of the move's elements.
+    unsafe {
+        match (loops, run) {
+            ([], _) => to.copy_from_nonoverlapping(from, run),
+            ([only], 1) => {
+                (0..only.size).map(|i| turn((to, from), only, i)).for_each(|(to, from)| *to = *from)
+            }
+            ([only], _) => {
+                (0..only.size)
+                    .map(|i| turn((to, from), only, i))
+                    .for_each(|(to, from)| to.copy_from_nonoverlapping(from, run));
+            }
+            ([outer, inner], 1) => {
+                for first in (0..inner.size).step_by(BAND) {
+                    for row in (0..outer.size).map(|i| turn((to, from), outer, i)) {
+                        let columns = first..inner.size.min(first + BAND);
+                        columns.map(|j| turn(row, inner, j)).for_each(|(to, from)| *to = *from);
+                    }
+                }
+            }
+            ([outer, inner @ ..], _) => {
+                (0..outer.size)
+                    .map(|i| turn((to, from), outer, i))
+                    .for_each(|(to, from)| nest(to, from, inner, run));
+            }
+        }
+    }
+}

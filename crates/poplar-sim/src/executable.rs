@@ -1,0 +1,376 @@
+//! A compiled graph: flat, resolved and immutable.
+//!
+//! The engine keeps each variable as one array, whatever its tiles, so a vertex can read a contiguous
+//! edge where it lies even if the model exchanges it. What the tiles would do is recorded beside that, in
+//! each step's [`StepCost`]. Offsets and lengths count elements of their buffer.
+
+use std::ops::Range;
+
+use crate::engine::kernel::Kernel;
+use crate::graph::GraphId;
+use crate::profile::{Profile, StepKind};
+use crate::strided::{Block, Dim};
+use crate::{DType, Target, VertexName};
+
+pub(crate) struct Executable {
+    pub(crate) graph: GraphId,
+    pub(crate) target: Target,
+    pub(crate) strict: bool,
+    /// The graph's variables first, then staging buffers.
+    pub(crate) buffers: Vec<Buffer>,
+    pub(crate) variables: Vec<VariableInfo>,
+    pub(crate) arena_bytes: usize,
+    /// The most scratch that one vertex needs.
+    pub(crate) scratch_bytes: usize,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) code: Code,
+    pub(crate) ports: Vec<PortInfo>,
+    /// The profile of a run in which nothing was executed.
+    pub(crate) blank_profile: Profile,
+    /// For each step of the profile, what it counts.
+    pub(crate) profiled: Vec<Counted>,
+}
+
+/// An array of the engine's memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Buffer {
+    /// In bytes from the start of the arena. Buffers that are never live together may overlap.
+    pub(crate) start: usize,
+    pub(crate) len: usize,
+    pub(crate) element_size: u8,
+    /// The variable that this is, or whose elements it stages.
+    pub(crate) variable: u32,
+}
+
+impl Buffer {
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * usize::from(self.element_size)
+    }
+}
+
+/// In a [`Move`], the host's array of the transfer under way.
+pub(crate) const HOST: u32 = u32::MAX;
+/// In a [`Slot`] or a [`Strip`], no memory at all.
+pub(crate) const NOWHERE: u32 = u32::MAX - 1;
+
+pub(crate) struct VariableInfo {
+    pub(crate) name: String,
+    pub(crate) initial: Vec<(usize, Vec<u8>)>,
+    pub(crate) life: Life,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    Always,
+    /// Ascending ranges of instructions. None, for a variable that nothing uses.
+    During(std::sync::Arc<[Range<u32>]>),
+}
+
+impl Life {
+    pub(crate) fn includes(&self, instruction: u32) -> bool {
+        match self {
+            Self::Always => true,
+            Self::During(ranges) => ranges.iter().any(|range| range.contains(&instruction)),
+        }
+    }
+}
+
+pub(crate) struct PortInfo {
+    pub(crate) name: String,
+    pub(crate) dtype: DType,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) is_input: bool,
+    /// The transfer of a host write or read. Streams have theirs in the code.
+    pub(crate) step: Option<usize>,
+    /// The variable whose storage the host's own array can replace for one run.
+    pub(crate) lendable: Option<u32>,
+}
+
+impl PortInfo {
+    pub(crate) fn bytes(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.dtype.size()
+    }
+}
+
+/// The programs, one after another.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub(crate) instructions: Vec<Instruction>,
+    pub(crate) entries: Vec<usize>,
+    /// Each loop's instructions. The last is the jump back.
+    pub(crate) loops: Vec<Range<usize>>,
+    pub(crate) counters: usize,
+}
+
+pub(crate) struct Instruction {
+    pub(crate) step: Option<usize>,
+    pub(crate) action: Action,
+}
+
+pub(crate) enum Action {
+    Run,
+    Receive {
+        port: usize,
+    },
+    Send {
+        port: usize,
+    },
+    Print {
+        title: String,
+        dtype: DType,
+        shape: Vec<usize>,
+    },
+    /// Each piece is a variable and elements of it.
+    Undefine(Vec<(u32, Block<1>)>),
+    StartCount {
+        counter: usize,
+        count: u64,
+    },
+    /// Jumps back until the counter runs out.
+    Count {
+        counter: usize,
+        to: usize,
+    },
+    Jump {
+        to: usize,
+    },
+    /// The cases are sorted by value.
+    Switch {
+        control: Scalar,
+        cases: Vec<(i64, usize)>,
+        default: usize,
+    },
+    ChangeFloat {
+        mask: u32,
+        bits: u32,
+    },
+    SaveFloat(Scalar),
+    RestoreFloat(Scalar),
+    Abort(String),
+    Exit,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scalar {
+    pub(crate) variable: u32,
+    pub(crate) element: usize,
+    pub(crate) dtype: DType,
+}
+
+/// What the counts of a profile's step come from.
+#[derive(Clone, Copy)]
+pub(crate) enum Counted {
+    Instruction(usize),
+    Port(usize),
+}
+
+/// A superstep: moves in, vertices, moves out. Any of the three may be empty.
+pub(crate) struct Step {
+    pub(crate) name: String,
+    pub(crate) kind: StepKind,
+    pub(crate) before: Moves,
+    pub(crate) compute: Compute,
+    pub(crate) after: Moves,
+    /// The host's array, if the moves have one.
+    pub(crate) host: Option<HostArray>,
+    /// The variables that it touches, in order.
+    pub(crate) uses: Vec<Use>,
+    pub(crate) cost: StepCost,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct HostArray {
+    pub(crate) len: usize,
+    pub(crate) element_size: u8,
+    pub(crate) is_written: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Use {
+    pub(crate) variable: u32,
+    pub(crate) effect: Effect,
+}
+
+/// What a step does to a variable as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Effect {
+    pub(crate) reads: bool,
+    pub(crate) writes: bool,
+    /// Nothing of the earlier contents is left afterwards.
+    pub(crate) replaces: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    Update,
+}
+
+impl Access {
+    pub(crate) fn reads(self) -> bool {
+        self != Self::Write
+    }
+
+    pub(crate) fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+/// How the items of a phase are shared among threads.
+#[derive(Default)]
+pub(crate) struct Schedule {
+    /// Where each chunk of items ends.
+    pub(crate) ends: Vec<u32>,
+    /// A guess at one thread's time, which serves until the engine has measured it.
+    pub(crate) nanoseconds: u64,
+}
+
+/// Copies that can run in any order.
+#[derive(Default)]
+pub(crate) struct Moves {
+    pub(crate) list: Vec<Move>,
+    pub(crate) schedule: Schedule,
+}
+
+/// Runs of elements, in a nest of loops. Pairs are `[to, from]`.
+pub(crate) struct Move {
+    pub(crate) buffers: [u32; 2],
+    pub(crate) offsets: [isize; 2],
+    pub(crate) loops: Box<[Dim<2>]>,
+    pub(crate) run: usize,
+    pub(crate) element_size: u8,
+}
+
+impl Move {
+    pub(crate) fn block(&self) -> Block<2> {
+        Block::new(self.offsets, self.loops.iter().copied().chain([Dim { size: self.run, stride: [1, 1] }]))
+    }
+}
+
+/// Vertices that can run in any order.
+#[derive(Default)]
+pub(crate) struct Compute {
+    pub(crate) kernels: Vec<Box<dyn Kernel>>,
+    /// In order of tile.
+    pub(crate) calls: Vec<Call>,
+    /// What only errors and the cycle model need of each call.
+    pub(crate) details: Vec<CallDetail>,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) strips: Vec<Strip>,
+    pub(crate) schedule: Schedule,
+}
+
+pub(crate) struct Call {
+    pub(crate) kernel: u32,
+    pub(crate) state: u32,
+    pub(crate) slots: Range<u32>,
+}
+
+pub(crate) struct CallDetail {
+    pub(crate) vertex: u32,
+    pub(crate) tile: u32,
+    pub(crate) cycles: u64,
+    pub(crate) takes_all_workers: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SlotKind {
+    /// `len` elements at `offset` of `buffer`.
+    Vector,
+    /// `len` elements at `offset` of the thread's scratch.
+    Scratch,
+    /// `len` strips from strip number `offset`.
+    List,
+}
+
+/// One field of one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot {
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+    pub(crate) buffer: u32,
+    pub(crate) kind: SlotKind,
+    pub(crate) access: Access,
+    /// For a list, a size that divides that of each strip's elements.
+    pub(crate) element_size: u8,
+    pub(crate) field: u8,
+}
+
+/// Rows of a list field, a fixed stride apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Strip {
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+    pub(crate) stride: isize,
+    /// The rows of the list that this strip holds.
+    pub(crate) first_row: usize,
+    pub(crate) rows: usize,
+    pub(crate) buffer: u32,
+    pub(crate) element_size: u8,
+}
+
+impl Strip {
+    /// Its elements as `[position in the strip, offset in the buffer]`, if it has any.
+    pub(crate) fn block(&self) -> Option<Block<2>> {
+        let rows = Dim { size: self.rows, stride: [self.len as isize, self.stride] };
+        let dims = [rows, Dim { size: self.len, stride: [1, 1] }];
+        (self.rows > 0 && self.len > 0).then(|| Block::new([0, self.offset as isize], dims).merged())
+    }
+}
+
+impl Compute {
+    pub(crate) fn slots_of(&self, call: usize) -> &[Slot] {
+        let Range { start, end } = self.calls[call].slots;
+        &self.slots[start as usize..end as usize]
+    }
+
+    /// The memory of a slot outside the scratch, with a vector as a strip of one row.
+    pub(crate) fn strips_of(&self, slot: &Slot) -> impl Iterator<Item = Strip> {
+        let &Slot { offset, len, buffer, element_size, kind, .. } = slot;
+        let vector = Strip { offset, len, stride: 0, first_row: 0, rows: 1, buffer, element_size };
+        let list = if kind == SlotKind::List { &self.strips[offset..offset + len] } else { &[] };
+        list.iter().copied().chain((kind == SlotKind::Vector).then_some(vector))
+    }
+}
+
+impl Step {
+    pub(crate) fn vertex_name(&self, call: usize) -> VertexName {
+        let CallDetail { vertex, tile, .. } = self.compute.details[call];
+        let codelet = self.compute.kernels[self.compute.calls[call].kernel as usize].name();
+        VertexName { compute_set: self.name.clone(), codelet, index: vertex as usize, tile: tile as usize }
+    }
+
+    pub(crate) fn field_name(&self, call: usize, slot: &Slot) -> &'static str {
+        self.compute.kernels[self.compute.calls[call].kernel as usize].field(slot.field.into())
+    }
+}
+
+/// What one execution of a step costs on the modelled machine, in tile cycles and bytes.
+#[derive(Default)]
+pub(crate) struct StepCost {
+    /// The slowest tile's vertices, by their estimates.
+    pub(crate) vertices: u64,
+    /// Copies within tiles.
+    pub(crate) copies: u64,
+    pub(crate) exchange: u64,
+    pub(crate) sync: u64,
+    pub(crate) host: u64,
+    pub(crate) host_bytes: u64,
+    /// The tiles that take part, in order.
+    pub(crate) tiles: Vec<(u32, TileCost)>,
+    /// Bytes between groups of tiles, by `from × groups + to`.
+    pub(crate) traffic: Vec<(u32, u64)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct TileCost {
+    pub(crate) vertex_cycles: u64,
+    pub(crate) copy_cycles: u64,
+    pub(crate) exchange_cycles: u64,
+    pub(crate) sent_bytes: u64,
+    pub(crate) received_bytes: u64,
+    /// Exchange and rearrangement buffers, and scratch.
+    pub(crate) temporary_bytes: u64,
+    pub(crate) state_bytes: u64,
+}

@@ -1,0 +1,97 @@
+//! Scopes: a graph seen under a name, or through some of its tiles.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Graph;
+use crate::{Error, Result, Target, require};
+
+/// The tiles of a virtual graph.
+pub(super) struct Window {
+    pub(super) target: Target,
+    device_tiles: Vec<u32>,
+    numbers: FxHashMap<u32, usize>,
+}
+
+/// A [`Graph`] with a name prefix or a subset of tiles in force, until this is dropped.
+pub struct Scope<'a> {
+    graph: &'a mut Graph,
+    outer_prefix: String,
+    outer_window: Option<Arc<Window>>,
+}
+
+impl Graph {
+    /// Puts `name/` before the names of all that is added through the result. Each operation opens one,
+    /// so that profiles can total costs by operation.
+    pub fn scope(&mut self, name: &str) -> Scope<'_> {
+        let prefix = self.path(name) + "/";
+        let outer_prefix = std::mem::replace(&mut self.prefix, prefix);
+        Scope { outer_prefix, outer_window: self.window.clone(), graph: self }
+    }
+
+    /// A virtual graph: the same graph seen through some tiles, renumbered from 0. Operations that are
+    /// called on it stay on those tiles, and reading a mapping that leaves them is an error.
+    ///
+    /// ```
+    /// use poplar_sim::{Graph, Target};
+    ///
+    /// let mut graph = Graph::new(Target::mk2());
+    /// let x = graph.variable::<f32>("x", [4096])?;
+    /// graph.on_tiles(100..104)?.map_linearly(&x)?;
+    /// assert_eq!(graph.tile_mapping(&x)?[103], [3072..4096]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there are no tiles, or one is repeated or out of range.
+    pub fn on_tiles(&mut self, tiles: impl IntoIterator<Item = usize>) -> Result<Scope<'_>> {
+        let (mut device_tiles, mut numbers) = (Vec::new(), FxHashMap::default());
+        for tile in tiles {
+            let device_tile = self.device_tile("on_tiles", tile)?;
+            let earlier = numbers.insert(device_tile, device_tiles.len());
+            require!(earlier.is_none(), "on_tiles", "tile {tile} is repeated");
+            device_tiles.push(device_tile);
+        }
+        require!(!device_tiles.is_empty(), "on_tiles", "there are no tiles");
+        let target = self.device.clone().with_ipus(1)?.with_tiles(device_tiles.len())?;
+        let outer_window = self.window.replace(Arc::new(Window { target, device_tiles, numbers }));
+        Ok(Scope { outer_prefix: self.prefix.clone(), outer_window, graph: self })
+    }
+
+    pub(super) fn device_tile(&self, operation: &'static str, tile: usize) -> Result<u32> {
+        let tiles = self.target().num_tiles();
+        require!(tile < tiles, operation, "there is no tile {tile}: the target has {tiles}");
+        Ok(self.window.as_ref().map_or(tile as u32, |window| window.device_tiles[tile]))
+    }
+
+    pub(super) fn tile_number(&self, device_tile: u32, variable: &str) -> Result<usize> {
+        let Some(window) = &self.window else { return Ok(device_tile as usize) };
+        window.numbers.get(&device_tile).copied().ok_or_else(|| {
+            let reason = format!("part of `{variable}` is on tile {device_tile}, outside this virtual graph");
+            Error::argument("tile mapping", reason)
+        })
+    }
+}
+
+impl Deref for Scope<'_> {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        self.graph
+    }
+}
+
+impl DerefMut for Scope<'_> {
+    fn deref_mut(&mut self) -> &mut Graph {
+        self.graph
+    }
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        self.graph.prefix = std::mem::take(&mut self.outer_prefix);
+        self.graph.window = self.outer_window.take();
+    }
+}

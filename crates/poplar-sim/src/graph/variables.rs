@@ -1,0 +1,208 @@
+//! Making variables, constants and clones.
+
+use rangemap::RangeMap;
+
+use super::Graph;
+use crate::strided::Block;
+use crate::tensor::check_shape;
+use crate::tensor::view::{MEMORY, Shape, VIEW, View};
+use crate::{DType, Element, Result, Tensor, Type, require};
+
+pub(crate) struct Variable {
+    pub(crate) name: String,
+    pub(crate) dtype: DType,
+    pub(crate) shape: Shape,
+    pub(crate) is_constant: bool,
+    /// The tile of each run of elements.
+    pub(crate) tiles: RangeMap<usize, u32>,
+    /// Bytes that are loaded at an element before the first run. Later ones win.
+    pub(crate) initial: Vec<(usize, Vec<u8>)>,
+}
+
+impl Variable {
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// How a clone lays its elements out in memory. In either, repeated elements become separate ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CloneOrder {
+    /// As the source does, so that an element-wise operation between the two rearranges nothing.
+    #[default]
+    Preserve,
+    /// Row-major in the source's shape.
+    RowMajor,
+}
+
+impl Graph {
+    /// New row-major storage, on no tile yet, with undefined contents.
+    ///
+    /// # Errors
+    /// If the shape is past the [limits](crate::limits).
+    pub fn variable<T: Element>(&mut self, name: &str, shape: impl AsRef<[usize]>) -> Result<Tensor<T>> {
+        self.variable_of(name, T::DTYPE, shape)?.typed()
+    }
+
+    /// [`variable`](Self::variable), for a type chosen at run time.
+    ///
+    /// # Errors
+    /// If the shape is past the [limits](crate::limits).
+    pub fn variable_of(&mut self, name: &str, dtype: DType, shape: impl AsRef<[usize]>) -> Result<Tensor> {
+        let shape = shape.as_ref();
+        check_shape("variable", shape)?;
+        let view = View::of_variable(self.variables.len() as u32, shape);
+        self.variables.push(Variable {
+            name: self.path(name),
+            dtype,
+            shape: shape.into(),
+            is_constant: false,
+            tiles: RangeMap::new(),
+            initial: Vec::new(),
+        });
+        Ok(Tensor::new(self.id, dtype, view))
+    }
+
+    /// A variable that lies wholly on one tile.
+    ///
+    /// # Errors
+    /// If the shape is past the [limits](crate::limits), or there is no such tile.
+    pub fn variable_on<T: Element>(
+        &mut self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        tile: usize,
+    ) -> Result<Tensor<T>> {
+        let tensor = self.variable(name, shape)?;
+        self.map_to_tile(&tensor, tile)?;
+        Ok(tensor)
+    }
+
+    /// Read-only storage with these values in row-major order. It needs tiles like any variable.
+    ///
+    /// # Errors
+    /// If the values do not fill the shape.
+    pub fn constant<T: Element>(
+        &mut self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+        values: &[T],
+    ) -> Result<Tensor<T>> {
+        let (tensor, index) = (self.variable(name, shape)?, self.variables.len() - 1);
+        self.set_initial_value(&tensor, values)?;
+        self.variables[index].is_constant = true;
+        Ok(tensor)
+    }
+
+    /// A constant of one element on one tile. [Broadcast](Tensor::broadcast_to) it to fill a shape.
+    ///
+    /// # Errors
+    /// If there is no such tile.
+    pub fn scalar_constant<T: Element>(&mut self, name: &str, value: T, tile: usize) -> Result<Tensor<T>> {
+        let tensor = self.constant(name, [], &[value])?;
+        self.map_to_tile(&tensor, tile)?;
+        Ok(tensor)
+    }
+
+    /// The value of a view that shows one element of a constant, however many times.
+    pub fn constant_value<T: Element>(&self, tensor: &Tensor<T>) -> Option<T> {
+        let [piece] = &tensor.view().pieces()[..] else { return None };
+        let variable = self.variables.get(piece.variable as usize).filter(|_| tensor.raw.graph == self.id)?;
+        let uniform = variable.is_constant && piece.block.footprint(MEMORY).len() == 1;
+        let bytes = &variable.initial.first().filter(|_| uniform)?.1;
+        Some(bytemuck::pod_read_unaligned(
+            &bytes[piece.block.offset[MEMORY] as usize * size_of::<T>()..][..size_of::<T>()],
+        ))
+    }
+
+    /// Gives a tensor its contents for the first run, in row-major order. They are not restored between runs.
+    ///
+    /// # Errors
+    /// If the values do not fill the tensor, or it cannot be written.
+    pub fn set_initial_value<T: Element>(&mut self, tensor: &Tensor<T>, values: &[T]) -> Result<()> {
+        const OPERATION: &str = "initial value";
+        require!(values.len() == tensor.len(), OPERATION, "{} values do not fill {tensor:?}", values.len());
+        self.check_writeable(OPERATION, tensor)?;
+        for piece in tensor.view().pieces() {
+            let block = piece.block.ordered(MEMORY);
+            let (starts, run) = block.split_dense(MEMORY);
+            starts.for_each(|start| {
+                let mut bytes = Vec::new();
+                Block::new(start.map(|at| at as isize), run.iter().copied())
+                    .for_each(|at| bytes.extend_from_slice(bytemuck::bytes_of(&values[at[VIEW]])));
+                self.variables[piece.variable as usize].initial.push((start[MEMORY], bytes));
+            });
+        }
+        Ok(())
+    }
+
+    /// New storage of a tensor's type and shape, each element on the tile of its counterpart and in the
+    /// same memory order. Values are not copied.
+    ///
+    /// # Errors
+    /// If the tensor belongs to another graph.
+    pub fn clone_like<T: Type>(&mut self, name: &str, source: &Tensor<T>) -> Result<Tensor<T>> {
+        let clone = self.clone_as(name, source, source.dtype(), CloneOrder::Preserve)?;
+        Ok(source.with_view(clone.raw.view))
+    }
+
+    /// [`clone_like`](Self::clone_like), with a choice of type and of memory order.
+    ///
+    /// # Errors
+    /// If the tensor belongs to another graph.
+    pub fn clone_as<T: Type>(
+        &mut self,
+        name: &str,
+        source: &Tensor<T>,
+        dtype: DType,
+        order: CloneOrder,
+    ) -> Result<Tensor> {
+        self.check_owner("clone", source.raw.graph, "tensor")?;
+        let index = self.variables.len() as u32;
+        let mut clone = self.variable_of(name, dtype, source.shape())?;
+        if order == CloneOrder::Preserve {
+            clone = clone.with_view(source.view().fresh_alike(index, &mut 0));
+        }
+        let mut placed = Vec::new();
+        self.for_each_placed(source.view(), &mut |tile, piece| {
+            placed.extend(tile.map(|tile| (tile, piece.block)))
+        });
+        for (tile, block) in placed {
+            clone.view().resolve(block.map(|at| [at[VIEW]; 2]), &mut |piece| self.place(&piece, tile));
+        }
+        Ok(clone)
+    }
+
+    /// Whether some element of the tensor is a constant.
+    pub fn contains_constant<T: Type>(&self, tensor: &Tensor<T>) -> bool {
+        tensor.raw.graph == self.id
+            && tensor.view().pieces().iter().any(|piece| self.variables[piece.variable as usize].is_constant)
+    }
+
+    /// Checks that a tensor can be written: it is this graph's, and has no constant and no element twice.
+    ///
+    /// # Errors
+    /// If it cannot. The message begins with `operation`.
+    pub fn check_writeable<T: Type>(&self, operation: &'static str, tensor: &Tensor<T>) -> Result<()> {
+        self.check_owner(operation, tensor.raw.graph, "tensor")?;
+        require!(!self.contains_constant(tensor), operation, "`{}` is a constant", self.name_of(tensor));
+        require!(
+            !tensor.contains_aliases(),
+            operation,
+            "the view of `{}` repeats elements",
+            self.name_of(tensor)
+        );
+        Ok(())
+    }
+
+    /// The name of the first variable in a tensor of this graph.
+    pub(crate) fn name_of<T: Type>(&self, tensor: &Tensor<T>) -> &str {
+        let mut name = "(empty)";
+        if !tensor.is_empty() {
+            let mut found =
+                |piece: crate::tensor::view::Piece| name = &self.variables[piece.variable as usize].name;
+            tensor.view().resolve(Block::run([0, 0], 1), &mut found);
+        }
+        name
+    }
+}

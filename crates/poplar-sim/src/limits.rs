@@ -1,0 +1,16 @@
+//! The largest graphs and targets that the simulator accepts. Anything larger is refused with an error.
+
+/// Axes of a tensor. NumPy allows 64, and operations add a few of their own.
+pub const MAX_RANK: usize = 80;
+/// Elements of a tensor, a broadcast one included, or of a vertex's scratch field.
+pub const MAX_ELEMENTS: usize = 1 << 36;
+/// Tiles of a target, over all its chips.
+pub const MAX_TILES: usize = 1 << 17;
+/// Workers of a tile.
+pub const MAX_WORKERS: usize = 64;
+/// Host threads of an engine.
+pub const MAX_THREADS: usize = 1024;
+/// Levels of loops, branches and calls inside one another.
+pub const MAX_NESTING: usize = 128;
+/// Steps of a program, with each call written out and each loop body counted once.
+pub const MAX_STEPS: usize = 1 << 22;

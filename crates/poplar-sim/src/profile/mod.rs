@@ -1,0 +1,199 @@
+//! Where a graph's data lies, what its tiles hold, and where the cycles of a run went.
+//!
+//! A profile holds no wall-clock time, so the same run always gives the same bytes. A loop's steps appear
+//! once, with their counts. Cycles are tile cycles.
+
+mod file;
+mod record;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::record::Counts;
+use crate::{DType, Target};
+
+/// The profile of one run, from [`Engine::profile`](crate::Engine::profile).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The version of the format.
+    pub version: u32,
+    /// The machine.
+    pub target: Target,
+    /// The tiles that hold a variable or a vertex.
+    pub tiles_used: usize,
+    /// The vertices of the compute sets that the programs execute.
+    pub vertices: usize,
+    /// The time of the run.
+    pub cycles: Cycles,
+    /// The bytes that tiles received from other tiles.
+    pub exchange_bytes: u64,
+    /// The bytes that went to or came from the host.
+    pub host_bytes: u64,
+    /// The fullest tile.
+    pub memory: Memory,
+    /// Totals for each tile.
+    pub tiles: Tiles,
+    /// The variables that are used, in the order they were made.
+    pub variables: Vec<Variable>,
+    /// Host writes, then the programs' steps in the order they are written, then host reads.
+    pub steps: Vec<Step>,
+    /// The loops, each before those inside it.
+    pub loops: Vec<Loop>,
+    /// Who sent to whom.
+    pub traffic: Traffic,
+}
+
+/// A time, and the parts that add up to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cycles {
+    /// The sum of the others.
+    pub total: u64,
+    /// Vertices, and copies within tiles.
+    pub compute: u64,
+    /// Sending and receiving, with their latency.
+    pub exchange: u64,
+    /// Barriers.
+    pub sync: u64,
+    /// Transfers to and from the host.
+    pub host: u64,
+}
+
+/// The memory of the fullest tile at its peak, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Memory {
+    /// The sum of the five parts below.
+    pub max_tile_bytes: u64,
+    /// The sum of every tile's peak.
+    pub total_bytes: u64,
+    /// The lowest tile that needs `max_tile_bytes`.
+    pub fullest_tile: usize,
+    /// The first step at which it does.
+    pub peak_step: usize,
+    /// Code and stacks.
+    pub reserved: u64,
+    /// The pointers, counts and parameters of its vertices.
+    pub vertex_state: u64,
+    /// Constants, and variables that the host uses or that keep a value between runs.
+    pub always_live: u64,
+    /// The other variables that are live at the peak.
+    pub other_variables: u64,
+    /// That step's exchange and rearrangement buffers, and scratch.
+    pub temporaries: u64,
+}
+
+/// Totals for each tile, up to the highest in use.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tiles {
+    /// Its peak memory.
+    pub memory_bytes: Vec<u64>,
+    /// Its own time in vertices and local copies.
+    pub compute_cycles: Vec<u64>,
+    /// Its own time sending or receiving.
+    pub exchange_cycles: Vec<u64>,
+    /// What it sent. A multicast counts once.
+    pub sent_bytes: Vec<u64>,
+    /// What it received.
+    pub received_bytes: Vec<u64>,
+}
+
+/// A variable or a constant.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its path.
+    pub name: String,
+    /// Its type.
+    pub dtype: DType,
+    /// Its shape.
+    pub shape: Vec<usize>,
+    /// The steps at which it takes memory, or `None` if it always does.
+    pub live: Option<Vec<Range<usize>>>,
+    /// Its elements in memory order, as runs: the end of each, and its tile.
+    pub mapping: Vec<(usize, u32)>,
+}
+
+impl Variable {
+    /// Whether it takes memory at a step.
+    pub fn is_live_at(&self, step: usize) -> bool {
+        self.live.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&step)))
+    }
+}
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepKind {
+    /// Executes a compute set, with the exchange around it.
+    Compute,
+    /// Copies between tensors.
+    Copy,
+    /// Tests a predicate, or saves or restores floating-point behaviour.
+    Control,
+    /// Takes data from the host.
+    HostWrite,
+    /// Gives data to the host.
+    HostRead,
+}
+
+/// A step of a program. Cycles and moved bytes are totals over its executions.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The path of its compute set, handle or predicate. A copy is `to ← from`.
+    pub name: String,
+    /// What it does.
+    pub kind: StepKind,
+    /// The codelets of its vertices.
+    pub codelets: Vec<String>,
+    /// Its vertices.
+    pub vertices: usize,
+    /// How often it ran.
+    pub executions: u64,
+    /// Its time. Each execution lasts as long as its slowest tile.
+    pub cycles: Cycles,
+    /// What tiles received from other tiles.
+    pub exchange_bytes: u64,
+    /// The tiles that compute, send or receive.
+    pub active_tiles: usize,
+    /// The tile that was busy for longest.
+    pub slowest_tile: usize,
+    /// That tile's own cycles of compute and exchange.
+    pub slowest_tile_cycles: u64,
+    /// The mean of that over the active tiles.
+    pub mean_tile_cycles: u64,
+    /// The memory of the tile that is fullest at this step.
+    pub max_tile_bytes: u64,
+}
+
+/// A loop of a program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Loop {
+    /// Its steps, with those of its condition.
+    pub steps: Range<usize>,
+    /// How often its body ran, in all.
+    pub iterations: u64,
+}
+
+/// The bytes that went between groups of consecutive tiles.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// The tiles in each group: as few as make at most 64 groups.
+    pub tiles_per_group: usize,
+    /// By the sender's group, then the receiver's.
+    pub bytes: Vec<Vec<u64>>,
+}
+
+impl Traffic {
+    pub(crate) const MAX_GROUPS: usize = 64;
+
+    pub(crate) fn tiles_per_group(tiles: usize) -> usize {
+        tiles.div_ceil(Self::MAX_GROUPS)
+    }
+}

@@ -1,0 +1,137 @@
+//! The machines that a graph can be planned for.
+
+mod file;
+mod spec;
+
+use std::num::NonZero;
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::spec::{TargetKind, TargetSpec};
+use crate::{DType, Error, Result};
+
+/// A machine: a [`TargetSpec`] that has been checked. Read its figures through the spec's fields.
+///
+/// ```
+/// use poplar_sim::Target;
+///
+/// let target = Target::mk2().with_tiles(64)?.with_ipus(2)?;
+/// assert_eq!((target.num_tiles(), target.workers), (128, 6));
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "TargetSpec")]
+pub struct Target(TargetSpec);
+
+impl Target {
+    /// The names that [`Target::named`] knows.
+    pub const NAMES: [&str; 4] = ["host", "mk1", "mk2", "bow"];
+
+    /// The GC2: 1,216 tiles of 256 KiB.
+    pub fn mk1() -> Self {
+        Self(TargetSpec::mk1())
+    }
+
+    /// The GC200: 1,472 tiles of 624 KiB.
+    pub fn mk2() -> Self {
+        Self(TargetSpec::mk2())
+    }
+
+    /// The Mk2 at a higher clock.
+    pub fn bow() -> Self {
+        Self(TargetSpec::bow())
+    }
+
+    /// This computer: one large tile, with one worker, for each thread.
+    pub fn host() -> Self {
+        Self(TargetSpec::host(host_threads()))
+    }
+
+    /// The target with one of [`Target::NAMES`].
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "host" => Some(Self::host()),
+            "mk1" => Some(Self::mk1()),
+            "mk2" => Some(Self::mk2()),
+            "bow" => Some(Self::bow()),
+            _ => None,
+        }
+    }
+
+    /// The same machine with this many tiles on each chip.
+    ///
+    /// # Errors
+    /// If that makes no tiles, or more than [`MAX_TILES`](crate::limits::MAX_TILES).
+    pub fn with_tiles(self, tiles_per_ipu: usize) -> Result<Self> {
+        TargetSpec { tiles_per_ipu, ..self.0 }.try_into()
+    }
+
+    /// The same machine with this many chips.
+    ///
+    /// # Errors
+    /// As [`Target::with_tiles`].
+    pub fn with_ipus(self, ipus: usize) -> Result<Self> {
+        TargetSpec { ipus, ..self.0 }.try_into()
+    }
+
+    /// The tiles of all chips. Tile `t` is on chip `t / tiles_per_ipu`.
+    pub fn num_tiles(&self) -> usize {
+        self.tiles_per_ipu * self.ipus
+    }
+
+    /// Whether this describes the computer that runs the simulator.
+    pub fn is_host(&self) -> bool {
+        self.kind == TargetKind::Host
+    }
+
+    /// The elements that one instruction handles.
+    pub fn vector_width(&self, dtype: DType) -> usize {
+        (self.vector_bytes / dtype.size()).max(1)
+    }
+
+    /// The bytes of a tile that are left for variables, buffers and vertex state.
+    pub fn usable_bytes_per_tile(&self) -> u64 {
+        self.bytes_per_tile.saturating_sub(self.reserved_bytes())
+    }
+
+    /// For planners: the tile cycles of a sync and an exchange on one chip, in which the busiest tile
+    /// sends or receives `bytes`.
+    pub fn exchange_cycles(&self, bytes: u64) -> u64 {
+        self.sync_cycles + self.far_latency_cycles + bytes.div_ceil(self.exchange_bytes_per_cycle)
+    }
+
+    /// For planners: the tile cycles of a compute set whose slowest worker takes `worker_cycles`.
+    pub fn compute_cycles(&self, worker_cycles: u64) -> u64 {
+        worker_cycles.saturating_mul(self.workers as u64).saturating_add(self.launch_cycles)
+    }
+
+    pub(crate) fn reserved_bytes(&self) -> u64 {
+        self.code_bytes + self.stack_bytes * self.workers as u64
+    }
+}
+
+impl Deref for Target {
+    type Target = TargetSpec;
+
+    fn deref(&self) -> &TargetSpec {
+        &self.0
+    }
+}
+
+impl TryFrom<TargetSpec> for Target {
+    type Error = Error;
+
+    fn try_from(spec: TargetSpec) -> Result<Self> {
+        spec.check().map_err(Error::Target)?;
+        Ok(Self(spec))
+    }
+}
+
+/// The threads that this process can run at once. Finding out reads files, so it is done once.
+pub(crate) fn host_threads() -> usize {
+    static THREADS: OnceLock<usize> = OnceLock::new();
+    let count = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    *THREADS.get_or_init(|| count().min(crate::limits::MAX_THREADS))
+}

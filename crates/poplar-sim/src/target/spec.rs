@@ -1,0 +1,179 @@
+//! The figures that describe a machine, and where each comes from.
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits::{MAX_TILES, MAX_WORKERS};
+
+/// Whether a target is a simulated chip or the computer that runs the simulator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TargetKind {
+    /// Many small tiles that share nothing.
+    Ipu,
+    /// A few threads that share memory, for which planners choose algorithms of their own.
+    Host,
+}
+
+/// The figures of a machine. Each field is also a key of a [target file](super::Target::from_toml).
+///
+/// "Jia" is Jia, Tillman, Maggioni and Scarpazza, *Dissecting the Graphcore IPU Architecture via
+/// Microbenchmarking* (arXiv:1912.03413), which measured the Mk1. No measurement of the Mk2's exchange
+/// is public, so it keeps the Mk1's cycle counts. Cycles are tile cycles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TargetSpec {
+    /// What profiles call the machine.
+    pub name: String,
+    /// Which family of algorithms suits it.
+    pub kind: TargetKind,
+    /// Tiles on each chip.
+    pub tiles_per_ipu: usize,
+    /// Chips.
+    pub ipus: usize,
+    /// Workers on each tile. They take turns, so a worker cycle is this many tile cycles.
+    pub workers: usize,
+    /// Tile cycles a second.
+    pub clock_hz: u64,
+    /// The width of the data path, and so the bytes that a local copy moves in a cycle.
+    pub vector_bytes: usize,
+
+    /// The memory of a tile, code included.
+    pub bytes_per_tile: u64,
+    /// Kept on each tile for code: the 8 KiB that Jia finds unavailable, and an allowance of 8 KiB.
+    pub code_bytes: u64,
+    /// Kept for each worker's stack. An allowance.
+    pub stack_bytes: u64,
+
+    /// The supervisor's work to start a vertex on all workers, from the vendor's estimators.
+    pub launch_cycles: u64,
+    /// Starting a copy within a tile: Jia's 12 ns for one word.
+    pub local_copy_cycles: u64,
+
+    /// A barrier on one chip, as the vendor's CTC loss planner charges it.
+    pub sync_cycles: u64,
+    /// What a tile sends, and at the same time receives, in a cycle: Jia's 6.3 GB/s.
+    pub exchange_bytes_per_cycle: u64,
+    /// The receivers from which a multicast uses the 64-bit mode, at twice the rate (Jia, table 4.9).
+    pub wide_multicast_receivers: usize,
+    /// The latency between neighbours: the middle of Jia's 59 to 95 cycles within a column.
+    pub near_latency_cycles: u64,
+    /// The latency between distant tiles: Jia's worst pair.
+    pub far_latency_cycles: u64,
+    /// The distance in tile numbers over which latency grows from near to far: one column.
+    pub column_tiles: usize,
+
+    /// The barrier and latency of an exchange between chips: Jia's 0.633 µs for one word (table 4.2).
+    pub link_latency_cycles: u64,
+    /// What a chip sends, and receives, over its links in a second: Jia's 55 GB/s (table 4.6).
+    pub link_bytes_per_second: u64,
+    /// The links' time for each message: Jia's 2.52 µs with every tile sending one word (table 4.2).
+    pub link_message_cycles: u64,
+
+    /// The fixed time of a transfer to or from the host: Jia's 8.81 µs (table 4.19).
+    pub host_latency_cycles: u64,
+    /// What one chip moves to or from the host in a second: Jia's 5.86 GB/s (table 4.20), and for the
+    /// Mk2 the 6 bytes a cycle of the vendor's model.
+    pub host_bytes_per_second: u64,
+}
+
+impl TargetSpec {
+    pub(super) fn mk1() -> Self {
+        Self {
+            name: "mk1".into(),
+            kind: TargetKind::Ipu,
+            tiles_per_ipu: 1216,
+            ipus: 1,
+            workers: 6,
+            clock_hz: 1_600_000_000,
+            vector_bytes: 8,
+            bytes_per_tile: 256 << 10,
+            code_bytes: 16 << 10,
+            stack_bytes: 256,
+            launch_cycles: 11,
+            local_copy_cycles: 19,
+            sync_cycles: 90,
+            exchange_bytes_per_cycle: 4,
+            wide_multicast_receivers: 4,
+            near_latency_cycles: 77,
+            far_latency_cycles: 157,
+            column_tiles: 76,
+            link_latency_cycles: 1013,
+            link_bytes_per_second: 55_000_000_000,
+            link_message_cycles: 2,
+            host_latency_cycles: 14_096,
+            host_bytes_per_second: 5_860_000_000,
+        }
+    }
+
+    pub(super) fn mk2() -> Self {
+        Self {
+            name: "mk2".into(),
+            tiles_per_ipu: 1472,
+            clock_hz: 1_330_000_000,
+            bytes_per_tile: 624 << 10,
+            host_bytes_per_second: 7_980_000_000,
+            ..Self::mk1()
+        }
+    }
+
+    pub(super) fn bow() -> Self {
+        Self { name: "bow".into(), clock_hz: 1_850_000_000, ..Self::mk2() }
+    }
+
+    /// Round figures for a core with shared memory. They steer planners, and predict nothing.
+    pub(super) fn host(threads: usize) -> Self {
+        Self {
+            name: "host".into(),
+            kind: TargetKind::Host,
+            tiles_per_ipu: threads,
+            workers: 1,
+            clock_hz: 3_000_000_000,
+            vector_bytes: 64,
+            bytes_per_tile: 1 << 40,
+            code_bytes: 0,
+            stack_bytes: 0,
+            sync_cycles: 10_000,
+            exchange_bytes_per_cycle: 16,
+            host_latency_cycles: 0,
+            host_bytes_per_second: 1 << 40,
+            ..Self::mk1()
+        }
+    }
+
+    /// The bounds keep every sum and product of the cost model within 64 bits.
+    pub(super) fn check(&self) -> Result<(), String> {
+        const CYCLES: u64 = 1 << 24;
+        let tiles = self.tiles_per_ipu.saturating_mul(self.ipus);
+        let figures = [
+            ("tiles_per_ipu", self.tiles_per_ipu as u64, 1, MAX_TILES as u64),
+            ("ipus", self.ipus as u64, 1, MAX_TILES as u64),
+            ("tiles_per_ipu × ipus", tiles as u64, 1, MAX_TILES as u64),
+            ("workers", self.workers as u64, 1, MAX_WORKERS as u64),
+            ("clock_hz", self.clock_hz, 1, 1 << 36),
+            ("vector_bytes", self.vector_bytes as u64, 1, 1 << 10),
+            ("bytes_per_tile", self.bytes_per_tile, 1, 1 << 44),
+            ("code_bytes", self.code_bytes, 0, 1 << 32),
+            ("stack_bytes", self.stack_bytes, 0, 1 << 32),
+            ("launch_cycles", self.launch_cycles, 0, CYCLES),
+            ("local_copy_cycles", self.local_copy_cycles, 0, CYCLES),
+            ("sync_cycles", self.sync_cycles, 0, CYCLES),
+            ("exchange_bytes_per_cycle", self.exchange_bytes_per_cycle, 1, 1 << 16),
+            ("wide_multicast_receivers", self.wide_multicast_receivers as u64, 1, 1 << 31),
+            ("far_latency_cycles", self.far_latency_cycles, 0, CYCLES),
+            ("near_latency_cycles", self.near_latency_cycles, 0, self.far_latency_cycles),
+            ("column_tiles", self.column_tiles as u64, 1, MAX_TILES as u64),
+            ("link_latency_cycles", self.link_latency_cycles, 0, CYCLES),
+            ("link_bytes_per_second", self.link_bytes_per_second, 1 << 20, 1 << 50),
+            ("link_message_cycles", self.link_message_cycles, 0, 1 << 16),
+            ("host_latency_cycles", self.host_latency_cycles, 0, CYCLES),
+            ("host_bytes_per_second", self.host_bytes_per_second, 1 << 20, 1 << 50),
+        ];
+        match figures.into_iter().find(|(_, value, least, most)| !(least..=most).contains(&value)) {
+            Some((name, value, least, most)) => {
+                Err(format!("`{name}` is {value}, and must be from {least} to {most}"))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Compiles and runs the examples of the manual.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    codelets: "docs/codelets.md",
+}

@@ -1,0 +1,3 @@
+//! The libraries against their references. It is one binary, so that each kernel is linked once.
+
+mod views;
