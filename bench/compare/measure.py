@@ -1,0 +1,79 @@
+"""Takes the times. Each contestant has a fresh process, so that no idle thread pool slows the next."""
+
+import json
+import multiprocessing
+import os
+import shlex
+import statistics
+import subprocess
+import tempfile
+import timeit
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .parallel import CORES, on_threads, shares
+from .workload import Answer, Workload
+from .workloads import WORKLOADS
+
+SECONDS_EACH = 0.5
+MIN_CALLS = 5
+MAX_CALLS = 1000
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    answer: Answer
+    setup_seconds: float = 0.0
+
+
+def calls_worth_timing(seconds: float) -> int:
+    return min(max(round(SECONDS_EACH / seconds), MIN_CALLS), MAX_CALLS)
+
+
+def median_seconds(call: Callable[[], object]) -> float:
+    calls = calls_worth_timing(min(timeit.repeat(call, number=1, repeat=2)))
+    return statistics.median(timeit.repeat(call, number=1, repeat=calls))
+
+
+def peer(workload: str, index: int) -> Timing:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_peer_in_this_process, workload, index).result()
+
+
+def _peer_in_this_process(workload: str, index: int) -> Timing:
+    os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0")  # Quiet; we use no oneDNN kernel.
+    call = WORKLOADS[workload]().peers[index].prepare()
+    answer = [np.array(part) for part in call()]
+    return Timing(median_seconds(call), answer)
+
+
+def popsim(binary: Path, workload: Workload, target: str) -> Timing:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for input_name, array in workload.inputs.items():
+            np.save(folder / input_name, array)
+
+        def run(repeat: int) -> dict[str, float]:
+            flags = shlex.split(f"{workload.command} --target {target} --repeat {repeat} --out out")
+            printed = subprocess.check_output([binary.resolve(), *flags], cwd=folder)
+            return dict(json.loads(printed.splitlines()[-1]))
+
+        times = run(calls_worth_timing(run(3)["run_s"]))
+        outputs = {file.stem: np.load(file) for file in (folder / "out").iterdir()}
+    return Timing(times["run_s"], workload.answer(outputs), times["build_s"] + times["compile_s"])
+
+
+def memcpy_seconds(workload: Workload) -> float:
+    """One copy of the inputs: a yardstick for the memory's speed."""
+    source = np.concatenate([array.reshape(-1).view(np.uint8) for array in workload.inputs.values()])
+    destination = source.copy()
+
+    def copy(part: slice) -> None:
+        destination[part] = source[part]
+
+    return min(median_seconds(on_threads(copy, shares(source.size, n), n)) for n in {1, CORES})
