@@ -1,3 +1,45 @@
 //! Runs operations on a simulated IPU and shows their placement, memory and cycles.
+//!
+//! Exits with 0 on success, 1 on a failure and 2 on a usage error, with one message on stderr.
 
-fn main() {}
+#![allow(dead_code)]
+
+mod array;
+mod commands;
+mod console;
+mod files;
+mod interrupt;
+mod npy;
+mod render;
+mod run;
+mod vocab;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::fmt::format::FmtSpan;
+
+fn main() -> ExitCode {
+    show_spans_named_in_rust_log();
+    match commands::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::say(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn show_spans_named_in_rust_log() {
+    tracing_subscriber::fmt()
+        .with_env_filter(
+            EnvFilter::builder().with_default_directive(LevelFilter::WARN.into()).from_env_lossy(),
+        )
+        .with_span_events(FmtSpan::CLOSE)
+        .with_ansi(io::stderr().is_terminal())
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .init();
+}

@@ -1,0 +1,75 @@
+//! The command list. Each command is a module with its flags, `Args`, and a `run` function.
+//!
+//! The doc comment of `Args` is the command's help, and its `after_help` gives an example.
+
+mod completions;
+
+use std::any::TypeId;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+
+/// Runs operations on a simulated IPU and shows their placement, memory and cycles
+#[derive(Parser)]
+#[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
+pub(crate) enum Command {
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub(crate) fn run(&self) -> Result<()> {
+        match self {
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+/// Reads the process's arguments, or exits after printing help or a usage error.
+pub(crate) fn parse() -> Command {
+    Command::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+fn grammar() -> clap::Command {
+    Command::command().mut_subcommands(|command| command.mut_args(allow_minus_sign))
+}
+
+/// Lets a flag take `-1`, `-inf` or `-1,-2`. Paths are left out, or `--out --json` would make a folder.
+fn allow_minus_sign(arg: Arg) -> Arg {
+    let takes_value = !arg.is_positional() && arg.get_action().takes_values();
+    let is_path = arg.get_value_parser().type_id() == TypeId::of::<PathBuf>();
+    if takes_value && !is_path { arg.allow_hyphen_values(true) } else { arg }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::value_parser;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        for command in grammar().get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|line| line.trim().starts_with("popsim ")).collect();
+            assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
+            for example in examples {
+                let words = shlex::split(example).unwrap().into_iter().take_while(|w| w != ">" && w != "|");
+                if let Err(error) = grammar().try_get_matches_from(words) {
+                    panic!("{example}\n{error}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn numbers_may_start_with_a_minus_sign_but_paths_may_not() {
+        let command = clap::Command::new("test")
+            .arg(Arg::new("low").long("low").value_parser(value_parser!(f32)))
+            .arg(Arg::new("out").long("out").value_parser(value_parser!(PathBuf)))
+            .mut_args(allow_minus_sign);
+        let matches = command.clone().get_matches_from(["test", "--low", "-inf"]);
+        assert_eq!(matches.get_one("low"), Some(&f32::NEG_INFINITY));
+        assert!(command.try_get_matches_from(["test", "--out", "--low=1"]).is_err());
+    }
+}

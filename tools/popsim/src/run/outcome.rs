@@ -1,0 +1,105 @@
+//! Delivers the result of a run: files first, all or none, then the printed result, then the timing.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use poplar_sim::{Engine, Profile};
+use serde::Serialize;
+
+use super::{Output, RunFlags};
+use crate::array::Array;
+use crate::files::Transaction;
+use crate::{console, npy, render};
+
+#[must_use]
+pub(crate) struct Outcome<'a> {
+    pub(super) flags: &'a RunFlags,
+    pub(super) engine: Engine,
+    pub(super) outputs: Vec<Output>,
+    pub(super) timing: Timing,
+}
+
+#[derive(Serialize)]
+pub(super) struct Timing {
+    build_s: f64,
+    compile_s: f64,
+    pub(super) run_s: f64,
+}
+
+#[derive(Serialize)]
+struct Json<'a, T> {
+    #[serde(flatten)]
+    outputs: BTreeMap<&'a str, &'a Array>,
+    #[serde(flatten)]
+    extra: T,
+}
+
+impl Timing {
+    pub(super) fn new(build: Duration, compile: Duration, mut runs: Vec<Duration>) -> Self {
+        runs.sort_unstable();
+        let median = (runs[(runs.len() - 1) / 2] + runs[runs.len() / 2]) / 2;
+        Self { build_s: build.as_secs_f64(), compile_s: compile.as_secs_f64(), run_s: median.as_secs_f64() }
+    }
+}
+
+impl Outcome<'_> {
+    /// An output, in C order. Panics if the job had none of that name.
+    pub(crate) fn array(&self, name: &str) -> &Array {
+        &self.outputs.iter().find(|output| output.name == name).expect("the job has this output").array
+    }
+
+    pub(crate) fn profile(&self) -> Profile {
+        self.engine.profile()
+    }
+
+    /// Delivers the outputs, printing them as arrays.
+    pub(crate) fn finish(&self) -> Result<()> {
+        self.finish_with((), |out| {
+            self.outputs.iter().try_for_each(|o| render::write_array(out, o.name, &o.array))
+        })
+    }
+
+    /// Delivers the outputs, with the command's own text for people. The fields of `extra_json`,
+    /// which may be `()`, join the outputs under `--json`.
+    pub(crate) fn finish_with(
+        &self,
+        extra_json: impl Serialize,
+        text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        self.save()?;
+        console::print(|out| {
+            if self.flags.json {
+                let outputs = self.outputs.iter().map(|output| (output.name, &output.array)).collect();
+                write_json_line(out, Json { outputs, extra: extra_json })?;
+            } else {
+                text(out)?;
+            }
+            if self.flags.repeat.is_some() {
+                write_json_line(out, &self.timing)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn save(&self) -> Result<()> {
+        let _span = tracing::info_span!("save").entered();
+        let profile = self.flags.profile.as_ref().map(|path| (path, self.profile().to_json()));
+        let mut files = Transaction::begin()?;
+        if let Some((path, json)) = profile {
+            files.add(path, |out| out.write_all(json.as_bytes()))?;
+        }
+        if let Some(folder) = &self.flags.out {
+            for Output { name, array, .. } in &self.outputs {
+                files.add(&folder.join(format!("{name}.npy")), |out| npy::write(array, out))?;
+            }
+        }
+        files.commit()
+    }
+}
+
+fn write_json_line(out: &mut dyn Write, value: impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, &value)?;
+    writeln!(out)
+}

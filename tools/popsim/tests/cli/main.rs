@@ -1,0 +1,4 @@
+//! Runs the `popsim` binary as a user would.
+
+mod sandbox;
+mod usage;
