@@ -128,6 +128,18 @@ impl<T: Type> Tensor<T> {
         Ok(self.with_view(view))
     }
 
+    /// Undoes [`broadcast_to`](Self::broadcast_to), apart from the rank: each stretched axis gets size 1.
+    ///
+    /// ```
+    /// # let mut graph = poplar_sim::Graph::new(poplar_sim::Target::mk2());
+    /// let column = graph.variable::<f32>("column", [3, 1])?;
+    /// assert_eq!(column.broadcast_to([2, 3, 4])?.unbroadcast().shape(), [1, 3, 1]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    pub fn unbroadcast(&self) -> Self {
+        self.with_view(self.view().clone().without_repeats())
+    }
+
     /// Joins tensors along an axis that they have. They may come from different variables.
     ///
     /// # Errors

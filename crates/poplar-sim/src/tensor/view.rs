@@ -128,6 +128,14 @@ impl View {
         self
     }
 
+    /// Keeps one entry of each axis along which the elements repeat.
+    pub(crate) fn without_repeats(mut self) -> Self {
+        for (size, _) in self.shape.iter_mut().zip(&self.strides).filter(|&(_, &stride)| stride == 0) {
+            *size = (*size).min(1);
+        }
+        self
+    }
+
     pub(crate) fn reshaped(&self, shape: &[usize]) -> Self {
         if self.len() == 0 {
             return Self::row_major(self.source.clone(), shape);
