@@ -1,3 +1,4 @@
 //! Vertex kernels for poplar-sim, each with its cycle estimate.
 
+pub mod elementwise;
 pub mod math;
