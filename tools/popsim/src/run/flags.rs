@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
 use poplar_sim::limits::MAX_THREADS;
 use poplar_sim::{Options, Target};
+use popnn::Strategy;
 
 use crate::files;
 
@@ -72,6 +73,16 @@ pub(crate) enum Plan {
 
 fn from_one_to(most: u64) -> RangedU64ValueParser<usize> {
     (1..=most).into()
+}
+
+impl PlanFlag {
+    pub(crate) fn strategy(&self) -> Strategy {
+        match self.plan {
+            Plan::Auto => Strategy::Auto,
+            Plan::Staged => Strategy::Staged,
+            Plan::Fused => Strategy::Fused,
+        }
+    }
 }
 
 impl TargetFlags {

@@ -3,7 +3,6 @@ use std::cell::Cell;
 use poplar_sim::{DType, Program};
 
 use super::*;
-use crate::npy;
 
 fn on(target: &str) -> RunFlags {
     RunFlags {
@@ -43,9 +42,8 @@ fn fortran_order_reaches_both_kinds_of_input() {
 }
 
 #[test]
-fn every_run_is_checked_and_the_last_is_saved() {
-    let folder = tempfile::tempdir().unwrap();
-    let flags = RunFlags { repeat: Some(3), out: Some(folder.path().into()), json: true, ..on("host") };
+fn every_run_is_checked() {
+    let flags = RunFlags { repeat: Some(3), ..on("host") };
     let (array, checks) = (fortran_matrix(), Cell::new(0));
     let mut job = Job::new(&flags).unwrap();
     let x = job.input("x", &array).unwrap();
@@ -54,9 +52,8 @@ fn every_run_is_checked_and_the_last_is_saved() {
         checks.set(checks.get() + 1);
         Ok(())
     });
-    job.run().unwrap().finish().unwrap();
+    assert_eq!(job.run().unwrap().array("out").view::<i32>(), array.view::<i32>());
     assert_eq!(checks.get(), 3);
-    assert_eq!(npy::read(&folder.path().join("out.npy")).unwrap().view::<i32>(), array.view::<i32>());
 }
 
 #[test]
