@@ -3,6 +3,7 @@
 //! The doc comment of `Args` is the command's help, and its `after_help` gives an example.
 
 mod completions;
+mod eval;
 
 use std::any::TypeId;
 use std::path::PathBuf;
@@ -14,12 +15,14 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 #[derive(Parser)]
 #[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
 pub(crate) enum Command {
+    Eval(eval::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     pub(crate) fn run(&self) -> Result<()> {
         match self {
+            Self::Eval(args) => eval::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }
