@@ -1,6 +1,7 @@
 //! Plain references, and the harnesses that compare the libraries with them.
 
 pub mod device;
+pub mod elementwise;
 pub mod harness;
 #[cfg(doctest)]
 mod manual;

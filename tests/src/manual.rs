@@ -9,4 +9,5 @@ macro_rules! pages {
 
 pages! {
     codelets: "docs/codelets.md",
+    elementwise: "docs/elementwise.md",
 }

@@ -2,12 +2,30 @@
 
 use poplar_sim::Region;
 
-/// A region shorter than this is not worth the fixed cycles of a vertex of its own.
+/// A run shorter than this is not worth the fixed cycles of a vertex of its own.
 const SMALL: usize = 256;
 
-/// Runs of regions on one tile. A large region stands alone, so that its vertex works where it lies; small
-/// neighbours are gathered for one vertex.
-pub(crate) fn batches(regions: &[Region]) -> impl Iterator<Item = (usize, &[Region])> {
-    let together = |a: &Region, b: &Region| a.tile() == b.tile() && a.len().max(b.len()) < SMALL;
-    regions.chunk_by(together).map(|batch| (batch[0].tile(), batch))
+/// Neighbouring regions of one tile, with that tile. A long run of memory stands alone, so that its vertex works
+/// where it lies; short ones are gathered for one vertex.
+pub(crate) fn batches(regions: &[Region]) -> Vec<(usize, &[Region])> {
+    let (mut batches, mut start, mut end, mut open_tile) = (Vec::new(), 0, 0, None);
+    for run in regions.chunk_by(|a, b| a.tile() == b.tile() && runs_into(a, b)) {
+        let tile = run[0].tile();
+        let is_small = run.iter().map(Region::len).sum::<usize>() < SMALL;
+        if is_small && open_tile == Some(tile) {
+            batches.pop();
+        } else {
+            start = end;
+        }
+        end += run.len();
+        batches.push((tile, &regions[start..end]));
+        open_tile = is_small.then_some(tile);
+    }
+    batches
+}
+
+/// Whether `b` starts where `a` would end if it had no gaps.
+fn runs_into(a: &Region, b: &Region) -> bool {
+    let (variable, start) = a.address();
+    b.address() == (variable, start + a.len())
 }

@@ -1,9 +1,11 @@
 //! Benchmarks of the engine and of each operation: `cargo bench -p tests`.
 
+mod elementwise;
 mod engine;
 
 fn main() {
     let mut criterion = criterion::Criterion::default().sample_size(20).configure_from_args();
     engine::benches(&mut criterion);
+    elementwise::benches(&mut criterion);
     criterion.final_summary();
 }
