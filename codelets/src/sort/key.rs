@@ -1,0 +1,167 @@
+//! The order of keys, as a map to signed integers called ranks. The lesser rank comes first.
+//!
+//! This is the one place that knows that NaN is the largest key and that −0 equals +0.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+use fearless_simd::{Level, dispatch};
+use poplar_sim::{Bool, f16};
+
+use super::words::Word;
+
+/// An element type that can be sorted.
+pub(super) trait Key: Pod {
+    type Rank: Word;
+
+    /// The ascending ranks that several bit patterns share, so that only stability orders them.
+    const SHARED_RANKS: &[Self::Rank] = &[];
+
+    /// The rank in ascending order.
+    fn rank(self) -> Self::Rank;
+
+    /// A key of that ascending rank.
+    fn from_rank(rank: Self::Rank) -> Self;
+}
+
+impl Key for Bool {
+    type Rank = i32;
+
+    #[inline(always)]
+    fn rank(self) -> i32 {
+        self.get().into()
+    }
+
+    #[inline(always)]
+    fn from_rank(rank: i32) -> Self {
+        (rank != 0).into()
+    }
+}
+
+macro_rules! integer_key {
+    ($($key:ty => $rank:ty, $bias:expr;)*) => {$(
+        impl Key for $key {
+            type Rank = $rank;
+
+            #[inline(always)]
+            fn rank(self) -> $rank {
+                self as $rank ^ $bias
+            }
+
+            #[inline(always)]
+            fn from_rank(rank: $rank) -> Self {
+                (rank ^ $bias) as Self
+            }
+        }
+    )*};
+}
+integer_key! {
+    i32 => i32, 0;
+    u32 => i32, i32::MIN;
+    i64 => i64, 0;
+    u64 => i64, i64::MIN;
+}
+
+macro_rules! float_key {
+    ($($key:ty => $signed:ty;)*) => {$(
+        impl Key for $key {
+            type Rank = i32;
+
+            const SHARED_RANKS: &[i32] = &[0, <$key>::INFINITY.to_bits() as i32 + 1];
+
+            #[inline(always)]
+            fn rank(self) -> i32 {
+                let nan = Self::SHARED_RANKS[1];
+                let bits = self.to_bits() as $signed;
+                let magnitude = i32::from(bits & <$signed>::MAX).min(nan);
+                if bits < 0 && magnitude != nan { -magnitude } else { magnitude }
+            }
+
+            #[inline(always)]
+            fn from_rank(rank: i32) -> Self {
+                let sign = if rank < 0 { <$signed>::MIN } else { 0 };
+                Self::from_bits((rank.wrapping_abs() as $signed | sign) as _)
+            }
+        }
+    )*};
+}
+float_key! {
+    f16 => i16;
+    f32 => i32;
+}
+
+/// Ranks keys of one type in one direction, with the vector instructions of one level.
+#[derive(Clone, Copy)]
+pub(super) struct Ranker<K: Key> {
+    pub(super) level: Level,
+    /// All ones when descending: inverting the bits of a rank reverses the order.
+    flip: K::Rank,
+}
+
+impl<K: Key> Ranker<K> {
+    pub(super) fn new(level: Level, descending: bool) -> Self {
+        Self { level, flip: K::Rank::from(-i32::from(descending)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn rank(self, key: K) -> K::Rank {
+        key.rank() ^ self.flip
+    }
+
+    /// A key of that rank.
+    #[inline(always)]
+    pub(super) fn key(self, rank: K::Rank) -> K {
+        K::from_rank(rank ^ self.flip)
+    }
+
+    /// [`Key::SHARED_RANKS`] in this direction.
+    pub(super) fn shared_ranks(self) -> impl Iterator<Item = K::Rank> {
+        K::SHARED_RANKS.iter().map(move |&rank| rank ^ self.flip)
+    }
+
+    /// Where the keys of one rank lie in a sorted run.
+    pub(super) fn range_of(self, rank: K::Rank, run: &[K]) -> Range<usize> {
+        match run {
+            [first, .., last] if rank < self.rank(*first) || self.rank(*last) < rank => 0..0,
+            _ => {
+                run.partition_point(|&key| self.rank(key) < rank)
+                    ..run.partition_point(|&key| self.rank(key) <= rank)
+            }
+        }
+    }
+
+    /// The index of the first key of that rank, or the length if there is none.
+    pub(super) fn find(self, rank: K::Rank, keys: &[K]) -> usize {
+        const CHUNK: usize = 32;
+        let matches = |&key: &K| self.rank(key) == rank;
+        let mut start = 0;
+        dispatch!(self.level, _ => for chunk in keys.as_chunks::<CHUNK>().0 {
+            if chunk.iter().fold(false, |found, key| found | matches(key)) {
+                break;
+            }
+            start += CHUNK;
+        });
+        keys[start..].iter().position(matches).map_or(keys.len(), |offset| start + offset)
+    }
+
+    /// Writes the rank of each key.
+    pub(super) fn encode(self, keys: &[K], ranks: &mut [K::Rank]) {
+        dispatch!(self.level, _ => for (rank, &key) in ranks.iter_mut().zip(keys) {
+            *rank = self.rank(key);
+        })
+    }
+
+    /// Writes a key of each rank.
+    pub(super) fn decode(self, ranks: &[K::Rank], keys: &mut [K]) {
+        dispatch!(self.level, _ => for (key, &rank) in keys.iter_mut().zip(ranks) {
+            *key = self.key(rank);
+        })
+    }
+
+    /// [`Self::decode`] for keys that are as wide as their ranks, and hold them.
+    pub(super) fn decode_in_place(self, keys: &mut [K]) {
+        dispatch!(self.level, _ => for key in keys {
+            *key = self.key(bytemuck::cast(*key));
+        })
+    }
+}

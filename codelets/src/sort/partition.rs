@@ -1,0 +1,89 @@
+//! Vectorised partitioning in place, after Bramas and Blacher et al.
+//!
+//! A batch from each end is set aside, which opens a gap at each. Every vector read is split in its
+//! register and stored into both gaps, and the next batch comes from the end with less room.
+
+use fearless_simd::prelude::*;
+
+use super::words::{MAX_LANES, Word};
+
+/// The vectors read between two choices of an end.
+const BATCH: usize = 8;
+/// The shortest slice that [`partition`] takes.
+pub(super) const MIN_LEN: usize = 2 * BATCH * MAX_LANES;
+
+/// Moves the words below the pivot, which fills `pivots`, to the front, and counts them.
+#[inline(always)]
+pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Word>>(
+    pivots: V,
+    words: &mut [V::Element],
+) -> usize {
+    let batch = BATCH * V::LEN;
+    let (simd, pivot) = (pivots.token(), pivots[0]);
+    let (mut first, mut last) = (batch, words.len() - batch);
+    let mut aside = [pivot; 3 * BATCH * MAX_LANES];
+    aside[..batch].copy_from_slice(&words[..first]);
+    aside[batch..2 * batch].copy_from_slice(&words[last..]);
+
+    let mut gaps = Gaps { low: 0, high: words.len() };
+    while last - first >= batch {
+        let at = if first - gaps.low <= gaps.high - last {
+            first += batch;
+            first - batch
+        } else {
+            last -= batch;
+            last
+        };
+        let source = &words[at..][..batch];
+        let mut vectors = [pivots; BATCH];
+        for i in 0..BATCH {
+            vectors[i] = V::from_slice(simd, &source[i * V::LEN..][..V::LEN]);
+        }
+        for vector in vectors {
+            gaps.place(words, vector, pivots);
+        }
+    }
+
+    // With the rest set aside too, the gaps are one, and it shrinks to exactly the last vector.
+    let count = 2 * batch + last - first;
+    aside[2 * batch..count].copy_from_slice(&words[first..last]);
+    let (odd, whole) = aside[..count].split_at(count % V::LEN);
+    for &word in odd {
+        (words[gaps.low], words[gaps.high - 1]) = (word, word);
+        gaps.low += usize::from(word < pivot);
+        gaps.high -= usize::from(word >= pivot);
+    }
+    for lanes in whole.chunks_exact(V::LEN) {
+        gaps.place(words, V::from_slice(simd, lanes), pivots);
+    }
+    gaps.low
+}
+
+/// Words before `low` and from `high` on are in their places.
+struct Gaps {
+    low: usize,
+    high: usize,
+}
+
+impl Gaps {
+    #[inline(always)]
+    fn place<S: Simd, V: SimdBase<S>>(&mut self, words: &mut [V::Element], vector: V, pivots: V) {
+        let below = vector.simd_lt(pivots);
+        let count = below.to_bitmask().count_ones() as usize;
+        let split = split(vector, below);
+        split.store_slice(&mut words[self.low..][..V::LEN]);
+        split.store_slice(&mut words[self.high - V::LEN..][..V::LEN]);
+        self.low += count;
+        self.high -= V::LEN - count;
+    }
+}
+
+/// Moves the chosen lanes to the bottom and the others to the top.
+#[inline(always)]
+fn split<S: Simd, V: SimdBase<S>>(vector: V, chosen: V::Mask) -> V {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = super::avx2::token(vector) {
+        return super::avx2::split(avx2, vector, chosen);
+    }
+    vector.compress_merge(chosen, vector.compress(!chosen).reverse())
+}

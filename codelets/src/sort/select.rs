@@ -1,0 +1,102 @@
+//! Discards most of a row that cannot be among its first `k`, in one pass at the speed of memory.
+//!
+//! The row is cut into chunks. At least `k` keys rank no later than the `k`th of the chunks' best, so
+//! nothing after that bar matters, and only about `k` chunks are read again. The work and the number of
+//! survivors are bounded whatever the data.
+
+use fearless_simd::dispatch;
+
+use super::key::{Key, Ranker};
+use super::words::{self, Word};
+
+const LONG_CHUNK: usize = 64;
+const SHORT_CHUNK: usize = 8;
+
+/// How a row is filtered.
+#[derive(Clone, Copy)]
+pub(super) struct Filter {
+    chunk: usize,
+    k: usize,
+    /// The whole chunks of the row.
+    pub(super) chunks: usize,
+}
+
+impl Filter {
+    /// The filter for the first `k` of `len` keys, unless too many would survive it.
+    pub(super) fn new(len: usize, k: usize) -> Option<Self> {
+        let chunk = [LONG_CHUNK, SHORT_CHUNK].into_iter().find(|chunk| len / chunk / 2 >= k && k > 0)?;
+        Some(Self { chunk, k, chunks: len / chunk })
+    }
+
+    /// Fewer than `k` whole chunks and the remainder hold keys before the bar; the rest are ties with it.
+    pub(super) fn max_survivors(self) -> usize {
+        (self.k + 1) * self.chunk + self.k
+    }
+
+    /// Writes the words of the survivors and counts them. `ranks` has room for twice the chunks.
+    pub(super) fn apply<K: Key>(
+        self,
+        ranker: Ranker<K>,
+        keys: &[K],
+        ranks: &mut [K::Rank],
+        spare: &mut [K::Rank],
+        survivors: &mut [i64],
+    ) -> usize {
+        let run = if self.chunk == LONG_CHUNK { apply::<K, LONG_CHUNK> } else { apply::<K, SHORT_CHUNK> };
+        run(ranker, keys, self.k, ranks, spare, survivors)
+    }
+}
+
+fn apply<K: Key, const CHUNK: usize>(
+    ranker: Ranker<K>,
+    keys: &[K],
+    k: usize,
+    ranks: &mut [K::Rank],
+    spare: &mut [K::Rank],
+    survivors: &mut [i64],
+) -> usize {
+    let (chunks, remainder) = keys.as_chunks::<CHUNK>();
+    let (bests, sorted) = ranks[..2 * chunks.len()].split_at_mut(chunks.len());
+    dispatch!(ranker.level, _ => for (best, chunk) in bests.iter_mut().zip(chunks) {
+        *best = chunk.iter().fold(K::Rank::LAST, |best, &key| best.min(ranker.rank(key)));
+    });
+    sorted.copy_from_slice(bests);
+    words::sort(ranker.level, sorted, spare);
+    let bar = sorted[k - 1];
+
+    let (mut count, mut ties) = (0, 0);
+    let mut admit = |i: usize, ties: &mut usize| {
+        let is_tie = ranker.rank(keys[i]) == bar;
+        if !is_tie || *ties < k {
+            survivors[count] = ranker.word(keys[i], i);
+            count += 1;
+            *ties += usize::from(is_tie);
+        }
+    };
+    for (number, (&best, chunk)) in bests.iter().zip(chunks).enumerate() {
+        if best <= bar && (best < bar || ties < k) {
+            let mut passing = at_most(ranker, chunk, bar);
+            while passing != 0 {
+                admit(number * CHUNK + passing.trailing_zeros() as usize, &mut ties);
+                passing &= passing - 1;
+            }
+        }
+    }
+    for (i, &key) in (chunks.len() * CHUNK..).zip(remainder) {
+        if ranker.rank(key) <= bar {
+            admit(i, &mut ties);
+        }
+    }
+    count
+}
+
+/// A bit for each key that ranks no later than `bar`.
+fn at_most<K: Key, const CHUNK: usize>(ranker: Ranker<K>, keys: &[K; CHUNK], bar: K::Rank) -> u64 {
+    dispatch!(ranker.level, _ => {
+        let mut bits = 0;
+        for (i, &key) in keys.iter().enumerate() {
+            bits |= u64::from(ranker.rank(key) <= bar) << i;
+        }
+        bits
+    })
+}

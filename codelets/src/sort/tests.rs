@@ -1,0 +1,66 @@
+//! The word kernels against the standard sort, at every SIMD level. The codelets are tested as vertices, in
+//! the `tests` crate.
+
+use std::fmt::Debug;
+
+use fearless_simd::Level;
+
+use super::words::{self, SPARE, Word};
+
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![best, Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(best.as_avx2().map(Level::Avx2).into_iter().chain(best.as_sse4_2().map(Level::Sse4_2)));
+    levels
+}
+
+/// Rows that trouble pivots, padding and ties.
+fn patterns<W: Word>(len: usize, word: fn(i64) -> W) -> [Vec<W>; 7] {
+    let hash = |i: i64| {
+        (i + 1).wrapping_mul(0x2545_F491_4F6C_DD1D).rotate_left(29).wrapping_mul(0x2545_F491_4F6C_DD1D)
+    };
+    let row = |f: &dyn Fn(i64) -> W| (0..len as i64).map(f).collect();
+    [
+        row(&|i| word(hash(i))),
+        row(&|i| word(hash(i) % 3)),
+        row(&|i| if hash(i) > 0 { W::LAST } else { word(hash(i)) }),
+        row(&|i| word(i)),
+        row(&|i| word(-i)),
+        row(&|i| word(i.min(len as i64 - i))),
+        row(&|_| word(7)),
+    ]
+}
+
+fn check<W: Word + Debug>(word: fn(i64) -> W) {
+    for len in (0..=270).chain([511, 1024, SPARE, SPARE + 1, 5 * SPARE + 13]) {
+        for (pattern, row) in patterns(len, word).into_iter().enumerate() {
+            let mut expected = row.clone();
+            expected.sort_unstable();
+            for level in levels() {
+                let mut spare = vec![W::LAST; len.min(SPARE)];
+                let mut sorted = row.clone();
+                words::sort(level, &mut sorted, &mut spare);
+                assert!(sorted == expected, "sort of {len}, pattern {pattern}, {level:?}");
+
+                let mut runs = row.clone();
+                let (a, b) = runs.split_at_mut(len * pattern / 6);
+                a.sort_unstable();
+                b.sort_unstable();
+                let mut merged = row.clone();
+                W::merge(level, a, b, &mut merged);
+                assert!(merged == expected, "merge of {len}, pattern {pattern}, {level:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn narrow_words_sort_and_merge() {
+    check(|x| x as i32);
+}
+
+#[test]
+fn wide_words_sort_and_merge() {
+    check(|x| x);
+}

@@ -1,0 +1,188 @@
+//! Sorting of machine words: quicksort down to runs that fit the nearest cache, then a merge sort whose
+//! leaves are sorted in registers.
+//!
+//! Knows nothing of keys, direction or stability. The entry points take a [`Level`], so each kernel is
+//! compiled once, here, whoever calls it.
+
+use std::ops::BitXor;
+
+use bytemuck::Pod;
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::network::{self, FEW, VECTORS};
+use super::{partition, two_way};
+
+/// The most lanes in a vector of words.
+pub(super) const MAX_LANES: usize = 16;
+/// The longest run that is merged rather than partitioned, and so the most spare words that a sort uses.
+pub(super) const SPARE: usize = 4096;
+const _: () = assert!(SPARE >= partition::MIN_LEN);
+
+/// An integer with vector kernels.
+pub(super) trait Word: Pod + Ord + Into<i64> + From<i32> + BitXor<Output = Self> {
+    /// The greatest word, which pads partial vectors.
+    const LAST: Self;
+
+    /// The next greater word.
+    fn successor(self) -> Option<Self>;
+
+    /// The most words that [`Word::sort_leaf`] takes.
+    fn leaf_len(level: Level) -> usize;
+
+    /// Sorts a few words in registers, into `out` or else in place.
+    fn sort_leaf(level: Level, words: &mut [Self], out: Option<&mut [Self]>);
+
+    /// Merges two sorted runs into `out`, which is as long as both.
+    fn merge(level: Level, a: &[Self], b: &[Self], out: &mut [Self]);
+
+    /// Moves the words below `pivot` to the front, and counts them.
+    fn partition(level: Level, words: &mut [Self], pivot: Self) -> usize;
+}
+
+macro_rules! word {
+    ($word:ty, $vector:ident) => {
+        const _: () = {
+            /// Names the native vector, which only a generic function can.
+            #[inline(always)]
+            fn native<S: Simd>(simd: S) -> S::$vector {
+                S::$vector::splat(simd, 0)
+            }
+
+            impl Word for $word {
+                const LAST: Self = Self::MAX;
+
+                fn successor(self) -> Option<Self> {
+                    self.checked_add(1)
+                }
+
+                fn leaf_len(level: Level) -> usize {
+                    dispatch!(level, simd => VECTORS * native(simd).as_slice().len())
+                }
+
+                fn sort_leaf(level: Level, words: &mut [Self], out: Option<&mut [Self]>) {
+                    dispatch!(level, simd => sort_leaf(native(simd), words, out))
+                }
+
+                fn merge(level: Level, a: &[Self], b: &[Self], out: &mut [Self]) {
+                    dispatch!(level, simd => two_way::merge(native(simd), a, b, out))
+                }
+
+                fn partition(level: Level, words: &mut [Self], pivot: Self) -> usize {
+                    dispatch!(level, simd => partition::partition(native(simd) + pivot, words))
+                }
+            }
+        };
+    };
+}
+word!(i32, i32s);
+word!(i64, i64s);
+
+/// Sorts `words` in place. `spare` has as many words, or at least [`SPARE`].
+pub(super) fn sort<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
+    quicksort(level, words, spare, 2 * words.len().max(1).ilog2());
+}
+
+fn quicksort<W: Word>(level: Level, mut words: &mut [W], spare: &mut [W], mut levels_left: u32) {
+    while words.len() > SPARE {
+        if levels_left == 0 {
+            // The pivots keep failing, and this bounds the time.
+            return words.sort_unstable();
+        }
+        levels_left -= 1;
+        let (pivot, is_frequent) = choose_pivot(level, words);
+        let below = W::partition(level, words, pivot);
+        let (low, high) = words.split_at_mut(below);
+        quicksort(level, low, spare, levels_left);
+        // The pivot's copies are finished once they are together.
+        let equal = match pivot.successor() {
+            None => high.len(),
+            Some(next) if is_frequent && high.len() > SPARE => W::partition(level, high, next),
+            Some(_) => 0,
+        };
+        words = &mut high[equal..];
+    }
+    merge_sort(level, W::leaf_len(level), words, &mut spare[..words.len()], false);
+}
+
+/// The median of an even sample, and whether the sample repeats it.
+fn choose_pivot<W: Word>(level: Level, words: &[W]) -> (W, bool) {
+    const SAMPLE: usize = 32;
+    // An odd stride does not keep step with data whose period is a power of two.
+    let stride = (words.len() / SAMPLE - 1) | 1;
+    let mut sample: [W; SAMPLE] = std::array::from_fn(|i| words[i * stride + stride / 2]);
+    W::sort_leaf(level, &mut sample, None);
+    let median = sample[SAMPLE / 2];
+    (median, sample[SAMPLE / 2 - 1] == median || sample[SAMPLE / 2 + 1] == median)
+}
+
+/// Sorts `words`, leaving the result in `spare` if `into_spare`.
+fn merge_sort<W: Word>(level: Level, leaf_len: usize, words: &mut [W], spare: &mut [W], into_spare: bool) {
+    if words.len() <= leaf_len {
+        return W::sort_leaf(level, words, into_spare.then_some(spare));
+    }
+    let middle = (words.len() / 2).next_multiple_of(leaf_len);
+    merge_sort(level, leaf_len, &mut words[..middle], &mut spare[..middle], !into_spare);
+    merge_sort(level, leaf_len, &mut words[middle..], &mut spare[middle..], !into_spare);
+    let (from, to) = if into_spare { (words, spare) } else { (spare, words) };
+    W::merge(level, &from[..middle], &from[middle..], to);
+}
+
+#[inline(always)]
+fn sort_leaf<S: Simd, V: SimdBase<S, Element: Word>>(
+    native: V,
+    words: &mut [V::Element],
+    out: Option<&mut [V::Element]>,
+) {
+    if words.len() <= FEW * V::LEN {
+        let mut vectors: [V; FEW] = load(native.token(), words);
+        network::sort_few(&mut vectors);
+        store(vectors, out.unwrap_or(words));
+    } else {
+        let mut vectors: [V; VECTORS] = load(native.token(), words);
+        network::sort(&mut vectors);
+        store(vectors, out.unwrap_or(words));
+    }
+}
+
+/// Loads the first words, padding if there are too few.
+#[inline(always)]
+pub(super) fn load<S: Simd, V: SimdBase<S, Element: Word>, const N: usize>(
+    simd: S,
+    words: &[V::Element],
+) -> [V; N] {
+    let mut vectors = [V::splat(simd, Word::LAST); N];
+    let mut padded;
+    let words = if words.len() >= N * V::LEN {
+        words
+    } else {
+        padded = [[V::Element::LAST; MAX_LANES]; N];
+        padded.as_flattened_mut()[..words.len()].copy_from_slice(words);
+        padded.as_flattened()
+    };
+    for (vector, lanes) in vectors.iter_mut().zip(words[..N * V::LEN].chunks_exact(V::LEN)) {
+        *vector = V::from_slice(simd, lanes);
+    }
+    vectors
+}
+
+/// Stores as many lanes as fit.
+#[inline(always)]
+pub(super) fn store<S: Simd, V: SimdBase<S, Element: Word>, const N: usize>(
+    vectors: [V; N],
+    words: &mut [V::Element],
+) {
+    if words.len() >= N * V::LEN {
+        store_all(vectors, words);
+    } else {
+        let mut padded = [[V::Element::LAST; MAX_LANES]; N];
+        store_all(vectors, padded.as_flattened_mut());
+        words.copy_from_slice(&padded.as_flattened()[..words.len()]);
+    }
+}
+
+#[inline(always)]
+fn store_all<S: Simd, V: SimdBase<S>, const N: usize>(vectors: [V; N], words: &mut [V::Element]) {
+    for i in 0..N {
+        vectors[i].store_slice(&mut words[i * V::LEN..][..V::LEN]);
+    }
+}
