@@ -5,4 +5,5 @@ pub mod elementwise;
 pub mod harness;
 #[cfg(doctest)]
 mod manual;
+pub mod sort;
 pub mod views;

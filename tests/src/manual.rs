@@ -10,4 +10,5 @@ macro_rules! pages {
 pages! {
     codelets: "docs/codelets.md",
     elementwise: "docs/elementwise.md",
+    sort: "docs/sort.md",
 }

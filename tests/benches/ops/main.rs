@@ -2,10 +2,12 @@
 
 mod elementwise;
 mod engine;
+mod sort;
 
 fn main() {
     let mut criterion = criterion::Criterion::default().sample_size(20).configure_from_args();
     engine::benches(&mut criterion);
     elementwise::benches(&mut criterion);
+    sort::benches(&mut criterion);
     criterion.final_summary();
 }

@@ -1,4 +1,6 @@
 //! The libraries against their references. It is one binary, so that each kernel is linked once.
 
 mod elementwise;
+mod sort;
+mod sort_codelets;
 mod views;

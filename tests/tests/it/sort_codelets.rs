@@ -1,0 +1,166 @@
+//! Each sorting codelet alone, in strict mode and at every SIMD level.
+
+use codelets::sort::{Format, MergeRuns, Positions, SortRows};
+use poplar_sim::prelude::*;
+use rand::prelude::*;
+use tests::harness::{Downloads, Harness};
+use tests::sort::{argsort, awkward_keys, compare, sort_indices};
+
+/// Every combination of columns and direction.
+fn formats(key: DType) -> impl Iterator<Item = Format> {
+    let columns = [
+        (None, Positions::None),
+        (None, Positions::OfTies),
+        (None, Positions::All),
+        (Some(DType::U64), Positions::None),
+        (Some(DType::U64), Positions::All),
+    ];
+    let both_ways = move |(value, positions)| {
+        [false, true].map(|descending| Format { key, value, positions, descending })
+    };
+    columns.into_iter().flat_map(both_ways)
+}
+
+/// The columns of the records at some positions of a row.
+struct Records<T> {
+    keys: Vec<T>,
+    values: Vec<u64>,
+    positions: Vec<u32>,
+}
+
+impl<T: Element> Records<T> {
+    fn pick(row: &[T], positions: &[u32], format: Format) -> Self {
+        Self {
+            keys: positions.iter().map(|&i| row[i as usize]).collect(),
+            values: positions.iter().filter(|_| format.value.is_some()).map(|&i| !u64::from(i)).collect(),
+            positions: if format.positions == Positions::None { Vec::new() } else { positions.to_vec() },
+        }
+    }
+
+    fn assert_written(&self, got: &Downloads, format: Format) {
+        let bytes = |keys: &[T]| bytemuck::cast_slice::<T, u8>(keys).to_vec();
+        let context = format!("{} records, {format:?}", self.keys.len());
+        assert!(bytes(&got.get("keys")) == bytes(&self.keys), "keys of {context}");
+        assert!(got.get::<u64>("values") == self.values, "values of {context}");
+        for ((got, &expected), key) in
+            got.get::<u32>("positions").into_iter().zip(&self.positions).zip(&self.keys)
+        {
+            let is_tie = format.key.is_float() && (*key == T::default() || key.partial_cmp(key).is_none());
+            assert!(
+                got == expected || (format.positions == Positions::OfTies && !is_tie),
+                "positions of {context}"
+            );
+        }
+    }
+}
+
+fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
+    // Whole rows, the long and the short filter, and too many kept to filter.
+    for (len, keep) in [(1, 1), (37, 37), (4500, 4500), (1500, 5), (700, 30), (300, 200)] {
+        for format in formats(T::DTYPE) {
+            let row = awkward_keys::<T>(len, rng);
+            let all: Vec<_> = (0..len as u32).collect();
+            let input = Records::pick(&row, &all, format);
+            let mut expected = Records::pick(&row, &argsort(&row, format.descending)[..keep], format);
+            expected.positions.iter_mut().for_each(|position| *position += 1000);
+            let got = Harness::run(|h| SortRows {
+                keys: TensorList::rows(&h.input(&input.keys).untyped()),
+                values: format
+                    .value
+                    .map(|_| TensorList::rows(&h.input(&input.values).untyped()))
+                    .unwrap_or_default(),
+                out_keys: h.output::<T>("keys", keep).untyped(),
+                out_values: h.output::<u64>("values", expected.values.len()).untyped(),
+                out_positions: h.output("positions", expected.positions.len()),
+                first_position: 1000,
+                format,
+                scratch: format.sort_scratch(len, keep),
+            });
+            expected.assert_written(&got.unwrap(), format);
+        }
+    }
+}
+
+fn merge<T: Element>(
+    h: &mut Harness,
+    [a, b]: &[Records<T>; 2],
+    skip: usize,
+    out: &Records<T>,
+    format: Format,
+) -> MergeRuns {
+    MergeRuns {
+        a_keys: h.input(&a.keys).untyped(),
+        a_values: h.input(&a.values).untyped(),
+        a_positions: h.input(&a.positions),
+        b_keys: h.input(&b.keys).untyped(),
+        b_values: h.input(&b.values).untyped(),
+        b_positions: h.input(&b.positions),
+        out_keys: h.output::<T>("keys", out.keys.len()).untyped(),
+        out_values: h.output::<u64>("values", out.values.len()).untyped(),
+        out_positions: h.output("positions", out.positions.len()),
+        skip: skip as u32,
+        format,
+        scratch: format.merge_scratch(out.keys.len()),
+    }
+}
+
+fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
+    for (len, in_a, stretch) in
+        [(2, 1, 0..2), (90, 0, 7..90), (90, 90, 0..50), (900, 450, 450..900), (9000, 3000, 99..8999)]
+    {
+        for format in formats(T::DTYPE) {
+            let row = awkward_keys::<T>(len, rng);
+            // With positions to break ties, the runs need not be neighbours.
+            let mut members: Vec<_> = (0..len as u32).collect();
+            if format.positions != Positions::None {
+                members.shuffle(rng);
+            }
+            let (a, b) = members.split_at_mut(in_a);
+            let runs = [a, b].map(|run| {
+                run.sort_unstable();
+                sort_indices(run, &row, format.descending);
+                Records::pick(&row, run, format)
+            });
+            let expected = Records::pick(&row, &argsort(&row, format.descending)[stretch.clone()], format);
+            let got = Harness::run(|h| merge(h, &runs, stretch.start, &expected, format));
+            expected.assert_written(&got.unwrap(), format);
+        }
+    }
+}
+
+macro_rules! for_each_key {
+    ($($name:ident: $key:ty,)*) => {$(
+        #[test]
+        fn $name() {
+            let rng = &mut SmallRng::seed_from_u64(1);
+            check_sort_rows::<$key>(rng);
+            check_merge_runs::<$key>(rng);
+        }
+    )*};
+}
+
+for_each_key! {
+    bool_keys: Bool,
+    f16_keys: f16,
+    f32_keys: f32,
+    i32_keys: i32,
+    u32_keys: u32,
+    i64_keys: i64,
+    u64_keys: u64,
+}
+
+#[test]
+fn a_stretch_past_the_end_is_a_fault() {
+    let format = formats(DType::I32).next().unwrap();
+    let [a, b] = [[0], [1]].map(|positions| Records::pick(&[4, 5], &positions, format));
+    let out = Records::pick(&[4, 5], &[0, 1], format);
+    let runs = [a, b];
+    let error = Harness::run(|h| merge(h, &runs, 1, &out, format)).unwrap_err();
+    assert!(error.to_string().contains("ends after 3 of 2 records"), "{error}");
+}
+
+#[test]
+fn the_reference_puts_nan_last_and_ties_zeros() {
+    assert_eq!(argsort(&[-f32::NAN, 0.0, f32::INFINITY, -0.0, f32::NAN, -1.0], false), [5, 1, 3, 2, 0, 4]);
+    assert!(compare(&f32::NAN, &-f32::NAN).is_eq());
+}
