@@ -4,6 +4,8 @@
 
 mod completions;
 mod eval;
+mod sort;
+mod topk;
 
 use std::any::TypeId;
 use std::path::PathBuf;
@@ -16,6 +18,8 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 #[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
 pub(crate) enum Command {
     Eval(eval::Args),
+    Sort(sort::Args),
+    Topk(topk::Args),
     Completions(completions::Args),
 }
 
@@ -23,6 +27,8 @@ impl Command {
     pub(crate) fn run(&self) -> Result<()> {
         match self {
             Self::Eval(args) => eval::run(args),
+            Self::Sort(args) => sort::run(args),
+            Self::Topk(args) => topk::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,0 +1,44 @@
+//! `popsim topk`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use popops::TopKParams;
+
+use crate::npy;
+use crate::run::{Job, RunFlags};
+
+/// Take the K largest elements along an axis, best first, with their indices. Ties go to the lower index
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  popsim topk logits.npy -k 50\n  \
+                        popsim topk distances.npy -k 5 --axis 0 --smallest --target host --json")]
+pub(crate) struct Args {
+    /// The array. NaN is its largest element, and -0 equals +0
+    #[arg(value_name = "X.npy")]
+    input: PathBuf,
+    /// How many to take, from 0 to the length of the axis
+    #[arg(short)]
+    k: usize,
+    /// The axis to take them along; a negative one counts from the end
+    #[arg(long, value_name = "A", default_value_t = -1)]
+    axis: isize,
+    /// Take the smallest instead
+    #[arg(long)]
+    smallest: bool,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let array = npy::read(&args.input)?;
+    let best_first = if args.smallest { TopKParams::smallest(args.k) } else { TopKParams::largest(args.k) };
+    let params = TopKParams { axis: args.axis, ..best_first };
+
+    let mut job = Job::new(&args.run)?;
+    let input = popops::create_top_k_input(&mut job.graph, "input", array.dtype(), array.shape(), &params)?;
+    job.feed("input", &input, &array)?;
+    let best = popops::top_k(&mut job.graph, &mut job.prog, &input, &params)?;
+    job.output("values", &best.values)?;
+    job.output("indices", &best.indices)?;
+    job.run()?.finish()
+}
