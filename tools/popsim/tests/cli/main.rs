@@ -1,4 +1,5 @@
 //! Runs the `popsim` binary as a user would.
 
+mod operation;
 mod sandbox;
 mod usage;
