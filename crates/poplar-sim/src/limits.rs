@@ -14,3 +14,7 @@ pub const MAX_THREADS: usize = 1024;
 pub const MAX_NESTING: usize = 128;
 /// Steps of a program, with each call written out and each loop body counted once.
 pub const MAX_STEPS: usize = 1 << 22;
+/// Bytes of a profile's file.
+pub const MAX_PROFILE_BYTES: u64 = 256 << 20;
+/// Runs of elements on one tile that the mappings of a profile's file unfold to, in all.
+pub const MAX_PROFILE_RUNS: usize = 1 << 26;

@@ -8,10 +8,8 @@ use super::tiles::TileMap;
 use crate::executable::{Action, Code, Counted, Life, PortInfo, Step};
 use crate::graph::Graph;
 use crate::profile::{self, Profile};
-use crate::{CompileError, Result};
+use crate::{CompileError, DType, Result};
 
-/// Each variable's share of a tile starts on a word.
-const ALIGNMENT: u64 = 4;
 const NAMED_IN_ERROR: usize = 4;
 
 pub(crate) fn account(
@@ -38,8 +36,8 @@ pub(crate) fn account(
             Life::During(ranges) if ranges.is_empty() => continue,
             Life::During(ranges) => Some(timeline.live_steps(ranges)),
         };
-        shares.push(shares_of(tiles, index, variable.dtype.size()));
-        profile.variables.push(profile::Variable::new(variable, live, tiles.runs(index)));
+        shares.push(shares_of(tiles, index, variable.dtype));
+        profile.variables.push(profile::Variable::new(variable, live, tiles.runs(index), &graph.device));
     }
 
     let mut in_use = vec![false; tiles.tiles_in_use];
@@ -94,17 +92,17 @@ pub(crate) fn account(
         .extend(others.into_iter().filter(|&(_, bytes)| bytes > 0).map(|(name, bytes)| (name.into(), bytes)));
     largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     largest.truncate(NAMED_IN_ERROR);
-    let step = profile.steps.get(peak_step).map_or("the start", |step| &step.name).into();
+    let step = profile.peak_step_name().into();
     Err(CompileError::OutOfMemory { tile, needed, available, step, largest, profile: Box::new(profile) }
         .into())
 }
 
 /// The bytes of a variable on each tile that holds any.
-fn shares_of(tiles: &TileMap, variable: u32, element_size: usize) -> Vec<(u32, u64)> {
-    let mut runs: Vec<_> =
-        tiles.runs(variable).map(|(run, tile)| (tile, (run.len() * element_size) as u64)).collect();
+fn shares_of(tiles: &TileMap, variable: u32, dtype: DType) -> Vec<(u32, u64)> {
+    let mut runs: Vec<_> = tiles.runs(variable).map(|(run, tile)| (tile, run.len())).collect();
     runs.sort_unstable();
-    let total = |runs: &[(u32, u64)]| runs.iter().map(|run| run.1).sum::<u64>().next_multiple_of(ALIGNMENT);
+    let total =
+        |runs: &[(u32, usize)]| profile::Variable::share_bytes(dtype, runs.iter().map(|run| run.1).sum());
     runs.chunk_by(|a, b| a.0 == b.0).map(|runs| (runs[0].0, total(runs))).collect()
 }
 

@@ -1,23 +1,88 @@
 //! Profiles as JSON files.
 
+use std::io::{self, Read, Write};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::Profile;
+use crate::limits::MAX_PROFILE_BYTES;
+
+/// Why a profile cannot be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError {
+    /// The file cannot be read as text.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The text is not JSON, or lacks what a profile has.
+    #[error("it is not a profile, as `--profile` and `Profile::save` write: {0}")]
+    NotAProfile(serde_json::Error),
+    /// Another release wrote it.
+    #[error("it is a profile of version {0}, and this release reads version {current}", current = Profile::VERSION)]
+    Version(u64),
+    /// Its parts contradict each other, or are past a limit.
+    #[error("invalid profile: {0}")]
+    Invalid(String),
+}
 
 impl Profile {
     pub(super) const VERSION: u32 = 1;
 
     /// The profile as the JSON that `popsim` reads.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).unwrap_or_else(|error| unreachable!("a profile is plain data: {error}"))
-            + "\n"
+        to_json(self) + "\n"
     }
 
-    /// Writes [`to_json`](Self::to_json) to a file.
+    /// Writes [`to_json`](Self::to_json) to a file, which is then either whole or as it was before.
     ///
     /// # Errors
     /// If the file cannot be written.
-    pub fn save(&self, path: impl AsRef<Path>) -> std::io::Result<()> {
-        std::fs::write(path, self.to_json())
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        // A symbolic link keeps its target, and a device or a pipe is written to, never replaced.
+        let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(&path))?;
+        let Some(folder) = path.parent().filter(|_| path.is_file() || !path.exists()) else {
+            return std::fs::write(path, self.to_json());
+        };
+        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        file.write_all(self.to_json().as_bytes())?;
+        Ok(file.persist(&path).map(drop)?)
     }
+
+    /// Reads and checks a profile. A byte-order mark, spacing, key order and unknown keys do not matter.
+    ///
+    /// # Errors
+    /// If the text is no profile, has another version, or contradicts itself.
+    pub fn from_json(text: &str) -> Result<Self, ReadError> {
+        #[derive(Deserialize)]
+        #[serde(expecting = "an object with a `version`")]
+        struct Header {
+            version: u64,
+        }
+
+        let text = text.trim_start_matches('\u{feff}');
+        let Header { version } = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
+        if version != u64::from(Self::VERSION) {
+            return Err(ReadError::Version(version));
+        }
+        let profile: Self = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
+        profile.validate().map_err(ReadError::Invalid)?;
+        Ok(profile)
+    }
+
+    /// Reads a file with [`from_json`](Self::from_json).
+    ///
+    /// # Errors
+    /// As that, or if the file cannot be read or is past [`MAX_PROFILE_BYTES`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        let text = io::read_to_string(std::fs::File::open(path)?.take(MAX_PROFILE_BYTES + 1))?;
+        if text.len() as u64 > MAX_PROFILE_BYTES {
+            return Err(ReadError::Invalid(format!("it is larger than {} MiB", MAX_PROFILE_BYTES >> 20)));
+        }
+        Self::from_json(&text)
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_else(|error| unreachable!("a profile is plain data: {error}"))
 }

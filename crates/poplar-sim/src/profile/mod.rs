@@ -3,15 +3,26 @@
 //! A profile holds no wall-clock time, so the same run always gives the same bytes. A loop's steps appear
 //! once, with their counts. Cycles are tile cycles.
 
+pub mod display;
+mod dump;
 mod file;
+mod fold;
+mod groups;
+mod mapping;
 mod record;
+mod summary;
+mod validate;
 
+use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::file::ReadError;
+pub use self::groups::{Balance, StepGroup, VariableGroup};
+pub use self::mapping::{Mapping, Pattern, Spread};
 pub(crate) use self::record::Counts;
-use crate::{DType, Target};
+use crate::DType;
 
 /// The profile of one run, from [`Engine::profile`](crate::Engine::profile).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +31,7 @@ pub struct Profile {
     /// The version of the format.
     pub version: u32,
     /// The machine.
-    pub target: Target,
+    pub target: Machine,
     /// The tiles that hold a variable or a vertex.
     pub tiles_used: usize,
     /// The vertices of the compute sets that the programs execute.
@@ -45,6 +56,53 @@ pub struct Profile {
     pub traffic: Traffic,
 }
 
+impl Profile {
+    /// Whether every tile has the memory that it needs. If not, this came from
+    /// [`Error::profile`](crate::Error::profile).
+    pub fn fits(&self) -> bool {
+        self.memory.max_tile_bytes <= self.target.bytes_per_tile
+    }
+
+    /// Whether any step ran. If none did, there is placement and memory, but no cycles or traffic.
+    pub fn has_run(&self) -> bool {
+        self.steps.iter().any(|step| step.executions > 0)
+    }
+
+    /// The name of the step at which memory peaks.
+    pub fn peak_step_name(&self) -> &str {
+        self.steps.get(self.memory.peak_step).map_or("the start", |step| &step.name)
+    }
+}
+
+/// What it takes to read a profile, out of a [`TargetSpec`](crate::TargetSpec). The rest is left out, so
+/// that the cost model can change while the format does not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Machine {
+    /// The target's name.
+    pub name: String,
+    /// Tiles on each chip.
+    pub tiles_per_ipu: usize,
+    /// Chips.
+    pub ipus: usize,
+    /// The memory of a tile, code included.
+    pub bytes_per_tile: u64,
+    /// Tile cycles a second.
+    pub clock_hz: u64,
+}
+
+impl Machine {
+    /// The tiles of all chips.
+    pub fn num_tiles(&self) -> usize {
+        self.tiles_per_ipu * self.ipus
+    }
+
+    /// How long some cycles take.
+    pub fn seconds(&self, cycles: u64) -> f64 {
+        cycles as f64 / self.clock_hz as f64
+    }
+}
+
 /// A time, and the parts that add up to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -59,6 +117,13 @@ pub struct Cycles {
     pub sync: u64,
     /// Transfers to and from the host.
     pub host: u64,
+}
+
+impl Cycles {
+    /// The parts by name, in the order that a step goes through them.
+    pub fn parts(&self) -> [(&'static str, u64); 4] {
+        [("sync", self.sync), ("exchange", self.exchange), ("host", self.host), ("compute", self.compute)]
+    }
 }
 
 /// The memory of the fullest tile at its peak, in bytes.
@@ -113,11 +178,16 @@ pub struct Variable {
     pub shape: Vec<usize>,
     /// The steps at which it takes memory, or `None` if it always does.
     pub live: Option<Vec<Range<usize>>>,
-    /// Its elements in memory order, as runs: the end of each, and its tile.
-    pub mapping: Vec<(usize, u32)>,
+    /// The tile of each element.
+    pub mapping: Mapping,
 }
 
 impl Variable {
+    /// The memory that some elements take on a tile, where each variable's share starts on a word.
+    pub(crate) fn share_bytes(dtype: DType, elements: usize) -> u64 {
+        (elements as u64 * dtype.size() as u64).next_multiple_of(4)
+    }
+
     /// Whether it takes memory at a step.
     pub fn is_live_at(&self, step: usize) -> bool {
         self.live.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&step)))
@@ -125,7 +195,7 @@ impl Variable {
 }
 
 /// What a step does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StepKind {
     /// Executes a compute set, with the exchange around it.
@@ -138,6 +208,18 @@ pub enum StepKind {
     HostWrite,
     /// Gives data to the host.
     HostRead,
+}
+
+impl fmt::Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Compute => "compute",
+            Self::Copy => "copy",
+            Self::Control => "control",
+            Self::HostWrite => "host-write",
+            Self::HostRead => "host-read",
+        })
+    }
 }
 
 /// A step of a program. Cycles and moved bytes are totals over its executions.

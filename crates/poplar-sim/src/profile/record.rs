@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Cycles, Memory, Profile, Step, Tiles, Traffic, Variable};
+use super::{Cycles, Machine, Mapping, Memory, Profile, Step, Tiles, Traffic, Variable};
 use crate::Target;
 use crate::executable::{self, Counted, Executable};
 
@@ -64,13 +64,27 @@ impl Cycles {
     }
 }
 
+impl std::iter::Sum for Cycles {
+    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
+        let mut sum = Self::default();
+        times.for_each(|time| sum.add(time, 1));
+        sum
+    }
+}
+
 impl Profile {
     pub(crate) fn blank(target: &Target, tiles: usize, steps: &[executable::Step]) -> Self {
         let (zeros, tiles_per_group) = (|| vec![0; tiles], Traffic::tiles_per_group(tiles));
         let groups = tiles.div_ceil(tiles_per_group);
         Self {
             version: Self::VERSION,
-            target: target.clone(),
+            target: Machine {
+                name: target.name.clone(),
+                tiles_per_ipu: target.tiles_per_ipu,
+                ipus: target.ipus,
+                bytes_per_tile: target.bytes_per_tile,
+                clock_hz: target.clock_hz,
+            },
             tiles_used: 0,
             vertices: steps.iter().map(|step| step.compute.calls.len()).sum(),
             cycles: Cycles::default(),
@@ -181,8 +195,10 @@ impl Variable {
         variable: &crate::graph::Variable,
         live: Option<Vec<Range<usize>>>,
         runs: impl Iterator<Item = (Range<usize>, u32)>,
+        target: &Target,
     ) -> Self {
-        let mapping = runs.map(|(run, tile)| (run.end, tile)).collect();
+        let runs: Vec<_> = runs.map(|(run, tile)| (run.len(), tile)).collect();
+        let mapping = Mapping::from_runs(&runs, target.num_tiles() as u32);
         Self {
             name: variable.name.clone(),
             dtype: variable.dtype,

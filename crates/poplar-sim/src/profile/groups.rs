@@ -1,0 +1,148 @@
+//! Variables and steps taken together by name, since operations make one for each tile or each stage.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::{Cycles, Mapping, Profile, Step, StepKind, Variable};
+use crate::DType;
+
+/// The variables that have one name and type. There is at least one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VariableGroup<'a> {
+    /// Their path.
+    pub name: &'a str,
+    /// Their type.
+    pub dtype: DType,
+    /// In the order they were made.
+    pub variables: Vec<&'a Variable>,
+}
+
+/// The steps that have one name and kind, and their totals.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StepGroup<'a> {
+    /// Their name.
+    pub name: &'a str,
+    /// What they do.
+    pub kind: StepKind,
+    /// In program order. There is at least one.
+    pub steps: Vec<&'a Step>,
+    /// How often they ran.
+    pub executions: u64,
+    /// Their time.
+    pub cycles: Cycles,
+    /// What tiles received from other tiles.
+    pub exchange_bytes: u64,
+}
+
+/// How memory is shared among the tiles that hold any of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Balance {
+    /// The tiles that hold any.
+    pub tiles: usize,
+    /// The bytes of all of them.
+    pub bytes: u64,
+    /// The lowest tile that holds the most.
+    pub fullest_tile: usize,
+    /// What that tile holds.
+    pub max_tile_bytes: u64,
+    /// That over the mean, so 1 is even.
+    pub imbalance: f64,
+}
+
+impl Balance {
+    /// From tiles and their bytes, in order of tile.
+    pub fn of(shares: impl IntoIterator<Item = (usize, u64)>) -> Self {
+        let mut all = Self::default();
+        for (tile, bytes) in shares.into_iter().filter(|&(_, bytes)| bytes > 0) {
+            (all.tiles, all.bytes) = (all.tiles + 1, all.bytes.saturating_add(bytes));
+            if bytes > all.max_tile_bytes {
+                (all.fullest_tile, all.max_tile_bytes) = (tile, bytes);
+            }
+        }
+        Self { imbalance: all.max_tile_bytes as f64 * all.tiles as f64 / all.bytes.max(1) as f64, ..all }
+    }
+}
+
+impl VariableGroup<'_> {
+    /// The mapping of the variables laid end to end.
+    pub fn mapping(&self) -> Mapping {
+        match self.variables[..] {
+            [only] => only.mapping.clone(),
+            _ => Mapping::concatenate(&self.variables.iter().map(|v| &v.mapping).collect::<Vec<_>>()),
+        }
+    }
+
+    /// The tiles that hold any of the variables, in order, each with its bytes.
+    pub fn bytes_by_tile(&self) -> Vec<(usize, u64)> {
+        let mut totals = FxHashMap::default();
+        for variable in &self.variables {
+            let mut elements = FxHashMap::default();
+            variable.mapping.for_each_run(|run, tile| *elements.entry(tile).or_insert(0) += run.len());
+            for (tile, elements) in elements {
+                *totals.entry(tile).or_insert(0) += Variable::share_bytes(self.dtype, elements);
+            }
+        }
+        let mut totals: Vec<_> = totals.into_iter().collect();
+        totals.sort_unstable();
+        totals
+    }
+
+    /// The bytes of the variables on one tile.
+    pub fn bytes_on(&self, tile: usize) -> u64 {
+        let share = |variable: &&Variable| {
+            let mut elements = 0;
+            variable.mapping.for_each_run(|run, other| elements += if other == tile { run.len() } else { 0 });
+            Variable::share_bytes(self.dtype, elements)
+        };
+        self.variables.iter().map(share).sum()
+    }
+
+    /// Those of the variables that take memory at a step, if any do.
+    pub fn live_at(&self, step: usize) -> Option<Self> {
+        let variables: Vec<_> = self.variables.iter().copied().filter(|v| v.is_live_at(step)).collect();
+        (!variables.is_empty()).then_some(Self { variables, ..*self })
+    }
+}
+
+impl Profile {
+    /// The variables by name, in the order they were made.
+    pub fn variable_groups(&self) -> Vec<VariableGroup<'_>> {
+        let groups = group(&self.variables, |variable| (variable.name.as_str(), variable.dtype));
+        groups
+            .into_iter()
+            .map(|((name, dtype), variables)| VariableGroup { name, dtype, variables })
+            .collect()
+    }
+
+    /// The steps by name, costliest first.
+    pub fn step_groups(&self) -> Vec<StepGroup<'_>> {
+        let groups = group(&self.steps, |step| (step.name.as_str(), step.kind));
+        let totals = groups.into_iter().map(|((name, kind), steps)| {
+            let sum = |of: fn(&Step) -> u64| steps.iter().map(|step| of(step)).fold(0, u64::saturating_add);
+            let (executions, exchange_bytes) = (sum(|step| step.executions), sum(|step| step.exchange_bytes));
+            let cycles = steps.iter().map(|step| step.cycles).sum();
+            StepGroup { name, kind, steps, executions, cycles, exchange_bytes }
+        });
+        let mut totals: Vec<_> = totals.collect();
+        totals.sort_by_key(|group| Reverse(group.cycles.total));
+        totals
+    }
+}
+
+/// Groups items by a key, in order of first appearance.
+fn group<'a, T, K: Copy + Eq + Hash>(items: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(K, Vec<&'a T>)> {
+    let (mut positions, mut groups) = (std::collections::HashMap::new(), Vec::new());
+    for item in items {
+        let position = *positions.entry(key(item)).or_insert(groups.len());
+        if position == groups.len() {
+            groups.push((key(item), Vec::new()));
+        }
+        groups[position].1.push(item);
+    }
+    groups
+}
