@@ -18,7 +18,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 mod two_way;
-mod words;
+pub(crate) mod words;
 
 pub use self::codelets::{MergeRuns, SortRows};
 pub use self::format::{Format, Positions};

@@ -19,7 +19,7 @@ pub(super) const SPARE: usize = 4096;
 const _: () = assert!(SPARE >= partition::MIN_LEN);
 
 /// An integer with vector kernels.
-pub(super) trait Word: Pod + Ord + Into<i64> + From<i32> + BitXor<Output = Self> {
+pub(crate) trait Word: Pod + Ord + Into<i64> + From<i32> + BitXor<Output = Self> {
     /// The greatest word, which pads partial vectors.
     const LAST: Self;
 
@@ -78,7 +78,7 @@ word!(i32, i32s);
 word!(i64, i64s);
 
 /// Sorts `words` in place. `spare` has as many words, or at least [`SPARE`].
-pub(super) fn sort<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
+pub(crate) fn sort<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
     quicksort(level, words, spare, 2 * words.len().max(1).ilog2());
 }
 

@@ -3,6 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod cache;
+pub mod ctc;
 mod strategy;
+
+pub use poplar_sim::{Error, Result};
 
 pub use self::strategy::Strategy;

@@ -3,6 +3,7 @@
 //! The doc comment of `Args` is the command's help, and its `after_help` gives an example.
 
 mod completions;
+mod ctc;
 mod eval;
 mod sort;
 mod topk;
@@ -17,6 +18,7 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 #[derive(Parser)]
 #[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
 pub(crate) enum Command {
+    Ctc(ctc::Args),
     Eval(eval::Args),
     Sort(sort::Args),
     Topk(topk::Args),
@@ -26,6 +28,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(&self) -> Result<()> {
         match self {
+            Self::Ctc(args) => ctc::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Sort(args) => sort::run(args),
             Self::Topk(args) => topk::run(args),
