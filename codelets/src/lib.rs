@@ -3,4 +3,5 @@
 pub mod ctc;
 pub mod elementwise;
 pub mod math;
+pub mod nms;
 pub mod sort;

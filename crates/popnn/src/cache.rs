@@ -22,6 +22,10 @@ impl<K: PartialEq, V> Cache<K, V> {
         self.builds
     }
 
+    pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
+        self.entries.iter().map(|(_, value)| value)
+    }
+
     pub(crate) fn contains(&self, key: &K) -> bool {
         self.entries.iter().any(|(other, _)| other == key)
     }

@@ -4,6 +4,7 @@
 
 mod cache;
 pub mod ctc;
+pub mod nms;
 mod strategy;
 
 pub use poplar_sim::{Error, Result};

@@ -5,6 +5,7 @@
 mod completions;
 mod ctc;
 mod eval;
+mod nms;
 mod sort;
 mod topk;
 
@@ -19,6 +20,7 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 #[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
 pub(crate) enum Command {
     Ctc(ctc::Args),
+    Nms(nms::Args),
     Eval(eval::Args),
     Sort(sort::Args),
     Topk(topk::Args),
@@ -29,6 +31,7 @@ impl Command {
     pub(crate) fn run(&self) -> Result<()> {
         match self {
             Self::Ctc(args) => ctc::run(args),
+            Self::Nms(args) => nms::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Sort(args) => sort::run(args),
             Self::Topk(args) => topk::run(args),

@@ -1,0 +1,246 @@
+//! Chooses between the fused and the staged plan, and says which tile does what.
+//!
+//! A plan is a pure function of the target, the shape and the parameters. It cannot see the data, so it
+//! prices a run in which every entry makes all its picks.
+//!
+//! Invariant: a shard is part of one entry. An entry's shards lie on consecutive tiles, in order.
+
+use std::fmt;
+use std::ops::Range;
+
+use codelets::nms::cost::{FETCH_CYCLES, Pace, STORE_CYCLES, Work};
+use codelets::nms::{Fused, Load, Record, Rules};
+use poplar_sim::{DType, Result, Target, Tensor, Type, require};
+
+use super::{MAX_SLOTS, NmsParams, Shape};
+use crate::Strategy;
+use crate::strategy::Estimate;
+
+/// An index, a score, a box and a class.
+const SLOT_BYTES: usize = 28;
+/// The slots that an entry keeps on one tile take at most this part of its memory.
+const SLOT_MEMORY_FRACTION: u64 = 8;
+/// An allowance for the state of an entry's vertices on a tile, and their scalars.
+const VERTEX_BYTES: usize = 512;
+
+/// How NMS lays out its work on a target. It prints as a short summary.
+///
+/// ```
+/// use poplar_sim::Target;
+/// use popnn::nms::{Classes, NmsParams, Plan, Shape};
+///
+/// let shape = Shape::new(8, 8400, Classes::None);
+/// assert!(Plan::new(&Target::mk2(), &shape, &NmsParams::default())?.is_staged());
+/// assert!(!Plan::new(&Target::host(), &shape, &NmsParams::default())?.is_staged());
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plan {
+    pub(super) shape: Shape,
+    pub(super) rules: Rules,
+    /// The slots of each entry's result.
+    pub(super) slots: usize,
+    /// Those of them that can ever be used.
+    pub(super) picks: usize,
+    pub(super) gather: bool,
+    staged: bool,
+    /// The boxes of every shard but an entry's last. A fused entry is one shard.
+    shard_len: usize,
+    slots_per_tile: usize,
+    /// More than 1 only if there are more entries than tiles.
+    entries_per_tile: usize,
+    tiles: usize,
+    estimate: Estimate,
+}
+
+/// A run of one entry's boxes, and its tile.
+pub(super) struct Shard {
+    pub(super) entry: usize,
+    /// Its place among the entry's shards.
+    pub(super) number: usize,
+    pub(super) boxes: Range<usize>,
+    pub(super) tile: usize,
+}
+
+impl Shard {
+    /// Its part of a tensor of shape `[batch, n, ..]`.
+    pub(super) fn of<T: Type>(&self, tensor: &Tensor<T>) -> Result<Tensor<T>> {
+        tensor.slice_leading([self.entry..self.entry + 1, self.boxes.clone()])
+    }
+}
+
+impl Plan {
+    /// The cheapest plan that fits, among those that [`NmsParams::strategy`] allows.
+    ///
+    /// # Errors
+    /// If a type is wrong, a size is past its limit or a parameter is out of range.
+    pub fn new(target: &Target, shape: &Shape, params: &NmsParams) -> Result<Self> {
+        shape.check()?;
+        params.check()?;
+        let (batch, slots, tiles) = (shape.batch.max(1), params.max_detections, target.num_tiles());
+        require!(
+            slots.saturating_mul(batch) <= MAX_SLOTS,
+            "nms",
+            "{slots} detections for each of {batch} entries are past the limit of {MAX_SLOTS} in all; lower max detections"
+        );
+        let picks = slots.min(shape.scores());
+        let fused = Self {
+            shape: *shape,
+            rules: params.rules(shape.scores_per_box()),
+            slots,
+            picks,
+            gather: false,
+            staged: false,
+            shard_len: shape.boxes.max(1),
+            slots_per_tile: picks.max(1),
+            entries_per_tile: batch.div_ceil(tiles),
+            tiles,
+            estimate: Estimate { cycles: 0, bytes: 0 },
+        };
+        let fused = Self { estimate: fused.price_fused(target), ..fused };
+        // Without scores there is no loop to stage.
+        if params.strategy == Strategy::Fused || shape.scores() == 0 || shape.batch == 0 {
+            return Ok(fused);
+        }
+
+        let grains = shape.boxes.div_ceil(Load::GRAIN);
+        let roomy = (target.usable_bytes_per_tile() / SLOT_MEMORY_FRACTION) as usize / SLOT_BYTES;
+        let staged = (1..=(tiles / batch).clamp(1, grains)).map(|shards| {
+            let shard_len = (grains.div_ceil(shards) * Load::GRAIN).min(shape.boxes);
+            let slots_per_tile = picks.div_ceil(shape.boxes.div_ceil(shard_len)).max(roomy.min(picks)).max(1);
+            let plan = Self { staged: true, gather: params.gather, shard_len, slots_per_tile, ..fused };
+            Self { estimate: plan.price_staged(target), ..plan }
+        });
+        let choices = (params.strategy == Strategy::Auto).then_some(fused).into_iter().chain(staged);
+        Ok(choices.min_by_key(|plan| plan.estimate.rank(target)).unwrap_or(fused))
+    }
+
+    /// Whether entries are spread over tiles, rather than done in one vertex each.
+    pub fn is_staged(&self) -> bool {
+        self.staged
+    }
+
+    /// The tile cycles that the planner expects, without the host's transfers.
+    pub fn cycles(&self) -> u64 {
+        self.estimate.cycles
+    }
+
+    /// The most passes that the device's loop can make.
+    pub fn passes(&self) -> usize {
+        if self.staged { self.picks } else { 0 }
+    }
+
+    pub(super) fn shards_per_entry(&self) -> usize {
+        self.shape.boxes.div_ceil(self.shard_len).max(1)
+    }
+
+    pub(super) fn shards(&self) -> impl Iterator<Item = Shard> {
+        let numbers = (0..self.shape.batch)
+            .flat_map(|entry| (0..self.shards_per_entry()).map(move |number| (entry, number)));
+        numbers.map(|(entry, number)| {
+            let boxes = number * self.shard_len..self.shape.boxes.min((number + 1) * self.shard_len);
+            Shard { entry, number, boxes, tile: self.leader(entry) + number }
+        })
+    }
+
+    /// The tile of an entry's first shard, which also selects its winners.
+    pub(super) fn leader(&self, entry: usize) -> usize {
+        entry * self.shards_per_entry() / self.entries_per_tile
+    }
+
+    /// The usable slots of an entry, and their tiles. They start at its last shard, which is the shortest.
+    pub(super) fn slot_shares(&self, entry: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let tiles = (0..self.shards_per_entry()).rev().map(move |number| self.leader(entry) + number);
+        let starts = (0..self.picks).step_by(self.slots_per_tile);
+        starts.map(|start| start..self.picks.min(start + self.slots_per_tile)).zip(tiles)
+    }
+
+    /// The tile of one row of an entry's gather copy. Rows take idle tiles first.
+    pub(super) fn gather_tile(&self, entry: usize, row: usize) -> usize {
+        (self.shard_tiles() + entry * self.box_words() + row) % self.tiles
+    }
+
+    /// The words that a shard sends in a pass.
+    pub(super) fn record_words(&self) -> usize {
+        if self.gather { Record::KEY_WORDS } else { self.winner_words() }
+    }
+
+    pub(super) fn winner_words(&self) -> usize {
+        Record::words(self.shape.has_class_input())
+    }
+
+    /// A box's coordinates, and its class if it has one.
+    fn box_words(&self) -> usize {
+        self.winner_words() - Record::KEY_WORDS
+    }
+
+    fn shard_tiles(&self) -> usize {
+        (self.shape.batch * self.shards_per_entry()).div_ceil(self.entries_per_tile)
+    }
+
+    /// The bytes of a shard's inputs and slots, as the kernels take them and as they are stored.
+    fn resident_bytes(&self) -> usize {
+        let with_cast = |dtype| if dtype == DType::F32 { 4 } else { 6 };
+        let box_bytes = 4 * with_cast(self.shape.box_type) + 4 * usize::from(self.shape.has_class_input());
+        let score_bytes = self.shape.scores_per_box() * with_cast(self.shape.score_type);
+        self.shard_len * (box_bytes + score_bytes) + self.slots_per_tile * SLOT_BYTES + VERTEX_BYTES
+    }
+
+    fn price_fused(&self, target: &Target) -> Estimate {
+        let work = Work::fused(self.shape.boxes, self.picks, &self.rules).cycles(Pace::of(target));
+        let workspace = 4 * Fused::workspace_words(self.shape.scores(), self.picks);
+        Estimate {
+            cycles: target.compute_cycles(work).saturating_mul(self.entries_per_tile as u64),
+            bytes: (self.entries_per_tile * self.resident_bytes() + workspace) as u64,
+        }
+    }
+
+    fn price_staged(&self, target: &Target) -> Estimate {
+        let (Shape { batch, boxes, .. }, shards, together) =
+            (self.shape, self.shards_per_entry(), self.entries_per_tile);
+        let compute = |cycles: u64| target.compute_cycles(cycles).saturating_mul(together as u64);
+        let work = |work: Work| compute(work.cycles(Pace::of(target)));
+        let gather_rows = if self.gather { batch * self.box_words() } else { 0 };
+        let tiles = self.shard_tiles() + gather_rows;
+        let exchange = |words: usize| match tiles.min(self.tiles) {
+            1 => 0,
+            used if used <= target.tiles_per_ipu => target.exchange_cycles(4 * words as u64),
+            _ => target.exchange_cycles(4 * words as u64) + target.link_latency_cycles,
+        };
+
+        let records = shards * self.record_words();
+        let select = if shards > 1 { exchange(records) } else { 0 } + work(Work::select(shards));
+        let fetch = if self.gather { 2 * exchange(self.box_words()) + compute(FETCH_CYCLES) } else { 0 };
+        let suppress =
+            exchange(batch + self.winner_words()) + work(Work::suppress(self.shard_len, &self.rules));
+        // The condition and the stores run beside a shard's suppression only where there is another shard.
+        let beside = if shards > 1 { 0 } else { compute(STORE_CYCLES) };
+        let condition = target.compute_cycles(Work::any_live(batch).cycles(Pace::of(target))) + exchange(1);
+        let pass = [select, fetch, suppress, beside, condition].into_iter().fold(0, u64::saturating_add);
+        let setup = work(Work::load(self.shard_len, &self.rules)).saturating_add(if self.gather {
+            exchange(boxes)
+        } else {
+            0
+        });
+
+        let copied_scores = if self.shape.score_type == DType::F32 { self.shape.scores_per_box() } else { 0 };
+        let working = 4 * (self.shard_len * copied_scores + Load::lane_words(self.shard_len) + records);
+        let shard_bytes = together * (self.resident_bytes() + working) + batch;
+        let row_bytes = gather_rows.div_ceil(self.tiles) * 4 * boxes;
+        let bytes = if tiles <= self.tiles { shard_bytes.max(row_bytes) } else { shard_bytes + row_bytes };
+        Estimate { cycles: pass.saturating_mul(self.picks as u64).saturating_add(setup), bytes: bytes as u64 }
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (tiles, Estimate { cycles, bytes }) = (self.shard_tiles(), self.estimate);
+        if self.staged {
+            let (shards, len, record) = (self.shards_per_entry(), self.shard_len, 4 * self.record_words());
+            write!(f, "staged on {tiles} tiles, {shards} × {len} boxes an entry, records of {record} bytes")?;
+        } else {
+            write!(f, "fused on {tiles} tiles, {} of the entries on each", self.entries_per_tile)?;
+        }
+        write!(f, "; about {cycles} cycles and {bytes} bytes a tile")
+    }
+}
