@@ -5,5 +5,6 @@ pub mod elementwise;
 pub mod harness;
 #[cfg(doctest)]
 mod manual;
+pub mod nms;
 pub mod sort;
 pub mod views;

@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     codelets: "docs/codelets.md",
+    nms: "docs/nms.md",
     elementwise: "docs/elementwise.md",
     sort: "docs/sort.md",
 }

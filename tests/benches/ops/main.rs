@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod engine;
+mod nms;
 mod sort;
 
 fn main() {
@@ -9,5 +10,6 @@ fn main() {
     engine::benches(&mut criterion);
     elementwise::benches(&mut criterion);
     sort::benches(&mut criterion);
+    nms::benches(&mut criterion);
     criterion.final_summary();
 }

@@ -1,6 +1,7 @@
 //! The libraries against their references. It is one binary, so that each kernel is linked once.
 
 mod elementwise;
+mod nms;
 mod sort;
 mod sort_codelets;
 mod views;

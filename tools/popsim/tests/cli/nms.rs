@@ -1,0 +1,38 @@
+//! `popsim nms`.
+
+use crate::sandbox::Sandbox;
+
+const INPUTS: &str = "nms --boxes b.npy --scores s.npy";
+
+fn three_boxes() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.save("b.npy", &[3, 4], &[0., 0., 10., 10., 1., 0., 11., 10., 30., 30., 40., 40f32]);
+    sandbox.save("s.npy", &[3], &[0.5, 0.75, 0.25f32]);
+    sandbox
+}
+
+#[test]
+fn prints_a_table_and_saves_padded_arrays() {
+    let sandbox = three_boxes();
+    sandbox.save("c.npy", &[3], &[7, 7, -2i64]);
+    let text = sandbox.run(&format!("{INPUTS} --classes c.npy --max-detections 3 --out kept"));
+    let expected = "\
+entry 0: 2 detections
+      box  class     score  coordinates
+        1      7    0.7500  [   1.000,    0.000,   11.000,   10.000]
+        2     -2    0.2500  [  30.000,   30.000,   40.000,   40.000]
+";
+    assert_eq!(text, expected);
+    assert_eq!(sandbox.load::<i32>("kept/indices.npy"), (vec![1, 3], vec![1, 2, -1]));
+    assert_eq!(sandbox.load::<i32>("kept/classes.npy").1, [7, -2, i32::MAX]);
+}
+
+#[test]
+fn refuses_what_it_cannot_do() {
+    let sandbox = three_boxes();
+    sandbox.save("huge.npy", &[3], &[0, 1 << 31, 0u32]);
+    sandbox.fails(&format!("{INPUTS} --max-detections 4000000000"), 1, "limit");
+    sandbox.fails(&format!("{INPUTS} --iou 45"), 1, "from 0 to 1");
+    sandbox.fails(&format!("{INPUTS} --classes huge.npy"), 1, "classes[1]");
+    sandbox.fails("nms --boxes s.npy --scores s.npy", 1, "[n, 4]");
+}
