@@ -4,4 +4,5 @@ pub mod ctc;
 pub mod elementwise;
 pub mod math;
 pub mod nms;
+pub mod reduce;
 pub mod sort;

@@ -6,6 +6,7 @@ mod completions;
 mod ctc;
 mod eval;
 mod nms;
+mod reduce;
 mod sort;
 mod topk;
 
@@ -21,6 +22,7 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 pub(crate) enum Command {
     Ctc(ctc::Args),
     Nms(nms::Args),
+    Reduce(reduce::Args),
     Eval(eval::Args),
     Sort(sort::Args),
     Topk(topk::Args),
@@ -32,6 +34,7 @@ impl Command {
         match self {
             Self::Ctc(args) => ctc::run(args),
             Self::Nms(args) => nms::run(args),
+            Self::Reduce(args) => reduce::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Sort(args) => sort::run(args),
             Self::Topk(args) => topk::run(args),

@@ -1,0 +1,167 @@
+//! Feeds a group's vectors to the vector loops, and joins the blocks pairwise.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice};
+use poplar_sim::Fault;
+use poplar_sim::codelet::{Rows, RowsIter};
+
+use super::Group;
+use super::group::{Direction, Walk};
+use super::loops::{LONGEST_RUN, Loops, STREAMS};
+
+/// The steps that are joined in sequence at the bottom of the tree.
+const LEAF_STEPS: usize = 8;
+
+/// Reduces elements of type `I` to results of type `A`.
+pub(super) struct Folder<'a, I, A> {
+    pub(super) elements: &'a dyn Loops<I, A>,
+    pub(super) partials: &'a dyn Loops<A, A>,
+    pub(super) lanes: usize,
+}
+
+impl<I: Pod, A: Pod> Folder<'_, I, A> {
+    /// Passes all the results to `emit`, in order, some columns of one group at a time.
+    #[inline(never)]
+    pub(super) fn reduce(
+        &self,
+        groups: &[Group],
+        input: Rows<'_, u8>,
+        scratch: &mut [A],
+        emit: &mut dyn FnMut(&mut [A]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut next = 0;
+        for group in groups {
+            let Walk { columns: at_once, direction } = group.walk(self.lanes);
+            for _ in 0..group.batch {
+                let mut columns = 0..0;
+                while columns.end < group.width {
+                    columns = columns.end..group.width.min(columns.end + at_once);
+                    let vectors = input.range(next..next + group.vectors);
+                    emit(match direction {
+                        Direction::Along => self.along(group, vectors, &columns, scratch),
+                        Direction::Down { abreast, inner } => {
+                            self.down(group.width, inner, abreast, vectors, &columns, scratch)
+                        }
+                    })?;
+                }
+                next += group.vectors;
+            }
+        }
+        Ok(())
+    }
+
+    fn along<'s>(
+        &self,
+        group: &Group,
+        vectors: RowsIter<'_, u8>,
+        columns: &Range<usize>,
+        scratch: &'s mut [A],
+    ) -> &'s mut [A] {
+        let mut cascade = Cascade::new(self.partials, scratch, columns.len());
+        for vector in vectors.map(cast_slice::<u8, I>) {
+            let inner = if group.width == 1 { vector.len().max(1) } else { group.inner };
+            for row in vector.chunks(group.width * inner) {
+                let runs = &row[columns.start * inner..columns.end * inner];
+                if inner <= LONGEST_RUN {
+                    self.elements.runs(runs, inner, cascade.step());
+                } else {
+                    runs.chunks(LONGEST_RUN)
+                        .for_each(|run| self.elements.runs(run, run.len(), cascade.step()));
+                }
+            }
+        }
+        cascade.finish()
+    }
+
+    fn down<'s>(
+        &self,
+        width: usize,
+        inner: usize,
+        abreast: usize,
+        vectors: RowsIter<'_, u8>,
+        columns: &Range<usize>,
+        scratch: &'s mut [A],
+    ) -> &'s mut [A] {
+        let (results, scratch) = scratch.split_at_mut(columns.len());
+        let (row_len, lanes) = (abreast * width * inner, abreast * columns.len() * inner);
+        let mut cascade = Cascade::new(self.partials, scratch, lanes);
+        let (mut waiting, mut count) = ([&[][..]; STREAMS], 0);
+        for row in vectors.flat_map(|vector| cast_slice::<u8, I>(vector).chunks(row_len)) {
+            if row.len() < row_len {
+                self.elements.rows(&[row], &mut cascade.step()[..row.len()]);
+                continue;
+            }
+            waiting[count] = &row[columns.start * inner..][..lanes];
+            count = (count + 1) % STREAMS;
+            if count == 0 {
+                self.elements.rows(&waiting, cascade.step());
+            }
+        }
+        if count > 0 {
+            self.elements.rows(&waiting[..count], cascade.step());
+        }
+
+        let mut row = cascade.finish();
+        for _ in 0..abreast.ilog2() {
+            let (front, back) = row.split_at_mut(row.len() / 2);
+            self.partials.rows(&[back], front);
+            row = front;
+        }
+        if inner == 1 {
+            return row;
+        }
+        results.fill(self.partials.identity());
+        self.partials.runs(row, inner, results);
+        results
+    }
+}
+
+/// A stack of vectors of running results. Like the digits of a binary counter, two of equal weight become one.
+struct Cascade<'a, 's, A> {
+    partials: &'a dyn Loops<A, A>,
+    stack: &'s mut [A],
+    len: usize,
+    /// Where the vector on top starts.
+    top: usize,
+    steps: usize,
+}
+
+/// The most vectors that a [`Cascade`] holds in so many steps.
+pub(super) fn cascade_height(steps: usize) -> usize {
+    (steps / LEAF_STEPS + 1).ilog2() as usize + 1
+}
+
+impl<'a, 's, A: Pod> Cascade<'a, 's, A> {
+    #[inline]
+    fn new(partials: &'a dyn Loops<A, A>, stack: &'s mut [A], len: usize) -> Self {
+        stack[..len].fill(partials.identity());
+        Self { partials, stack, len, top: 0, steps: 0 }
+    }
+
+    /// The vector that the next block is to be joined into.
+    #[inline]
+    fn step(&mut self) -> &mut [A] {
+        if self.steps > 0 && self.steps.is_multiple_of(LEAF_STEPS) {
+            (0..(self.steps / LEAF_STEPS).trailing_zeros()).for_each(|_| self.carry());
+            self.top += self.len;
+            self.stack[self.top..][..self.len].fill(self.partials.identity());
+        }
+        self.steps += 1;
+        &mut self.stack[self.top..][..self.len]
+    }
+
+    fn carry(&mut self) {
+        self.top -= self.len;
+        let (below, above) = self.stack[self.top..].split_at_mut(self.len);
+        self.partials.rows(&[&above[..self.len]], below);
+    }
+
+    #[inline]
+    fn finish(mut self) -> &'s mut [A] {
+        while self.top > 0 {
+            self.carry();
+        }
+        &mut self.stack[..self.len]
+    }
+}

@@ -1,0 +1,88 @@
+//! The shape of a vertex's work, and the way that the kernel walks it.
+
+use poplar_sim::Target;
+
+use super::fold::cascade_height;
+use super::loops::LONGEST_RUN;
+
+/// From this length, folding a run across its lanes costs less than keeping a lane for each element.
+const LONG_RUN: usize = 32;
+/// Narrow rows are read several at a time, as one row of up to this many elements.
+const FULL_ROW: usize = 256;
+
+/// Neighbouring results whose elements lie in one rhythm.
+///
+/// Each batch entry takes the next `vectors` vectors of the input and gives `width` results. A vector is any
+/// number of rows, and a row has `inner` adjacent elements for each result in turn:
+///
+/// ```text
+/// a a a a b b b b            contiguous: width 2, inner 4
+/// a b c a b c a b c          strided: width 3, inner 1
+/// a a b b | a a b b a a b b  scattered: width 2, inner 2, in 2 vectors
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// How often the group repeats.
+    pub batch: usize,
+    /// The vectors of one entry.
+    pub vectors: usize,
+    /// The results of one entry, at least 1.
+    pub width: usize,
+    /// The adjacent elements of one result, at least 1. With one result, vectors may have any length.
+    pub inner: usize,
+    /// All the elements of one result.
+    pub depth: usize,
+    /// The separate stretches of tile memory that a worker must visit for one result.
+    pub pieces: usize,
+}
+
+/// How the kernel takes a group: so many columns at a time, in one of two directions.
+#[derive(Clone, Copy)]
+pub(super) struct Walk {
+    pub(super) columns: usize,
+    pub(super) direction: Direction,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Direction {
+    /// Each run is folded to a value.
+    Along,
+    /// Rows are joined element by element, `abreast` of them at a time, and their runs are folded last.
+    Down { abreast: usize, inner: usize },
+}
+
+impl Group {
+    /// The usual number of adjacent elements that belong to one result.
+    pub(super) fn run(&self) -> usize {
+        if self.width == 1 { self.depth / self.vectors.max(1) } else { self.inner }
+    }
+
+    /// The walk that keeps at most `lanes` running results, which is at least [`FULL_ROW`].
+    pub(super) fn walk(&self, lanes: usize) -> Walk {
+        let run = self.run();
+        if run >= LONG_RUN || run == self.depth {
+            let columns = if run > LONGEST_RUN { 1 } else { self.width.min(lanes) };
+            return Walk { columns, direction: Direction::Along };
+        }
+        let inner = if self.width == 1 { 1 } else { self.inner };
+        let rows_in_vector = self.depth / inner / self.vectors.max(1);
+        let abreast = 1 << (FULL_ROW / (self.width * inner)).min(rows_in_vector / 4).max(1).ilog2();
+        Walk { columns: self.width.min(lanes / inner), direction: Direction::Down { abreast, inner } }
+    }
+
+    /// The running results that a walk needs room for.
+    pub(super) fn accumulators(&self, lanes: usize) -> usize {
+        let Walk { columns, direction } = self.walk(lanes);
+        match direction {
+            Direction::Along => columns * cascade_height(self.depth),
+            Direction::Down { abreast, inner } => {
+                columns + abreast * columns * inner * cascade_height(self.depth)
+            }
+        }
+    }
+}
+
+/// The running results that a vertex keeps at once. A tile has little memory; a host wants long streams.
+pub(super) fn lanes(target: &Target) -> usize {
+    if target.is_host() { 4096 } else { FULL_ROW }
+}

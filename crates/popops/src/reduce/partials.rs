@@ -1,0 +1,100 @@
+//! Partial results between stages: which columns each tile has a value for, and where those lie.
+
+use std::ops::Range;
+
+use super::pattern::{Loop, Pattern};
+use super::task::Task;
+
+/// One value for each of some columns, side by side on one tile, from position `start` of a flat tensor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Run {
+    pub(super) tile: usize,
+    pub(super) start: usize,
+    pub(super) columns: Range<usize>,
+}
+
+/// Every column has at least one value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Partials {
+    runs: Vec<Run>,
+}
+
+impl Partials {
+    /// The results of some tasks, stored task after task.
+    pub(super) fn of(tasks: &[Task]) -> Self {
+        let (mut runs, mut start) = (Vec::new(), 0);
+        for task in tasks {
+            for columns in task.columns() {
+                let len = columns.len();
+                runs.push(Run { tile: task.tile, start, columns });
+                start += len;
+            }
+        }
+        Self { runs }
+    }
+
+    /// The rows of the input itself, which lies on the tiles of `holders`. A row may span several, so its tile
+    /// is only a hint of where to work on it.
+    pub(super) fn input(rows: usize, columns: usize, holders: &[Task]) -> Self {
+        let tile = |row: usize| holders[row * holders.len() / rows].tile;
+        Self {
+            runs: (0..rows)
+                .map(|row| Run { tile: tile(row), start: row * columns, columns: 0..columns })
+                .collect(),
+        }
+    }
+
+    /// The most values that any column has.
+    pub(super) fn depth(&self) -> usize {
+        let mut edges: Vec<_> =
+            self.runs.iter().flat_map(|run| [(run.columns.start, 1), (run.columns.end, -1)]).collect();
+        edges.sort_unstable();
+        let depths = edges.iter().scan(0usize, |depth, &(_, change)| {
+            *depth = depth.wrapping_add_signed(change);
+            Some(*depth)
+        });
+        depths.max().unwrap_or(0)
+    }
+
+    /// The parts of the runs in each band. The bands ascend and cover the columns.
+    pub(super) fn cut(&self, bands: &[Range<usize>]) -> Vec<Vec<Run>> {
+        let mut parts = vec![Vec::new(); bands.len()];
+        for run in &self.runs {
+            let first = bands.partition_point(|band| band.end <= run.columns.start);
+            for (band, parts) in bands[first..].iter().zip(&mut parts[first..]) {
+                let columns = band.start.max(run.columns.start)..band.end.min(run.columns.end);
+                if columns.is_empty() {
+                    break;
+                }
+                parts.push(Run {
+                    tile: run.tile,
+                    start: run.start + columns.start - run.columns.start,
+                    columns,
+                });
+            }
+        }
+        parts
+    }
+}
+
+/// Describes runs in few patterns: those of the same columns at even distances become one.
+pub(super) fn patterns(runs: &mut [Run]) -> Vec<Pattern> {
+    runs.sort_by_key(|run| (run.columns.start, run.columns.end));
+    let mut patterns = Vec::new();
+    for mut alike in runs.chunk_by(|a, b| a.columns == b.columns) {
+        while let [first, rest @ ..] = alike {
+            let mut pattern = Pattern::row(first.start, first.columns.clone());
+            let gap = rest.first().map_or(0, |second| second.start - first.start);
+            let size = 1 + alike.windows(2).take_while(|pair| pair[1].start - pair[0].start == gap).count();
+            let rows = Loop { size, stride: gap as isize };
+            if gap == first.columns.len() {
+                pattern.outer = rows;
+            } else {
+                pattern.vectors.push(rows);
+            }
+            patterns.push(pattern);
+            alike = &alike[size..];
+        }
+    }
+    patterns
+}
