@@ -1,5 +1,6 @@
 //! Benchmarks of the engine and of each operation: `cargo bench -p tests`.
 
+mod ctc;
 mod elementwise;
 mod engine;
 mod nms;
@@ -8,6 +9,7 @@ mod sort;
 fn main() {
     let mut criterion = criterion::Criterion::default().sample_size(20).configure_from_args();
     engine::benches(&mut criterion);
+    ctc::benches(&mut criterion);
     elementwise::benches(&mut criterion);
     sort::benches(&mut criterion);
     nms::benches(&mut criterion);
