@@ -54,8 +54,8 @@ impl Format {
     }
 
     /// The scratch of a [`MergeRuns`](super::MergeRuns) that writes `len` records.
-    pub fn merge_scratch(self, len: usize) -> usize {
-        runs::scratch(len)
+    pub fn merge_scratch(self, target: &Target, len: usize) -> usize {
+        runs::scratch(len, target.usable_bytes_per_tile() / 8)
     }
 
     /// The worker cycles of a [`SortRows`](super::SortRows) that keeps `keep` of `len` keys in each row.

@@ -2,6 +2,7 @@
 //!
 //! This is the one place that knows that NaN is the largest key and that −0 equals +0.
 
+use std::num::NonZero;
 use std::ops::Range;
 
 use bytemuck::Pod;
@@ -9,6 +10,9 @@ use fearless_simd::{Level, dispatch};
 use poplar_sim::{Bool, f16};
 
 use super::words::Word;
+
+/// The keys that [`Ranker::scan`] tests at once.
+pub(super) const SCAN: usize = 64;
 
 /// An element type that can be sorted.
 pub(super) trait Key: Pod {
@@ -130,18 +134,25 @@ impl<K: Key> Ranker<K> {
         }
     }
 
-    /// The index of the first key of that rank, or the length if there is none.
-    pub(super) fn find(self, rank: K::Rank, keys: &[K]) -> usize {
-        const CHUNK: usize = 32;
-        let matches = |&key: &K| self.rank(key) == rank;
-        let mut start = 0;
-        dispatch!(self.level, _ => for chunk in keys.as_chunks::<CHUNK>().0 {
-            if chunk.iter().fold(false, |found, key| found | matches(key)) {
-                break;
-            }
-            start += CHUNK;
-        });
-        keys[start..].iter().position(matches).map_or(keys.len(), |offset| start + offset)
+    /// The indices of the keys, at most [`SCAN`] of them, whose ranks pass a test.
+    #[inline]
+    pub(super) fn scan(self, keys: &[K], test: impl Fn(K::Rank) -> bool) -> impl Iterator<Item = usize> {
+        let add = |bits: u64, (i, &key): (usize, &K)| bits | u64::from(test(self.rank(key))) << i;
+        let mut bits = match <&[K; SCAN]>::try_from(keys) {
+            Ok(keys) => dispatch!(self.level, _ => {
+                let mut bits = 0;
+                for key in keys.iter().enumerate() {
+                    bits = add(bits, key);
+                }
+                bits
+            }),
+            Err(_) => keys.iter().enumerate().fold(0, add),
+        };
+        std::iter::from_fn(move || {
+            let lowest = NonZero::new(bits)?.trailing_zeros();
+            bits &= bits - 1;
+            Some(lowest as usize)
+        })
     }
 
     /// Writes the rank of each key.

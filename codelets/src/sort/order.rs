@@ -19,8 +19,9 @@ fn digit_of(word: i64) -> i32 {
     (word >> 32) as i32
 }
 
+/// The word of a digit and an index.
 #[inline(always)]
-fn word(digit: i32, index: usize) -> i64 {
+pub(super) fn word(digit: i32, index: usize) -> i64 {
     i64::from(digit) << 32 | index as i64
 }
 

@@ -1,4 +1,4 @@
-//! Vectorised partitioning in place, after Bramas and Blacher et al.
+//! Vectorised partitioning in place.
 //!
 //! A batch from each end is set aside, which opens a gap at each. Every vector read is split in its
 //! register and stored into both gaps, and the next batch comes from the end with less room.

@@ -23,6 +23,8 @@ pub(super) struct RecordsMut<'a, K> {
 }
 
 impl<K> Records<'_, K> {
+    pub(super) const NONE: Self = Self { keys: &[], positions: &[], values: &[] };
+
     pub(super) fn slice(&self, range: Range<usize>) -> Self {
         let len = self.keys.len();
         Self {
@@ -43,6 +45,13 @@ impl<K: Key> RecordsMut<'_, K> {
             values: &mut self.values[values],
             keys: &mut self.keys[range],
         }
+    }
+
+    /// Copies in as many records, without the positions if they are not wanted.
+    pub(super) fn copy(&mut self, from: Records<K>) {
+        self.keys.copy_from_slice(from.keys);
+        self.values.copy_from_slice(from.values);
+        self.positions.copy_from_slice(&from.positions[..self.positions.len()]);
     }
 
     /// Copies in the records that `order` names, where those of `b` are numbered after those of `a`.
@@ -81,7 +90,8 @@ fn gather_bytes<const SIZE: usize>(order: &[i64], a: &[u8], b: &[u8], out: &mut 
     gather::<[u8; SIZE]>(order, a.as_chunks().0, b.as_chunks().0, out.as_chunks_mut().0);
 }
 
-fn gather<T: Copy>(order: &[i64], a: &[T], b: &[T], out: &mut [T]) {
+/// Copies the elements that `order` names, where those of `b` are numbered after those of `a`.
+pub(super) fn gather<T: Copy>(order: &[i64], a: &[T], b: &[T], out: &mut [T]) {
     let indices = order.iter().map(|&word| index(word));
     if b.is_empty() {
         out.iter_mut().zip(indices).for_each(|(out, i)| *out = a[i]);

@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::key::{Key, Ranker};
+use super::key::{Key, Ranker, SCAN};
 use super::order::{self, break_ties};
 use super::records::{Records, RecordsMut};
 use super::select::Filter;
@@ -40,14 +40,17 @@ pub(super) fn sort_bare<K: Key>(
     // A rank does not say which zero or which NaN it stood for, so those are fetched again, in order.
     out.positions.fill(0);
     for rank in ranker.shared_ranks() {
-        let mut from = 0;
-        for slot in ranker.range_of(rank, out.keys) {
-            let at = from + ranker.find(rank, &keys[from..]);
-            out.keys[slot] = keys[at];
-            if let Some(position) = out.positions.get_mut(slot) {
-                *position = first + at as u32;
+        let mut slots = ranker.range_of(rank, out.keys);
+        for (number, chunk) in keys.chunks(SCAN).enumerate() {
+            if slots.is_empty() {
+                break;
             }
-            from = at + 1;
+            for (i, slot) in ranker.scan(chunk, |other| other == rank).zip(&mut slots) {
+                out.keys[slot] = chunk[i];
+                if let Some(position) = out.positions.get_mut(slot) {
+                    *position = first + (number * SCAN + i) as u32;
+                }
+            }
         }
     }
 }
@@ -74,7 +77,7 @@ pub(super) fn sort_records<K: Key>(
     if Ranker::<K>::WIDE {
         break_ties(ranker.level, words, spare, &[&|i| ranker.low_digit(row.keys[i])]);
     }
-    out.gather(ranker, words, row, row.slice(0..0));
+    out.gather(ranker, words, row, Records::NONE);
     for (position, &word) in out.positions.iter_mut().zip(&*words) {
         *position = first + order::index(word) as u32;
     }

@@ -6,10 +6,10 @@
 
 use fearless_simd::dispatch;
 
-use super::key::{Key, Ranker};
+use super::key::{Key, Ranker, SCAN};
 use super::words::{self, Word};
 
-const LONG_CHUNK: usize = 64;
+const LONG_CHUNK: usize = SCAN;
 const SHORT_CHUNK: usize = 8;
 
 /// How a row is filtered.
@@ -55,7 +55,7 @@ fn apply<K: Key, const CHUNK: usize>(
     spare: &mut [K::Rank],
     survivors: &mut [i64],
 ) -> usize {
-    let (chunks, remainder) = keys.as_chunks::<CHUNK>();
+    let (chunks, _) = keys.as_chunks::<CHUNK>();
     let (bests, sorted) = ranks[..2 * chunks.len()].split_at_mut(chunks.len());
     dispatch!(ranker.level, _ => for (best, chunk) in bests.iter_mut().zip(chunks) {
         *best = chunk.iter().fold(K::Rank::LAST, |best, &key| best.min(ranker.rank(key)));
@@ -65,38 +65,20 @@ fn apply<K: Key, const CHUNK: usize>(
     let bar = sorted[k - 1];
 
     let (mut count, mut ties) = (0, 0);
-    let mut admit = |i: usize, ties: &mut usize| {
-        let is_tie = ranker.rank(keys[i]) == bar;
-        if !is_tie || *ties < k {
-            survivors[count] = ranker.word(keys[i], i);
-            count += 1;
-            *ties += usize::from(is_tie);
+    // The remainder has no best of its own, and is always read.
+    let all_bests = bests.iter().map(Some).chain([None]);
+    for (number, (best, chunk)) in all_bests.zip(keys.chunks(CHUNK)).enumerate() {
+        if best.is_some_and(|&best| best > bar || (best == bar && ties == k)) {
+            continue;
         }
-    };
-    for (number, (&best, chunk)) in bests.iter().zip(chunks).enumerate() {
-        if best <= bar && (best < bar || ties < k) {
-            let mut passing = at_most(ranker, chunk, bar);
-            while passing != 0 {
-                admit(number * CHUNK + passing.trailing_zeros() as usize, &mut ties);
-                passing &= passing - 1;
+        for i in ranker.scan(chunk, |rank| rank <= bar) {
+            let is_tie = ranker.rank(chunk[i]) == bar;
+            if !is_tie || ties < k {
+                survivors[count] = ranker.word(chunk[i], number * CHUNK + i);
+                count += 1;
+                ties += usize::from(is_tie);
             }
         }
     }
-    for (i, &key) in (chunks.len() * CHUNK..).zip(remainder) {
-        if ranker.rank(key) <= bar {
-            admit(i, &mut ties);
-        }
-    }
     count
-}
-
-/// A bit for each key that ranks no later than `bar`.
-fn at_most<K: Key, const CHUNK: usize>(ranker: Ranker<K>, keys: &[K; CHUNK], bar: K::Rank) -> u64 {
-    dispatch!(ranker.level, _ => {
-        let mut bits = 0;
-        for (i, &key) in keys.iter().enumerate() {
-            bits |= u64::from(ranker.rank(key) <= bar) << i;
-        }
-        bits
-    })
 }

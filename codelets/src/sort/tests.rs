@@ -64,3 +64,12 @@ fn narrow_words_sort_and_merge() {
 fn wide_words_sort_and_merge() {
     check(|x| x);
 }
+
+#[test]
+fn a_quicksort_that_runs_out_of_levels_still_sorts() {
+    let [mut row, ..] = patterns(5 * SPARE, |x| x as i32);
+    let mut expected = row.clone();
+    expected.sort_unstable();
+    words::quicksort(Level::new(), &mut row, &mut [0; SPARE], 1);
+    assert!(row == expected);
+}

@@ -8,7 +8,7 @@ use super::words::{Word, load, store};
 /// The vectors that one step emits.
 const STEP: usize = 4;
 
-/// Merges `a` and `b` into `out`, which is as long as both.
+/// Merges `a` and `b` into `out`, which is as long as both. `native` only names the type of the vectors.
 ///
 /// Works inwards from both ends, because a step must wait for the count of the one before it.
 #[inline(always)]

@@ -17,6 +17,8 @@ pub(super) const MAX_LANES: usize = 16;
 /// The longest run that is merged rather than partitioned, and so the most spare words that a sort uses.
 pub(super) const SPARE: usize = 4096;
 const _: () = assert!(SPARE >= partition::MIN_LEN);
+/// Up to this many words are sorted sooner than they can be padded into vectors.
+const TINY: usize = 10;
 
 /// An integer with vector kernels.
 pub(crate) trait Word: Pod + Ord + Into<i64> + From<i32> + BitXor<Output = Self> {
@@ -79,10 +81,26 @@ word!(i64, i64s);
 
 /// Sorts `words` in place. `spare` has as many words, or at least [`SPARE`].
 pub(crate) fn sort<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
-    quicksort(level, words, spare, 2 * words.len().max(1).ilog2());
+    if words.len() <= TINY {
+        insertion_network(words);
+    } else {
+        quicksort(level, words, spare, 2 * words.len().ilog2());
+    }
 }
 
-fn quicksort<W: Word>(level: Level, mut words: &mut [W], spare: &mut [W], mut levels_left: u32) {
+/// An insertion sort with no branch on the data.
+fn insertion_network<W: Word>(words: &mut [W]) {
+    for end in 1..words.len() {
+        let mut sinking = words[end];
+        for i in (0..end).rev() {
+            (sinking, words[i + 1]) = (sinking.min(words[i]), sinking.max(words[i]));
+        }
+        words[0] = sinking;
+    }
+}
+
+/// Partitions at most `levels_left` deep.
+pub(super) fn quicksort<W: Word>(level: Level, mut words: &mut [W], spare: &mut [W], mut levels_left: u32) {
     while words.len() > SPARE {
         if levels_left == 0 {
             // The pivots keep failing, and this bounds the time.
@@ -127,6 +145,7 @@ fn merge_sort<W: Word>(level: Level, leaf_len: usize, words: &mut [W], spare: &m
     W::merge(level, &from[..middle], &from[middle..], to);
 }
 
+/// `native` only names the type of the vectors.
 #[inline(always)]
 fn sort_leaf<S: Simd, V: SimdBase<S, Element: Word>>(
     native: V,
