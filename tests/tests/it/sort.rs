@@ -154,7 +154,7 @@ const FORMS: [Form; 7] = [
 ];
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(600))]
 
     #[test]
     fn any_view_sorts_as_the_reference(
@@ -172,25 +172,33 @@ proptest! {
     }
 }
 
+/// Checks the main forms with every type, on a shape whose plan has so many steps for keys alone.
+fn check_long_rows(device: &Device, [rows, len]: [usize; 2], steps: usize) -> Result<()> {
+    let job = SortJob { rows, len, keep: len, key: DType::F32, value: None, indices: false };
+    assert_eq!(SortPlan::new(&device.target, job).steps(), steps);
+    let forms = [Form::Sort, Form::SortKeyValue, Form::TopK, Form::TopKKeys];
+    let trials = TYPES.into_iter().flat_map(|check| forms.map(|form| (check, form)));
+    trials.zip(0..).try_for_each(|((check, form), seed)| check(device, form, &[rows, len], 0, seed))
+}
+
 #[test]
-fn long_rows_sort_through_trees_and_networks() -> Result<()> {
-    let devices = [Device::new("host", 7, 1), Device::new("mk2", 53, 1).strict(), Device::new("mk1", 24, 2)];
-    let mut seeds = 0..;
-    for check in TYPES {
-        for (device, shape) in devices.iter().zip([[2, 20_011], [1, 3001], [1, 5003]]) {
-            for form in [Form::Sort, Form::SortKeyValue, Form::TopK, Form::TopKKeys] {
-                check(device, form, &shape, 0, seeds.next().unwrap())?;
-            }
-        }
-    }
-    Ok(())
+fn long_rows_sort_through_a_tree() -> Result<()> {
+    check_long_rows(&Device::new("host", 7, 1), [1, 20_011], 1 + 3)
+}
+
+/// An exchange this slow rules out a tree over the whole row, and 211 tiles leave the network ragged.
+#[test]
+fn long_rows_sort_through_a_network() -> Result<()> {
+    let slow = Target::from_toml("tiles_per_ipu = 211\nexchange_bytes_per_cycle = 1")?;
+    check_long_rows(&Device::from(slow).strict(), [1, 20_011], 1 + 1 + 28)
 }
 
 #[test]
 fn rows_in_a_planned_input_exchange_nothing() -> Result<()> {
-    let (mut graph, mut prog, params) =
-        (Graph::new(Target::mk2().with_tiles(8)?), Sequence::new(), SortParams::default());
-    let keys = popops::create_sort_input(&mut graph, "keys", DType::F32, &[64, 100], &params)?;
+    let (mut graph, mut prog) = (Graph::new(Target::mk2().with_tiles(8)?), Sequence::new());
+    let params = SortParams { axis: 0, ..SortParams::default() };
+    let keys = popops::create_sort_input(&mut graph, "keys", DType::F32, &[100, 4, 16], &params)?;
+    assert_eq!(keys.shape(), [100, 4, 16]);
     graph.set_initial_value(&keys.typed()?, &[1.0f32; 6400])?;
     popops::sort(&mut graph, &mut prog, &keys, &params)?;
     let mut engine = graph.compile(prog)?;

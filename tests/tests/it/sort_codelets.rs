@@ -100,7 +100,7 @@ fn merge<T: Element>(
         out_positions: h.output("positions", out.positions.len()),
         skip: skip as u32,
         format,
-        scratch: format.merge_scratch(out.keys.len()),
+        scratch: format.merge_scratch(&Target::mk2(), out.keys.len()),
     }
 }
 

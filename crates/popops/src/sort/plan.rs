@@ -9,6 +9,10 @@ use super::schedule::Cut;
 
 /// The most blocks that a row is cut into when its tiles already have other work.
 const MAX_SHARED_BLOCKS: usize = 64;
+/// Groups of every size up to this are tried.
+const MAX_SMALL_GROUP: usize = 8;
+/// A shorter block would give its tile less work than each step of the network costs to start.
+const MIN_NETWORK_BLOCK: usize = 64;
 
 /// The sizes and types of a sort or a top-k.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +34,7 @@ pub struct SortJob {
 /// How a [`SortJob`] is spread over the tiles. It displays as one line, fit for a log or a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SortPlan {
-    job: SortJob,
+    pub(super) job: SortJob,
     pub(super) cut: Cut,
     /// Blocks are numbered row after row, and dealt to the tiles so many at a time.
     pub(super) blocks_per_tile: usize,
@@ -56,8 +60,12 @@ impl SortPlan {
         let shares = [target.num_tiles() / rows, target.tiles_per_ipu / rows];
         let block_counts = powers_of_two(shares[0].max(MAX_SHARED_BLOCKS)).chain(shares);
         let plans = block_counts.filter(|blocks| (2..=len).contains(blocks)).flat_map(|blocks| {
-            powers_of_two(blocks).map(move |groups| Self::costed(target, job, groups, blocks / groups))
+            // A power of two of groups makes the fewest steps, and small groups use the most tiles.
+            let few_steps = powers_of_two(blocks).map(move |groups| (groups, blocks / groups));
+            let many_tiles = (1..=blocks.min(MAX_SMALL_GROUP)).map(move |size| (blocks / size, size));
+            few_steps.chain(many_tiles).map(move |(groups, size)| Self::costed(target, job, groups, size))
         });
+        let plans = plans.filter(|plan| plan.cut.groups() == 1 || plan.cut.block_len >= MIN_NETWORK_BLOCK);
         // A quarter of each tile is left for the rest of the graph, if possible.
         let budget = target.usable_bytes_per_tile() / 4 * 3;
         let merit = |plan: &Self| (plan.bytes_per_tile.max(budget), plan.cycles);
@@ -146,7 +154,7 @@ impl SortPlan {
         self.cycles = self.cycles.saturating_add(step.saturating_mul(steps));
 
         let old_and_new = 2 * blocks * written as u64 * record;
-        let scratch = (format.merge_scratch(written) * size_of::<i64>()) as u64;
+        let scratch = (format.merge_scratch(target, written) * size_of::<i64>()) as u64;
         self.bytes_per_tile = self.bytes_per_tile.max(resident + old_and_new + received + scratch);
     }
 
@@ -167,17 +175,17 @@ fn powers_of_two(up_to: usize) -> impl Iterator<Item = usize> {
 impl fmt::Display for SortPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cut, cycles, bytes_per_tile, .. } = self;
-        write!(f, "{} tiles, ", self.tiles())?;
+        write!(f, "tiles {}, ", self.tiles())?;
         match cut.blocks() {
-            1 => write!(f, "{} whole rows each", self.blocks_per_tile)?,
+            1 => write!(f, "whole rows a tile {}", self.blocks_per_tile)?,
             blocks => write!(
                 f,
-                "{blocks} blocks of {} a row, {} tree and {} network steps",
+                "blocks a row {blocks} × {}, tree steps {}, network steps {}",
                 cut.block_len,
                 cut.tree_steps(),
                 cut.network_steps()
             )?,
         }
-        write!(f, "; about {cycles} cycles and {bytes_per_tile} bytes a tile")
+        write!(f, ", cycles ~{cycles}, bytes a tile ~{bytes_per_tile}")
     }
 }

@@ -45,7 +45,7 @@ impl Request {
     }
 }
 
-/// A variable whose blocks lie on the tiles that will sort them.
+/// A variable whose blocks are contiguous, and lie on the tiles that will sort them.
 pub(crate) fn create_input(
     graph: &mut Graph,
     name: &str,
@@ -53,12 +53,18 @@ pub(crate) fn create_input(
     shape: &[usize],
     request: Request,
 ) -> Result<Tensor> {
-    let input = graph.variable_of(name, dtype, shape)?;
+    // Stored with the axis last. One that does not exist wraps round, until `job` refuses it.
+    let mut order: Vec<_> = (0..shape.len()).collect();
+    if let Some(axis) = request.axis.checked_rem_euclid(shape.len() as isize) {
+        order[axis as usize..].rotate_left(1);
+    }
+    let stored = graph.variable_of(name, dtype, order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>())?;
+    let input = stored.dim_shuffle_partial((0..shape.len()).collect::<Vec<_>>(), order)?;
     let (axis, job) = request.job(&input, None)?;
     if !input.is_empty() {
         let plan = SortPlan::new(graph.target(), job);
         let rows = as_rows(&input, axis)?;
-        for Part { tile, rows: range, piece } in parts(&plan, job.rows, &plan.cut.blocks_step()) {
+        for Part { tile, rows: range, piece } in parts(&plan, &plan.cut.blocks_step()) {
             graph.map_to_tile(&rows.slice_leading([range, piece.sources[0].clone()])?, tile)?;
         }
     }
@@ -86,55 +92,57 @@ pub(crate) fn sort_axis(
     tracing::debug!(?job, %plan, "{}", request.operation);
     let graph = &mut graph.scope(request.operation);
     let format = plan.format(request.descending);
-    let result_format =
-        Format { positions: if job.indices { Positions::All } else { Positions::None }, ..format };
-
     let sorted = if job.rows == 0 || job.keep == 0 {
-        Columns::new(graph, "", result_format, 0)?
+        Columns::new(graph, "", format, 0)?
     } else {
-        let (keys, values) = (as_rows(keys, axis)?, values.map(|values| as_rows(values, axis)).transpose()?);
-        let steps = plan.cut.steps();
-        let step = |graph: &mut Graph, number: usize| {
-            let (pieces, is_last) = (&steps[number], number + 1 == steps.len());
-            let row_len = pieces.last().map_or(0, |piece| piece.out.end);
-            let (prefix, columns) =
-                if is_last { (String::new(), result_format) } else { (format!("step{number}/"), format) };
-            let out = Columns::new(graph, &prefix, columns, job.rows * row_len)?;
-            Ok::<_, poplar_sim::Error>(Step {
-                number,
-                format,
-                parts: parts(&plan, job.rows, pieces),
-                row_len,
-                out,
-            })
-        };
-        let mut latest = step(graph, 0)?;
-        latest.sort_blocks(graph, prog, &keys, values.as_ref())?;
-        for number in 1..steps.len() {
-            let next = step(graph, number)?;
-            next.merge_runs(graph, prog, &latest)?;
-            latest = next;
-        }
-        latest.out
+        let values = values.map(|values| as_rows(values, axis)).transpose()?;
+        sort_rows(graph, prog, &plan, format, &as_rows(keys, axis)?, values.as_ref())?
     };
 
     let mut shape = keys.shape().to_vec();
     shape.remove(axis);
     shape.push(job.keep);
-    let last = shape.len() - 1;
+    let restore = |column: &Tensor, is_wanted: bool| match is_wanted {
+        true => column.reshape(&shape)?.dim_roll(shape.len() - 1, axis),
+        false => Ok(column.clone()),
+    };
     Ok(Columns {
-        keys: sorted.keys.reshape(&shape)?.dim_roll(last, axis)?,
-        values: if values.is_some() {
-            sorted.values.reshape(&shape)?.dim_roll(last, axis)?
-        } else {
-            sorted.values
-        },
-        positions: if job.indices {
-            sorted.positions.reshape(&shape)?.dim_roll(last, axis)?
-        } else {
-            sorted.positions
-        },
+        keys: restore(&sorted.keys, true)?,
+        values: restore(&sorted.values, values.is_some())?,
+        positions: restore(&sorted.positions, job.indices)?.typed()?,
     })
+}
+
+/// Adds every step of a plan, and gives what the last one writes.
+fn sort_rows(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    plan: &SortPlan,
+    format: Format,
+    keys: &Tensor,
+    values: Option<&Tensor>,
+) -> Result<Columns> {
+    let schedule = plan.cut.steps();
+    let step = |graph: &mut Graph, number: usize| -> Result<Step> {
+        let pieces = &schedule[number];
+        let row_len = pieces.last().map_or(0, |piece| piece.out.end);
+        let len = plan.job.rows * row_len;
+        let out = if number + 1 < schedule.len() {
+            Columns::new(graph, &format!("step{number}/"), format, len)?
+        } else {
+            let positions = if plan.job.indices { Positions::All } else { Positions::None };
+            Columns::new(graph, "", Format { positions, ..format }, len)?
+        };
+        Ok(Step { number, format, parts: parts(plan, pieces), row_len, out })
+    };
+    let mut latest = step(graph, 0)?;
+    latest.sort_blocks(graph, prog, keys, values)?;
+    for number in 1..schedule.len() {
+        let next = step(graph, number)?;
+        next.merge_runs(graph, prog, &latest)?;
+        latest = next;
+    }
+    Ok(latest.out)
 }
 
 /// The view `[rows, axis]` of a tensor that is not empty.
@@ -150,7 +158,8 @@ struct Part<'a> {
     piece: &'a Piece,
 }
 
-fn parts<'a>(plan: &SortPlan, rows: usize, pieces: &'a [Piece]) -> Vec<Part<'a>> {
+fn parts<'a>(plan: &SortPlan, pieces: &'a [Piece]) -> Vec<Part<'a>> {
+    let rows = plan.job.rows;
     let together = if plan.cut.blocks() == 1 { plan.blocks_per_tile } else { 1 };
     let of_rows = |row: usize| {
         let part = move |piece: &'a Piece| Part {
@@ -221,7 +230,7 @@ impl Step<'_> {
                 out_positions: out.positions,
                 skip: part.piece.skip as u32,
                 format: self.format,
-                scratch: self.format.merge_scratch(part.piece.out.len()),
+                scratch: self.format.merge_scratch(graph.target(), part.piece.out.len()),
             };
             graph.add_vertex(compute_set, part.tile, vertex)?;
         }
