@@ -11,10 +11,11 @@
 //! assert_eq!(log_add(-3.0, f32::NEG_INFINITY), -3.0);
 //! ```
 
+mod halves;
+
 use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
-use half::f16;
-use half::slice::HalfFloatSliceExt;
+pub use self::halves::{narrow, widen};
 
 /// ln 2 in two parts. The first is short enough that its product with any exponent is exact.
 const LN_2_HIGH: f32 = 355.0 / 512.0;
@@ -84,24 +85,6 @@ pub fn sigmoid(x: f32) -> f32 {
 pub fn tanh(x: f32) -> f32 {
     let grown = exp_m1(2.0 * x.abs().clamp(0.0, 10.0));
     (grown / (grown + 2.0)).copysign(x)
-}
-
-/// Converts a slice to `f32`, exactly.
-///
-/// # Panics
-/// If the lengths differ.
-#[inline(always)]
-pub fn widen(from: &[f16], to: &mut [f32]) {
-    from.convert_to_f32_slice(to);
-}
-
-/// Rounds a slice to the nearest `f16`, with ties to even and overflow to ±∞.
-///
-/// # Panics
-/// If the lengths differ.
-#[inline(always)]
-pub fn narrow(from: &[f32], to: &mut [f16]) {
-    to.convert_from_f32_slice(from);
 }
 
 /// The integer nearest to `x`, in both types, for |x| < 2²².

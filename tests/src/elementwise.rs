@@ -102,7 +102,8 @@ fn float_function(name: &str, x: f64) -> f64 {
         "sigmoid" => 1.0 / (1.0 + (-x).exp()),
         "erf" => erf(x),
         "gelu_erf" => x * (1.0 + erf(x / 2f64.sqrt())) / 2.0,
-        "relu" => x.max(0.0),
+        "relu" if x > 0.0 => x,
+        "relu" => 0.0,
         "ceil" => x.ceil(),
         "floor" => x.floor(),
         "trunc" => x.trunc(),
@@ -153,6 +154,8 @@ fn float_operator(name: &str, a: f64, b: f64) -> f64 {
         "rem" => a % b,
         "pow" => a.powf(b),
         "max" | "min" if a.is_nan() || b.is_nan() => f64::NAN,
+        // Of two zeros, the second.
+        "max" | "min" if a == b => b,
         "max" => a.max(b),
         "min" => a.min(b),
         "atan2" => a.atan2(b),

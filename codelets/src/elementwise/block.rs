@@ -37,7 +37,7 @@ impl<'a> Block<'a> {
     pub(super) fn select<T: Pod>(&mut self) {
         let choices = self.operand::<T>(0).iter().zip(self.operand(1)).zip(self.operands[2]);
         for (result, ((&a, &b), &condition)) in cast_slice_mut(self.result).iter_mut().zip(choices) {
-            *result = if condition != 0 { a } else { b };
+            *result = std::hint::select_unpredictable(condition != 0, a, b);
         }
     }
 }

@@ -42,7 +42,17 @@ impl Pattern {
 
     /// Fills `block` with what the input holds for the output's elements from `start` on.
     pub(super) fn gather(&self, size: usize, input: &[u8], start: usize, block: &mut [u8]) {
-        by_size!(size, T => self.gather_as::<T>(cast_slice(input), start, cast_slice_mut(block)));
+        // A row that only repeats is gathered once and then doubled, which matters when it is short.
+        let mut filled = match self.loops[..] {
+            [row, Loop { stride: 0, .. }] => block.len().min(row.turns * size),
+            _ => block.len(),
+        };
+        by_size!(size, T => self.gather_as::<T>(cast_slice(input), start, cast_slice_mut(&mut block[..filled])));
+        while filled < block.len() {
+            let more = filled.min(block.len() - filled);
+            block.copy_within(..more, filled);
+            filled += more;
+        }
     }
 
     fn gather_as<T: Pod>(&self, input: &[T], start: usize, mut block: &mut [T]) {

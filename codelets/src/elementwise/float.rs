@@ -29,8 +29,8 @@ pub(super) fn unary(simd: impl Simd, op: UnaryOp, block: &mut Block<'_>) {
         };
     }
     match op {
-        UnaryOp::Abs => each!(|x| x.abs()),
-        UnaryOp::Neg => each!(|x| -x),
+        UnaryOp::Abs => each!(|x| canonical(x.abs())),
+        UnaryOp::Neg => each!(|x| canonical(-x)),
         UnaryOp::Signum => each!(|x| if x.abs() > 0.0 { x.signum() } else { 0.0 }),
         UnaryOp::Square => each!(|x| canonical(x * x)),
         UnaryOp::Sqrt => each!(|x| canonical(x.sqrt())),
@@ -90,8 +90,8 @@ pub(super) fn binary(simd: impl Simd, op: BinaryOp, block: &mut Block<'_>) {
         BinaryOp::Sub => each!(|a, b| canonical(a - b)),
         BinaryOp::Mul => each!(|a, b| canonical(a * b)),
         BinaryOp::Div => each!(|a, b| canonical(a / b)),
-        BinaryOp::Max => each!(|a, b| if a > b || a.is_nan() { a } else { b }),
-        BinaryOp::Min => each!(|a, b| if a < b || a.is_nan() { a } else { b }),
+        BinaryOp::Max => each!(|a, b| canonical(if a > b || a.is_nan() { a } else { b })),
+        BinaryOp::Min => each!(|a, b| canonical(if a < b || a.is_nan() { a } else { b })),
         BinaryOp::Eq => each!(|a, b| u8::from(a == b)),
         BinaryOp::Neq => each!(|a, b| u8::from(a != b)),
         BinaryOp::Lt => each!(|a, b| u8::from(a < b)),

@@ -2,13 +2,20 @@
 
 use std::sync::Arc;
 
-use poplar_sim::DType;
+use poplar_sim::{DType, Target};
 
 use super::cost::Cost;
 use super::{BinaryOp, UnaryOp};
 
 /// The most elements in a block: enough to hide the cost of choosing each step.
 const MAX_BLOCK: usize = 512;
+/// A kernel that is one chain has no results to keep in the cache, so its blocks may be longer.
+const MAX_CHAIN_BLOCK: usize = 2048;
+/// What the registers may take of the host's first-level cache, and of a tile's memory.
+const HOST_WORKSPACE_BYTES: usize = 32 << 10;
+const TILE_WORKSPACE_BYTES: usize = 8 << 10;
+/// An output of so many elements has left the host's caches before anything reads it.
+const UNCACHED_LEN: usize = 1 << 21;
 /// Blocks are whole multiples of this many elements, which keeps every register aligned.
 const MIN_BLOCK: usize = 8;
 /// Registers start on a cache line, so that no vector straddles two.
@@ -72,17 +79,20 @@ pub struct Step {
     pub(super) dtype: DType,
     pub(super) operands: [Place; 3],
     pub(super) result: Place,
+    /// If a [chain](super::chain) starts here, its number of steps; otherwise 0.
+    pub(super) links: u8,
 }
 
 /// How a kernel's steps divide, and what they need of a tile.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    /// The leading steps, which run for the first block alone.
+    /// The leading steps, which run for the first block alone. Step `i` of them fills register `i` with one value.
     pub(super) prologue: u32,
     registers: u32,
     /// The bytes of the widest element in any register.
     pub(super) element_bytes: u32,
     max_block: u32,
+    pub(super) bypasses_caches: bool,
     pub(super) cost: Cost,
 }
 
@@ -111,7 +121,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub(super) fn new(prologue: &[Step], body: &[Step], workspace_bytes: usize) -> Self {
+    pub(super) fn new(prologue: &[Step], body: &[Step], target: &Target, len: usize) -> Self {
         let steps: Arc<[Step]> = [prologue, body].concat().into();
         let (mut registers, mut element_bytes) = (0, 0);
         for step in steps.iter() {
@@ -120,16 +130,19 @@ impl Kernel {
                 element_bytes = element_bytes.max(size.into());
             }
         }
-        let max_block = match workspace_bytes.checked_div((registers * element_bytes) as usize) {
-            Some(fitting) => 1 << fitting.clamp(MIN_BLOCK, MAX_BLOCK).ilog2(),
-            None if body.len() > 1 => MAX_BLOCK as u32,
-            // A lone step keeps nothing between blocks.
-            None => 1 << 30,
+        let workspace = if target.is_host() { HOST_WORKSPACE_BYTES } else { TILE_WORKSPACE_BYTES };
+        let fitting = workspace / (registers * element_bytes).max(1) as usize;
+        let is_one_chain = body.first().is_some_and(|step| usize::from(step.links) == body.len());
+        let max_block =
+            1 << fitting.clamp(MIN_BLOCK, if is_one_chain { MAX_CHAIN_BLOCK } else { MAX_BLOCK }).ilog2();
+        let layout = Layout {
+            prologue: prologue.len() as u32,
+            registers,
+            element_bytes,
+            max_block,
+            bypasses_caches: target.is_host() && len >= UNCACHED_LEN,
+            cost: Cost::of(prologue, body),
         };
-        let cost = Cost::of(prologue, body);
-        Self {
-            steps,
-            layout: Layout { prologue: prologue.len() as u32, registers, element_bytes, max_block, cost },
-        }
+        Self { steps, layout }
     }
 }

@@ -1,12 +1,15 @@
 //! The codelet that runs a kernel over a tile's elements, block by block.
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use poplar_sim::codelet::Rows;
+use bytemuck::cast_slice_mut;
 use poplar_sim::prelude::*;
 
-use super::block::{Block, by_size, wide};
+use super::block::{Block, wide};
+use super::chain::{self, GRAIN};
+use super::fill::fill;
 use super::kernel::{LINE_BYTES, Op, Place};
-use super::{ArithmeticError, HalfRounding, Layout, Pattern, Source, Step, cast, float, integer, traps};
+use super::memory::{Memory, Span};
+use super::stream::{Bypass, prefetch_after};
+use super::{ArithmeticError, HalfRounding, Layout, Pattern, Step, cast, float, integer, traps};
 use crate::math;
 
 codelet! {
@@ -18,7 +21,7 @@ codelet! {
         outputs: OutputList<Dyn>,
         /// A row for each of its remaining outputs, which it reads too.
         updated: InOutList<Dyn>,
-        /// One for each input, or none if no input is a [`Source::Broadcast`].
+        /// One for each input, or none if no input is a [broadcast](super::Source::Broadcast).
         patterns: Table<Pattern>,
         /// [`Layout::scratch`] words.
         registers: Scratch<u64>,
@@ -35,114 +38,64 @@ impl Codelet for Map {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
-    fn compute<S: Simd>(simd: S, cx: &mut Context, mut v: View<'_, Self>) -> Result<(), Fault> {
+    fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let block_len = v.layout.block(v.len);
-        let stride = block_len * v.layout.element_bytes as usize;
         let scratch: &mut [u8] = cast_slice_mut(v.registers);
         let padding = scratch.as_ptr().align_offset(LINE_BYTES).min(scratch.len());
-        let registers = &mut scratch[padding..];
-        let behaviour = cx.float_behaviour();
-        let mut rounding = HalfRounding::new(cx);
+        let mut memory = Memory {
+            inputs: v.inputs,
+            outputs: v.outputs,
+            updated: v.updated,
+            registers: &mut scratch[padding..],
+            stride: block_len * v.layout.element_bytes as usize,
+            uniform: v.layout.prologue,
+        };
+        let (behaviour, mut rounding) = (cx.float_behaviour(), HalfRounding::new(cx));
+        let traps = behaviour.traps();
+        let bypass = v.layout.bypasses_caches.then(Bypass::new);
 
-        for start in (0..v.len).step_by(block_len) {
-            let span = Span { start, len: block_len.min(v.len - start) };
-            for step in &v.steps[if start == 0 { 0 } else { v.layout.prologue as usize }..] {
-                if let (Op::Read(Source::Output(index)), Place::Register { index: to, size }) =
-                    (step.op, step.result)
-                {
-                    let saved =
-                        &v.updated.as_rows().row(usize::from(index) - v.outputs.len())[span.bytes(size)];
-                    registers[usize::from(to) * stride..][..saved.len()].copy_from_slice(saved);
+        let (mut start, mut first_step) = (0, 0);
+        while start < v.len {
+            // The first block is the longest, and only the last may be too short for a chain.
+            let room = block_len.min(v.len - start);
+            let span = Span { start, len: if room < GRAIN { room } else { room - room % GRAIN } };
+            let mut steps = &v.steps[first_step..];
+            while let [step, rest @ ..] = steps {
+                // Traps need the result of every step.
+                if step.links > 0 && span.len >= GRAIN && !traps {
+                    let (links, rest) = steps.split_at(step.links.into());
+                    let place = links[links.len() - 1].result;
+                    let bypass = bypass.as_ref().filter(|_| memory.is_only_written(place));
+                    let (readable, result) = memory.split(span, place);
+                    chain::run(simd, links, &readable, result, bypass);
+                    steps = rest;
                     continue;
                 }
-                let (others, result) = match step.result {
-                    Place::Register { index, size } => {
-                        let (below, rest) = registers.split_at_mut(usize::from(index) * stride);
-                        let (own, above) = rest.split_at_mut(stride);
-                        (Registers { below, above, stride }, &mut own[..span.len * usize::from(size)])
+                if let Op::Read(source) = step.op {
+                    memory.read(span, source, v.patterns, step.result);
+                } else {
+                    let ((readable, result), [a, b, c]) = (memory.split(span, step.result), step.operands);
+                    let mut block =
+                        Block { operands: [readable.get(a), readable.get(b), readable.get(c)], result };
+                    apply(simd, step, &mut block, &mut rounding)?;
+                    if traps {
+                        traps::check(behaviour, step, &block)?;
                     }
-                    Place::Output { index, size } => {
-                        let row = match usize::from(index).checked_sub(v.outputs.len()) {
-                            None => v.outputs.row_mut(index.into()),
-                            Some(index) => v.updated.row_mut(index),
-                        };
-                        (Registers { below: registers, above: &[], stride }, &mut row[span.bytes(size)])
+                    for (place, operand) in step.operands.iter().zip(block.operands) {
+                        if matches!(place, Place::Input { .. }) {
+                            prefetch_after(operand);
+                        }
                     }
-                    _ => unreachable!("a step writes a register or an output"),
-                };
-                let [a, b, c] = step.operands;
-                let fetch = |place| span.fetch(place, &v.inputs, &others);
-                let mut block = Block { operands: [fetch(a), fetch(b), fetch(c)], result };
-                match step.op {
-                    Op::Read(source) => read(source, step.dtype, &v.inputs, v.patterns, start, block.result),
-                    _ => apply(simd, step, &mut block, &mut rounding)?,
                 }
-                if behaviour.traps() {
-                    traps::check(behaviour, step, &block)?;
-                }
+                steps = rest;
             }
+            (start, first_step) = (start + span.len, v.layout.prologue as usize);
         }
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         n.layout.cost.worker_cycles(n.len, target)
-    }
-}
-
-/// The registers on either side of the one that is being written.
-struct Registers<'a> {
-    below: &'a [u8],
-    above: &'a [u8],
-    stride: usize,
-}
-
-/// The elements of the current block.
-#[derive(Clone, Copy)]
-struct Span {
-    start: usize,
-    len: usize,
-}
-
-impl Span {
-    #[inline(always)]
-    fn bytes(self, size: u8) -> std::ops::Range<usize> {
-        self.start * usize::from(size)..(self.start + self.len) * usize::from(size)
-    }
-
-    #[inline(always)]
-    fn fetch<'a>(self, place: Place, inputs: &Rows<'a, u8>, registers: &Registers<'a>) -> &'a [u8] {
-        match place {
-            Place::Input { index, size } => &inputs.row(index.into())[self.bytes(size)],
-            Place::Register { index, size } => {
-                let Registers { below, above, stride } = *registers;
-                let at = usize::from(index) * stride;
-                let onwards =
-                    if at < below.len() { &below[at..] } else { &above[at - below.len() - stride..] };
-                &onwards[..self.len * usize::from(size)]
-            }
-            Place::None | Place::Output { .. } => &[],
-        }
-    }
-}
-
-#[inline(never)]
-fn read(
-    source: Source,
-    dtype: DType,
-    inputs: &Rows<'_, u8>,
-    patterns: &[Pattern],
-    start: usize,
-    to: &mut [u8],
-) {
-    match source {
-        Source::Scalar(index) => {
-            by_size!(dtype.size(), T => cast_slice_mut::<u8, T>(to).fill(cast_slice(inputs.row(index.into()))[0]));
-        }
-        Source::Broadcast(index) => {
-            patterns[usize::from(index)].gather(dtype.size(), inputs.row(index.into()), start, to);
-        }
-        Source::Input(_) | Source::Output(_) => unreachable!("the interpreter reads these itself"),
     }
 }
 
@@ -167,9 +120,7 @@ fn apply(
         Op::Widen => math::widen(block.operand(0), cast_slice_mut(block.result)),
         Op::Narrow => rounding.narrow(block.operand(0), cast_slice_mut(block.result))?,
         Op::Copy => block.result.copy_from_slice(block.operands[0]),
-        Op::Constant(bits) => {
-            super::fill::fill(block.result, op.result_size(dtype).into(), u64::from_le_bytes(bits))
-        }
+        Op::Constant(bits) => fill(block.result, op.result_size(dtype).into(), u64::from_le_bytes(bits)),
         Op::Read(_) => unreachable!("reads are not computed"),
     }
     Ok(())

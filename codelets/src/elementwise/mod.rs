@@ -1,8 +1,8 @@
 //! Element-wise kernels, and the small ones that fill, count and slice.
 //!
 //! One codelet, [`Map`], runs every expression and cast. It interprets a [`Kernel`] over blocks of elements that
-//! stay in the first-level cache: each step is one vector loop, inputs are read where they lie, and the last
-//! step writes the output. An expression is thus one pass over memory, with no code generated for it.
+//! stay in the first-level cache: each step or chain of steps is one vector loop, inputs are read where they lie,
+//! and the last step writes the output. An expression is thus one pass over memory, with no generated code.
 //!
 //! Invariant: a result depends on its own element's operands alone, never on the block, the vertex or the SIMD
 //! level. Stochastic rounding is the exception.
@@ -11,6 +11,7 @@ mod block;
 mod broadcast;
 mod builder;
 mod cast;
+mod chain;
 mod cost;
 mod count;
 mod fill;
@@ -18,9 +19,12 @@ mod float;
 mod integer;
 mod kernel;
 mod map;
+mod memory;
 mod op;
 mod rounding;
+mod schedule;
 mod slice;
+mod stream;
 mod traps;
 
 pub use broadcast::Pattern;

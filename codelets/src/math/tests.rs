@@ -1,4 +1,6 @@
 use fearless_simd::{Level, dispatch};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 use super::*;
 
@@ -82,4 +84,14 @@ fn every_half_survives_widening_and_narrowing() {
     widen(&halves, &mut wide);
     narrow(&wide, &mut back);
     assert_eq!(halves.reinterpret_cast(), back.reinterpret_cast());
+}
+
+#[test]
+fn narrowing_a_slice_rounds_as_narrowing_one_value_does() {
+    let values = samples();
+    let mut narrowed = vec![f16::ZERO; values.len()];
+    narrow(&values, &mut narrowed);
+    for (x, half) in values.into_iter().zip(narrowed) {
+        assert_eq!(half.to_bits(), f16::from_f32_const(x).to_bits(), "{x:e}");
+    }
 }

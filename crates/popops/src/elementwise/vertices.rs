@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use codelets::elementwise::{Kernel, KernelBuilder, Map, Pattern, Source};
-use poplar_sim::{Graph, Program, Region, Result, Sequence, Tensor, TensorList, require};
+use poplar_sim::{Graph, Program, Region, Result, Sequence, Target, Tensor, TensorList, require};
 
 use super::operands::{Operand, used_inputs};
 use crate::batches::batches;
 use crate::expr::{self, Expr, MAX_NODES};
-
-/// What a kernel's registers may take of a tile, and of the host's first-level cache.
-const WORKSPACE_BYTES: usize = 16 << 10;
 
 /// Appends the step that computes `exprs` into `outputs`, which are writeable, disjoint and of one shape.
 pub(super) fn add(
@@ -29,7 +26,7 @@ pub(super) fn add(
     let Some(&model) = outputs.first() else { return Ok(()) };
     let mut steps = Sequence::new();
     let fields = Fields::new(graph, &mut steps, exprs, inputs, outputs)?;
-    let kernel = fields.compile(exprs, inputs)?;
+    let kernel = fields.compile(graph.target(), exprs, inputs)?;
 
     let step = graph.compute_set("apply");
     let mut regions = graph.regions(model)?;
@@ -108,7 +105,7 @@ impl<'a> Fields<'a> {
         Ok(Self { inputs: operands, outputs, first_updated, sources })
     }
 
-    fn compile(&self, exprs: &[Expr], inputs: &[&Tensor]) -> Result<Kernel> {
+    fn compile(&self, target: &Target, exprs: &[Expr], inputs: &[&Tensor]) -> Result<Kernel> {
         let types: Vec<_> = inputs.iter().map(|input| input.dtype()).collect();
         let source = |index: usize| self.sources[index].expect("each input in use has a source");
         let (mut builder, mut values) = (KernelBuilder::default(), Vec::new());
@@ -123,7 +120,7 @@ impl<'a> Fields<'a> {
             );
             values.push(value);
         }
-        Ok(builder.finish(&values, WORKSPACE_BYTES))
+        Ok(builder.finish(&values, target, self.outputs[0].1.len()))
     }
 
     fn plain_vertex(&self, kernel: &Kernel, regions: &[Region]) -> Result<Map> {

@@ -5,6 +5,7 @@ use popops::ArithmeticError;
 use popops::expr::{
     self, _1, _2, _3, BinaryOp, Expr, MAX_NODES, UnaryOp, cast, clamp, eq, gt, pow, select, sqrt,
 };
+use rand::prelude::*;
 use tests::device::{Device, simd_levels};
 use tests::elementwise::Number::{Float, Int};
 use tests::elementwise::{self as reference, Number};
@@ -81,6 +82,7 @@ fn check(expr: &Expr, types: &[DType], cases: &[(Vec<Number>, Number)], exact: b
         DType::F16 => (1e-3, 6e-8),
         _ => (5e-7, 1e-14),
     };
+    assert_eq!(bytes.len(), cases.len() * dtype.size());
     for ((operands, want), got) in cases.iter().zip(bytes.chunks(dtype.size())) {
         let got = Number::from_bytes(got, dtype);
         let close = matches!((got, *want), (Float(got), Float(want))
@@ -134,6 +136,57 @@ fn select_takes_every_type() {
         let cases: Vec<_> = values.windows(2).enumerate().map(case).collect();
         check(&select(_1, _2, _3), &[dtype, dtype, DType::Bool], &cases, true);
     }
+}
+
+/// A random expression of the cheap operations that run in chains, and its value for each row of operands.
+fn chained(rows: &[Vec<Number>], depth: u32, rng: &mut SmallRng) -> (Expr, Vec<Number>) {
+    use {BinaryOp::*, UnaryOp::*};
+    if depth == 0 {
+        let i = rng.random_range(0..3);
+        let expr = if i < 2 { Expr::placeholder(i + 1) } else { cast(3, DType::F32) };
+        return (expr, rows.iter().map(|row| *row.get(i).unwrap_or(&Float(3.0))).collect());
+    }
+    let mut left = chained(rows, depth - 1, rng);
+    if rng.random_bool(0.3) {
+        let op = *[Abs, Neg, Square, Sqrt, Relu, Floor].choose(rng).unwrap();
+        return (
+            Expr::unary(op, left.0),
+            left.1.iter().flat_map(|&x| reference::unary(op, x, DType::F32)).collect(),
+        );
+    }
+    let mut right = chained(rows, rng.random_range(0..depth.min(5)).saturating_sub(2), rng);
+    if rng.random() {
+        std::mem::swap(&mut left, &mut right);
+    }
+    let op = *[Add, Sub, Mul, Div, Max, Min].choose(rng).unwrap();
+    let values = left.1.iter().zip(right.1).flat_map(|(&a, b)| reference::binary(op, a, b, DType::F32));
+    (Expr::binary(op, left.0, right.0), values.collect())
+}
+
+#[test]
+fn chains_round_as_their_separate_steps_do() {
+    let (values, rng) = (samples(DType::F32), &mut SmallRng::seed_from_u64(1));
+    let rows: Vec<_> = (0..700).map(|_| values.sample(rng, 2).copied().collect::<Vec<_>>()).collect();
+    for depth in (1..=12).cycle().take(150) {
+        let (expr, results) = chained(&rows, depth, rng);
+        if expr.inputs().next().is_some() {
+            check(&expr, &[DType::F32; 2], &rows.iter().cloned().zip(results).collect::<Vec<_>>(), true);
+        }
+    }
+}
+
+#[test]
+fn an_output_too_large_for_the_caches_is_written_whole() {
+    let x: Vec<f32> = (0..(1 << 21) + 77).map(|i| i as f32).collect();
+    let mut rig = Rig::new(Device::new("host", 3, 1));
+    let input = rig.input(&[x.len()], &x);
+    // The second output is not aligned for vector stores.
+    let shifted = rig.input(&[x.len() + 1], &vec![0f32; x.len() + 1]).slice(1..x.len() + 1).unwrap();
+    let aligned = rig.map(&(_1 * 2 + 1), &[&input]).unwrap();
+    popops::map_into(&mut rig.graph, &mut rig.prog, &(_1 * 2 + 1), &[&input], &shifted).unwrap();
+    let (ran, want) =
+        (rig.run(&[&aligned, &shifted]).unwrap(), x.iter().map(|x| x * 2.0 + 1.0).collect::<Vec<_>>());
+    assert!(ran.get::<f32>(0) == want && ran.get::<f32>(1) == want);
 }
 
 #[test]
