@@ -21,9 +21,20 @@ impl BoxFormat {
             Self::Xywh => [x, y, x + z, y + w],
             Self::Cxcywh => [x - 0.5 * z, y - 0.5 * w, x + 0.5 * z, y + 0.5 * w],
         };
-        let (low, high) = (|a, b| if a < b { a } else { b }, |a, b| if a > b { a } else { b });
         [low(x1, x2), low(y1, y2), high(x1, x2), high(y1, y2)]
     }
+}
+
+/// Unlike `f32::min`, this gives `b` for any tie or NaN, on every processor.
+#[inline(always)]
+pub(super) fn low(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+/// The counterpart of [`low`].
+#[inline(always)]
+pub(super) fn high(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }
 
 /// Which scores are candidates, and what a pick does to the others of its class.

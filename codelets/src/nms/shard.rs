@@ -10,6 +10,7 @@ use poplar_sim::prelude::*;
 use super::block::{Block, Candidate, GONE, LANES, best, decay, lanes_of};
 use super::check::Boxes;
 use super::cost::{IDLE_CYCLES, Pace, Work};
+use super::rules::{high, low};
 use super::{Record, Rules};
 
 codelet! {
@@ -23,6 +24,8 @@ codelet! {
         classes: Input<i32>,
         /// Of [`Load::lane_words`].
         lanes: Output<u32>,
+        /// The low and the high corner of a box that holds every candidate's.
+        hull: Output<f32>,
         /// A [`Record`], or its key alone.
         record: Output<u32>,
         /// The batch entry, for errors.
@@ -56,12 +59,17 @@ impl Codelet for Load {
         let shard = Shard { coordinates, first_index: v.first_box * rules.scores_per_box, rules };
         let blocks: &mut [Block] = bytemuck::cast_slice_mut(v.lanes);
         blocks.fill(Block::EMPTY);
+        let mut hull = EMPTY_HULL;
         for (row, &numbers) in coordinates.iter().enumerate() {
             let (score, index) = shard.best_of_box(simd, v.scores, row);
             let class = v.classes.get(row).copied().unwrap_or(0);
             let candidate = Candidate { corners: rules.format.corners(numbers), class, index };
             blocks[row / LANES].set(row % LANES, candidate, score);
+            if score > GONE {
+                hull = enclose(hull, candidate.corners);
+            }
         }
+        v.hull.copy_from_slice(&hull);
         shard.record(simd, blocks, v.scores).write(v.record);
         Ok(())
     }
@@ -82,6 +90,8 @@ codelet! {
         scores: InOut<f32>,
         /// As [`Load`] left them.
         lanes: InOut<u32>,
+        /// As [`Load`] left it.
+        hull: Input<f32>,
         /// As [`Load`] left it.
         record: InOut<u32>,
         /// The number of the first box within the entry.
@@ -116,7 +126,9 @@ impl Codelet for Suppress {
             index: winner.index,
         };
         let (winning_row, column) = rules.split(winner.index);
-        let mut work = Work { scanned: blocks.len() * LANES, joins: 1, ..Work::default() };
+        // Detectors list their boxes row by row, so most shards are nowhere near the winner.
+        let within_reach = if intersect(v.hull, pick.corners) { blocks.len() } else { 0 };
+        let mut work = Work { scanned: within_reach * LANES, joins: 1, ..Work::default() };
 
         let mut stale = winner.index == record.index;
         if stale {
@@ -124,7 +136,7 @@ impl Codelet for Suppress {
             v.scores[row * per_box + column] = GONE;
             shard.refresh(simd, &mut blocks[row / LANES], v.scores, row, &mut work);
         }
-        for (block, first_row) in blocks.iter_mut().zip((0..).step_by(LANES)) {
+        for (block, first_row) in blocks[..within_reach].iter_mut().zip((0..).step_by(LANES)) {
             let live = block.scores(simd).simd_gt(GONE);
             if !live.any_true() {
                 continue;
@@ -161,6 +173,18 @@ impl Codelet for Suppress {
     }
 }
 
+const EMPTY_HULL: [f32; 4] = [f32::INFINITY, f32::INFINITY, f32::NEG_INFINITY, f32::NEG_INFINITY];
+
+#[inline(always)]
+fn enclose(hull: [f32; 4], [left, top, right, bottom]: [f32; 4]) -> [f32; 4] {
+    [low(hull[0], left), low(hull[1], top), high(hull[2], right), high(hull[3], bottom)]
+}
+
+#[inline(always)]
+fn intersect(hull: &[f32], [left, top, right, bottom]: [f32; 4]) -> bool {
+    (hull[0] < right) & (hull[1] < bottom) & (left < hull[2]) & (top < hull[3])
+}
+
 struct Shard<'a> {
     coordinates: &'a [[f32; 4]],
     /// The index of its first score within the entry.
@@ -186,7 +210,7 @@ impl Shard<'_> {
             highest = lanes.reduce_max();
         }
         for &score in tail {
-            highest = if score > highest { score } else { highest };
+            highest = high(score, highest);
         }
         if highest > self.rules.score_threshold {
             (highest, first + scores.iter().take_while(|&&score| score != highest).count() as u32)

@@ -45,7 +45,7 @@ pub struct Plan {
     pub(super) gather: bool,
     staged: bool,
     /// The boxes of every shard but an entry's last. A fused entry is one shard.
-    shard_len: usize,
+    pub(super) shard_len: usize,
     slots_per_tile: usize,
     /// More than 1 only if there are more entries than tiles.
     entries_per_tile: usize,
@@ -81,7 +81,7 @@ impl Plan {
         require!(
             slots.saturating_mul(batch) <= MAX_SLOTS,
             "nms",
-            "{slots} detections for each of {batch} entries are past the limit of {MAX_SLOTS} in all; lower max detections"
+            "max detections ({slots}) × batch ({batch}) is past the limit of {MAX_SLOTS}"
         );
         let picks = slots.min(shape.scores());
         let fused = Self {
@@ -103,10 +103,11 @@ impl Plan {
             return Ok(fused);
         }
 
-        let grains = shape.boxes.div_ceil(Load::GRAIN);
         let roomy = (target.usable_bytes_per_tile() / SLOT_MEMORY_FRACTION) as usize / SLOT_BYTES;
-        let staged = (1..=(tiles / batch).clamp(1, grains)).map(|shards| {
-            let shard_len = (grains.div_ceil(shards) * Load::GRAIN).min(shape.boxes);
+        let staged = (1..=(tiles / batch).clamp(1, shape.boxes)).map(|shards| {
+            // Shorter shards than a grain are for boxes with thousands of classes.
+            let even = shape.boxes.div_ceil(shards);
+            let shard_len = even.next_multiple_of(Load::GRAIN.min(even)).min(shape.boxes);
             let slots_per_tile = picks.div_ceil(shape.boxes.div_ceil(shard_len)).max(roomy.min(picks)).max(1);
             let plan = Self { staged: true, gather: params.gather, shard_len, slots_per_tile, ..fused };
             Self { estimate: plan.price_staged(target), ..plan }

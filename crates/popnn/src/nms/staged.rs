@@ -12,10 +12,11 @@
 
 use codelets::nms::cost::Pace;
 use codelets::nms::{AnyLive, Fetch, Load, Record, Select, Store, Suppress};
-use poplar_sim::{Bool, ComputeSet, Graph, Program, Result, Sequence, Tensor};
+use poplar_sim::{Bool, ComputeSet, Element, Graph, Program, Result, Sequence, Tensor};
 
 use super::inputs::Operands;
 use super::outputs::{Outputs, fresh};
+use super::plan::Shard;
 use super::{Inputs, Plan};
 
 /// What the steps of a pass tell each other.
@@ -43,7 +44,7 @@ pub(super) fn build(
         winners: fresh(graph, prog, "winners", &[batch, plan.winner_words()])?,
         live: graph.variable("live", [batch])?,
     };
-    let [load, suppress] = shard_steps(graph, plan, &operands, &messages)?;
+    let [load, suppress] = shard_steps(graph, prog, plan, &operands, &messages)?;
     let mut pass = Sequence::from_iter([select(graph, plan, &messages, &outputs.lengths)?]);
     if plan.gather {
         pass.add(fetch(graph, prog, plan, &operands, &messages.winners)?);
@@ -64,19 +65,20 @@ pub(super) fn build(
 /// The steps that load the shards and that suppress in them.
 fn shard_steps(
     graph: &mut Graph,
+    prog: &mut Sequence,
     plan: &Plan,
     operands: &Operands,
     messages: &Messages,
 ) -> Result<[ComputeSet; 2]> {
     let (load, suppress) = (graph.compute_set("load"), graph.compute_set("suppress"));
     let (rules, pace) = (plan.rules, Pace::of(graph.target()));
-    let all_lanes = graph.variable("lanes", [plan.shape.batch, Load::lane_words(plan.shape.boxes)])?;
+    let (batch, shards) = (plan.shape.batch, plan.shards_per_entry());
+    let all_lanes = graph.variable("lanes", [batch, shards, Load::lane_words(plan.shard_len)])?;
+    let hulls = graph.variable("hulls", [batch, shards, 4])?;
+    prog.add(Program::write_undef(&all_lanes));
     for shard in plan.shards() {
-        let words = Load::lane_words(shard.boxes.start)..Load::lane_words(shard.boxes.end);
-        let lanes = all_lanes.index(shard.entry)?.slice(words)?;
-        let record = messages.records.index(shard.entry)?.index(shard.number)?;
-        graph.map_to_tile(&lanes, shard.tile)?;
-        graph.map_to_tile(&record, shard.tile)?;
+        let lanes = place(graph, &all_lanes, &shard)?.slice(0..Load::lane_words(shard.boxes.len()))?;
+        let (hull, record) = (place(graph, &hulls, &shard)?, place(graph, &messages.records, &shard)?);
 
         let (boxes, scores) = (shard.of(&operands.boxes)?, shard.of(&operands.scores)?);
         let first_box = shard.boxes.start as u32;
@@ -85,6 +87,7 @@ fn shard_steps(
             scores: scores.clone(),
             classes: shard.of(&operands.classes)?,
             lanes: lanes.clone(),
+            hull: hull.clone(),
             record: record.clone(),
             entry: shard.entry as u32,
             first_box,
@@ -95,10 +98,17 @@ fn shard_steps(
         graph.add_vertex(
             suppress,
             shard.tile,
-            Suppress { winner, boxes, scores, lanes, record, first_box, rules, pace },
+            Suppress { winner, boxes, scores, lanes, hull, record, first_box, rules, pace },
         )?;
     }
     Ok([load, suppress])
+}
+
+/// A shard's row of a variable of shape `[batch, shards, width]`, put on its tile.
+fn place<T: Element>(graph: &mut Graph, variable: &Tensor<T>, shard: &Shard) -> Result<Tensor<T>> {
+    let row = variable.index(shard.entry)?.index(shard.number)?;
+    graph.map_to_tile(&row, shard.tile)?;
+    Ok(row)
 }
 
 fn select(graph: &mut Graph, plan: &Plan, messages: &Messages, lengths: &Tensor<i32>) -> Result<ComputeSet> {

@@ -33,6 +33,7 @@ fn load(scores: &[f32], classes: &[i32], rules: Rules) -> Downloads {
         scores: h.input(scores),
         classes: h.input(classes),
         lanes: h.output("lanes", Load::lane_words(4)),
+        hull: h.output("hull", 4),
         record: h.output("record", 7),
         entry: 0,
         first_box: FIRST_BOX as u32,
@@ -49,6 +50,7 @@ fn suppress(scores: &[f32], rules: Rules, winner: Record) -> (Vec<f32>, Record) 
         boxes: h.input(SIX_BOXES[FIRST_BOX..].as_flattened()),
         scores: h.in_out("scores", scores),
         lanes: h.in_out("lanes", &loaded.get("lanes")),
+        hull: h.input(&loaded.get("hull")),
         record: h.in_out("record", &loaded.get("record")),
         first_box: FIRST_BOX as u32,
         rules,
@@ -64,6 +66,7 @@ fn load_reports_the_best_candidate() {
     assert_eq!(best(&SIX_SCORES[2..], &[4, 5, 6, 7], HARD), Record { class: 5, ..record(0.95, 3, 3) });
     assert_eq!(best(&TWO_CLASS_SCORES[4..], &[], MULTI), record(0.95, 6, 3));
     assert_eq!(best(&[0.2, f32::NAN, 0.0, -1.0], &[], HARD), Record::NONE);
+    assert_eq!(load(&[0.6, 0.95, 0.5, 0.1], &[], HARD).get::<f32>("hull"), [0.0, -0.1, 1.0, 11.1]);
 }
 
 #[test]

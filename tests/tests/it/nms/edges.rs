@@ -150,6 +150,13 @@ fn every_chip_works() {
 }
 
 #[test]
+fn boxes_with_very_many_classes_spread_over_tiles() {
+    let scenes = [Scene::detected(&mut SmallRng::seed_from_u64(12), 10, Classes::Multi(21_000))];
+    let (found, _) = run(&Target::mk2().into(), &scenes, &keep(5)).unwrap();
+    assert_eq!(found, [scenes[0].reference(&keep(5))]);
+}
+
+#[test]
 fn minus_zero_survives_and_ties_with_zero() {
     let picks = check(Scene::new(&[[-0.0, 0.0, 1.0, 1.0], [2.0, -0.0, 3.0, 1.0]], &[-0.0, 0.0]), keep(2));
     assert_eq!(indices(&picks), [0, 1]);

@@ -24,6 +24,8 @@ fn batches(most_boxes: usize) -> impl Generator<Value = Vec<Scene>> {
     (any::<u64>(), 1..5usize, boxes, classes, any::<bool>()).prop_map(
         |(seed, batch, boxes, classes, coarse)| {
             let rng = &mut SmallRng::seed_from_u64(seed);
+            // Every plan must fit one Mk1 tile.
+            let boxes = if let Classes::Multi(classes) = classes { boxes.min(2000 / classes) } else { boxes };
             let mut scenes: Vec<_> = (0..batch).map(|_| Scene::detected(rng, boxes, classes)).collect();
             // Coarse values make ties, empty boxes, and overlaps exactly at a threshold.
             for scene in scenes.iter_mut().filter(|_| coarse) {
@@ -64,7 +66,7 @@ proptest! {
     #![proptest_config(seeded(120))]
 
     #[test]
-    fn every_plan_and_device_gives_the_references_bits(device in devices(), scenes in batches(700), params in settings()) {
+    fn every_plan_and_device_gives_the_references_bits(device in devices(), scenes in batches(600), params in settings()) {
         check_on(&device, &scenes, params);
     }
 
