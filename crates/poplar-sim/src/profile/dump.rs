@@ -12,7 +12,8 @@ const PATTERNS_IN_DUMP: usize = 6;
 
 impl Profile {
     /// Where each variable lies, as text that is short enough to review as a snapshot and the same on any
-    /// machine for an IPU target. Variables of one name are shown laid end to end.
+    /// machine for an IPU target. Variables of one name, or of a
+    /// [numbered series](VariableGroup::join_numbered), are shown laid end to end.
     ///
     /// ```
     /// use poplar_sim::prelude::*;
@@ -28,7 +29,8 @@ impl Profile {
     /// # Ok::<(), poplar_sim::Error>(())
     /// ```
     pub fn mapping_dump(&self) -> String {
-        self.variable_groups().iter().map(|group| format!("{group:.PATTERNS_IN_DUMP$}\n")).collect()
+        let groups = VariableGroup::join_numbered(self.variable_groups());
+        groups.iter().map(|group| format!("{group:.PATTERNS_IN_DUMP$}\n")).collect()
     }
 }
 
@@ -50,7 +52,7 @@ impl VariableGroup<'_> {
 impl Display for VariableGroup<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Mapping { modulus, patterns } = self.mapping();
-        write!(f, "{}: {}", Name(self.name), self.signature())?;
+        write!(f, "{}: {}", Name(&self.name), self.signature())?;
         Writer { most: f.precision().unwrap_or(usize::MAX), modulus, f }.patterns(&patterns, 1)
     }
 }

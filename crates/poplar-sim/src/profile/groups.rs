@@ -1,6 +1,8 @@
 //! Variables and steps taken together by name, since operations make one for each tile or each stage.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -8,12 +10,15 @@ use rustc_hash::FxHashMap;
 use super::{Cycles, Mapping, Profile, Step, StepKind, Variable};
 use crate::DType;
 
+/// From this many, names that differ only in a number are taken for one thing's stages or shards.
+const SERIES: usize = 5;
+
 /// The variables that have one name and type. There is at least one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VariableGroup<'a> {
     /// Their path.
-    pub name: &'a str,
+    pub name: Cow<'a, str>,
     /// Their type.
     pub dtype: DType,
     /// In the order they were made.
@@ -25,10 +30,10 @@ pub struct VariableGroup<'a> {
 #[non_exhaustive]
 pub struct StepGroup<'a> {
     /// Their name.
-    pub name: &'a str,
+    pub name: String,
     /// What they do.
     pub kind: StepKind,
-    /// In program order. There is at least one.
+    /// There is at least one.
     pub steps: Vec<&'a Step>,
     /// How often they ran.
     pub executions: u64,
@@ -69,6 +74,17 @@ impl Balance {
 }
 
 impl VariableGroup<'_> {
+    /// Joins five or more groups of one type and shape whose names differ only in their last number, under
+    /// a name such as `sort/step*/keys`.
+    pub fn join_numbered(groups: Vec<Self>) -> Vec<Self> {
+        let series = series(&groups, |group| (&group.name, (group.dtype, &group.variables[0].shape)));
+        let join = |(name, members): (String, Vec<&Self>)| {
+            let variables = members.iter().flat_map(|group| group.variables.iter().copied()).collect();
+            Self { name: name.into(), dtype: members[0].dtype, variables }
+        };
+        series.into_iter().map(join).collect()
+    }
+
     /// The mapping of the variables laid end to end.
     pub fn mapping(&self) -> Mapping {
         match self.variables[..] {
@@ -105,28 +121,29 @@ impl VariableGroup<'_> {
     /// Those of the variables that take memory at a step, if any do.
     pub fn live_at(&self, step: usize) -> Option<Self> {
         let variables: Vec<_> = self.variables.iter().copied().filter(|v| v.is_live_at(step)).collect();
-        (!variables.is_empty()).then_some(Self { variables, ..*self })
+        (!variables.is_empty()).then(|| Self { name: self.name.clone(), dtype: self.dtype, variables })
     }
 }
 
 impl Profile {
     /// The variables by name, in the order they were made.
     pub fn variable_groups(&self) -> Vec<VariableGroup<'_>> {
-        let groups = group(&self.variables, |variable| (variable.name.as_str(), variable.dtype));
+        let groups = group(&self.variables, |variable| (variable.name.as_str(), variable.dtype)).into_iter();
         groups
-            .into_iter()
-            .map(|((name, dtype), variables)| VariableGroup { name, dtype, variables })
+            .map(|((name, dtype), variables)| VariableGroup { name: name.into(), dtype, variables })
             .collect()
     }
 
-    /// The steps by name, costliest first.
+    /// The steps by name, costliest first. Five or more names that differ only in their last number count
+    /// as one, such as `sort/merge*`.
     pub fn step_groups(&self) -> Vec<StepGroup<'_>> {
-        let groups = group(&self.steps, |step| (step.name.as_str(), step.kind));
-        let totals = groups.into_iter().map(|((name, kind), steps)| {
+        let named = group(&self.steps, |step| (step.name.as_str(), step.kind));
+        let totals = series(&named, |(key, _)| *key).into_iter().map(|(name, members)| {
+            let steps: Vec<_> = members.iter().flat_map(|(_, steps)| steps.iter().copied()).collect();
             let sum = |of: fn(&Step) -> u64| steps.iter().map(|step| of(step)).fold(0, u64::saturating_add);
             let (executions, exchange_bytes) = (sum(|step| step.executions), sum(|step| step.exchange_bytes));
             let cycles = steps.iter().map(|step| step.cycles).sum();
-            StepGroup { name, kind, steps, executions, cycles, exchange_bytes }
+            StepGroup { name, kind: steps[0].kind, steps, executions, cycles, exchange_bytes }
         });
         let mut totals: Vec<_> = totals.collect();
         totals.sort_by_key(|group| Reverse(group.cycles.total));
@@ -136,7 +153,7 @@ impl Profile {
 
 /// Groups items by a key, in order of first appearance.
 fn group<'a, T, K: Copy + Eq + Hash>(items: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(K, Vec<&'a T>)> {
-    let (mut positions, mut groups) = (std::collections::HashMap::new(), Vec::new());
+    let (mut positions, mut groups) = (HashMap::new(), Vec::new());
     for item in items {
         let position = *positions.entry(key(item)).or_insert(groups.len());
         if position == groups.len() {
@@ -145,4 +162,25 @@ fn group<'a, T, K: Copy + Eq + Hash>(items: &'a [T], key: impl Fn(&'a T) -> K) -
         groups[position].1.push(item);
     }
     groups
+}
+
+/// Groups the items of each long series, given their names and what else they must share. Others stay alone.
+fn series<'a, T, K: Copy + Eq + Hash>(
+    items: &'a [T],
+    describe: impl Fn(&'a T) -> (&'a str, K),
+) -> Vec<(String, Vec<&'a T>)> {
+    let stem = |item| {
+        let (name, shared) = describe(item);
+        let (before, after) = name.rsplit_once(|c: char| c.is_ascii_digit())?;
+        Some((before.trim_end_matches(|c: char| c.is_ascii_digit()), after, shared))
+    };
+    let lengths: HashMap<_, _> =
+        group(items, stem).into_iter().map(|(stem, items)| (stem, items.len())).collect();
+    let groups =
+        group(items, |item| stem(item).filter(|_| lengths[&stem(item)] >= SERIES).ok_or(describe(item)));
+    let name = |key| match key {
+        Ok((before, after, _)) => format!("{before}*{after}"),
+        Err((name, _)) => String::from(name),
+    };
+    groups.into_iter().map(|(key, items)| (name(key), items)).collect()
 }

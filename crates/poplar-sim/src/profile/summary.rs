@@ -19,7 +19,8 @@ impl Profile {
     /// brackets. The bytes add up to [`max_tile_bytes`](super::Memory::max_tile_bytes).
     pub fn peak_contents(&self) -> Vec<(&str, u64)> {
         let variables = self.variable_groups().into_iter().filter_map(|group| {
-            Some((group.name, group.live_at(self.memory.peak_step)?.bytes_on(self.memory.fullest_tile)))
+            let live = group.live_at(self.memory.peak_step)?;
+            Some((live.variables[0].name.as_str(), live.bytes_on(self.memory.fullest_tile)))
         });
         let others = [
             ("(the step's buffers and scratch)", self.memory.temporaries),
@@ -77,7 +78,7 @@ impl Summary<'_> {
         let cost =
             |cycles: Cycles| format!("{:>19} {:>6}", Count(cycles.total), Percent(cycles.total, total));
         for group in shown {
-            write!(f, "{}  {} {}", cost(group.cycles), group.kind, Name(group.name))?;
+            write!(f, "{}  {} {}", cost(group.cycles), group.kind, Name(&group.name))?;
             if group.executions > 1 { writeln!(f, " × {}", Count(group.executions)) } else { writeln!(f) }?;
         }
         if !rest.is_empty() {
