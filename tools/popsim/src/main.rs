@@ -10,6 +10,7 @@ mod console;
 mod files;
 mod interrupt;
 mod npy;
+mod profiles;
 mod render;
 mod run;
 mod vocab;

@@ -4,11 +4,15 @@
 
 mod completions;
 mod ctc;
+mod diff;
 mod eval;
+mod map;
 mod nms;
 mod reduce;
+mod report;
 mod sort;
 mod topk;
+mod trace;
 
 use std::any::TypeId;
 use std::path::PathBuf;
@@ -26,6 +30,10 @@ pub(crate) enum Command {
     Eval(eval::Args),
     Sort(sort::Args),
     Topk(topk::Args),
+    Map(map::Args),
+    Report(report::Args),
+    Trace(trace::Args),
+    Diff(diff::Args),
     Completions(completions::Args),
 }
 
@@ -38,6 +46,10 @@ impl Command {
             Self::Eval(args) => eval::run(args),
             Self::Sort(args) => sort::run(args),
             Self::Topk(args) => topk::run(args),
+            Self::Map(args) => map::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Trace(args) => trace::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,6 +1,8 @@
 //! Runs the `popsim` binary as a user would.
 
+mod browser;
 mod nms;
 mod operation;
 mod sandbox;
 mod usage;
+mod viewers;

@@ -1,0 +1,63 @@
+//! Memory over the steps, and what is live at the peak.
+
+use maud::{Markup, html};
+use poplar_sim::Profile;
+use poplar_sim::profile::display::{Bytes, Count, Name};
+
+use super::{bar, code, percent};
+
+const MAX_COLUMNS: usize = 400;
+const HOLDERS_SHOWN: usize = 100;
+
+pub(super) fn section(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
+    let (shown, rest) = peak.split_at(peak.len().min(HOLDERS_SHOWN));
+    html! {
+        section #memory {
+            .split {
+                div {
+                    h2 { "Memory over the steps" }
+                    p.note { "The fullest tile at each step, in program order." }
+                    (chart(profile))
+                }
+                aside {
+                    h3 { "Live at the peak" }
+                    p.note { "On tile " (profile.memory.fullest_tile) ", at " (code(profile.peak_step_name())) }
+                    .scroll { table { tbody {
+                        @for &(name, bytes) in shown {
+                            tr data-tip={ (Name(name)) "\n" (Count(bytes)) " bytes" } {
+                                td.name { (code(name)) }
+                                td.number { (Bytes(bytes)) }
+                                td.share { (bar(bytes, profile.memory.max_tile_bytes)) }
+                            }
+                        }
+                        @if !rest.is_empty() { tr { td.note { "and " (rest.len()) " smaller" } } }
+                    } } }
+                }
+            }
+        }
+    }
+}
+
+/// Where there are too many steps, a column stands for the fullest of several.
+fn chart(profile: &Profile) -> Markup {
+    let (top, available) = (profile.memory.max_tile_bytes, profile.target.bytes_per_tile);
+    let steps: Vec<_> = profile.steps.iter().enumerate().collect();
+    let columns = steps.chunks(steps.len().div_ceil(MAX_COLUMNS).max(1));
+    let columns = columns.filter_map(|steps| steps.iter().rev().max_by_key(|(_, step)| step.max_tile_bytes));
+    let lines = if profile.fits() { [top / 2, top] } else { [available, top] };
+    html! {
+        .columns {
+            @for bytes in lines {
+                .line.limit[bytes == available] style={ "bottom:" (percent(bytes, top)) } { span { (Bytes(bytes)) } }
+            }
+            @for &(index, step) in columns {
+                @let bytes = step.max_tile_bytes;
+                .column.peak[index == profile.memory.peak_step].over[bytes > available]
+                    data-tip={ (Name(&step.name)) "\nstep " (index) ": " (Count(bytes)) " bytes" } {
+                    i style={ "height:" (percent(bytes, top)) } {}
+                }
+            }
+        }
+        .axis.note { span { "step 0" } span { (steps.len().saturating_sub(1)) } }
+    }
+}
