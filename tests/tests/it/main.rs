@@ -2,6 +2,7 @@
 
 mod ctc;
 mod elementwise;
+mod engine;
 mod nms;
 mod sort;
 mod sort_codelets;

@@ -1,0 +1,79 @@
+//! What strict mode catches.
+
+use poplar_sim::Result;
+use poplar_sim::prelude::*;
+
+use super::{assert_says, counting, sequence, shift, strict};
+
+#[derive(Clone, Copy)]
+enum Habit {
+    Tidy,
+    SkipsAnElement,
+    AddsToItsOutput,
+    ReadsItsScratch,
+}
+
+codelet! {
+    struct Sloppy { out: Output<u32>, spare: Scratch<u32>, habit: Param<Habit> }
+}
+
+impl Codelet for Sloppy {
+    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        // Both poisons are values that a kernel may really write.
+        v.out[..2].copy_from_slice(&[0, u32::MAX]);
+        match v.habit {
+            Habit::Tidy => v.out[2] = 7,
+            Habit::SkipsAnElement => {}
+            Habit::AddsToItsOutput => v.out[2] = v.out[2].wrapping_add(7),
+            Habit::ReadsItsScratch => v.out[2] = v.spare[0] / 2,
+        }
+        Ok(())
+    }
+
+    fn cycles(_: Sizes<'_, Self>, _: &Target) -> u64 {
+        4
+    }
+}
+
+#[test]
+fn a_kernel_must_write_its_outputs_and_not_read_them() -> Result<()> {
+    let run = |habit| {
+        let mut graph = Graph::new(Target::mk2());
+        let (out, step) = (graph.variable_on("result", [3], 0)?, graph.compute_set("step"));
+        graph.add_vertex(step, 5, Sloppy { out, spare: 1, habit })?;
+        graph.compile_with([step], &strict())?.run()
+    };
+    let place = ["element 2", "`out`", "vertex 0 of `step`", "Sloppy on tile 5"];
+    assert_says(run(Habit::SkipsAnElement), &[&place[..], &["unwritten"]].concat());
+    assert_says(run(Habit::AddsToItsOutput), &[&place[..], &["undefined memory"]].concat());
+    assert_says(run(Habit::ReadsItsScratch), &[&place[..], &["undefined memory"]].concat());
+    run(Habit::Tidy)
+}
+
+#[test]
+fn an_undefined_element_is_followed_through_copies_to_its_reader() -> Result<()> {
+    for reader in 0..4 {
+        let mut graph = Graph::new(Target::mk2());
+        let (seed, half) = (counting(&mut graph, "seed", 3, 0)?, graph.variable_on("half", [4], 1)?);
+        let (moved, sink) = (graph.variable_on("moved", [4], 2)?, graph.variable_on("sink", [1], 3)?);
+        let (read, phrases): (Program, &[&str]) = match reader {
+            0 => (
+                shift(&mut graph, "reader", 3, &moved.reverse(0)?, &sink)?.into(),
+                &["element 3 of field `from`", "`moved`", "tile 3"],
+            ),
+            1 => (Program::print("title", &moved), &["`title` reads `moved`[0]"]),
+            2 => (Program::abort_if(&moved.index(0)?, ""), &["`moved`[0]"]),
+            _ => (
+                sequence([Program::write_undef(&seed.slice(1..2)?), Program::print("title", &seed)]).into(),
+                &["`seed`[1]"],
+            ),
+        };
+        let prog = sequence([
+            Program::copy(&seed, &half.slice(0..3)?),
+            Program::copy(&half.reverse(0)?, &moved),
+            read,
+        ]);
+        assert_says(graph.compile_with([prog], &strict())?.run(), &[phrases, &["undefined"]].concat());
+    }
+    Ok(())
+}
