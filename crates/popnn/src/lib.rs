@@ -5,8 +5,10 @@
 mod cache;
 pub mod ctc;
 pub mod nms;
+mod softmax;
 mod strategy;
 
 pub use poplar_sim::{Error, Result};
 
+pub use self::softmax::log_softmax;
 pub use self::strategy::Strategy;

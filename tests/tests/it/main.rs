@@ -4,6 +4,7 @@ mod ctc;
 mod elementwise;
 mod engine;
 mod nms;
+mod softmax;
 mod sort;
 mod sort_codelets;
 mod views;

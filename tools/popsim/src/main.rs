@@ -2,8 +2,6 @@
 //!
 //! Exits with 0 on success, 1 on a failure and 2 on a usage error, with one message on stderr.
 
-#![allow(dead_code)]
-
 mod array;
 mod commands;
 mod console;
@@ -11,6 +9,7 @@ mod files;
 mod interrupt;
 mod npy;
 mod profiles;
+mod probe;
 mod render;
 mod run;
 mod vocab;

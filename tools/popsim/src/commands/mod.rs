@@ -2,12 +2,15 @@
 //!
 //! The doc comment of `Args` is the command's help, and its `after_help` gives an example.
 
+mod calibration;
 mod completions;
 mod ctc;
 mod diff;
+mod demo;
 mod eval;
 mod map;
 mod nms;
+mod probe;
 mod reduce;
 mod report;
 mod sort;
@@ -24,6 +27,7 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 #[derive(Parser)]
 #[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
 pub(crate) enum Command {
+    Demo(demo::Args),
     Ctc(ctc::Args),
     Nms(nms::Args),
     Reduce(reduce::Args),
@@ -34,12 +38,15 @@ pub(crate) enum Command {
     Report(report::Args),
     Trace(trace::Args),
     Diff(diff::Args),
+    Probe(probe::Args),
+    Calibration(calibration::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     pub(crate) fn run(&self) -> Result<()> {
         match self {
+            Self::Demo(args) => demo::run(args),
             Self::Ctc(args) => ctc::run(args),
             Self::Nms(args) => nms::run(args),
             Self::Reduce(args) => reduce::run(args),
@@ -50,6 +57,8 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Trace(args) => trace::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Probe(args) => probe::run(args),
+            Self::Calibration(args) => calibration::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

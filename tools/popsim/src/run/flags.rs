@@ -16,7 +16,7 @@ const MAX_REPEAT: u64 = 10_000_000;
 
 // These structs have no doc comments, because clap would show them as a command's help.
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub(crate) struct TargetFlags {
     /// The device: host, mk1, mk2, bow, or a FILE.toml that describes one [default: mk2]
     #[arg(long, help_heading = "Device")]

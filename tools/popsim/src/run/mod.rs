@@ -15,8 +15,7 @@ use anyhow::Result;
 use npyz::Order;
 use poplar_sim::{Engine, Graph, HostRead, HostWrite, Io, Progress, Sequence, Tensor, Type};
 
-#[allow(unused_imports)]
-pub(crate) use self::flags::{Plan, PlanFlag, RunFlags, TargetFlags};
+pub(crate) use self::flags::{PlanFlag, RunFlags, TargetFlags};
 pub(crate) use self::outcome::Outcome;
 use self::outcome::Timing;
 use crate::array::Array;

@@ -9,7 +9,7 @@ mod history;
 
 use codelets::ctc::{Beam, Spelling, UpdateBeams, words};
 use poplar_sim::{Element, Graph, Program, Result, Sequence, Tensor};
-use popops::Count;
+use popops::{Count, ReduceOp, ReduceParams};
 
 use self::candidates::Candidates;
 use self::history::History;
@@ -70,7 +70,7 @@ pub(super) fn search(
         history.record(graph, step, &search, &winners)?;
         body.add(step);
     }
-    let longest = longest(graph, prog, plan.shape.frames)?;
+    let longest = popops::reduce(graph, prog, &frames.lengths, &ReduceParams::all(ReduceOp::Max))?;
     popops::counted_for_loop(
         graph,
         prog,
@@ -78,11 +78,6 @@ pub(super) fn search(
         body,
     )?;
     history.decode(graph, prog, &search)
-}
-
-fn longest(graph: &mut Graph, prog: &mut Sequence, frames: usize) -> Result<Tensor> {
-    let _ = prog;
-    Ok(graph.scalar_constant("longest", frames as u32, 0)?.untyped())
 }
 
 /// Every entry starts with the empty labelling, and dead beams after it.

@@ -1,0 +1,83 @@
+//! `popsim demo`: both network operations on built-in samples, with what they cost.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use popnn::Strategy;
+use popnn::ctc::{InputKind, Layout, Params};
+use popnn::nms::NmsParams;
+
+use super::ctc::{Paths, Search};
+use super::nms::{self, Arrays};
+use crate::run::{Outcome, RunFlags, TargetFlags};
+use crate::vocab::Vocabulary;
+use crate::{console, npy};
+
+const SCORE_THRESHOLD: f32 = 0.4;
+
+/// Decodes a built-in speech sample and filters built-in detections, with a summary of the cost of each
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  popsim demo
+  popsim demo --target mk1 --tiles 16")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    device: TargetFlags,
+}
+
+pub(super) fn run(args: &Args) -> Result<()> {
+    let flags = RunFlags { device: args.device.clone(), ..RunFlags::default() };
+
+    let speech = npy::parse(include_bytes!("../../demo/speech.npy"))?;
+    let vocabulary = Vocabulary::from_json(include_str!("../../demo/vocab.json"))?;
+    let blank = vocabulary.blank().context("the sample's vocabulary names no blank")?;
+    let [frames, classes]: [usize; 2] = speech.shape().try_into()?;
+    let params = Params { top_paths: 3, ..Params::new(InputKind::Logits, blank) };
+    let search = Search {
+        data: &speech,
+        layout: Layout::TimeMajor,
+        lengths: None,
+        params,
+        refuse_probabilities: false,
+        strategy: Strategy::Auto,
+    };
+    let decoded = search.run(&flags)?;
+    let paths = Paths::of(&decoded, Some(&vocabulary.alphabet(classes, blank)?));
+
+    let detections = Arrays {
+        boxes: npy::parse(include_bytes!("../../demo/boxes.npy"))?,
+        scores: npy::parse(include_bytes!("../../demo/scores.npy"))?,
+        classes: Some(npy::parse(include_bytes!("../../demo/classes.npy"))?),
+    };
+    let kept = nms::filter(
+        &flags,
+        &detections,
+        &NmsParams { score_threshold: SCORE_THRESHOLD, ..NmsParams::default() },
+    )?;
+
+    console::print(|out| {
+        writeln!(
+            out,
+            "CTC beam search: {frames} frames of noisy speech, {classes} classes, width {}\n",
+            params.beam_width
+        )?;
+        paths.print(out)?;
+        write_cost(out, &decoded)?;
+        let boxes = detections.scores.len();
+        writeln!(
+            out,
+            "Non-maximum suppression: {boxes} boxes, scores over {SCORE_THRESHOLD} (class 0 is a person, 15 a cat, 41 a cup)\n"
+        )?;
+        nms::write_detections(out, &kept, &detections)?;
+        write_cost(out, &kept)?;
+        writeln!(
+            out,
+            "Next: run `popsim ctc` or `popsim nms` on your own arrays with --profile p.json, then `popsim report p.json -o p.html`."
+        )
+    })
+}
+
+fn write_cost(out: &mut dyn Write, outcome: &Outcome<'_>) -> io::Result<()> {
+    writeln!(out, "\n{}", outcome.profile().cost_summary())
+}
