@@ -9,6 +9,9 @@ macro_rules! pages {
 
 pages! {
     codelets: "docs/codelets.md",
+    ctc: "docs/ctc.md",
+    model: "docs/model.md",
+    targets: "docs/targets.md",
     nms: "docs/nms.md",
     elementwise: "docs/elementwise.md",
     sort: "docs/sort.md",

@@ -5,8 +5,8 @@
 mod calibration;
 mod completions;
 mod ctc;
-mod diff;
 mod demo;
+mod diff;
 mod eval;
 mod map;
 mod nms;
