@@ -13,6 +13,7 @@ pages! {
     model: "docs/model.md",
     targets: "docs/targets.md",
     nms: "docs/nms.md",
+    profiling: "docs/profiling.md",
     elementwise: "docs/elementwise.md",
     sort: "docs/sort.md",
 }

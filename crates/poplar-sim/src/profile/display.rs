@@ -14,6 +14,17 @@ impl Display for Count {
     }
 }
 
+/// A count with its noun, given in the singular and the plural: `1 vertex`, `1,472 vertices`.
+#[derive(Clone, Copy, Debug)]
+pub struct Counted(pub usize, pub &'static str, pub &'static str);
+
+impl Display for Counted {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let &Self(count, one, many) = self;
+        write!(f, "{} {}", Count(count as u64), if count == 1 { one } else { many })
+    }
+}
+
 /// A rounded size: `12 B`, `624.0 KiB`.
 #[derive(Clone, Copy, Debug)]
 pub struct Bytes(pub u64);

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::display::{Count, Name, Percent, Seconds};
+use super::display::{Count, Counted, Name, Percent, Seconds};
 use super::{Cycles, Profile};
 
 const STEPS_SHOWN: usize = 8;
@@ -38,10 +38,11 @@ struct Summary<'a>(&'a Profile);
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
-        let counts = [profile.tiles_used, profile.target.num_tiles(), profile.vertices, profile.steps.len()];
-        let [used, tiles, vertices, steps] = counts.map(|count| Count(count as u64));
-        let name = Name(&profile.target.name);
-        writeln!(f, "target    {name}: {used} of {tiles} tiles, {vertices} vertices, {steps} steps")?;
+        let (name, used) = (Name(&profile.target.name), Count(profile.tiles_used as u64));
+        let tiles = Counted(profile.target.num_tiles(), "tile", "tiles");
+        let vertices = Counted(profile.vertices, "vertex", "vertices");
+        let steps = Counted(profile.steps.len(), "step", "steps");
+        writeln!(f, "target    {name}: {used} of {tiles}, {vertices}, {steps}")?;
         self.memory(f)?;
         if profile.has_run() { self.cycles(f) } else { writeln!(f, "cycles    none: the graph has not run") }
     }

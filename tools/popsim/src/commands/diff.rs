@@ -66,6 +66,7 @@ impl Change {
             _ if self.old == self.new => String::new(),
             _ if self.old == 0 => "from 0".into(),
             ..0.01 => format!("{sign}<0.01%"),
+            900.0.. => format!("×{:.1}", self.new as f64 / self.old as f64),
             percent => format!("{sign}{percent:.2}%"),
         }
     }

@@ -57,7 +57,7 @@ function start(scenario, scope) {
       expectTip("#traffic canvas", sent, "tile 1 → tile 9", "39.1 KiB");
       expectTip("#timeline .step", undefined, `${scope}/add`, "10 × compute", "slowest: tile 9");
       expectTip("#memory .peak", undefined, `${scope}/add`);
-      expectTip("#costs tr[data-tip] .name", undefined, `1 vertices of ${scope}`);
+      expectTip("#costs tr[data-tip] .name", undefined, `1 vertex of ${scope}`);
       expectText(find("#timeline"), "loop × 5");
       expectText(find("#findings"), "Tile 9 sets its length", "11 of 12 tiles never compute");
       point("click", "#timeline .step:last-child");

@@ -72,17 +72,25 @@ impl<'a> Chip<'a> {
                 .heading {
                     h2 { "Tiles" }
                     .controls role="group" aria-label="Colour the tiles by" {
-                        @for (index, layer) in totals.iter().enumerate() { button data-total=(index) { (layer.name) } }
+                        @for (index, layer) in totals.iter().enumerate() {
+                            button data-total=(index) { (layer.name) }
+                        }
                         select aria-label="Tensor" {
                             option value="" hidden { "A tensor…" }
-                            @for (index, layer) in tensors.iter().enumerate() { option value=(index) { (layer.name) } }
+                            @for (index, layer) in tensors.iter().enumerate() {
+                                option value=(index) { (layer.name) }
+                            }
                         }
                     }
                 }
                 .split {
                     div { canvas role="img" aria-label="The tiles, in rows from tile 0" {} (scale()) }
                     aside {
-                        h3 { label { "Tile " input type="number" min="0" max=(profile.target.num_tiles() - 1); } }
+                        h3 {
+                            label {
+                                "Tile " input type="number" min="0" max=(profile.target.num_tiles() - 1);
+                            }
+                        }
                         p.note {}
                         .scroll { table { tbody {} } }
                     }
@@ -111,7 +119,10 @@ pub(super) fn traffic_section(profile: &Profile) -> Markup {
     html! {
         section #traffic data-figures=(figures) {
             h2 { "Who sends to whom" }
-            p.note { "Senders run down, and receivers across, from tile 0 to " (profile.tiles.memory_bytes.len() - 1) "." }
+            p.note {
+                "Senders run down, and receivers across, from tile 0 to "
+                (profile.tiles.memory_bytes.len() - 1) "."
+            }
             canvas role="img" aria-label="Bytes sent between tiles" {}
             (scale())
         }
@@ -119,5 +130,5 @@ pub(super) fn traffic_section(profile: &Profile) -> Markup {
 }
 
 fn scale() -> Markup {
-    html! { .scale.note { span.low {} i.ramp {} span.high {} span.caption {} } }
+    html! { .scale.note { .legend { span.low {} i.ramp {} span.high {} } span.caption {} } }
 }

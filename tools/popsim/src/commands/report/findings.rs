@@ -38,12 +38,14 @@ fn overflow(profile: &Profile) -> Markup {
     let spread = memory.total_bytes / profile.target.num_tiles() as u64;
     html! {
         strong { "The graph does not fit." }
-        " Tile " (memory.fullest_tile) " needs " (Bytes(memory.max_tile_bytes - available)) " more than it has"
+        " Tile " (memory.fullest_tile) " needs " (Bytes(memory.max_tile_bytes - available))
+        " more than it has"
         @if over > 1 { ", and is the worst of " (Count(over as u64)) } ". "
         @if spread <= available {
             "An even share would be " (Bytes(spread)) ", so a better mapping may cure it."
         } @else {
-            "Even an equal share would be " (Bytes(spread)) ", so try more chips, a narrower type or smaller sizes."
+            "Even an equal share would be " (Bytes(spread))
+            ", so try more chips, a narrower type or smaller sizes."
         }
     }
 }
@@ -57,7 +59,8 @@ fn largest_holder(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)])
         @if tiles.imbalance >= STANDS_OUT { (format!(", with {:.1}× the mean", tiles.imbalance)) }
         ". The largest part, " (Bytes(bytes)) ", is "
         @if let Some(Placed { balance, .. }) = holder {
-            (code(name)) ", which lies on " (Count(balance.tiles as u64)) " of " (Count(profile.target.num_tiles() as u64)) " tiles."
+            (code(name)) ", which lies on " (Count(balance.tiles as u64)) " of "
+            (Count(profile.target.num_tiles() as u64)) " tiles."
         } @else {
             (name.trim_matches(['(', ')'])) "."
         }
@@ -84,7 +87,8 @@ fn steps_on_chip(profile: &Profile) -> impl Iterator<Item = &Step> {
 fn costliest_step(profile: &Profile) -> Option<Markup> {
     let step = steps_on_chip(profile).max_by_key(|step| step.cycles.total)?;
     Some(html! {
-        (code(&step.name)) " is the costliest step on the chip, at " (Percent(step.cycles.total, profile.cycles.total))
+        (code(&step.name)) " is the costliest step on the chip, at "
+        (Percent(step.cycles.total, profile.cycles.total))
         ". Tile " (step.slowest_tile) " sets its length, with " (Count(step.slowest_tile_cycles))
         " cycles against a mean of " (Count(step.mean_tile_cycles)) "."
     })
@@ -93,9 +97,12 @@ fn costliest_step(profile: &Profile) -> Option<Markup> {
 fn longest_wait(profile: &Profile) -> Option<Markup> {
     let wait = |step: &Step| step.slowest_tile_cycles.saturating_sub(step.mean_tile_cycles);
     let step = steps_on_chip(profile).max_by_key(|step| wait(step))?;
-    (wait(step) > profile.cycles.total / NEGLIGIBLE).then(|| html! {
-        "Tiles wait longest in " (code(&step.name)) ", for tile " (step.slowest_tile)
-        ". Sharing its work evenly would save up to " (Percent(wait(step), profile.cycles.total)) " of the run."
+    (wait(step) > profile.cycles.total / NEGLIGIBLE).then(|| {
+        html! {
+            "Tiles wait longest in " (code(&step.name)) ", for tile " (step.slowest_tile)
+            ". Sharing its work evenly would save up to " (Percent(wait(step), profile.cycles.total))
+            " of the run."
+        }
     })
 }
 
@@ -103,8 +110,11 @@ fn busiest_sender(profile: &Profile) -> Option<Markup> {
     let sent = Balance::of(profile.tiles.sent_bytes.iter().copied().enumerate());
     let times_mean = sent.max_tile_bytes as f64 * profile.tiles_used as f64 / sent.bytes.max(1) as f64;
     let matters = profile.cycles.exchange > profile.cycles.total / NEGLIGIBLE;
-    (matters && times_mean >= STANDS_OUT).then(|| html! {
-        "Tile " (sent.fullest_tile) " sends the most: " (Bytes(sent.max_tile_bytes)) (format!(", {times_mean:.1}× the mean."))
+    (matters && times_mean >= STANDS_OUT).then(|| {
+        html! {
+            "Tile " (sent.fullest_tile) " sends the most: " (Bytes(sent.max_tile_bytes))
+            (format!(", {times_mean:.1}× the mean."))
+        }
     })
 }
 

@@ -21,7 +21,9 @@ pub(super) fn section(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
                 }
                 aside {
                     h3 { "Live at the peak" }
-                    p.note { "On tile " (profile.memory.fullest_tile) ", at " (code(profile.peak_step_name())) }
+                    p.note {
+                        "On tile " (profile.memory.fullest_tile) ", at " (code(profile.peak_step_name()))
+                    }
                     .scroll { table { tbody {
                         @for &(name, bytes) in shown {
                             tr data-tip={ (Name(name)) "\n" (Count(bytes)) " bytes" } {

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use poplar_sim::Profile;
-use poplar_sim::profile::display::{Bytes, Count, Name, Percent, Seconds};
+use poplar_sim::profile::display::{Bytes, Count, Counted, Name, Percent, Seconds};
 use poplar_sim::profile::{Balance, Cycles, VariableGroup};
 
 use crate::{files, profiles};
@@ -68,7 +68,8 @@ fn page(profile: &Profile, title: &str) -> Markup {
                     h1 { (title) }
                     p.note {
                         (Name(&target.name)) " · " (target.ipus) " × " (Count(target.tiles_per_ipu as u64))
-                        " tiles of " (Bytes(target.bytes_per_tile)) " · " (target.clock_hz as f64 / 1e9) " GHz"
+                        " tiles of " (Bytes(target.bytes_per_tile)) " · " (target.clock_hz as f64 / 1e9)
+                        " GHz"
                     }
                 }
                 (headline(profile))
@@ -109,7 +110,10 @@ fn headline(profile: &Profile) -> Markup {
             div {
                 dt { "Tiles used" }
                 dd.figure { (Count(used)) }
-                dd.note { (Count(profile.vertices as u64)) " vertices in " (Count(profile.steps.len() as u64)) " steps" }
+                dd.note {
+                    (Counted(profile.vertices, "vertex", "vertices")) " in "
+                    (Counted(profile.steps.len(), "step", "steps"))
+                }
                 dd { (bar(used, tiles)) }
             }
             @if profile.has_run() {

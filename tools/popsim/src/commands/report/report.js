@@ -16,6 +16,7 @@ function amount(value, unit) {
 function colourScale(section, values, unit, caption) {
   const high = values.reduce((high, value) => Math.max(high, value), 0);
   const low = values.reduce((low, value) => (value ? Math.min(low, value) : low), high);
+  section.querySelector(".legend").style.visibility = high ? "" : "hidden";
   section.querySelector(".low").textContent = amount(low, unit);
   section.querySelector(".high").textContent = amount(high, unit);
   section.querySelector(".caption").textContent = caption;

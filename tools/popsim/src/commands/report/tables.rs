@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use poplar_sim::Profile;
-use poplar_sim::profile::display::{Bytes, Count, Name, Percent};
+use poplar_sim::profile::display::{Bytes, Count, Counted, Name, Percent};
 use poplar_sim::profile::{Cycles, StepGroup, StepKind};
 
 use super::{Placed, code, phase_bar};
@@ -34,7 +34,12 @@ pub(super) fn costs(profile: &Profile) -> Markup {
         section #costs {
             h2 { "Costliest steps, by operation" }
             table {
-                thead { tr { th { "Step" } th.number { "Runs" } th.number { "Tiles" } th.number { "Cycles" } th.number { "Share" } th {} } }
+                thead {
+                    tr {
+                        th { "Step" } th.number { "Runs" } th.number { "Tiles" } th.number { "Cycles" }
+                        th.number { "Share" } th {}
+                    }
+                }
                 @for (name, cycles, groups) in operations.iter().take(OPERATIONS_SHOWN) {
                     @let (shown, rest) = groups.split_at(groups.len().min(STEPS_SHOWN));
                     tbody {
@@ -46,11 +51,15 @@ pub(super) fn costs(profile: &Profile) -> Markup {
                                     @if group.kind != StepKind::Compute { " " span.note { (group.kind) } }
                                 }
                                 td.number { (Count(group.executions)) }
-                                td.number { (Count(group.steps.iter().map(|step| step.active_tiles).max().unwrap_or(0) as u64)) }
+                                td.number {
+                                    (Count(group.steps.iter().map(|step| step.active_tiles).max().unwrap_or(0) as u64))
+                                }
                                 (cost(group.cycles))
                             }
                         }
-                        @if !rest.is_empty() { tr { td.note colspan="3" { (rest.len()) " more" } (cost(sum(rest))) } }
+                        @if !rest.is_empty() {
+                            tr { td.note colspan="3" { (rest.len()) " more" } (cost(sum(rest))) }
+                        }
                     }
                 }
             }
@@ -69,7 +78,9 @@ fn describe(group: &StepGroup) -> String {
     let step = group.steps[0];
     let what = match step.vertices {
         0 => step.kind.to_string(),
-        vertices => format!("{} vertices of {}", Count(vertices as u64), Name(&step.codelets.join(", "))),
+        vertices => {
+            format!("{} of {}", Counted(vertices, "vertex", "vertices"), Name(&step.codelets.join(", ")))
+        }
     };
     format!("{}\n{what}\n{} exchanged", Name(&group.name), Bytes(group.exchange_bytes))
 }
@@ -79,12 +90,21 @@ pub(super) fn variables(variables: &[Placed], colourable: usize) -> Markup {
     html! {
         section #variables {
             h2 { "Variables" }
-            p.note { "Largest on one tile first. Imbalance is the fullest tile over the mean of those that hold any." }
+            p.note {
+                "Largest on one tile first. Imbalance is the fullest tile over the mean of those that hold any."
+            }
             table {
-                thead { tr { th { "Mapping" } th.number { "Size" } th.number { "Tiles" } th.number { "Fullest" } th.number { "Imbalance" } th {} } }
+                thead {
+                    tr {
+                        th { "Mapping" } th.number { "Size" } th.number { "Tiles" } th.number { "Fullest" }
+                        th.number { "Imbalance" } th {}
+                    }
+                }
                 tbody {
-                    @for (index, Placed { group, balance }) in variables.iter().enumerate().take(VARIABLES_SHOWN) {
-                        @let (entry, name) = (format!("{group:.PATTERNS_SHOWN$}"), Name(&group.name).to_string());
+                    @for (index, Placed { group, balance })
+                    in variables.iter().enumerate().take(VARIABLES_SHOWN) {
+                        @let (entry, name)
+                        = (format!("{group:.PATTERNS_SHOWN$}"), Name(&group.name).to_string());
                         tr {
                             td.mapping { (code(&group.name)) (entry[name.len()..]) }
                             td.number { (Bytes(balance.bytes)) }
@@ -97,7 +117,10 @@ pub(super) fn variables(variables: &[Placed], colourable: usize) -> Markup {
                 }
             }
             @if variables.len() > VARIABLES_SHOWN {
-                p.note { "and " (variables.len() - VARIABLES_SHOWN) " smaller, which " code { "popsim map" } " lists" }
+                p.note {
+                    "and " (variables.len() - VARIABLES_SHOWN) " smaller, which " code { "popsim map" }
+                    " lists"
+                }
             }
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 use poplar_sim::Profile;
-use poplar_sim::profile::display::{Count, Name, Seconds};
+use poplar_sim::profile::display::{Count, Counted, Name, Seconds};
 use poplar_sim::profile::{Cycles, Step};
 
 use super::{describe_cycles, percent, phases};
@@ -34,7 +34,8 @@ pub(super) fn section(profile: &Profile) -> Markup {
     let labelled = |steps: &Range<usize>, label: String| {
         html! {
             @if duration(steps) >= shortest {
-                .span style=(place(steps)) data-tip={ (label) "\n" (describe_cycles(cycles(steps))) } { span { (label) } }
+                .span style=(place(steps))
+                data-tip={ (label) "\n" (describe_cycles(cycles(steps))) } { span { (label) } }
             }
         }
     };
@@ -76,7 +77,11 @@ pub(super) fn section(profile: &Profile) -> Markup {
                         }
                     }
                 }
-                .axis.note { @for quarter in 0..5 { span { (Seconds(profile.target.seconds(total) * f64::from(quarter) / 4.0)) } } }
+                .axis.note {
+                    @for quarter in 0..5 {
+                        span { (Seconds(profile.target.seconds(total) * f64::from(quarter) / 4.0)) }
+                    }
+                }
             } }
         }
     }
@@ -116,8 +121,9 @@ fn describe(steps: &[Step], cycles: Cycles) -> String {
     if step.slowest_tile_cycles > 0 {
         let (slowest, mean) = (Count(step.slowest_tile_cycles), Count(step.mean_tile_cycles));
         text += &format!(
-            " on {} tiles\nslowest: tile {}, {slowest} cycles; mean {mean}",
-            step.active_tiles, step.slowest_tile
+            " on {}\nslowest: tile {}, {slowest} cycles; mean {mean}",
+            Counted(step.active_tiles, "tile", "tiles"),
+            step.slowest_tile
         );
     }
     text
