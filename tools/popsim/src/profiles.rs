@@ -18,9 +18,14 @@ pub(crate) fn load_for(path: &Path, output: &Path) -> Result<Profile> {
     load(path)
 }
 
-/// The outermost scope of a step's name. A copy belongs to its destination.
+/// A step's place among the scopes. A copy belongs to its destination.
+pub(crate) fn path(step: &Step) -> &str {
+    step.name.split_once(" ← ").map_or(&step.name, |(to, _)| to)
+}
+
+/// The outermost scope of a step.
 pub(crate) fn operation(step: &Step) -> &str {
-    let path = step.name.split_once(" ← ").map_or(&*step.name, |(to, _)| to);
+    let path = path(step);
     match step.kind {
         StepKind::HostWrite | StepKind::HostRead => "host transfers",
         _ => path.split_once('/').map_or(path, |(scope, _)| scope),

@@ -14,7 +14,6 @@ const NEGLIGIBLE: u64 = 20;
 
 pub(super) fn section(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)]) -> Markup {
     let findings = [
-        largest_holder(profile, variables, peak),
         largest_phase(profile),
         costliest_step(profile),
         longest_wait(profile),
@@ -26,6 +25,7 @@ pub(super) fn section(profile: &Profile, variables: &[Placed], peak: &[(&str, u6
             h2 { "Findings" }
             ul {
                 @if !profile.fits() { li.over { (overflow(profile)) } }
+                li { (memory_peak(profile, variables, peak)) }
                 @for finding in findings.into_iter().flatten() { li { (finding) } }
             }
         }
@@ -50,21 +50,22 @@ fn overflow(profile: &Profile) -> Markup {
     }
 }
 
-fn largest_holder(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)]) -> Option<Markup> {
-    let (memory, &(name, bytes)) = (&profile.memory, peak.first()?);
-    let holder = variables.iter().find(|placed| placed.group.name == name);
+fn memory_peak(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)]) -> Markup {
+    let (memory, all) = (&profile.memory, Count(profile.target.num_tiles() as u64));
+    let largest = peak
+        .iter()
+        .find_map(|&(name, bytes)| Some((variables.iter().find(|placed| placed.group.name == name)?, bytes)));
     let tiles = Balance::of(profile.tiles.memory_bytes.iter().copied().enumerate());
-    Some(html! {
+    html! {
         "Memory peaks on tile " (memory.fullest_tile) " at " (code(profile.peak_step_name()))
-        @if tiles.imbalance >= STANDS_OUT { (format!(", with {:.1}× the mean", tiles.imbalance)) }
-        ". The largest part, " (Bytes(bytes)) ", is "
-        @if let Some(Placed { balance, .. }) = holder {
-            (code(name)) ", which lies on " (Count(balance.tiles as u64)) " of "
-            (Count(profile.target.num_tiles() as u64)) " tiles."
-        } @else {
-            (name.trim_matches(['(', ')'])) "."
+        @if tiles.imbalance >= STANDS_OUT { (format!(", with {:.1}× the mean", tiles.imbalance)) } "."
+        @if memory.temporaries > largest.map_or(0, |(_, bytes)| bytes) {
+            " That step's buffers and scratch take " (Bytes(memory.temporaries)) ", more than any variable."
+        } @else if let Some((Placed { group, balance }, bytes)) = largest {
+            " The largest variable there, at " (Bytes(bytes)) ", is " (code(&group.name))
+            ", which lies on " (Count(balance.tiles as u64)) " of " (all) " tiles."
         }
-    })
+    }
 }
 
 fn largest_phase(profile: &Profile) -> Option<Markup> {
@@ -76,7 +77,9 @@ fn largest_phase(profile: &Profile) -> Option<Markup> {
         "host" => ("Transfers to and from the host take", " Keeping data on the chip would cut that."),
         _ => ("Compute takes", ""),
     };
-    Some(html! { (subject) " " (Percent(cycles, profile.cycles.total)) " of the run." (advice) })
+    Some(
+        html! { (subject) " " (Percent(cycles, profile.cycles.total)) " of the run, the largest share." (advice) },
+    )
 }
 
 fn steps_on_chip(profile: &Profile) -> impl Iterator<Item = &Step> {

@@ -50,7 +50,9 @@ fn chart(profile: &Profile) -> Markup {
     html! {
         .columns {
             @for bytes in lines {
-                .line.limit[bytes == available] style={ "bottom:" (percent(bytes, top)) } { span { (Bytes(bytes)) } }
+                .line.limit[bytes == available] style={ "bottom:" (percent(bytes, top)) } {
+                    span { (Bytes(bytes)) }
+                }
             }
             @for &(index, step) in columns {
                 @let bytes = step.max_tile_bytes;

@@ -45,17 +45,7 @@ pub(super) fn costs(profile: &Profile) -> Markup {
                     tbody {
                         tr.operation { td.name colspan="3" { (Name(name)) } (cost(*cycles)) }
                         @for group in shown {
-                            tr data-tip=(describe(group)) {
-                                td.name {
-                                    (code(&group.name))
-                                    @if group.kind != StepKind::Compute { " " span.note { (group.kind) } }
-                                }
-                                td.number { (Count(group.executions)) }
-                                td.number {
-                                    (Count(group.steps.iter().map(|step| step.active_tiles).max().unwrap_or(0) as u64))
-                                }
-                                (cost(group.cycles))
-                            }
+                            tr data-tip=(describe(group)) { (step_cells(group)) (cost(group.cycles)) }
                         }
                         @if !rest.is_empty() {
                             tr { td.note colspan="3" { (rest.len()) " more" } (cost(sum(rest))) }
@@ -67,6 +57,15 @@ pub(super) fn costs(profile: &Profile) -> Markup {
                 p.note { "and " (operations.len() - OPERATIONS_SHOWN) " cheaper operations" }
             }
         }
+    }
+}
+
+fn step_cells(group: &StepGroup) -> Markup {
+    let tiles = group.steps.iter().map(|step| step.active_tiles).max().unwrap_or(0);
+    html! {
+        td.name { (code(&group.name)) @if group.kind != StepKind::Compute { " " span.note { (group.kind) } } }
+        td.number { (Count(group.executions)) }
+        td.number { (Count(tiles as u64)) }
     }
 }
 
@@ -91,7 +90,7 @@ pub(super) fn variables(variables: &[Placed], colourable: usize) -> Markup {
         section #variables {
             h2 { "Variables" }
             p.note {
-                "Largest on one tile first. Imbalance is the fullest tile over the mean of those that hold any."
+                "Largest on one tile first. Imbalance is the fullest tile over the mean."
             }
             table {
                 thead {
@@ -101,16 +100,9 @@ pub(super) fn variables(variables: &[Placed], colourable: usize) -> Markup {
                     }
                 }
                 tbody {
-                    @for (index, Placed { group, balance })
-                    in variables.iter().enumerate().take(VARIABLES_SHOWN) {
-                        @let (entry, name)
-                        = (format!("{group:.PATTERNS_SHOWN$}"), Name(&group.name).to_string());
+                    @for (index, placed) in variables.iter().enumerate().take(VARIABLES_SHOWN) {
                         tr {
-                            td.mapping { (code(&group.name)) (entry[name.len()..]) }
-                            td.number { (Bytes(balance.bytes)) }
-                            td.number { (Count(balance.tiles as u64)) }
-                            td.number { (Bytes(balance.max_tile_bytes)) }
-                            td.number { (format!("{:.2}", balance.imbalance)) }
+                            (variable_cells(placed))
                             td.number { @if index < colourable { button data-tensor=(index) { "Show" } } }
                         }
                     }
@@ -123,5 +115,16 @@ pub(super) fn variables(variables: &[Placed], colourable: usize) -> Markup {
                 }
             }
         }
+    }
+}
+
+fn variable_cells(Placed { group, balance }: &Placed) -> Markup {
+    let (entry, name) = (format!("{group:.PATTERNS_SHOWN$}"), Name(&group.name).to_string());
+    html! {
+        td.mapping { (code(&group.name)) (entry.strip_prefix(&name).unwrap_or(&entry)) }
+        td.number { (Bytes(balance.bytes)) }
+        td.number { (Count(balance.tiles as u64)) }
+        td.number { (Bytes(balance.max_tile_bytes)) }
+        td.number { (format!("{:.2}", balance.imbalance)) }
     }
 }

@@ -34,8 +34,9 @@ pub(super) fn section(profile: &Profile) -> Markup {
     let labelled = |steps: &Range<usize>, label: String| {
         html! {
             @if duration(steps) >= shortest {
-                .span style=(place(steps))
-                data-tip={ (label) "\n" (describe_cycles(cycles(steps))) } { span { (label) } }
+                .span style=(place(steps)) data-tip={ (label) "\n" (describe_cycles(cycles(steps))) } {
+                    span { (label) }
+                }
             }
         }
     };
@@ -108,10 +109,10 @@ fn slices(steps: &[Step], shortest: u64) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// A step's name without its operation, which the track above gives.
+/// The last part of a step's path, or of a copy's destination.
 fn label(step: &Step) -> &str {
-    let within = step.name.strip_prefix(profiles::operation(step)).and_then(|rest| rest.strip_prefix('/'));
-    within.unwrap_or(&step.name)
+    let path = profiles::path(step);
+    path.rsplit_once('/').map_or(path, |(_, last)| last)
 }
 
 fn describe(steps: &[Step], cycles: Cycles) -> String {
