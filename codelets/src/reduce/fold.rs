@@ -62,12 +62,9 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         for vector in vectors.map(cast_slice::<u8, I>) {
             let inner = if group.width == 1 { vector.len().max(1) } else { group.inner };
             for row in vector.chunks(group.width * inner) {
-                let runs = &row[columns.start * inner..columns.end * inner];
-                if inner <= LONGEST_RUN {
-                    self.elements.runs(runs, inner, cascade.step());
-                } else {
-                    runs.chunks(LONGEST_RUN)
-                        .for_each(|run| self.elements.runs(run, run.len(), cascade.step()));
+                for start in (0..inner).step_by(LONGEST_RUN) {
+                    let (runs, len) = (&row[columns.start * inner + start..], LONGEST_RUN.min(inner - start));
+                    self.elements.runs(runs, inner, len, cascade.step());
                 }
             }
         }
@@ -87,15 +84,25 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         let (row_len, lanes) = (abreast * width * inner, abreast * columns.len() * inner);
         let mut cascade = Cascade::new(self.partials, scratch, lanes);
         let (mut waiting, mut count) = ([&[][..]; STREAMS], 0);
-        for row in vectors.flat_map(|vector| cast_slice::<u8, I>(vector).chunks(row_len)) {
-            if row.len() < row_len {
-                self.elements.rows(&[row], &mut cascade.step()[..row.len()]);
-                continue;
+        for mut vector in vectors.map(cast_slice::<u8, I>) {
+            // Rows that lie far apart are served faster than neighbours.
+            if vector.len() >= STREAMS * row_len {
+                let apart = vector.len() / (STREAMS * row_len) * row_len;
+                for at in (columns.start * inner..apart).step_by(row_len) {
+                    let rows: [_; STREAMS] = std::array::from_fn(|i| &vector[i * apart + at..][..lanes]);
+                    self.elements.rows(&rows, cascade.step());
+                }
+                vector = &vector[STREAMS * apart..];
             }
-            waiting[count] = &row[columns.start * inner..][..lanes];
-            count = (count + 1) % STREAMS;
-            if count == 0 {
-                self.elements.rows(&waiting, cascade.step());
+            while let Some((row, rest)) = vector.split_at_checked(row_len) {
+                (waiting[count], vector) = (&row[columns.start * inner..][..lanes], rest);
+                count = (count + 1) % STREAMS;
+                if count == 0 {
+                    self.elements.rows(&waiting, cascade.step());
+                }
+            }
+            if !vector.is_empty() {
+                self.elements.rows(&[vector], &mut cascade.step()[..vector.len()]);
             }
         }
         if count > 0 {
@@ -112,7 +119,7 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
             return row;
         }
         results.fill(self.partials.identity());
-        self.partials.runs(row, inner, results);
+        self.partials.runs(row, inner, inner, results);
         results
     }
 }

@@ -3,7 +3,6 @@
 use poplar_sim::Target;
 
 use super::fold::cascade_height;
-use super::loops::LONGEST_RUN;
 
 /// From this length, folding a run across its lanes costs less than keeping a lane for each element.
 const LONG_RUN: usize = 32;
@@ -61,8 +60,7 @@ impl Group {
     pub(super) fn walk(&self, lanes: usize) -> Walk {
         let run = self.run();
         if run >= LONG_RUN || run == self.depth {
-            let columns = if run > LONGEST_RUN { 1 } else { self.width.min(lanes) };
-            return Walk { columns, direction: Direction::Along };
+            return Walk { columns: self.width.min(lanes), direction: Direction::Along };
         }
         let inner = if self.width == 1 { 1 } else { self.inner };
         let rows_in_vector = self.depth / inner / self.vectors.max(1);
@@ -84,5 +82,5 @@ impl Group {
 
 /// The running results that a vertex keeps at once. A tile has little memory; a host wants long streams.
 pub(super) fn lanes(target: &Target) -> usize {
-    if target.is_host() { 4096 } else { FULL_ROW }
+    if target.is_host() { 4096 } else { 1024 }
 }

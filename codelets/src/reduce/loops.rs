@@ -9,12 +9,14 @@ use half::f16;
 use super::operators::Operator;
 use crate::math::widen;
 
-/// The places in memory that a loop reads at once. One stream alone leaves much of the bandwidth unused.
+/// The rows that a loop reads at once. One stream alone leaves much of the bandwidth unused.
 pub(super) const STREAMS: usize = 4;
-/// The most elements that one fold takes. Each of its lanes then sums at most 16 values in sequence.
+/// The most elements that one fold takes.
 pub(super) const LONGEST_RUN: usize = 4096;
 /// The lanes of a fold. They are fixed, so that every processor adds in the same order.
 const LANES: usize = 16;
+/// The vectors of a fold's leaf, which are joined four at a time: 16 steps in sequence, as in NumPy.
+const LEAF: usize = 64;
 
 /// Joins elements of type `I` into running results of type `A`.
 pub(super) trait Loops<I, A> {
@@ -24,8 +26,8 @@ pub(super) trait Loops<I, A> {
     /// Joins element `i` of each row into `out[i]`. There are at most [`STREAMS`] rows, as long as `out`.
     fn rows(&self, rows: &[&[I]], out: &mut [A]);
 
-    /// Joins the `i`th run of `len` elements into `out[i]`. `len` is from 1 to [`LONGEST_RUN`].
-    fn runs(&self, data: &[I], len: usize, out: &mut [A]);
+    /// Joins the `len` elements from `i × stride` into `out[i]`. `len` is from 1 to [`LONGEST_RUN`].
+    fn runs(&self, data: &[I], stride: usize, len: usize, out: &mut [A]);
 }
 
 /// The loops of one operator at one SIMD level.
@@ -33,7 +35,7 @@ pub(super) struct Vectorised<S, T> {
     simd: S,
     identity: T,
     rows: fn(S, &[&[T]], &mut [T]),
-    runs: fn(S, &[T], usize, &mut [T]),
+    runs: fn(S, &[T], usize, usize, &mut [T]),
 }
 
 impl<S: Simd, T: Pod> Vectorised<S, T> {
@@ -51,8 +53,8 @@ impl<S: Simd, T: Pod> Loops<T, T> for Vectorised<S, T> {
         (self.rows)(self.simd, rows, out);
     }
 
-    fn runs(&self, data: &[T], len: usize, out: &mut [T]) {
-        (self.runs)(self.simd, data, len, out);
+    fn runs(&self, data: &[T], stride: usize, len: usize, out: &mut [T]) {
+        (self.runs)(self.simd, data, stride, len, out);
     }
 }
 
@@ -70,17 +72,27 @@ fn join_rows<S: Simd, T: Pod, O: Operator<T>>(simd: S, rows: &[&[T]], out: &mut 
     );
 }
 
-fn join_runs<S: Simd, T: Pod, O: Operator<T>>(simd: S, data: &[T], len: usize, out: &mut [T]) {
+/// Takes two runs at a time, far apart, which the memory serves faster than one or than neighbours. An odd one
+/// out is taken as its two halves.
+fn join_runs<S: Simd, T: Pod, O: Operator<T>>(simd: S, data: &[T], stride: usize, len: usize, out: &mut [T]) {
     simd.vectorize(
         #[inline(always)]
         || {
-            for (i, out) in out.iter_mut().enumerate() {
-                let (vectors, tail) = data[i * len..][..len].as_chunks();
-                let mut result = if vectors.is_empty() { O::IDENTITY } else { fold::<T, O>(vectors) };
-                for &x in tail {
-                    result = O::join(result, O::lift(x));
+            let (pairs, run) = (out.len() / 2, |i: usize| &data[i * stride..][..len]);
+            for i in 0..out.len().div_ceil(2) {
+                let (at, runs, rest) = if i < pairs {
+                    ([i, pairs + i], [run(i), run(pairs + i)], &[][..])
+                } else {
+                    let (front, back) = run(2 * i).split_at(len / 2);
+                    let (back, rest) = back.split_at(len / 2);
+                    ([2 * i; 2], [front, back], rest)
+                };
+                let [first, mut second] = fold_two::<T, O>(runs);
+                for &x in rest {
+                    second = O::join(second, O::lift(x));
                 }
-                *out = O::join(*out, result);
+                out[at[0]] = O::join(out[at[0]], first);
+                out[at[1]] = O::join(out[at[1]], second);
             }
         },
     );
@@ -102,36 +114,42 @@ fn join_four<T: Pod, O: Operator<T>>([a, b, c, d]: [&[T]; STREAMS], out: &mut [T
     }
 }
 
-/// Reads the four quarters of a run side by side, then what is left, and then halves the lanes down to one.
+/// Folds two runs of one length: their whole vectors lane by lane, and then what is left.
 #[inline(always)]
-fn fold<T: Pod, O: Operator<T>>(vectors: &[[T; LANES]]) -> T {
-    const WIDE: usize = 4;
-    let mut lanes = [O::IDENTITY; LANES];
-    let steps = vectors.len() / (STREAMS * WIDE);
-    if steps > 0 {
-        let mut wide = [O::IDENTITY; WIDE * LANES];
-        let (blocks, _) = vectors.as_flattened().as_chunks::<{ WIDE * LANES }>();
-        for i in 0..steps {
-            let rows = [&blocks[i][..], &blocks[steps + i], &blocks[2 * steps + i], &blocks[3 * steps + i]];
-            join_four::<T, O>(rows, &mut wide);
+fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
+    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut results = [O::IDENTITY; 2];
+    if !a.is_empty() {
+        let mut lanes = [[O::IDENTITY; LANES]; 2];
+        for (a, b) in a.chunks(LEAF).zip(b.chunks(LEAF)) {
+            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+            let mut leaves = [[O::IDENTITY; LANES]; 2];
+            for (a, b) in a.iter().zip(b) {
+                join_four::<T, O>([&a[0], &a[1], &a[2], &a[3]], &mut leaves[0]);
+                join_four::<T, O>([&b[0], &b[1], &b[2], &b[3]], &mut leaves[1]);
+            }
+            for (a, b) in a_rest.iter().zip(b_rest) {
+                join_one::<T, O>(a, &mut leaves[0]);
+                join_one::<T, O>(b, &mut leaves[1]);
+            }
+            for (lane, &leaf) in lanes.as_flattened_mut().iter_mut().zip(leaves.as_flattened()) {
+                *lane = O::join(*lane, leaf);
+            }
         }
-        for (i, lane) in lanes.iter_mut().enumerate() {
-            let (left, right) =
-                (O::join(wide[i], wide[LANES + i]), O::join(wide[2 * LANES + i], wide[3 * LANES + i]));
-            *lane = O::join(left, right);
+        // Left to see through this, the optimiser narrows the loops above to suit the last halvings.
+        for (lanes, result) in std::hint::black_box(&mut lanes).iter_mut().zip(&mut results) {
+            for half in [8, 4, 2, 1] {
+                for i in 0..half {
+                    lanes[i] = O::join(lanes[i], lanes[half + i]);
+                }
+            }
+            *result = lanes[0];
         }
     }
-    for vector in &vectors[steps * STREAMS * WIDE..] {
-        join_one::<T, O>(vector, &mut lanes);
+    for (&a, &b) in a_tail.iter().zip(b_tail) {
+        results = [O::join(results[0], O::lift(a)), O::join(results[1], O::lift(b))];
     }
-    // Left to see through this, the optimiser narrows the loops above to suit the last halvings.
-    let mut lanes = std::hint::black_box(lanes);
-    for half in [8, 4, 2, 1] {
-        for i in 0..half {
-            lanes[i] = O::join(lanes[i], lanes[half + i]);
-        }
-    }
-    lanes[0]
+    results
 }
 
 /// `float32` loops that read `float16`, a block at a time.
@@ -164,12 +182,13 @@ impl Loops<f16, f32> for Widening<'_> {
         }
     }
 
-    fn runs(&self, data: &[f16], len: usize, out: &mut [f32]) {
-        let (mut buffer, at_once) = (self.buffer.borrow_mut(), LONGEST_RUN / len);
-        for (runs, out) in data.chunks(at_once * len).zip(out.chunks_mut(at_once)) {
+    fn runs(&self, data: &[f16], stride: usize, len: usize, out: &mut [f32]) {
+        let (mut buffer, at_once) = (self.buffer.borrow_mut(), (LONGEST_RUN - len) / stride + 1);
+        for (block, out) in out.chunks_mut(at_once).enumerate() {
+            let runs = &data[block * at_once * stride..][..(out.len() - 1) * stride + len];
             let widened = &mut buffer[..runs.len()];
             widen(runs, widened);
-            self.loops.runs(widened, len, out);
+            self.loops.runs(widened, stride, len, out);
         }
     }
 }

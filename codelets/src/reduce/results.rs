@@ -33,9 +33,13 @@ impl<'a> Destination<'a> {
     }
 
     /// Stores results that need no rounding.
-    pub(super) fn store<T: Pod>(&mut self, results: &[T], partials: &dyn Loops<T, T>) {
+    pub(super) fn store<T: Pod>(&mut self, results: &mut [T], partials: &dyn Loops<T, T>) {
         let out = self.take(results.len());
-        if self.update { partials.rows(&[results], out) } else { out.copy_from_slice(results) }
+        if self.update {
+            // The earlier values go in as elements, since a true boolean may be any byte but zero.
+            partials.rows(&[out], results);
+        }
+        out.copy_from_slice(results);
     }
 }
 

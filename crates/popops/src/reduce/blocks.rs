@@ -12,7 +12,7 @@ const TASKS: usize = 64;
 /// The elements that are worth a vertex of their own.
 pub(super) const SMALLEST_TASK: usize = 1 << 16;
 /// Columns are not cut shorter than this, so that partial results are a small share of the memory traffic.
-const SHORTEST_COLUMN: usize = 128;
+const SHORTEST_COLUMN: usize = 64;
 
 /// Tasks of about equal size over the whole input, dealt to the tiles in order.
 pub(super) fn tasks(input: &Canonical, tiles: usize) -> Vec<Task> {
