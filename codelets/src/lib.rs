@@ -1,5 +1,6 @@
 //! Vertex kernels for poplar-sim, each with its cycle estimate.
 
+pub mod argmax;
 pub mod ctc;
 pub mod elementwise;
 pub mod math;

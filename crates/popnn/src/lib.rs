@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod argmax;
 mod cache;
 pub mod ctc;
 pub mod nms;
@@ -11,4 +12,5 @@ mod strategy;
 pub use poplar_sim::{Error, Result};
 
 pub use self::softmax::log_softmax;
+pub use self::argmax::{MaxAndArgMax, max_and_argmax};
 pub use self::strategy::Strategy;
