@@ -7,5 +7,6 @@ pub mod harness;
 #[cfg(doctest)]
 mod manual;
 pub mod nms;
+pub mod reduce;
 pub mod sort;
 pub mod views;

@@ -15,5 +15,6 @@ pages! {
     nms: "docs/nms.md",
     profiling: "docs/profiling.md",
     elementwise: "docs/elementwise.md",
+    reduce: "docs/reduce.md",
     sort: "docs/sort.md",
 }

@@ -11,6 +11,6 @@ mod strategy;
 
 pub use poplar_sim::{Error, Result};
 
-pub use self::softmax::log_softmax;
 pub use self::argmax::{MaxAndArgMax, max_and_argmax};
+pub use self::softmax::log_softmax;
 pub use self::strategy::Strategy;

@@ -4,6 +4,7 @@ mod ctc;
 mod elementwise;
 mod engine;
 mod nms;
+mod reduce;
 mod sort;
 
 fn main() {
@@ -11,6 +12,7 @@ fn main() {
     engine::benches(&mut criterion);
     ctc::benches(&mut criterion);
     elementwise::benches(&mut criterion);
+    reduce::benches(&mut criterion);
     sort::benches(&mut criterion);
     nms::benches(&mut criterion);
     criterion.final_summary();

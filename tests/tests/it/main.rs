@@ -1,9 +1,11 @@
 //! The libraries against their references. It is one binary, so that each kernel is linked once.
 
+mod argmax;
 mod ctc;
 mod elementwise;
 mod engine;
 mod nms;
+mod reduce;
 mod softmax;
 mod sort;
 mod sort_codelets;

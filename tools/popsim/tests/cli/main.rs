@@ -3,6 +3,7 @@
 mod browser;
 mod nms;
 mod operation;
+mod reduce;
 mod sandbox;
 mod usage;
 mod viewers;

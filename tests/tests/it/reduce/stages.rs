@@ -1,0 +1,109 @@
+//! Which stages run, where, and what they exchange.
+
+use std::fmt::Write;
+
+use poplar_sim::Result;
+use poplar_sim::prelude::*;
+use popops::ReduceOp::{Add, Max};
+use popops::{ReduceParams, Reduction};
+use tests::device::Device;
+
+use super::{Trial, reduce, stage_names};
+
+const LOCAL: &str = "input-to-intermediate";
+const MERGE: &str = "intermediate-to-intermediate";
+const LAST: &str = "intermediate-to-output";
+
+#[test]
+fn each_stage_is_reached() {
+    for (tiles, [rows, columns], stages) in [
+        (1, [64, 8], &["input-to-output"][..]),
+        (4, [64, 8], &[LOCAL, LAST]),
+        (1472, [1472 * 32, 1], &[LOCAL, MERGE, LAST]),
+        (4, [4, 32], &[LAST]),
+        (256, [256, 32], &[MERGE, LAST]),
+    ] {
+        let device = Device::new("mk2", tiles, 1).strict();
+        let (sums, profile) = reduce(device, &[rows, columns], &[1.0f32], &ReduceParams::new(Add, [0]));
+        assert_eq!((sums, stage_names(&profile)), (vec![rows as f32; columns], stages.to_vec()));
+        let mut on_tile = profile.steps.iter().filter(|step| step.name.contains("input-to"));
+        assert!(on_tile.all(|step| step.exchange_bytes == 0));
+    }
+}
+
+#[test]
+fn columns_that_each_lie_on_one_tile_exchange_nothing() -> Result<()> {
+    for (transposed, given) in [(false, false), (true, false), (false, true), (true, true)] {
+        let mut trial = Trial::new(Device::new("mk2", 7, 1).strict());
+        let stored = trial.input(&[30, 30], &Vec::from_iter(0..900))?;
+        let input = if transposed { stored.transpose()? } else { stored };
+        let output = trial.graph.variable::<i32>("output", [30])?;
+        for column in 0..30 {
+            trial.graph.map_to_tile(&input.index_axis(1, column)?, column / 2 * 3 % 7)?;
+            trial.graph.map_to_tile(&output.index(column)?, column / 2 * 3 % 7)?;
+        }
+        let params = ReduceParams::new(Max, [0]);
+        let output = given.then(|| output.untyped());
+        let reduction = Reduction { input: input.untyped(), params, output };
+        let outputs = popops::reduce_many(&mut trial.graph, &mut trial.prog, &[reduction])?;
+        let (maxima, profile) = trial.run::<i32>(&outputs[0])?;
+        assert!(maxima.into_iter().eq((0..30).map(|i| if transposed { 30 * i + 29 } else { 870 + i })));
+        assert_eq!((stage_names(&profile), profile.exchange_bytes), (vec!["input-to-output"], 0));
+    }
+    Ok(())
+}
+
+#[test]
+fn many_reductions_share_their_supersteps() -> Result<()> {
+    let mut trial = Trial::new(Device::new("mk2", 1472, 1).strict());
+    let mut reductions = Vec::new();
+    for (len, op, value) in [(50_000, Add, 2), (9, Add, 3), (3000, Max, 4), (0, Add, 5)] {
+        let input = trial.input(&[len], &[value])?.untyped();
+        reductions.push(Reduction { input, params: ReduceParams::all(op), output: None });
+    }
+    let outputs = popops::reduce_many(&mut trial.graph, &mut trial.prog, &reductions)?;
+    let (results, profile) = trial.run::<i32>(&Tensor::stack(&outputs)?)?;
+    assert_eq!((results, stage_names(&profile).len()), (vec![100_000, 27, 4, 0], 3));
+    Ok(())
+}
+
+#[test]
+fn a_virtual_graph_confines_every_stage() -> Result<()> {
+    let mut trial = Trial::new(Target::mk2());
+    let input = trial.input(&[500, 40], &[1u32])?;
+    let mut window = trial.graph.on_tiles(100..110)?;
+    window.map_linearly(&input)?;
+    let output = popops::reduce(&mut window, &mut trial.prog, &input, &ReduceParams::new(Add, [0]))?;
+    drop(window);
+    let (sums, profile) = trial.run::<u32>(&output)?;
+    assert_eq!((sums, profile.tiles_used), (vec![500; 40], 10));
+    Ok(())
+}
+
+#[test]
+fn plans() {
+    let mut text = String::new();
+    for (target, shape, axes) in [
+        (Target::mk2(), &[1 << 20][..], &[0][..]),
+        (Target::mk2(), &[1024, 1024], &[1]),
+        (Target::mk2(), &[1024, 1024], &[0]),
+        (Target::mk2(), &[16384, 64], &[0]),
+        (Target::mk2(), &[32, 64, 14, 14], &[0, 2, 3]),
+        (Target::host().with_tiles(2).unwrap(), &[1024, 1024], &[1]),
+        (Target::host().with_tiles(2).unwrap(), &[1024, 1024], &[0]),
+    ] {
+        writeln!(text, "{}: sum of {shape:?} over {axes:?}", target.name).unwrap();
+        let (_, profile) = reduce(target, shape, &[1.0f32], &ReduceParams::new(Add, axes.iter().copied()));
+        for step in profile.steps.iter().filter(|step| step.vertices > 0) {
+            let (name, vertices, bytes) = (&step.name, step.vertices, step.exchange_bytes);
+            writeln!(text, "  {name:36}{vertices:5} vertices{bytes:9} B exchanged").unwrap();
+        }
+    }
+    insta::assert_snapshot!(text);
+}
+
+#[test]
+fn mapping() {
+    let (_, profile) = reduce(Device::new("mk2", 4, 1), &[64, 8], &[1.0f32], &ReduceParams::new(Add, [0]));
+    insta::assert_snapshot!(profile.mapping_dump());
+}
