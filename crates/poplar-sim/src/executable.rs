@@ -212,6 +212,7 @@ impl Access {
         self != Self::Write
     }
 
+    #[inline]
     pub(crate) fn writes(self) -> bool {
         self != Self::Read
     }
@@ -320,6 +321,7 @@ impl Strip {
 }
 
 impl Compute {
+    #[inline]
     pub(crate) fn slots_of(&self, call: usize) -> &[Slot] {
         let Range { start, end } = self.calls[call].slots;
         &self.slots[start as usize..end as usize]
