@@ -30,10 +30,19 @@ impl Record {
         6 + has_class as usize
     }
 
-    /// Reads a record. Missing words are zero.
+    /// Reads a key, or a record with or without its class. What is missing is zero.
+    ///
+    /// # Panics
+    /// If there is not even a key.
     #[inline(always)]
     pub fn read(words: &[u32]) -> Self {
-        bytemuck::cast(std::array::from_fn::<_, 7, _>(|i| words.get(i).copied().unwrap_or(0)))
+        let coordinates = words[Self::KEY_WORDS..].first_chunk().copied().unwrap_or([0u32; 4]);
+        Self {
+            score: f32::from_bits(words[0]),
+            index: words[1],
+            coordinates: bytemuck::cast(coordinates),
+            class: words.get(Self::words(false)).map_or(0, |&class| class as i32),
+        }
     }
 
     /// Writes as much of the record as there is room for.
