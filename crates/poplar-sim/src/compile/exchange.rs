@@ -112,19 +112,21 @@ impl<'a> CostModel<'a> {
 
     /// `receivers` are sorted.
     fn send(&mut self, from: u32, receivers: &[u32], message: Message) {
+        if receivers.iter().all(|&to| to == from) {
+            return receivers.iter().for_each(|_| self.copy(from, message));
+        }
         let target = self.target;
         let wide = receivers.len() >= target.wide_multicast_receivers;
         let cycles = message.cycles(target.exchange_bytes_per_cycle << u32::from(wide));
         let home = from as usize / target.tiles_per_ipu;
         let group = from as usize / self.tiles_per_group * Traffic::MAX_GROUPS;
-        let (mut sent, mut last_chip) = (false, home);
+        let mut last_chip = home;
         for &to in receivers {
+            // A tile that wants what it multicasts listens like the others.
+            self.busy.entry(to as usize).receiving += cycles;
             if to == from {
-                self.copy(to, message);
                 continue;
             }
-            sent = true;
-            self.busy.entry(to as usize).receiving += cycles;
             self.tile(to).received_bytes += message.bytes();
             *self.traffic.entry(group + to as usize / self.tiles_per_group) += message.bytes();
             self.widest_gap = self.widest_gap.max(Some(from.abs_diff(to) as usize));
@@ -136,10 +138,8 @@ impl<'a> CostModel<'a> {
                 }
             }
         }
-        if sent {
-            self.busy.entry(from as usize).sending += cycles;
-            self.tile(from).sent_bytes += message.bytes();
-        }
+        self.busy.entry(from as usize).sending += cycles;
+        self.tile(from).sent_bytes += message.bytes();
     }
 
     /// Ends the exchange under way. One in which nothing leaves a tile needs no sync.
