@@ -11,7 +11,8 @@ use serde_json::json;
 use crate::sandbox::Sandbox;
 use crate::viewers::profile;
 
-const HOSTILE: &str = "</script></title>\"'><img src=x onerror=alert(1)><!--&amp;${1}";
+/// If it ever ran, it would raise an error. An `alert` would hang the browser instead.
+const HOSTILE: &str = "</script></title>\"'><img src=x onerror=injected()><!--&amp;${1}";
 
 /// Opens the report of a profile with `browser.js` put before it, and runs one of that file's scenarios.
 fn check(scenario: &str, scope: &str, len: usize) {
