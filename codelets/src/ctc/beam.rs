@@ -20,10 +20,10 @@ pub struct Beam {
     pub total: f32,
     /// The beam that spells it without its last label.
     pub parent: u32,
-    /// The highest position among the beams whose parent it is.
-    pub first_child: u32,
-    /// The next lower position among the beams with the same parent.
-    pub next_sibling: u32,
+    /// The root of a tree of the beams whose parent it is.
+    pub children: u32,
+    /// Its subtrees among its parent's children. Level `n` of a tree branches on bit `n` of the last label.
+    pub siblings: [u32; 2],
 }
 
 impl Beam {
@@ -33,8 +33,8 @@ impl Beam {
         paths: Paths { blank: IMPOSSIBLE, non_blank: IMPOSSIBLE },
         total: IMPOSSIBLE,
         parent: NONE,
-        first_child: NONE,
-        next_sibling: NONE,
+        children: NONE,
+        siblings: [NONE; 2],
     };
 
     /// The empty labelling, before the first frame.
@@ -44,6 +44,32 @@ impl Beam {
     #[inline(always)]
     pub(super) fn has_parent(&self) -> bool {
         self.parent != NONE
+    }
+
+    /// Enters a beam among its parent's children, if it has a parent.
+    #[inline(always)]
+    pub fn link(beams: &mut [Self], position: usize) {
+        let Self { parent, last: mut bits, .. } = beams[position];
+        let Some(parent) = beams.get_mut(parent as usize) else { return };
+        let mut link = &mut parent.children;
+        while *link != NONE {
+            let sibling = *link as usize;
+            (link, bits) = (&mut beams[sibling].siblings[bits as usize & 1], bits >> 1);
+        }
+        *link = position as u32;
+    }
+
+    /// Whether extending a beam by a class spells another beam, whose copy has absorbed the extension.
+    #[inline(always)]
+    pub(super) fn has_child(beams: &[Self], position: usize, class: u32) -> bool {
+        let (mut link, mut bits) = (beams[position].children, class);
+        while let Some(child) = beams.get(link as usize) {
+            if child.last == class {
+                return true;
+            }
+            (link, bits) = (child.siblings[bits as usize & 1], bits >> 1);
+        }
+        false
     }
 }
 
@@ -142,10 +168,7 @@ impl Beams<'_> {
                     beams[position].parent = returned;
                 }
             }
-            let parent = beams[position].parent as usize;
-            if let Some(parent) = beams.get_mut(parent) {
-                beams[position].next_sibling = std::mem::replace(&mut parent.first_child, position as u32);
-            }
+            Beam::link(beams, position);
         }
     }
 }

@@ -151,16 +151,3 @@ pub(super) fn merge(
         }
     }
 }
-
-/// Whether extending a beam by a class spells another beam, whose copy has absorbed it.
-#[inline(always)]
-pub(super) fn is_merged(beams: &[Beam], beam: usize, class: u32) -> bool {
-    let mut next = beams[beam].first_child;
-    while let Some(child) = beams.get(next as usize) {
-        if child.last == class {
-            return true;
-        }
-        next = child.next_sibling;
-    }
-    false
-}

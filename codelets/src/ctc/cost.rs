@@ -17,7 +17,7 @@ pub const COPY: u64 = 6;
 pub const MERGE: u64 = 16 + 2 * LOG_ADD;
 /// Comparing the last label, an add, and packing the candidate.
 pub const EXTEND: u64 = 10;
-/// Unpacking the candidate, and on average one child to compare.
+/// Unpacking the candidate, and about one level of a tree of children.
 pub const SELECT: u64 = 11;
 /// Moving a beam and its spelling, two wide multiplications, a table probe and the links.
 pub const ADVANCE: u64 = 64;

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use poplar_sim::prelude::*;
 
 use super::beam::{self, Beams};
-use super::candidate::{self, beams_worth_extending, extension_total, is_merged};
+use super::candidate::{self, beams_worth_extending, extension_total};
 use super::frame::split_prepared;
 use super::{
     Beam, Candidate, Format, IMPOSSIBLE, Paths, Shortlisted, Spelling, cost, extension_count, history, words,
@@ -156,7 +156,7 @@ fn add_extensions(
         let before = tried;
         for (position, beam) in reaching.enumerate() {
             candidates[count] = Candidate::extension(extension_total(beam, listed), place, position);
-            count += usize::from(candidates[count] <= bar && !is_merged(beams, position, listed.class));
+            count += usize::from(candidates[count] <= bar && !Beam::has_child(beams, position, listed.class));
             tried += 1;
         }
         if tried == before {

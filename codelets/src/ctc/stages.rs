@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use poplar_sim::prelude::*;
 
 use super::beam::{self, Beams};
-use super::candidate::{self, beams_worth_extending, extension_total, is_merged};
+use super::candidate::{self, beams_worth_extending, extension_total};
 use super::{Beam, Candidate, IMPOSSIBLE, Shortlisted, Spelling, cost, words};
 
 codelet! {
@@ -137,7 +137,7 @@ impl Codelet for SelectExtensions {
         let (beams, shortlist): (&[Beam], &[Shortlisted]) = (cast_slice(v.beams), cast_slice(v.shortlist));
         for extension in cast_slice_mut::<_, Candidate>(v.extensions) {
             let (beam, place) = Candidate::origin(extension.number());
-            if place.is_some_and(|place| is_merged(beams, beam, shortlist[place].class)) {
+            if place.is_some_and(|place| Beam::has_child(beams, beam, shortlist[place].class)) {
                 *extension = extension.ruled_out();
             }
         }

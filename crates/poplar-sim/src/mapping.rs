@@ -31,9 +31,9 @@ impl Split {
         Self { max_parts: max_parts.max(1), grain: 1, min_len: 0, max_len: usize::MAX }
     }
 
-    /// Among the workers of a tile.
-    pub fn among_workers(target: &Target) -> Self {
-        Self::among(target.workers)
+    /// Among the workers of a tile, in whole vectors.
+    pub fn among_workers(target: &Target, dtype: DType) -> Self {
+        Self::among(target.workers).grain(target.vector_width(dtype))
     }
 
     /// The default for a linear mapping: among all tiles, in whole vectors, at least 128 bytes each.
@@ -128,6 +128,7 @@ mod tests {
         assert!(Split::linear(&Target::mk2(), DType::F32).parts(100).eq([0..32, 32..66, 66..100]));
         assert_eq!(Split::among(2).at_most(3).parts(10).len(), 4);
         assert_eq!(Split::among(3).parts(0).len(), 0);
+        assert!(Split::among_workers(&Target::mk2(), DType::F16).parts(9).eq([0..4, 4..8, 8..9]));
         let parts = Split::among(2).intervals(&[0..3, 7..7, 10..15]);
         assert_eq!(parts.concat(), [0..3, 10..11, 11..15]);
         assert_eq!((imbalance(&parts, 4, 0), imbalance(&parts, 4, 3)), (2, 1));

@@ -53,7 +53,7 @@ impl Program {
     }
 
     fn around(node: Node, inner_depth: usize) -> Self {
-        if inner_depth >= 2 * crate::limits::MAX_NESTING {
+        if inner_depth >= crate::limits::MAX_NESTING {
             return Self::leaf(Node::TooDeep);
         }
         Self { node: Arc::new(node), depth: inner_depth + 1 }
@@ -227,7 +227,8 @@ pub struct Function {
 impl From<Sequence> for Program {
     fn from(Sequence { steps }: Sequence) -> Self {
         let depth = steps.iter().map(|step| step.depth).max().unwrap_or(0);
-        Self::around(Node::Sequence(steps), depth)
+        // Sequences are spliced as they are added, so they never nest directly.
+        Self { node: Arc::new(Node::Sequence(steps)), depth }
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) struct Cache<K, V> {
     builds: usize,
 }
 
-impl<K: PartialEq, V> Cache<K, V> {
+impl<K: Copy + PartialEq, V> Cache<K, V> {
     pub(crate) fn new() -> Self {
         Self { entries: Vec::new(), builds: 0 }
     }
@@ -26,30 +26,30 @@ impl<K: PartialEq, V> Cache<K, V> {
         self.entries.iter().map(|(_, value)| value)
     }
 
-    pub(crate) fn contains(&self, key: &K) -> bool {
-        self.entries.iter().any(|(other, _)| other == key)
-    }
-
-    pub(crate) fn get_or_build(&mut self, key: K, build: impl FnOnce(&K) -> Result<V>) -> Result<&mut V> {
-        match self.entries.iter().rposition(|(other, _)| *other == key) {
-            Some(found) => self.entries[found..].rotate_left(1),
-            None => {
-                let value = build(&key)?;
-                self.builds += 1;
-                if self.entries.len() == CAPACITY {
-                    self.entries.remove(0);
-                }
-                self.entries.push((key, value));
-            }
+    /// The value to serve a call with, and its key.
+    ///
+    /// The first call gets a graph of its exact shape, which borrows the input and is all that a fixed-shape
+    /// user needs. Other shapes are padded to a [`bucket`], unless that graph is too large to build.
+    pub(crate) fn serve(
+        &mut self,
+        exact: K,
+        padded: K,
+        build: impl Fn(&K) -> Result<V>,
+    ) -> Result<(K, &mut V)> {
+        let position = |key: K| self.entries.iter().rposition(|&(other, _)| other == key);
+        if let Some(found) = position(exact).or_else(|| position(padded)) {
+            self.entries[found..].rotate_left(1);
+        } else {
+            let padded = (self.builds > 0).then(|| build(&padded).map(|value| (padded, value)));
+            let entry =
+                padded.and_then(Result::ok).map_or_else(|| build(&exact).map(|value| (exact, value)), Ok)?;
+            self.builds += 1;
+            self.entries.drain(..self.entries.len().saturating_sub(CAPACITY - 1));
+            self.entries.push(entry);
         }
         let last = self.entries.len() - 1;
-        Ok(&mut self.entries[last].1)
-    }
-
-    /// The key to serve a call with. The first call gets a graph of its exact shape, which borrows the
-    /// input and is all that a fixed-shape user needs. Other shapes are padded to a [`bucket`].
-    pub(crate) fn choose(&self, exact: K, padded: K) -> K {
-        if self.builds == 0 || self.contains(&exact) { exact } else { padded }
+        let (key, value) = &mut self.entries[last];
+        Ok((*key, value))
     }
 }
 
@@ -66,10 +66,23 @@ mod tests {
     fn keeps_the_most_recently_used() -> Result<()> {
         let mut cache = Cache::new();
         for key in (0..100).flat_map(|key| [key, 0]) {
-            assert_eq!(*cache.get_or_build(key, |key| Ok(key * 2))?, key * 2);
+            assert_eq!(*cache.serve(key, key, |key| Ok(key * 2))?.1, key * 2);
         }
         assert_eq!((cache.builds(), cache.entries.len()), (100, CAPACITY));
-        assert!(cache.contains(&0) && !cache.contains(&1));
+        assert!(cache.values().any(|&value| value == 0) && cache.values().all(|&value| value != 2));
+        Ok(())
+    }
+
+    #[test]
+    fn pads_later_shapes_unless_that_is_too_large() -> Result<()> {
+        let build = |&len: &usize| {
+            if len <= 100 { Ok(()) } else { Err(poplar_sim::Error::argument("test", "too large")) }
+        };
+        let mut cache = Cache::new();
+        for (len, served) in [(40, 40), (41, 64), (40, 40), (70, 70), (50, 64)] {
+            assert_eq!(cache.serve(len, bucket(len), build)?.0, served);
+        }
+        assert!(cache.serve(101, 128, build).is_err() && cache.builds() == 3);
         Ok(())
     }
 }

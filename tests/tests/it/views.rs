@@ -86,6 +86,8 @@ fn huge_views_stay_a_few_regions() -> anyhow::Result<()> {
     let joined = Tensor::concat(&[x.transpose()?, x.broadcast(3, 1)?], 1)?;
     let view = joined.transpose()?.flatten().slice(7..(1 << 34) - 9)?.reverse(0)?;
     assert!(graph.regions(&view)?.len() < 10);
+    let (left, right) = (x.slice_axis(1, 0..9)?, x.slice_axis(1, 9..1 << 16)?);
+    assert!(!Tensor::concat(&[right, left], 1)?.contains_aliases());
     Ok(())
 }
 

@@ -78,8 +78,12 @@ impl TileMap {
     pub(crate) fn is_local(&self, variable: u32, block: &Block<2>, k: usize, tile: u32) -> bool {
         let (ends, hull) = (self.ends(variable), block.hull(k));
         let (end, first) = ends[ends.partition_point(|&(end, _)| end as isize <= hull.start)];
-        let mut local = first == tile;
-        if local && (end as isize) < hull.end {
+        if first != tile || hull.end <= end as isize {
+            return first == tile;
+        }
+        // Neighbouring runs are on different tiles, so only a stride can step over the next.
+        let mut local = !block.is_run(k);
+        if local {
             self.cut(variable, block.footprint(k), 0, |other, _| local &= other == tile);
         }
         local

@@ -81,6 +81,7 @@ impl Phase<'_> {
                 let size = usize::from(slot.element_size);
                 ensure(matches!(size, 1 | 2 | 4 | 8), "a field has no element size")?;
                 if slot.kind == SlotKind::Scratch {
+                    ensure(slot.buffer == NOWHERE, "a scratch field names a buffer")?;
                     ensure(slot.offset * size >= scratch_end, "scratch fields overlap")?;
                     scratch_end = (slot.offset + slot.len) * size;
                 }

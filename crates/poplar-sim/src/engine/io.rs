@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use ndarray::{ArrayView, Dimension};
+use ndarray::{ArrayView, ArrayViewMut, Dimension};
 use smallvec::SmallVec;
 
 use crate::graph::Handle;
@@ -58,8 +58,6 @@ type Consumer<'a> = Box<dyn FnMut(&[u8]) + 'a>;
 
 pub(super) enum Data<'a> {
     Input(&'a [u8]),
-    /// A view that was not in row-major order, rearranged.
-    Rearranged(Vec<u8>),
     Output(&'a mut [u8]),
     /// A stream's ring buffer, and the next byte of it.
     Ring(&'a [u8], usize),
@@ -90,18 +88,24 @@ impl<'a> Io<'a> {
 
     /// Supplies an input from a view of the tensor's shape, for this run alone. A view that is not in
     /// row-major order is copied.
-    pub fn input_array<T: Element, D: Dimension>(
+    pub fn input_array<T: Element, D: Dimension + 'a>(
         mut self,
         handle: &HostWrite<T>,
         array: ArrayView<'a, T, D>,
     ) -> Self {
+        let shape = Some(array.shape().into());
         let data = match array.to_slice() {
             Some(elements) => Data::Input(bytemuck::cast_slice(elements)),
-            None => Data::Rearranged(bytemuck::pod_collect_to_vec(
-                array.as_standard_layout().as_slice().unwrap_or(&[]),
-            )),
+            None => Data::Producer(Box::new(move |bytes| {
+                // The engine has checked the shape by now.
+                if let Ok(mut in_order) =
+                    ArrayViewMut::from_shape(array.raw_dim(), bytemuck::cast_slice_mut(bytes))
+                {
+                    in_order.assign(&array);
+                }
+            })),
         };
-        self.bindings.push(Binding { handle: handle.handle, shape: Some(array.shape().into()), data });
+        self.bindings.push(Binding { handle: handle.handle, shape, data });
         self
     }
 

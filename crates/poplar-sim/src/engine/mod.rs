@@ -2,49 +2,25 @@
 
 mod io;
 pub(crate) mod kernel;
+mod options;
 pub(crate) mod raw;
 mod run;
 mod strict;
 
 use std::sync::Arc;
 
-use fearless_simd::Level;
 use ndarray::{ArrayD, ArrayView, Dimension};
 use smallvec::SmallVec;
 
 use self::io::{Binding, Data};
 pub use self::io::{Io, Progress};
+pub use self::options::Options;
 use self::raw::{Host, Machine};
 use self::run::{Run, State};
-use crate::executable::{Action, Executable, PortInfo};
+use crate::executable::{Executable, PortInfo};
 use crate::graph::Handle;
 use crate::limits::MAX_THREADS;
 use crate::{Element, Error, HostRead, HostWrite, Profile, Result, RunError, Type, require};
-
-/// How a graph is compiled and run. No option changes a result, except `seed` under stochastic rounding.
-///
-/// ```
-/// let options = poplar_sim::Options { strict: true, ..Default::default() };
-/// ```
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Checks the graph as it runs, several times slower. Every exchanged byte is really moved, and dead
-    /// memory is poisoned. It is an error to hand a vertex, a branch or the host an undefined element, to
-    /// leave an output unwritten, or to depend on what an output or scratch held on entry.
-    pub strict: bool,
-    /// The most host threads that run the tiles. The default is all that the process can use.
-    pub threads: usize,
-    /// The instruction set of the kernels. The default is the best that the processor has.
-    pub simd: Level,
-    /// Seeds stochastic rounding. Every run starts from it afresh.
-    pub seed: u64,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { strict: false, threads: crate::target::host_threads(), simd: Level::new(), seed: 0 }
-    }
-}
 
 /// A compiled graph and its memory. Variables keep their values from run to run.
 ///
@@ -59,8 +35,6 @@ pub struct Engine {
     available: Vec<bool>,
     /// The inputs that were written since the last run.
     written: Vec<u64>,
-    /// For each program, the ports that it needs.
-    needs: Vec<Vec<usize>>,
 }
 
 impl Engine {
@@ -72,14 +46,11 @@ impl Engine {
             "{threads} threads are not from 1 to {MAX_THREADS}"
         );
         let mut machine = Machine::new(Arc::clone(&executable), threads, options.simd)?;
-        let mut state = State::new(&executable);
+        let mut state = State::new(&executable)?;
         Run::new(&executable, machine.session(), &mut state, options.seed).load_initial_values();
         Ok(Self {
             available: vec![false; executable.ports.len()],
             written: vec![0; executable.ports.len()],
-            needs: (0..executable.code.entries.len())
-                .map(|program| needed_ports(&executable, program))
-                .collect(),
             executable,
             options,
             machine,
@@ -119,7 +90,10 @@ impl Engine {
         io.bindings.iter().try_for_each(|binding| self.check(binding))?;
         let mut run = Run::new(&self.executable, self.machine.session(), &mut self.state, self.options.seed);
         for Binding { handle, data, .. } in &mut io.bindings {
-            run.transfer(handle.index, data.as_host())?;
+            match data {
+                Data::Producer(fill) => run.produce(handle.index, fill)?,
+                data => run.transfer(handle.index, data.as_host())?,
+            }
             (self.available[handle.index], self.written[handle.index]) = (true, 1);
         }
         Ok(())
@@ -177,6 +151,10 @@ impl Engine {
                 streams.push((handle.index, data));
                 continue;
             }
+            if let Data::Producer(fill) = data {
+                run.produce(handle.index, fill)?;
+                continue;
+            }
             match run.lend(handle.index, data.as_host()) {
                 Host::None => {}
                 source @ Host::Source(_) => run.transfer(handle.index, source)?,
@@ -195,7 +173,7 @@ impl Engine {
 
     /// Checks what a run was given, and forgets the last one.
     fn begin(&mut self, program: usize, bindings: &[Binding<'_>]) -> Result<()> {
-        require!(program < self.needs.len(), "run", "there is no program {program}");
+        require!(program < self.executable.needs.len(), "run", "there is no program {program}");
         let is_among = |bindings: &[Binding<'_>], port: usize| {
             bindings.iter().any(|binding| binding.handle.index == port)
         };
@@ -209,8 +187,9 @@ impl Engine {
                 self.executable.ports[index].name
             );
         }
-        if let Some(&port) =
-            self.needs[program].iter().find(|&&port| !self.available[port] && !is_among(bindings, port))
+        if let Some(&port) = self.executable.needs[program]
+            .iter()
+            .find(|&&port| !self.available[port] && !is_among(bindings, port))
         {
             return Err(RunError::Unconnected { name: self.executable.ports[port].name.clone() }.into());
         }
@@ -248,10 +227,10 @@ impl Engine {
         let wanted = port.bytes();
         let (given, fits) = match &binding.data {
             Data::Input(bytes) => (bytes.len(), bytes.len() == wanted),
-            Data::Rearranged(bytes) => (bytes.len(), bytes.len() == wanted),
+
             Data::Output(bytes) => (bytes.len(), bytes.len() == wanted),
             Data::Ring(bytes, _) => (bytes.len(), bytes.len() >= wanted && bytes.len() % wanted.max(1) == 0),
-            Data::Producer(_) | Data::Consumer(_) => return Ok(()),
+            Data::Producer(_) | Data::Consumer(_) => (wanted, true),
         };
         let reason = match &binding.shape {
             Some(shape) if shape[..] != port.shape => format!("the host's array has shape {shape:?}"),
@@ -272,31 +251,11 @@ impl Data<'_> {
     fn as_host(&mut self) -> Host<'_> {
         match self {
             Self::Input(bytes) => Host::Source(bytes),
-            Self::Rearranged(bytes) => Host::Source(bytes),
+
             Self::Output(bytes) => Host::Sink(bytes),
             Self::Ring(..) | Self::Producer(_) | Self::Consumer(_) => Host::None,
         }
     }
-}
-
-/// The streams that a program uses, and the inputs that it or the host may read.
-fn needed_ports(executable: &Executable, program: usize) -> Vec<usize> {
-    let Executable { code, steps, ports, .. } = executable;
-    let end = code.entries.get(program + 1).copied().unwrap_or(code.instructions.len());
-    let instructions = &code.instructions[code.entries[program]..end];
-    let outputs = ports.iter().filter(|port| !port.is_input).filter_map(|port| port.step);
-    let mut is_read = vec![false; executable.variables.len()];
-    for step in instructions.iter().filter_map(|instruction| instruction.step).chain(outputs) {
-        steps[step].uses.iter().for_each(|used| is_read[used.variable as usize] |= used.effect.reads);
-    }
-    let feeds_a_read = |step: usize| steps[step].uses.iter().any(|used| is_read[used.variable as usize]);
-    let inputs =
-        (0..ports.len()).filter(|&port| ports[port].is_input && ports[port].step.is_some_and(feeds_a_read));
-    let streams = instructions.iter().filter_map(|instruction| match instruction.action {
-        Action::Receive { port } | Action::Send { port } => Some(port),
-        _ => None,
-    });
-    inputs.chain(streams).collect()
 }
 
 impl std::fmt::Debug for Engine {

@@ -24,13 +24,13 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(executable: &Executable) -> Self {
-        Self {
+    pub(super) fn new(executable: &Executable) -> Result<Self> {
+        Ok(Self {
             counts: Counts::new(executable),
             counters: vec![0; executable.code.counters],
             relay: Vec::new(),
-            checker: executable.strict.then(|| Checker::new(executable)),
-        }
+            checker: executable.strict.then(|| Checker::new(executable)).transpose()?,
+        })
     }
 }
 
@@ -77,6 +77,11 @@ impl<'a, 'io> Run<'a, 'io> {
 
     pub(super) fn lend(&mut self, port: usize, host: Host<'io>) -> Host<'io> {
         self.session.lend(port, host)
+    }
+
+    /// Fills the tensor of a host write from a function.
+    pub(super) fn produce(&mut self, port: usize, fill: &mut Producer<'_>) -> Result<()> {
+        self.executable.ports[port].step.map_or(Ok(()), |step| self.relay(step, Some(fill), |_| ()))
     }
 
     /// Copies between the host's array and the tensor of a host write or read.
@@ -233,7 +238,7 @@ impl<'a, 'io> Run<'a, 'io> {
             }
             Data::Producer(fill) => self.relay(step, Some(fill), |_| ()),
             Data::Consumer(take) => self.relay(step, None, take),
-            Data::Input(_) | Data::Rearranged(_) | Data::Output(_) => {
+            Data::Input(_) | Data::Output(_) => {
                 unreachable!("a stream has a stream's data")
             }
         }

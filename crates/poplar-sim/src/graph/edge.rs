@@ -27,6 +27,13 @@ impl Edge {
     /// Appends the edges of a view that is cut into `rows` vectors: exactly one if `rows` is 1.
     pub(crate) fn push_all(view: &View, rows: usize, edges: &mut Vec<Self>) {
         let Some(len) = view.len().checked_div(rows) else { return };
+        if let Some((variable, offset)) = view.as_plain_run() {
+            return edges.push(Self {
+                rows,
+                len,
+                placement: Placement::Strided { variable, offset, stride: len as isize },
+            });
+        }
         let pieces = view.pieces();
         let has_whole_rows = |piece: &Piece| {
             let mut starts = piece.block.clone();
@@ -71,6 +78,9 @@ impl Edge {
     pub(crate) fn for_each_piece(&self, mut visit: impl FnMut(u32, &Block<2>)) {
         match self.placement {
             Placement::Empty => {}
+            Placement::Strided { variable, offset, .. } if self.rows == 1 => {
+                visit(variable, &Block::run([0, offset], self.len))
+            }
             Placement::Strided { variable, offset, stride } => {
                 let rows = Dim { size: self.rows, stride: [self.len as isize, stride] };
                 let columns = Dim { size: self.len, stride: [1, 1] };

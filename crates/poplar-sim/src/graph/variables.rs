@@ -23,6 +23,11 @@ impl Variable {
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
+
+    /// Whether initial values were given for as many elements as it has.
+    pub(crate) fn is_initialised(&self) -> bool {
+        self.initial.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() >= self.len() * self.dtype.size()
+    }
 }
 
 /// How a clone lays its elements out in memory. In either, repeated elements become separate ones.

@@ -35,7 +35,9 @@ pub(crate) struct Block<const N: usize> {
 impl<const N: usize> Block<N> {
     /// Loops of one turn are left out.
     pub(crate) fn new(offset: [isize; N], dims: impl IntoIterator<Item = Dim<N>>) -> Self {
-        Self { offset, dims: dims.into_iter().filter(|dim| dim.size != 1).collect() }
+        let mut block = Self { offset, dims: SmallVec::new() };
+        dims.into_iter().filter(|dim| dim.size != 1).for_each(|dim| block.dims.push(dim));
+        block
     }
 
     /// `len` consecutive values of every coordinate.
@@ -45,6 +47,15 @@ impl<const N: usize> Block<N> {
 
     pub(crate) fn len(&self) -> usize {
         self.dims.iter().map(|dim| dim.size).product()
+    }
+
+    /// Whether coordinate `k` just counts up by one. Most blocks are such runs, and take short cuts.
+    pub(crate) fn is_run(&self, k: usize) -> bool {
+        match self.dims[..] {
+            [] => true,
+            [only] => only.stride[k] == 1,
+            _ => false,
+        }
     }
 
     /// The smallest range that holds coordinate `k`.
@@ -57,15 +68,14 @@ impl<const N: usize> Block<N> {
 
     /// Applies a linear function to the coordinates.
     pub(crate) fn map<const M: usize>(&self, f: impl Fn([isize; N]) -> [isize; M]) -> Block<M> {
-        let dims = self.dims.iter().map(|dim| Dim { size: dim.size, stride: f(dim.stride) });
-        Block { offset: f(self.offset), dims: dims.collect() }
+        Block::new(f(self.offset), self.dims.iter().map(|dim| Dim { size: dim.size, stride: f(dim.stride) }))
     }
 
     /// The values of coordinate `k`, in ascending loops, without the loops that only repeat them.
     pub(crate) fn footprint(&self, k: usize) -> Block<1> {
-        let mut footprint = self.map(|at| [at[k]]);
-        footprint.dims.retain(|dim| dim.stride != [0]);
-        footprint.ordered(0)
+        let moving = self.dims.iter().filter(|dim| dim.stride[k] != 0);
+        Block::new([self.offset[k]], moving.map(|dim| Dim { size: dim.size, stride: [dim.stride[k]] }))
+            .ordered(0)
     }
 
     /// Reverses the loops in which coordinate `k` falls.
@@ -86,7 +96,7 @@ impl<const N: usize> Block<N> {
 
     /// [Sorted](Self::sorted), in the fewest loops.
     pub(crate) fn ordered(self, k: usize) -> Self {
-        self.sorted(k).merged()
+        if self.dims.len() < 2 { self.ascending(k) } else { self.sorted(k).merged() }
     }
 
     /// Joins each loop that carries on where the one inside it ends. The order of elements stays.

@@ -1,6 +1,7 @@
 //! Finds an element that is written and also used by someone else.
 //!
-//! Claims whose hulls are apart cost a sort. Only strided claims that interleave are walked run by run.
+//! Claims whose hulls are apart cost a sort. So do those that interleave as columns of one matrix. Only the
+//! rest are walked run by run.
 
 use std::ops::Range;
 
@@ -44,6 +45,16 @@ impl<O: Copy> Claims<O> {
         writes: bool,
         owner: O,
     ) {
+        if block.is_run(k) {
+            let start = block.offset[k] as usize;
+            return self.claims.push(Claim {
+                space,
+                hull: start..start + block.len(),
+                pattern: None,
+                writes,
+                owner,
+            });
+        }
         let pattern = block.footprint(k);
         if writes && pattern.len() != block.len() {
             // A loop that stands still writes its first element again.
@@ -122,6 +133,9 @@ fn contested<O>(cluster: &[Claim<O>], hull: Range<usize>, writes_clash: bool) ->
             clashes.then_some(claim.hull.start)
         });
     }
+    if are_separate_columns(cluster, writes_clash) {
+        return None;
+    }
     let mut written = vec![0u64; hull.len().div_ceil(64)];
     let mut found = None;
     for claim in cluster.iter().filter(|c| c.writes).chain(cluster.iter().filter(|c| !c.writes)) {
@@ -142,6 +156,26 @@ fn contested<O>(cluster: &[Claim<O>], hull: Range<usize>, writes_clash: bool) ->
         }
     }
     found
+}
+
+/// True if, with the space cut into rows as long as the longest stride, no claims meet in any column.
+fn are_separate_columns<O>(cluster: &[Claim<O>], writes_clash: bool) -> bool {
+    let outer_strides = cluster.iter().filter_map(|claim| Some(claim.pattern.as_ref()?.dims[0].stride[0]));
+    let Some(row_len) = outer_strides.max().filter(|&len| len > 1) else { return false };
+    let mut columns = Claims::new();
+    for claim in cluster {
+        let block = claim
+            .pattern
+            .as_deref()
+            .cloned()
+            .unwrap_or_else(|| Block::run([claim.hull.start], claim.hull.len()));
+        let in_a_row = block.map(|[at]| [at % row_len]).footprint(0);
+        if in_a_row.hull(0).end > row_len || (claim.writes && !claim.is_nested()) {
+            return false;
+        }
+        columns.add(0, &in_a_row, 0, claim.writes, ());
+    }
+    columns.search(writes_clash).is_none()
 }
 
 fn blame<O: Copy>(cluster: &[Claim<O>], element: usize) -> Conflict<O> {

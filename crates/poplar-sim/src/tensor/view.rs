@@ -29,12 +29,19 @@ pub(crate) struct Piece {
     pub(crate) block: Block<2>,
 }
 
-#[derive(Clone)]
 pub(crate) struct View {
     source: Source,
     offset: isize,
     pub(crate) shape: Shape,
     strides: Strides,
+}
+
+/// The derived one copies shapes element by element, which is a tenth of the time to build a graph.
+impl Clone for View {
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Shape::from_slice(&self.shape), Strides::from_slice(&self.strides));
+        Self { source: self.source.clone(), offset: self.offset, shape, strides }
+    }
 }
 
 #[derive(Clone)]
@@ -190,6 +197,14 @@ impl View {
         *next += self.len();
         let reversed = (0..self.shape.len()).filter(|&axis| self.strides[axis] < 0 && self.len() > 0);
         reversed.fold(fresh, |fresh, axis| fresh.stepped(axis, self.shape[axis] - 1, self.shape[axis], -1))
+    }
+
+    /// The variable and first address of a view that lies directly over one run. A short cut for most edges.
+    pub(crate) fn as_plain_run(&self) -> Option<(u32, usize)> {
+        let Source::Variable(variable) = self.source else { return None };
+        let mut axes = self.shape.iter().zip(&self.strides).rev().filter(|&(&size, _)| size != 1);
+        let len = axes.try_fold(1, |len, (&size, &stride)| (stride == len).then_some(len * size as isize))?;
+        (len > 0).then_some((variable, self.offset as usize))
     }
 
     /// Every element of the view, in blocks whose order means nothing.

@@ -107,10 +107,10 @@ impl Decoder {
             Some(elements) => (Layout::TimeMajor, Some(elements)),
             None => (Layout::BatchMajor, data.permuted_axes([1, 0, 2]).to_slice()),
         };
-        let key = self.graphs.choose((exact, layout), (padded, Layout::BatchMajor));
+
         let compile =
             |&(shape, layout): &_| Compiled::new(&self.target, &self.options, self.params, shape, layout);
-        let compiled = self.graphs.get_or_build(key, compile)?;
+        let (key, compiled) = self.graphs.serve((exact, layout), (padded, Layout::BatchMajor), compile)?;
         let elements = match in_order.filter(|_| key == (exact, layout)) {
             Some(elements) => elements,
             None => stage(data, lengths, key.0, &mut self.staged)?,

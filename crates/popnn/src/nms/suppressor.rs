@@ -121,9 +121,9 @@ impl Suppressor {
         let exact = Shape { box_type: T::DTYPE, score_type: T::DTYPE, ..exact };
         exact.check()?;
         let padded = Shape { batch: exact.batch.next_power_of_two(), boxes: bucket(exact.boxes), ..exact };
-        let shape = self.graphs.choose(exact, if padded.check().is_ok() { padded } else { exact });
+
         let build = |shape: &Shape| Compiled::new(&self.target, &self.options, shape, &self.params);
-        let compiled = self.graphs.get_or_build(shape, build)?;
+        let (shape, compiled) = self.graphs.serve(exact, padded, build)?;
 
         let [box_copy, score_copy, class_copy] = &mut self.staging;
         let mut io = Io::new()

@@ -4,6 +4,7 @@ mod codelets;
 mod decoder;
 mod grids;
 mod placement;
+mod scene;
 mod search;
 
 use anyhow::Result;

@@ -1,6 +1,7 @@
 //! Mistakes surface at compile time, in the user's own names.
 
 use poplar_sim::Result;
+use poplar_sim::limits::MAX_NESTING;
 use poplar_sim::prelude::*;
 
 use super::{Shift, assert_says, counting, sequence, shift};
@@ -116,6 +117,13 @@ fn malformed_steps() -> Result<()> {
         assert_says(graph.compile(build(&x)?), &[phrase]);
     }
     Ok(())
+}
+
+#[test]
+fn nesting_is_limited_where_the_limit_says() {
+    let nested = |levels| (0..levels).fold(Sequence::new(), |body, _| sequence([Program::repeat(1, body)]));
+    assert!(graph().compile(nested(MAX_NESTING)).is_ok());
+    assert_says(graph().compile(nested(MAX_NESTING + 1)), &["nesting"]);
 }
 
 #[test]

@@ -58,6 +58,26 @@ fn an_input_that_the_program_overwrites_is_copied() -> Result<()> {
 }
 
 #[test]
+fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
+    let mut graph = Graph::new(Target::mk2());
+    let (preset, state) = (counting(&mut graph, "preset", 2, 0)?, graph.variable_on("state", [2], 0)?);
+    let (write, _) = (graph.host_write("preset", &preset)?, graph.host_write("state", &state)?);
+    let read = graph.host_read("state", &state)?;
+    let mut engine = graph.compile_with(
+        [Program::copy(&preset, &state), Program::copy(&state.reverse(0)?, &state)],
+        &strict(),
+    )?;
+    (0..2).try_for_each(|program| engine.run_with(Io::new().program(program)))?;
+    assert_eq!(engine.read(&read)?, [1, 0]);
+    engine.write_array(&write, ndarray::array![7, 8].slice(ndarray::s![..;-1]))?;
+    engine.run()?;
+    assert_eq!(engine.read(&read)?, [8, 7]);
+    let huge = ndarray::arr0(0);
+    assert_says(engine.write_array(&write, huge.broadcast([1 << 40]).unwrap()), &["shape [1099511627776]"]);
+    Ok(())
+}
+
+#[test]
 fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
     for dtype in DType::ALL {
         let mut graph = Graph::new(Target::mk1());

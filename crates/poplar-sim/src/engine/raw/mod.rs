@@ -256,7 +256,7 @@ impl<'io> Session<'_, 'io> {
             let error = match outcome {
                 Ok(Ok(())) => return,
                 Ok(Err(fault)) => RunError::Fault { vertex: vertex(), fault },
-                Err(payload) => RunError::Panic { vertex: vertex(), message: panic_message(&*payload) },
+                Err(payload) => RunError::Panic { vertex: vertex(), message: panic_message(payload) },
             };
             // Other chunks carry on, so the failure that is kept does not depend on the threads.
             let mut failure = failure.lock().unwrap_or_else(PoisonError::into_inner);
@@ -284,8 +284,15 @@ impl<'io> Session<'_, 'io> {
     }
 }
 
-fn panic_message(payload: &(dyn std::any::Any + Send)) -> String {
-    let text =
-        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    text.unwrap_or("it panicked").into()
+fn panic_message(payload: Box<dyn std::any::Any + Send>) -> String {
+    payload.downcast::<String>().map(|text| *text).unwrap_or_else(|payload| {
+        match payload.downcast::<&str>() {
+            Ok(text) => (*text).into(),
+            Err(unknown) => {
+                // Its destructor could panic too, and lose the failure.
+                std::mem::forget(unknown);
+                "it panicked".into()
+            }
+        }
+    })
 }

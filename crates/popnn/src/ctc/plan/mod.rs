@@ -22,8 +22,9 @@ use crate::strategy::Estimate;
 
 /// The most frames or classes: indices of each travel as 32-bit words.
 const MAX_AXIS: usize = 1 << 30;
-/// Each entry has vertices of its own, even if it has no frames.
-const MAX_BATCH: usize = 1 << 20;
+/// Each entry and each path has vertices of its own, even if there are no frames.
+const MAX_BATCH: usize = 1 << 16;
+const MAX_PATHS: usize = 1 << 19;
 /// Every holder lengthens the relay of each frame, so a tile is not given less than this to hold.
 const WORTH_A_HOLDER_BYTES: usize = 8 << 10;
 /// On `host`, holders are only the shares in which threads prepare the frames.
@@ -65,12 +66,13 @@ impl Plan {
             "the blank is class {}, but there are {classes} classes",
             params.blank
         );
+        require!(batch <= MAX_BATCH, OPERATION, "{batch} entries are past the limit of {MAX_BATCH}");
+        let paths = batch * params.top_paths;
+        require!(paths <= MAX_PATHS, OPERATION, "{paths} paths in all are past the limit of {MAX_PATHS}");
         let sizes = [frames, batch, classes];
         let widest = classes.max(params.beam_width);
         let elements = [frames.max(1), batch.max(1), widest].into_iter().fold(1, usize::saturating_mul);
-        let within = frames.max(classes) <= MAX_AXIS
-            && batch <= MAX_BATCH
-            && elements <= poplar_sim::limits::MAX_ELEMENTS;
+        let within = frames.max(classes) <= MAX_AXIS && elements <= poplar_sim::limits::MAX_ELEMENTS;
         require!(within, OPERATION, "shape {sizes:?} at beam width {} is past the limits", params.beam_width);
 
         let tiles_per_entry = match batch.max(1) {

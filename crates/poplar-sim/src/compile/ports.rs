@@ -1,0 +1,90 @@
+//! The host's handles and streams: their transfers, which can be borrowed, and which a run needs.
+
+use super::lower::Lowering;
+use crate::Result;
+use crate::executable::{Action, Code, PortInfo, Step};
+use crate::graph::{Graph, PortKind};
+use crate::tensor::view::as_run;
+
+pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<PortInfo>> {
+    let mut ports = Vec::new();
+    for port in &graph.ports {
+        let (is_input, tensor) = match &port.kind {
+            PortKind::Write(tensor) => (true, Some(tensor)),
+            PortKind::Read(tensor) => (false, Some(tensor)),
+            PortKind::InputStream => (true, None),
+            PortKind::OutputStream => (false, None),
+        };
+        let step = tensor.map(|tensor| lowering.transfer(&port.name, tensor, is_input)).transpose()?;
+        let (name, dtype, shape) = (port.name.clone(), port.dtype, port.shape.clone());
+        ports.push(PortInfo { name, dtype, shape, is_input, step, lendable: None });
+    }
+    Ok(ports)
+}
+
+/// The host's array can stand in for a variable if it is all of it, in order, and nobody could tell: no
+/// step writes an input, no earlier value shows through an output, and no other handle looks at either.
+pub(super) fn mark_lendable(graph: &Graph, steps: &[Step], carried: &[bool], ports: &mut [PortInfo]) {
+    let (mut writers, mut handles) = (vec![0u32; graph.variables.len()], vec![0u32; graph.variables.len()]);
+    for used in steps.iter().flat_map(|step| &step.uses).filter(|used| used.effect.writes) {
+        writers[used.variable as usize] += 1;
+    }
+    for used in ports.iter().filter_map(|port| port.step).flat_map(|step| &steps[step].uses) {
+        handles[used.variable as usize] += 1;
+    }
+    for (info, port) in ports.iter_mut().zip(&graph.ports) {
+        let (PortKind::Write(tensor) | PortKind::Read(tensor)) = &port.kind else { continue };
+        info.lendable = as_run(&tensor.view().pieces()).map(|(variable, _)| variable).filter(|&variable| {
+            let variable = variable as usize;
+            let unobserved = if info.is_input { writers[variable] == 1 } else { !carried[variable] };
+            unobserved && handles[variable] == 1 && graph.variables[variable].len() == tensor.len()
+        });
+    }
+}
+
+/// For each program, its streams, and the inputs without which it or the host could read undefined data.
+pub(super) fn needs(
+    graph: &Graph,
+    code: &Code,
+    steps: &[Step],
+    carried: &[bool],
+    ports: &[PortInfo],
+) -> Vec<Vec<usize>> {
+    let end_of = |program: usize| code.entries.get(program + 1).copied().unwrap_or(code.instructions.len());
+    let instructions = |program: usize| &code.instructions[code.entries[program]..end_of(program)];
+    let uses = |program| {
+        instructions(program)
+            .iter()
+            .filter_map(|instruction| instruction.step)
+            .flat_map(|step| &steps[step].uses)
+    };
+    let fetched = || {
+        ports
+            .iter()
+            .filter(|port| !port.is_input)
+            .filter_map(|port| port.step)
+            .flat_map(|step| &steps[step].uses)
+    };
+    let programs = 0..code.entries.len();
+    let needs_of = |program: usize| {
+        let mut wanted = vec![false; graph.variables.len()];
+        for used in uses(program).chain(fetched()).filter(|used| used.effect.reads) {
+            let variable = used.variable as usize;
+            wanted[variable] = carried[variable] && !graph.variables[variable].is_initialised();
+        }
+        // Another program may be there to set it up.
+        for used in programs.clone().filter(|&other| other != program).flat_map(uses) {
+            wanted[used.variable as usize] &=
+                !(used.effect.writes && used.effect.replaces && !used.effect.reads);
+        }
+        let is_wanted = |step: usize| steps[step].uses.iter().any(|used| wanted[used.variable as usize]);
+        let inputs =
+            (0..ports.len()).filter(|&port| ports[port].is_input && ports[port].step.is_some_and(is_wanted));
+        let streams = instructions(program).iter().filter_map(|instruction| match instruction.action {
+            Action::Receive { port } | Action::Send { port } => Some(port),
+            _ => None,
+        });
+        inputs.chain(streams).collect()
+    };
+    programs.clone().map(needs_of).collect()
+}
