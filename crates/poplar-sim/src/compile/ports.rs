@@ -1,9 +1,10 @@
 //! The host's handles and streams: their transfers, which can be borrowed, and which a run needs.
 
+use super::liveness::Programs;
 use super::lower::Lowering;
 use crate::Result;
 use crate::executable::{Action, Code, PortInfo, Step};
-use crate::graph::{Graph, PortKind};
+use crate::graph::{Graph, PortKind, Variable};
 use crate::tensor::view::as_run;
 
 pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<PortInfo>> {
@@ -24,7 +25,7 @@ pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<Po
 
 /// The host's array can stand in for a variable if it is all of it, in order, and nobody could tell: no
 /// step writes an input, no earlier value shows through an output, and no other handle looks at either.
-pub(super) fn mark_lendable(graph: &Graph, steps: &[Step], carried: &[bool], ports: &mut [PortInfo]) {
+pub(super) fn mark_lendable(graph: &Graph, steps: &[Step], carried: &[Programs], ports: &mut [PortInfo]) {
     let (mut writers, mut handles) = (vec![0u32; graph.variables.len()], vec![0u32; graph.variables.len()]);
     for used in steps.iter().flat_map(|step| &step.uses).filter(|used| used.effect.writes) {
         writers[used.variable as usize] += 1;
@@ -36,7 +37,8 @@ pub(super) fn mark_lendable(graph: &Graph, steps: &[Step], carried: &[bool], por
         let (PortKind::Write(tensor) | PortKind::Read(tensor)) = &port.kind else { continue };
         info.lendable = as_run(&tensor.view().pieces()).map(|(variable, _)| variable).filter(|&variable| {
             let variable = variable as usize;
-            let unobserved = if info.is_input { writers[variable] == 1 } else { !carried[variable] };
+            let unobserved =
+                if info.is_input { writers[variable] == 1 } else { carried[variable].is_empty() };
             unobserved && handles[variable] == 1 && graph.variables[variable].len() == tensor.len()
         });
     }
@@ -47,7 +49,7 @@ pub(super) fn needs(
     graph: &Graph,
     code: &Code,
     steps: &[Step],
-    carried: &[bool],
+    carried: &[Programs],
     ports: &[PortInfo],
 ) -> Vec<Vec<usize>> {
     let end_of = |program: usize| code.entries.get(program + 1).copied().unwrap_or(code.instructions.len());
@@ -58,28 +60,20 @@ pub(super) fn needs(
             .filter_map(|instruction| instruction.step)
             .flat_map(|step| &steps[step].uses)
     };
-    let fetched = || {
-        ports
-            .iter()
-            .filter(|port| !port.is_input)
-            .filter_map(|port| port.step)
-            .flat_map(|step| &steps[step].uses)
-    };
     let programs = 0..code.entries.len();
     let needs_of = |program: usize| {
-        let mut wanted = vec![false; graph.variables.len()];
-        for used in uses(program).chain(fetched()).filter(|used| used.effect.reads) {
-            let variable = used.variable as usize;
-            wanted[variable] = carried[variable] && !graph.variables[variable].is_initialised();
-        }
+        let is_wanted = |(variable, seen_by): (&Variable, &Programs)| {
+            seen_by.contains(&(program as u32)) && !variable.is_initialised()
+        };
+        let mut wanted: Vec<bool> = graph.variables.iter().zip(carried).map(is_wanted).collect();
         // Another program may be there to set it up.
         for used in programs.clone().filter(|&other| other != program).flat_map(uses) {
             wanted[used.variable as usize] &=
                 !(used.effect.writes && used.effect.replaces && !used.effect.reads);
         }
-        let is_wanted = |step: usize| steps[step].uses.iter().any(|used| wanted[used.variable as usize]);
+        let feeds = |step: usize| steps[step].uses.iter().any(|used| wanted[used.variable as usize]);
         let inputs =
-            (0..ports.len()).filter(|&port| ports[port].is_input && ports[port].step.is_some_and(is_wanted));
+            (0..ports.len()).filter(|&port| ports[port].is_input && ports[port].step.is_some_and(feeds));
         let streams = instructions(program).iter().filter_map(|instruction| match instruction.action {
             Action::Receive { port } | Action::Send { port } => Some(port),
             _ => None,

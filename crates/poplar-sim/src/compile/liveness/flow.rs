@@ -13,6 +13,8 @@ use crate::executable::{Action, Code, Effect};
 /// The instructions that use a variable, in order.
 pub(super) type History = [(u32, Effect)];
 
+pub(crate) type Programs = SmallVec<[u32; 4]>;
+
 type Edges = Vec<SmallVec<[u32; 2]>>;
 
 pub(super) struct Flow {
@@ -64,8 +66,8 @@ impl Flow {
     }
 
     /// Walks back from each read to the writes that replace the variable. Returns where it takes memory, and
-    /// whether the walk reached the start of a program.
-    pub(super) fn live_ranges(&self, history: &History, read_at_exit: bool) -> (Vec<Range<u32>>, bool) {
+    /// the programs whose start the walk reached.
+    pub(super) fn live_ranges(&self, history: &History, read_at_exit: bool) -> (Vec<Range<u32>>, Programs) {
         // Even a write that nobody reads needs somewhere to go.
         let mut ranges: Vec<_> = history.iter().map(|&(at, _)| at..at + 1).collect();
         let reads = history.iter().filter(|(_, effect)| effect.reads).map(|&(at, _)| at);
@@ -93,7 +95,14 @@ impl Flow {
             last.end = if touches { last.end.max(next.end) } else { last.end };
             touches
         });
-        (ranges, self.entries.iter().any(|entry| needed_before.contains(entry)))
+        (
+            ranges,
+            (0..)
+                .zip(&self.entries)
+                .filter(|(_, entry)| needed_before.contains(entry))
+                .map(|(program, _)| program)
+                .collect(),
+        )
     }
 
     /// Finds a read that paths reach with the variable undefined, and none with any of it written.

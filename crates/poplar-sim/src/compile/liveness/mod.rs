@@ -11,6 +11,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub(crate) use self::flow::Programs;
 use self::flow::{Flow, History};
 use crate::executable::{Code, Life, PortInfo, Step};
 use crate::graph::Graph;
@@ -18,13 +19,13 @@ use crate::{CompileError, Result};
 
 pub(crate) struct Liveness {
     pub(crate) lives: Vec<Life>,
-    /// Whether a run can see what the variable held before it.
-    pub(crate) carried: Vec<bool>,
+    /// For each variable, the programs that can see what it held before their run.
+    pub(crate) carried: Vec<Programs>,
 }
 
 struct Verdict {
     ranges: Arc<[Range<u32>]>,
-    carried: bool,
+    carried: Programs,
     /// An instruction whose first execution must read the variable unwritten.
     unwritten_at: Option<u32>,
 }
@@ -66,9 +67,9 @@ pub(crate) fn analyse(graph: &Graph, code: &Code, steps: &[Step], ports: &[PortI
             }
             .into());
         }
-        let always = loaded || fetched.is_some() || verdict.carried;
+        let always = loaded || fetched.is_some() || !verdict.carried.is_empty();
         liveness.lives.push(if always { Life::Always } else { Life::During(verdict.ranges.clone()) });
-        liveness.carried.push(verdict.carried);
+        liveness.carried.push(verdict.carried.clone());
     }
     Ok(liveness)
 }
@@ -77,7 +78,7 @@ impl Verdict {
     fn new(flow: &Flow, history: &History, loaded: bool, fetched: bool) -> Self {
         let (ranges, carried) = flow.live_ranges(history, fetched);
         let undefines = history.iter().any(|(_, effect)| effect.replaces && !effect.writes);
-        let suspect = undefines || (carried && !loaded);
+        let suspect = undefines || (!carried.is_empty() && !loaded);
         Self {
             ranges: ranges.into(),
             carried,
