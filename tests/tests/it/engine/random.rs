@@ -1,107 +1,18 @@
 //! Random graphs, on the fast engine, in strict mode, and on a naive interpreter.
 //!
-//! Each statement is built twice: as a program over views, and as a [`Naive`] over lists of addresses in one
-//! flat memory, which knows nothing of tiles, liveness or strides.
+//! Each statement is built twice: as a program over views, and as a [`Naive`] over lists of addresses.
 
 use std::collections::BTreeSet;
 
 use ndarray::ArrayD;
 use poplar_sim::prelude::*;
-use poplar_sim::{CompileError, Error, Result};
+use poplar_sim::{CompileError, Error, Progress, Result};
 use proptest::prelude::*;
 use rand::prelude::*;
 use tests::device::{Device, devices, seeded};
 use tests::views::{Pair, random_mapping};
 
-/// Depends on every input and on their order. `sums` and `outputs` are the written fields.
-fn mix<'a>(
-    inputs: impl Iterator<Item = u32>,
-    sums: impl Iterator<Item = &'a mut u32>,
-    outputs: &mut [u32],
-    modulus: u32,
-) {
-    let mut state = inputs.fold(1u32, |state, input| state.rotate_left(5).wrapping_mul(0x9E37_79B9) ^ input);
-    for sum in sums {
-        *sum = sum.wrapping_add(state);
-        state = state.wrapping_mul(31) ^ *sum;
-    }
-    for output in outputs {
-        state = state.wrapping_mul(0x0101_0101).wrapping_add(7);
-        *output = (state >> 8) % modulus;
-    }
-}
-
-codelet! {
-    struct Mix { vector: Input<u32>, list: InputList<u32>, sums: InOutList<u32>, outputs: Output<u32>, modulus: Param<u32> }
-}
-
-impl Codelet for Mix {
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        mix(
-            v.vector.iter().chain(v.list.iter().flatten()).copied(),
-            v.sums.into_iter().flatten(),
-            v.outputs,
-            v.modulus,
-        );
-        Ok(())
-    }
-
-    /// Large, so that the engine shares these tiny steps among its threads.
-    fn cycles(_: Sizes<'_, Self>, _: &Target) -> u64 {
-        1_000_000
-    }
-}
-
-type Addresses = Vec<u32>;
-
-#[derive(Clone)]
-enum Naive {
-    Copy(Addresses, Addresses),
-    /// Each vertex's inputs, sums, outputs and modulus.
-    Execute(Vec<(Addresses, Addresses, Addresses, u32)>),
-    Sequence(Vec<Naive>),
-    Repeat(usize, Box<Naive>),
-    While(Box<Naive>, u32, Box<Naive>),
-    Switch(u32, Vec<Naive>),
-}
-
-impl Naive {
-    fn run(&self, memory: &mut Vec<u32>) {
-        let load = |memory: &[u32], addresses: &Addresses| {
-            addresses.iter().map(|&at| memory[at as usize]).collect::<Vec<_>>()
-        };
-        let store = |memory: &mut [u32], addresses: &Addresses, values: Vec<u32>| {
-            addresses.iter().zip(values).for_each(|(&at, value)| memory[at as usize] = value);
-        };
-        match self {
-            Self::Copy(from, to) => {
-                let values = load(memory, from);
-                store(memory, to, values);
-            }
-            Self::Execute(vertices) => {
-                let before = memory.clone();
-                for (inputs, sums, outputs, modulus) in vertices {
-                    let (mut new_sums, mut new_outputs) = (load(&before, sums), vec![0; outputs.len()]);
-                    mix(load(&before, inputs).into_iter(), new_sums.iter_mut(), &mut new_outputs, *modulus);
-                    store(memory, sums, new_sums);
-                    store(memory, outputs, new_outputs);
-                }
-            }
-            Self::Sequence(steps) => steps.iter().for_each(|step| step.run(memory)),
-            Self::Repeat(count, body) => (0..*count).for_each(|_| body.run(memory)),
-            Self::While(condition, predicate, body) => {
-                condition.run(memory);
-                while memory[*predicate as usize] != 0 {
-                    body.run(memory);
-                    condition.run(memory);
-                }
-            }
-            Self::Switch(control, cases) => {
-                cases[(memory[*control as usize] as usize).min(cases.len() - 1)].run(memory)
-            }
-        }
-    }
-}
+use super::naive::{Addresses, Mix, Naive};
 
 type Statement = (Program, Naive);
 
@@ -343,7 +254,7 @@ impl Generator {
     }
 }
 
-/// Runs a random graph twice, so that variables carry over, and compares after each run.
+/// Runs a random graph three times, so that variables carry over, and compares after each run.
 fn compare(Device { target, options }: Device, seed: u64) -> Result<poplar_sim::Profile> {
     let mut generator = Generator::new(target, seed);
     let mut statements: Vec<_> = (0..8).map(|_| generator.statement(0)).collect();
@@ -360,13 +271,21 @@ fn compare(Device { target, options }: Device, seed: u64) -> Result<poplar_sim::
         .map(|(name, place)| graph.host_read(name, &place.tensor));
     let reads = reads.collect::<Result<Vec<_>>>()?;
     let mut engine = graph.compile_with([program], &options)?;
-    for _ in 0..2 {
-        let (data, mut digest) = (memory[..input.array.len()].to_vec(), vec![0; observed[0].array.len()]);
-        engine.run_with(Io::new().input(&write, &data).output(&reads[0], &mut digest))?;
+    for run in 0..3 {
+        let data = memory[..input.array.len()].to_vec();
+        let mut found = observed.each_ref().map(|place| vec![0; place.array.len()]);
+        let mut watchdog = |progress: Progress| assert!(progress.iterations < 100_000, "a loop does not end");
+        let io = Io::new().input(&write, &data).on_progress(&mut watchdog);
+        if run == 1 {
+            engine.run_with(io)?;
+            found = [engine.read(&reads[0])?, engine.read(&reads[1])?, engine.read(&reads[2])?];
+        } else {
+            engine.run_with(
+                reads.iter().zip(&mut found).fold(io, |io, (read, found)| io.output(read, found)),
+            )?;
+        }
         naive.run(&mut memory);
-        for (found, place) in
-            [digest, engine.read(&reads[1])?, engine.read(&reads[2])?].into_iter().zip(&observed)
-        {
+        for (found, place) in found.into_iter().zip(&observed) {
             assert!(found.into_iter().eq(place.array.iter().map(|&at| memory[at as usize])));
         }
         memory[0] += 1;
