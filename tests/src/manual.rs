@@ -11,6 +11,7 @@ pages! {
     codelets: "docs/codelets.md",
     ctc: "docs/ctc.md",
     model: "docs/model.md",
+    readme: "README.md",
     targets: "docs/targets.md",
     nms: "docs/nms.md",
     profiling: "docs/profiling.md",

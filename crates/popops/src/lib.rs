@@ -1,4 +1,34 @@
-//! Reductions, sorting and fused element-wise expressions for poplar-sim.
+//! General operations for [`poplar_sim`] graphs: they take any view and any mapping, on every target, and
+//! never remap their caller's tensors.
+//!
+//! | family | start at |
+//! | --- | --- |
+//! | reductions | [`reduce`], [`reduce_many`] |
+//! | sorting and selection | [`sort`], [`sort_key_value`], [`top_k`] |
+//! | fused element-wise expressions | [`map`], [`expr`], [`cast`] |
+//! | the rest | [`fill`], [`iota`], [`dynamic_slice`], [`counted_for_loop`] |
+//!
+//! Each adds variables and vertices to a graph, and steps to a sequence:
+//!
+//! ```
+//! use poplar_sim::prelude::*;
+//! use popops::TopKParams;
+//! use popops::expr::{_1, abs};
+//!
+//! let (mut graph, mut prog) = (Graph::new(Target::host()), Sequence::new());
+//! let x = graph.variable::<f32>("x", [4])?;
+//! graph.map_linearly(&x)?;
+//! let sizes = popops::map(&mut graph, &mut prog, &abs(_1), &[&x])?;
+//! let largest = popops::top_k(&mut graph, &mut prog, &sizes, &TopKParams::largest(2))?;
+//!
+//! let (input, output) = (graph.host_write("x", &x)?, graph.host_read("indices", &largest.indices)?);
+//! let mut engine = graph.compile(prog)?;
+//! engine.run_with(Io::new().input(&input, &[1.0, -7.0, 3.0, 0.5]))?;
+//! assert_eq!(engine.read(&output)?, [1, 2]);
+//! # Ok::<(), poplar_sim::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
 
 mod batches;
 mod elementwise;

@@ -1,4 +1,4 @@
-/// Declares a codelet's [fields](crate::codelet), as a struct that is filled in to add a vertex.
+/// Declares a codelet's [fields](mod@crate::codelet), as a struct that is filled in to add a vertex.
 ///
 /// A type parameter may have one bound, which must imply `'static`.
 ///

@@ -41,12 +41,12 @@ impl Profile {
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         // A symbolic link keeps its target, and a device or a pipe is written to, never replaced.
         let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(&path))?;
-        let Some(folder) = path.parent().filter(|_| path.is_file() || !path.exists()) else {
+        if path.exists() && !path.is_file() {
             return std::fs::write(path, self.to_json());
-        };
-        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        file.write_all(self.to_json().as_bytes())?;
-        Ok(file.persist(&path).map(drop)?)
+        }
+        let draft = path.with_extension(format!("{}.part", std::process::id()));
+        let written = std::fs::File::create_new(&draft)?.write_all(self.to_json().as_bytes());
+        written.and_then(|()| std::fs::rename(&draft, path)).inspect_err(|_| _ = std::fs::remove_file(&draft))
     }
 
     /// Reads and checks a profile. A byte-order mark, spacing, key order and unknown keys do not matter.

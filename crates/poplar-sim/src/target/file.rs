@@ -11,6 +11,8 @@ impl Target {
     /// Reads a target file. `base` names the built-in target to start from (`mk2` if left out),
     /// `version` is the format's (1 if left out), and every other key is a field of [`TargetSpec`].
     ///
+    /// It needs the crate's `toml` feature.
+    ///
     /// ```
     /// let target = poplar_sim::Target::from_toml("base = 'mk1'\ntiles_per_ipu = 16")?;
     /// assert_eq!((target.num_tiles(), target.bytes_per_tile), (16, 262_144));

@@ -1,5 +1,6 @@
 //! The machines that a graph can be planned for.
 
+#[cfg(feature = "toml")]
 mod file;
 mod spec;
 

@@ -14,7 +14,7 @@ pub enum TargetKind {
     Host,
 }
 
-/// The figures of a machine. Each field is also a key of a [target file](super::Target::from_toml).
+/// The figures of a machine. Each field is also a key of a target file, which `Target::from_toml` reads.
 ///
 /// "Jia" is Jia, Tillman, Maggioni and Scarpazza, *Dissecting the Graphcore IPU Architecture via
 /// Microbenchmarking* (arXiv:1912.03413), which measured the Mk1. No measurement of the Mk2's exchange
