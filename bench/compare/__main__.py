@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import measure, table
+from . import growth, measure, table
 from .measure import Timing
 from .workload import Answer, Peer, Workload
 from .workloads import WORKLOADS
@@ -59,10 +59,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     parser.add_argument("popsim", type=Path, help="the binary; bench/run supplies it")
     parser.add_argument("--only", default="", metavar="PREFIX", help=f"of: {', '.join(WORKLOADS)}")
+    parser.add_argument(
+        "--growth", action="store_true", help="compare popsim with itself at 10 times the size"
+    )
     arguments = parser.parse_args()
     names = [name for name in WORKLOADS if name.startswith(arguments.only)]
     if not names:
         parser.error(f"no workload starts with {arguments.only!r}")
+    if arguments.growth:
+        print(growth.markdown(arguments.popsim, names))
+        return 0
     rows = [row for name in names for row in compare(arguments.popsim, name)]
     print(table.markdown(rows))
     return 0 if all(row.host and row.mk2 for row in rows) else 1
