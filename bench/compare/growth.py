@@ -54,32 +54,46 @@ def grown(name: str, inputs: Arrays) -> Arrays:
     return {key: gaussian(FACTOR * len(x), *x.shape[1:]).astype(x.dtype) for key, x in inputs.items()}
 
 
-def _costs(binary: Path, command: str, inputs: Arrays, devices: Iterable[str]) -> list[Cost]:
+def _cost(binary: Path, command: str, inputs: Arrays) -> Cost | None:
+    """None if the graph does not fit the target."""
     with tempfile.TemporaryDirectory() as folder:
         for name, array in inputs.items():
             np.save(Path(folder, name), array)
 
-        def run(device: str, repeat: int) -> Cost:
-            popsim = [str(binary.resolve()), *shlex.split(f"{command} {device} --repeat {repeat}")]
-            printed = subprocess.check_output(
-                [sys.executable, "-S", "-c", PEAK_OF_CHILD, *popsim], cwd=folder
+        def run(repeat: int) -> Cost:
+            popsim = [str(binary.resolve()), *shlex.split(f"{command} --repeat {repeat}")]
+            launcher = [sys.executable, "-S", "-c", PEAK_OF_CHILD]
+            done = subprocess.run(
+                [*launcher, *popsim], cwd=folder, capture_output=True, text=True, check=True
             )
-            times, peak = map(json.loads, printed.splitlines()[-2:])
+            times, peak = map(json.loads, done.stdout.splitlines()[-2:])
             return Cost(times["run_s"], times["build_s"] + times["compile_s"], peak)
 
-        return [run(device, calls_worth_timing(run(device, 2).run)) for device in devices]
+        try:
+            return run(calls_worth_timing(run(2).run))
+        except subprocess.CalledProcessError as failure:
+            if "out of memory: tile" in failure.stderr:
+                return None
+            raise
 
 
 def _row(binary: Path, name: str) -> list[str]:
     print(name, file=sys.stderr)
-    workload, devices = WORKLOADS[name](), ["--target host", "--target mk2"]
-    *usual, alone = _costs(binary, workload.command, workload.inputs, [*devices, "--target host --threads 1"])
-    large = _costs(binary, workload.command, grown(name, workload.inputs), devices)
-    ratios = [
-        (b.run / a.run, b.memory / a.memory, b.setup / a.setup) for a, b in zip(usual, large, strict=True)
-    ]
-    cells = [" / ".join(f"{ratio:.1f}" for ratio in device) for device in ratios]
-    return [f"`{name}`", *cells, f"{alone.run / usual[0].run:.2f}"]
+    workload = WORKLOADS[name]()
+    sizes = workload.inputs, grown(name, workload.inputs)
+
+    def growth(target: str) -> str:
+        a, b = (_cost(binary, f"{workload.command} --target {target}", inputs) for inputs in sizes)
+        if not (a and b):
+            return "does not fit"
+        return f"{b.run / a.run:.1f} / {b.memory / a.memory:.1f} / {b.setup / a.setup:.1f}"
+
+    def speed_up() -> str:
+        on_host = f"{workload.command} --target host"
+        alone, together = (_cost(binary, on_host + flag, workload.inputs) for flag in (" --threads 1", ""))
+        return f"{alone.run / together.run:.2f}" if alone and together else "-"
+
+    return [f"`{name}`", growth("host"), growth("mk2"), speed_up()]
 
 
 def markdown(binary: Path, names: Iterable[str]) -> str:
