@@ -6,6 +6,7 @@ use half::f16;
 
 use super::candidate::{Candidate, sort};
 use super::{IMPOSSIBLE, words};
+use crate::elementwise::stream::prefetch_after;
 use crate::math::{exp, ln};
 
 /// What the numbers of a frame are.
@@ -227,6 +228,7 @@ impl Format {
         let (best, spare) = workspace.split_at_mut(workspace.len() / 2);
         let (mut bar, mut count, mut contenders) = (IMPOSSIBLE, 0, 0);
         for (stretch, first) in frame.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
+            prefetch_after(cast_slice(stretch));
             let (vectors, rest) = stretch.as_chunks::<LANES>();
             let mut notable = ((1 << rest.len()) - 1u64).unbounded_shl((vectors.len() * LANES) as u32);
             for (lanes, shift) in vectors.iter().zip((0..).step_by(LANES)) {

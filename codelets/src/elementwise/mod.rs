@@ -24,7 +24,7 @@ mod op;
 mod rounding;
 mod schedule;
 mod slice;
-mod stream;
+pub(crate) mod stream;
 mod traps;
 
 pub use broadcast::Pattern;

@@ -13,7 +13,7 @@ const AHEAD_BYTES: usize = 2048;
 
 /// Asks for the lines that a sequential read will want some time after `block`.
 #[inline(always)]
-pub(super) fn prefetch_after(block: &[u8]) {
+pub(crate) fn prefetch_after(block: &[u8]) {
     for line in 0..block.len() / LINE_BYTES {
         arch::prefetch(block.as_ptr().wrapping_add(AHEAD_BYTES + line * LINE_BYTES));
     }

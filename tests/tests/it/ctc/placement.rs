@@ -123,3 +123,26 @@ fn any_view_and_mapping_will_do_and_stays_as_it_is() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_graph_does_not_grow_with_the_frames() -> Result<()> {
+    let [usual, long] = [552, 5520].map(|frames| compiled(Target::mk2(), [frames, 8, 32], 16).unwrap());
+    assert_eq!((long.vertices, long.steps.len()), (usual.vertices, usual.steps.len()));
+    assert!(long.to_json().len() < usual.to_json().len() * 11 / 10);
+    Ok(())
+}
+
+#[test]
+fn plans_and_mappings_are_pinned() -> Result<()> {
+    let (device, logits) =
+        (Device::from(Target::mk2()), random_logits([184, 8, 32], 10.0, &mut SmallRng::seed_from_u64(5)));
+    for (name, strategy) in [("staged", Strategy::Staged), ("fused", Strategy::Fused)] {
+        let plan = plan(&device, logits.view(), params(0, 16, 1), strategy)?;
+        let profile = profiled(&device, &logits, 16, strategy)?;
+        insta::assert_snapshot!(
+            name,
+            format!("{plan}\n\n{}\n{}", profile.mapping_dump(), profile.cost_summary())
+        );
+    }
+    Ok(())
+}

@@ -25,7 +25,9 @@ const MAX_AXIS: usize = 1 << 30;
 /// Each entry and each path has vertices of its own, even if there are no frames.
 const MAX_BATCH: usize = 1 << 16;
 const MAX_PATHS: usize = 1 << 19;
-/// Every holder lengthens the relay of each frame, so a tile is not given less than this to hold.
+/// An entry's frames spread over this many tiles however few they are, so the graph is the same for any length.
+const USUAL_HOLDERS: usize = 256;
+/// More holders lengthen the relay of each frame, so they are used only if each gets this much.
 const WORTH_A_HOLDER_BYTES: usize = 8 << 10;
 /// On `host`, holders are only the shares in which threads prepare the frames.
 const WORTH_A_THREAD_BYTES: usize = 128 << 10;
@@ -90,7 +92,7 @@ impl Plan {
         let bytes = frames * fused.bytes_per_frame();
         let holders = match target.is_host() {
             true => (bytes / WORTH_A_THREAD_BYTES).min(4 * tiles_per_entry),
-            false => (bytes / WORTH_A_HOLDER_BYTES).min(tiles_per_entry),
+            false => (bytes / WORTH_A_HOLDER_BYTES).max(USUAL_HOLDERS).min(tiles_per_entry),
         };
         fused.frames_per_holder = frames.div_ceil(holders.max(1)).max(1);
 
