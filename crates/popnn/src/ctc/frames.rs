@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use codelets::ctc::PrepareFrames;
-use poplar_sim::{DType, Graph, Result, Sequence, Tensor, TensorList};
+use poplar_sim::{DType, Graph, Program, Result, Sequence, Tensor, TensorList};
 
 use super::Plan;
 use super::plan::Holder;
 
 pub(super) struct Frames {
-    /// `[batch, time, classes]`, as the caller gave it.
+    /// `[batch, time, classes]`.
     raw: Tensor,
     /// `[batch, time, words]`.
     prepared: Tensor<u32>,
@@ -39,6 +39,18 @@ pub(super) fn by_holder(
     Ok(rows)
 }
 
+fn lies_with_holders(graph: &Graph, raw: &Tensor, plan: &Plan) -> Result<bool> {
+    for Holder { entry, frames, tile, .. } in plan.holders() {
+        let held = raw.index(entry)?.slice(frames)?;
+        let is_local =
+            || graph.regions(&held).is_ok_and(|regions| regions.iter().all(|region| region.tile() == tile));
+        if !held.is_contiguous() || !is_local() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 impl Frames {
     pub(super) fn prepare(
         graph: &mut Graph,
@@ -49,7 +61,14 @@ impl Frames {
     ) -> Result<Self> {
         let format = plan.format();
         let prepared = by_holder(graph, "shortlists", DType::U32, plan, format.prepared_words())?.typed()?;
-        let all = Self { raw: data.dim_shuffle([1, 0, 2])?, prepared, lengths };
+        let mut raw = data.dim_shuffle([1, 0, 2])?;
+        // A loop would fetch frames that lie elsewhere again in every pass.
+        if plan.stages.is_some() && !lies_with_holders(graph, &raw, plan)? {
+            let held = by_holder(graph, "frames", raw.dtype(), plan, plan.shape.classes)?;
+            prog.add(Program::copy(&raw, &held));
+            raw = held;
+        }
+        let all = Self { raw, prepared, lengths };
         let step = graph.compute_set("prepare");
         for Holder { entry, frames: held, tile, .. } in plan.holders() {
             let Span { frames, prepared, length } = all.span(entry, held.clone())?;

@@ -119,6 +119,8 @@ fn any_view_and_mapping_will_do_and_stays_as_it_is() -> Result<()> {
         let log_probs = graph.host_read("log_probs", &decoded.log_probs.reinterpret::<u32>()?)?;
         let mut engine = graph.compile_with([prog], &device.options)?;
         engine.run_with(Io::new().input_array(&input, logits.view()))?;
+        let copied = engine.profile().variables.iter().any(|variable| variable.name == "ctc/frames");
+        assert_eq!(copied, strategy == Strategy::Staged);
         assert!(engine.read(&log_probs)?.into_iter().eq(expected.iter().map(|paths| paths[0].1)));
     }
     Ok(())
