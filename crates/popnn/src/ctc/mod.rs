@@ -152,7 +152,7 @@ pub fn beam_search(
     let graph = &mut *graph.scope(OPERATION);
     let lengths = match lengths {
         Some(lengths) => lengths.clone(),
-        None => graph.scalar_constant("frames", frames as u32, 0)?.broadcast_to([batch])?,
+        None => graph.scalar_constant("length", frames as u32, 0)?.broadcast_to([batch])?,
     };
     require!(
         lengths.shape() == [batch],
