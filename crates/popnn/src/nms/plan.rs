@@ -3,7 +3,7 @@
 //! A plan is a pure function of the target, the shape and the parameters. It cannot see the data, so it
 //! prices a run in which every entry makes all its picks.
 //!
-//! Invariant: a shard is part of one entry. An entry's shards lie on consecutive tiles, in order.
+//! Invariant: a shard is part of one entry. Shards fill the tiles in order, entry after entry.
 
 use std::fmt;
 use std::ops::Range;
@@ -22,6 +22,8 @@ const SLOT_BYTES: usize = 28;
 const SLOT_MEMORY_FRACTION: u64 = 8;
 /// An allowance for the state of an entry's vertices on a tile, and their scalars.
 const VERTEX_BYTES: usize = 512;
+/// With this many shards of each entry to deal out, the tiles' loads differ by at most one part in as many.
+const SHARDS_TO_BALANCE: usize = 16;
 
 /// How NMS lays out its work on a target. It prints as a short summary.
 ///
@@ -46,9 +48,9 @@ pub struct Plan {
     staged: bool,
     /// The boxes of every shard but an entry's last. A fused entry is one shard.
     pub(super) shard_len: usize,
-    slots_per_tile: usize,
-    /// More than 1 only if there are more entries than tiles.
-    entries_per_tile: usize,
+    slots_per_shard: usize,
+    /// More than 1 if there are more entries than tiles, or if nothing else fits.
+    shards_per_tile: usize,
     tiles: usize,
     estimate: Estimate,
 }
@@ -92,8 +94,8 @@ impl Plan {
             gather: false,
             staged: false,
             shard_len: shape.boxes.max(1),
-            slots_per_tile: picks.max(1),
-            entries_per_tile: batch.div_ceil(tiles),
+            slots_per_shard: picks.max(1),
+            shards_per_tile: batch.div_ceil(tiles),
             tiles,
             estimate: Estimate { cycles: 0, bytes: 0 },
         };
@@ -103,17 +105,33 @@ impl Plan {
             return Ok(fused);
         }
 
-        let roomy = (target.usable_bytes_per_tile() / SLOT_MEMORY_FRACTION) as usize / SLOT_BYTES;
-        let staged = (1..=(tiles / batch).clamp(1, shape.boxes)).map(|shards| {
-            // Shorter shards than a grain are for boxes with thousands of classes.
-            let even = shape.boxes.div_ceil(shards);
-            let shard_len = even.next_multiple_of(Load::GRAIN.min(even)).min(shape.boxes);
-            let slots_per_tile = picks.div_ceil(shape.boxes.div_ceil(shard_len)).max(roomy.min(picks)).max(1);
-            let plan = Self { staged: true, gather: params.gather, shard_len, slots_per_tile, ..fused };
+        let staged = |shard_len: usize, least_slots: usize| {
+            let shards = shape.boxes.div_ceil(shard_len);
+            let plan = Self {
+                staged: true,
+                gather: params.gather,
+                shard_len,
+                slots_per_shard: picks.div_ceil(shards).max(least_slots.min(picks)).max(1),
+                shards_per_tile: (batch * shards).div_ceil(tiles),
+                ..fused
+            };
             Self { estimate: plan.price_staged(target), ..plan }
-        });
-        let choices = (params.strategy == Strategy::Auto).then_some(fused).into_iter().chain(staged);
-        Ok(choices.min_by_key(|plan| plan.estimate.rank(target)).unwrap_or(fused))
+        };
+        let even_lens = |most: usize| (1..=most.clamp(1, shape.boxes)).map(|n| shape.boxes.div_ceil(n));
+        let rank = |plan: &Self| plan.estimate.rank(target);
+
+        // Whole grains waste no lanes, and slots on few tiles need few vertices.
+        let roomy = (target.usable_bytes_per_tile() / SLOT_MEMORY_FRACTION) as usize / SLOT_BYTES;
+        let usual = even_lens(tiles / batch)
+            .map(|len| staged(len.next_multiple_of(Load::GRAIN.min(len)).min(shape.boxes), roomy));
+        let choices = (params.strategy == Strategy::Auto).then_some(fused).into_iter().chain(usual);
+        let best = choices.min_by_key(rank).unwrap_or(fused);
+        if best.estimate.bytes <= target.usable_bytes_per_tile() {
+            return Ok(best);
+        }
+        // Memory is short, so spread everything evenly, though entries then share tiles.
+        let even = even_lens((tiles / batch + 1) * SHARDS_TO_BALANCE).map(|len| staged(len, 0));
+        Ok(even.chain([best]).min_by_key(rank).unwrap_or(best))
     }
 
     /// Whether entries are spread over tiles, rather than done in one vertex each.
@@ -140,20 +158,24 @@ impl Plan {
             .flat_map(|entry| (0..self.shards_per_entry()).map(move |number| (entry, number)));
         numbers.map(|(entry, number)| {
             let boxes = number * self.shard_len..self.shape.boxes.min((number + 1) * self.shard_len);
-            Shard { entry, number, boxes, tile: self.leader(entry) + number }
+            Shard { entry, number, boxes, tile: self.tile(entry, number) }
         })
     }
 
     /// The tile of an entry's first shard, which also selects its winners.
     pub(super) fn leader(&self, entry: usize) -> usize {
-        entry * self.shards_per_entry() / self.entries_per_tile
+        self.tile(entry, 0)
+    }
+
+    fn tile(&self, entry: usize, shard: usize) -> usize {
+        (entry * self.shards_per_entry() + shard) / self.shards_per_tile
     }
 
     /// The usable slots of an entry, and their tiles. They start at its last shard, which is the shortest.
     pub(super) fn slot_shares(&self, entry: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let tiles = (0..self.shards_per_entry()).rev().map(move |number| self.leader(entry) + number);
-        let starts = (0..self.picks).step_by(self.slots_per_tile);
-        starts.map(|start| start..self.picks.min(start + self.slots_per_tile)).zip(tiles)
+        let tiles = (0..self.shards_per_entry()).rev().map(move |number| self.tile(entry, number));
+        let starts = (0..self.picks).step_by(self.slots_per_shard);
+        starts.map(|start| start..self.picks.min(start + self.slots_per_shard)).zip(tiles)
     }
 
     /// The tile of one row of an entry's gather copy. Rows take idle tiles first.
@@ -176,7 +198,7 @@ impl Plan {
     }
 
     fn shard_tiles(&self) -> usize {
-        (self.shape.batch * self.shards_per_entry()).div_ceil(self.entries_per_tile)
+        (self.shape.batch * self.shards_per_entry()).div_ceil(self.shards_per_tile)
     }
 
     /// The bytes of a shard's inputs and slots, as the kernels take them and as they are stored.
@@ -184,21 +206,39 @@ impl Plan {
         let with_cast = |dtype| if dtype == DType::F32 { 4 } else { 6 };
         let box_bytes = 4 * with_cast(self.shape.box_type) + 4 * usize::from(self.shape.has_class_input());
         let score_bytes = self.shape.scores_per_box() * with_cast(self.shape.score_type);
-        self.shard_len * (box_bytes + score_bytes) + self.slots_per_tile * SLOT_BYTES + VERTEX_BYTES
+        let has_casts = [self.shape.box_type, self.shape.score_type].contains(&DType::F16);
+        let vertices = if has_casts { 3 * VERTEX_BYTES } else { VERTEX_BYTES };
+        self.shard_len * (box_bytes + score_bytes) + self.slots_per_shard * self.slot_bytes() + vertices
+    }
+
+    /// A slot as the kernels write it, and its rounded copy.
+    fn slot_bytes(&self) -> usize {
+        let rounded = |dtype| if dtype == DType::F32 { 0 } else { 2 };
+        SLOT_BYTES + 4 * rounded(self.shape.box_type) + rounded(self.shape.score_type)
+    }
+
+    /// A tile's share of the slots that can never be used. They are spread over all tiles.
+    fn padding_bytes(&self) -> usize {
+        match self.shape.batch * (self.slots - self.picks) {
+            0 => 0,
+            slots => slots.div_ceil(self.tiles) * self.slot_bytes() + 2 * VERTEX_BYTES,
+        }
     }
 
     fn price_fused(&self, target: &Target) -> Estimate {
         let work = Work::fused(self.shape.boxes, self.picks, &self.rules).cycles(Pace::of(target));
-        let workspace = 4 * Fused::workspace_words(self.shape.scores(), self.picks);
+        // The padding lies in pieces between the entries' picks, so filling it takes a buffer too.
+        let workspace =
+            (4 * Fused::workspace_words(self.shape.scores(), self.picks)).max(self.padding_bytes());
         Estimate {
-            cycles: target.compute_cycles(work).saturating_mul(self.entries_per_tile as u64),
-            bytes: (self.entries_per_tile * self.resident_bytes() + workspace) as u64,
+            cycles: target.compute_cycles(work).saturating_mul(self.shards_per_tile as u64),
+            bytes: (self.shards_per_tile * self.resident_bytes() + self.padding_bytes() + workspace) as u64,
         }
     }
 
     fn price_staged(&self, target: &Target) -> Estimate {
         let (Shape { batch, boxes, .. }, shards, together) =
-            (self.shape, self.shards_per_entry(), self.entries_per_tile);
+            (self.shape, self.shards_per_entry(), self.shards_per_tile);
         let compute = |cycles: u64| target.compute_cycles(cycles).saturating_mul(together as u64);
         let work = |work: Work| compute(work.cycles(Pace::of(target)));
         let gather_rows = if self.gather { batch * self.box_words() } else { 0 };
@@ -225,11 +265,15 @@ impl Plan {
         });
 
         let copied_scores = if self.shape.score_type == DType::F32 { self.shape.scores_per_box() } else { 0 };
-        let working = 4 * (self.shard_len * copied_scores + Load::lane_words(self.shard_len) + records);
-        let shard_bytes = together * (self.resident_bytes() + working) + batch;
-        let row_bytes = gather_rows.div_ceil(self.tiles) * 4 * boxes;
+        let working = 4 * (self.shard_len * copied_scores + Load::lane_words(self.shard_len));
+        let selecting = together.div_ceil(shards) * 4 * records;
+        let shard_bytes = together * (self.resident_bytes() + working) + selecting + batch;
+        let row_bytes = gather_rows.div_ceil(self.tiles) * (4 * boxes + VERTEX_BYTES);
         let bytes = if tiles <= self.tiles { shard_bytes.max(row_bytes) } else { shard_bytes + row_bytes };
-        Estimate { cycles: pass.saturating_mul(self.picks as u64).saturating_add(setup), bytes: bytes as u64 }
+        Estimate {
+            cycles: pass.saturating_mul(self.picks as u64).saturating_add(setup),
+            bytes: (bytes + self.padding_bytes()) as u64,
+        }
     }
 }
 
@@ -240,7 +284,7 @@ impl fmt::Display for Plan {
             let (shards, len, record) = (self.shards_per_entry(), self.shard_len, 4 * self.record_words());
             write!(f, "staged on {tiles} tiles, {shards} × {len} boxes an entry, records of {record} bytes")?;
         } else {
-            write!(f, "fused on {tiles} tiles, {} of the entries on each", self.entries_per_tile)?;
+            write!(f, "fused on {tiles} tiles, {} of the entries on each", self.shards_per_tile)?;
         }
         write!(f, "; about {cycles} cycles and {bytes} bytes a tile")
     }

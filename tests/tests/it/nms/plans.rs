@@ -73,3 +73,23 @@ fn kernels_report_the_work_that_the_data_needed() {
         assert!(few.cycles.compute < hard.cycles.compute && hard.cycles.compute < soft.cycles.compute);
     }
 }
+
+#[test]
+fn chips_are_not_left_idle_while_memory_is_short() {
+    // One tile cannot hold an entry, and there are fewer than two tiles for each.
+    let (device, scenes) = (Device::new("mk1", 2, 4), scenes(5, 5600, Classes::Given));
+    let (found, profile) = run(&device, &scenes, &keep(5)).unwrap();
+    assert_eq!(profile.tiles_used, 8);
+    for (found, scene) in found.iter().zip(&scenes) {
+        assert_eq!(bits(found), bits(&scene.reference(&keep(5))));
+    }
+}
+
+#[test]
+fn slots_that_stay_empty_count_towards_memory() {
+    // Without them, a cheaper plan would seem to fit.
+    let (device, scenes) = (Device::new("mk1", 3, 1), scenes(2, 1500, Classes::Given));
+    let params = NmsParams { score_threshold: 0.8, ..keep(8000) };
+    let (found, _) = run(&device, &scenes, &params).unwrap();
+    assert_eq!(bits(&found[0]), bits(&scenes[0].reference(&params)));
+}
