@@ -101,7 +101,8 @@ impl Array {
         let mut memory = allocate(self.len() * size_of::<T>())?;
         for (position, slot) in bytemuck::cast_slice_mut::<u8, T>(&mut memory).iter_mut().enumerate() {
             let Scalar::Integer(value) = self.scalar(position) else {
-                bail!("{name} must be integers, not {}; save them with `.astype('int32')`", self.dtype);
+                let kind = if self.dtype == DType::Bool { "booleans" } else { "floats" };
+                bail!("{name} must be integers, not {kind}; save them with `.astype('int32')`");
             };
             let Ok(converted) = T::try_from(value) else {
                 let fault = if value < 0 && T::try_from(-1).is_err() { "negative" } else { "out of range" };

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
@@ -22,6 +22,11 @@ pub(crate) fn read_text(path: &Path, max_mib: u64) -> Result<String> {
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     };
     read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Whether writing `output` would replace `input`, by whatever path or symbolic link.
+pub(crate) fn would_replace(output: &Path, input: &Path) -> bool {
+    output.is_file() && output.canonicalize().ok() == input.canonicalize().ok()
 }
 
 /// Writes one file, all or nothing.
@@ -76,7 +81,9 @@ impl Transaction {
             None => std::path::absolute(path)?,
         };
         ensure!(self.staged.iter().all(|(_, other)| *other != path), "two outputs have that name");
-        let folder = path.parent().context("it is not a file's name")?;
+        let is_folder = path.file_name().is_none() || path.to_string_lossy().ends_with(is_separator);
+        let folder = path.parent().filter(|_| !is_folder).context("it names a folder, not a file")?;
+        ensure!(folder.is_dir() || !folder.exists(), "{} is not a folder", folder.display());
         fs::create_dir_all(folder)?;
         let temporary =
             tempfile::Builder::new().prefix(".popsim-").make_in(folder, |p| File::create_new(p))?;

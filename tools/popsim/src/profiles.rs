@@ -7,14 +7,19 @@ use anyhow::{Context, Result, ensure};
 use poplar_sim::Profile;
 use poplar_sim::profile::{Loop, Step, StepKind};
 
+use crate::files;
+
 pub(crate) fn load(path: &Path) -> Result<Profile> {
     Profile::load(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Reads a profile from which `output` will be made, unless that would replace it.
 pub(crate) fn load_for(path: &Path, output: &Path) -> Result<Profile> {
-    let is_same = output.is_file() && output.canonicalize().ok() == path.canonicalize().ok();
-    ensure!(!is_same, "{} is the profile itself; give the output another name", output.display());
+    ensure!(
+        !files::would_replace(output, path),
+        "{} is the profile itself; give the output another name",
+        output.display()
+    );
     load(path)
 }
 

@@ -5,7 +5,7 @@ use clap_complete::Shell;
 
 use crate::console;
 
-/// Print a script that completes popsim's commands and flags in a shell
+/// Prints a script that completes popsim's commands and flags in a shell
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  popsim completions bash > ~/.local/share/bash-completion/completions/popsim"

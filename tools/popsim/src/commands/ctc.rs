@@ -77,6 +77,8 @@ pub(super) struct Search<'a> {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
+    let inputs = [&args.data].into_iter().chain(&args.lengths).chain(&args.vocab);
+    args.run.protect(inputs, &["labels", "lengths", "log_probs"])?;
     let data = npy::read(&args.data)?;
     let layout = if args.batch_first { Layout::BatchMajor } else { Layout::TimeMajor };
     let classes = shape_of(&data, layout)?.classes;
@@ -106,7 +108,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         refuse_probabilities: args.input.is_none(),
         strategy: args.plan.strategy(),
     };
-    let outcome = search.run(&args.run)?;
+    let outcome = search.run(&args.run).map_err(|error| args.plan.advise(error))?;
     let paths = Paths::of(&outcome, alphabet.as_ref());
     outcome.finish_with(Json { texts: alphabet.is_some().then_some(&paths.texts) }, |out| paths.print(out))
 }
@@ -147,7 +149,7 @@ impl<'a> Search<'a> {
             let hint = if self.layout == Layout::TimeMajor {
                 "; if the batch axis is first, pass --batch-first"
             } else {
-                ""
+                "; if the time axis is first, leave out --batch-first"
             };
             ensure!(
                 fits,

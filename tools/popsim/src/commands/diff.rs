@@ -1,4 +1,4 @@
-//! `popsim diff`.
+//! `popsim diff`: what moved between two profiles, and a gate for CI.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -14,7 +14,7 @@ use crate::{console, profiles};
 const STEPS_SHOWN: usize = 12;
 const PATTERNS_SHOWN: usize = 6;
 
-/// Show what moved between two profiles: memory, exchange, cycles and mappings
+/// Shows what moved between two profiles: memory, exchange, cycles and mappings
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   popsim diff before.json after.json

@@ -1,4 +1,4 @@
-//! `popsim map`.
+//! `popsim map`: where each variable lies, or what one tile holds.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -15,7 +15,7 @@ use crate::{console, profiles};
 /// How many patterns, intervals or names are listed before the rest are only counted.
 const LISTED: usize = 6;
 
-/// Show which elements of each tensor lie on which tiles
+/// Shows which elements of each tensor lie on which tiles
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   popsim map profile.json

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use popnn::nms::{self, BoxFormat, Inputs, NmsParams, Plan, Shape};
+use anyhow::{Context, Result, ensure};
+use popnn::nms::{self, BoxFormat, DataError, Inputs, NmsParams, Plan, Shape};
 
 use crate::array::{Array, Scalar};
 use crate::npy;
@@ -75,6 +75,8 @@ pub(crate) struct Arrays {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    let inputs = [&args.boxes, &args.scores].into_iter().chain(&args.classes);
+    args.flags.protect(inputs, &["indices", "scores", "boxes", "classes", "lengths"])?;
     let arrays = Arrays {
         boxes: npy::read(&args.boxes)?,
         scores: npy::read(&args.scores)?,
@@ -97,7 +99,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         strategy: args.plan.strategy(),
         gather: args.gather,
     };
-    let outcome = filter(&args.flags, &arrays, &params)?;
+    let outcome = filter(&args.flags, &arrays, &params).map_err(|error| args.plan.advise(error))?;
     outcome.finish_with((), |out| write_detections(out, &outcome, &arrays))
 }
 
@@ -120,7 +122,15 @@ pub(crate) fn filter<'a>(flags: &'a RunFlags, arrays: &'a Arrays, params: &NmsPa
     }
     job.output("lengths", &kept.lengths)?;
     job.expect_passes(Plan::new(job.graph.target(), &shape, params)?.passes());
-    job.run()
+    job.run().map_err(without_the_vertex)
+}
+
+/// Bad data is about boxes, so the vertex that found it is left out.
+fn without_the_vertex(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().and_then(poplar_sim::Error::fault::<DataError>) {
+        Some(fault) => fault.clone().into(),
+        None => error,
+    }
 }
 
 impl Arrays {
@@ -133,7 +143,11 @@ impl Arrays {
         let batch_axis: &[usize] = if boxes.len() == 2 { &[1] } else { &[] };
         let batched = |array: &Array| [batch_axis, array.shape()].concat();
         let classes = self.classes.as_ref().map(batched);
-        let shape = Shape::of(&batched(&self.boxes), &batched(&self.scores), classes.as_deref())?;
+        let shape = Shape::of(&batched(&self.boxes), &batched(&self.scores), classes.as_deref());
+        let shape = match batch_axis {
+            [] => shape?,
+            _ => shape.context("with no batch axis on the boxes, each input is read as a batch of 1")?,
+        };
         Ok(Shape { box_type: self.boxes.dtype(), score_type: self.scores.dtype(), ..shape })
     }
 

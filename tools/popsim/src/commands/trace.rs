@@ -1,4 +1,4 @@
-//! `popsim trace`.
+//! `popsim trace`: a profile in the Trace Event format.
 //!
 //! One track has the loops and steps, nested. Four more have each step's sync, exchange, host and compute
 //! time, and a counter follows the fullest tile's memory.
@@ -19,7 +19,7 @@ use crate::profiles::{self, Timeline};
 const STEPS_TRACK: usize = 1;
 const FIRST_PHASE_TRACK: usize = 2;
 
-/// Write a profile's supersteps, in simulated time, as a trace that ui.perfetto.dev opens
+/// Writes a profile's supersteps, in simulated time, as a trace that ui.perfetto.dev opens
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  popsim trace profile.json -o trace.json")]
 pub(crate) struct Args {

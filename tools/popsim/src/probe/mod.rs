@@ -10,6 +10,9 @@ use popops::{ReduceOp, ReduceParams};
 
 use crate::array::Array;
 
+/// An all-to-all takes time as the square of its tiles. This is over four chips' worth.
+const MAX_ALL_TO_ALL_TILES: usize = 6144;
+
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Pattern {
     /// Each tile sends to another
@@ -47,7 +50,11 @@ impl Probe {
             (1..=available).contains(&tiles),
             "--count is {tiles}, and must be from 1 to the {available} tiles"
         );
-        ensure!(bytes > 0, "--bytes is 0");
+        ensure!(
+            pattern != Pattern::AllToAll || tiles <= MAX_ALL_TO_ALL_TILES,
+            "--count is {tiles}, and the limit for an all-to-all is {MAX_ALL_TO_ALL_TILES}"
+        );
+        ensure!(bytes > 0, "--bytes must be at least 1");
         let (mut graph, mut prog) = (Graph::new(target), Sequence::new());
         let input = self.build(&mut graph, &mut prog)?;
         let (handle, mut engine) = (graph.host_write("input", &input)?, graph.compile(prog)?);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 use poplar_sim::limits::MAX_THREADS;
 use poplar_sim::{Options, Target};
@@ -83,6 +83,16 @@ impl PlanFlag {
             Plan::Fused => Strategy::Fused,
         }
     }
+
+    /// More tiles do not help a fused entry that is out of memory, so says what does.
+    pub(crate) fn advise(&self, error: anyhow::Error) -> anyhow::Error {
+        match (self.plan, error.downcast_ref().and_then(poplar_sim::Error::profile)) {
+            (Plan::Fused, Some(_)) => {
+                anyhow!("{error}. --plan fused keeps each entry on one tile, so try --plan auto")
+            }
+            _ => error,
+        }
+    }
 }
 
 impl TargetFlags {
@@ -92,7 +102,8 @@ impl TargetFlags {
         let target = match Target::named(name) {
             Some(target) => target,
             None if path.extension().is_some() || path.exists() => {
-                Target::from_toml(&files::read_text(path, MAX_TARGET_FILE_MIB)?)?
+                let text = files::read_text(path, MAX_TARGET_FILE_MIB)?;
+                Target::from_toml(&text).with_context(|| format!("cannot read {name}"))?
             }
             None => bail!("there is no target `{name}`; choose {}, or a FILE.toml", Target::NAMES.join(", ")),
         };
@@ -110,6 +121,30 @@ impl RunFlags {
             (Some("host"), None, Some(threads)) => Ok(target.with_tiles(threads)?),
             _ => Ok(target),
         }
+    }
+
+    /// Refuses to write the profile, or one of these outputs, over a file that the command reads.
+    pub(crate) fn protect<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        outputs: &[&str],
+    ) -> Result<()> {
+        for input in inputs {
+            let arrays = outputs.iter().filter_map(|name| self.path_of(name)).map(|path| ("--out", path));
+            for (flag, path) in arrays.chain(self.profile.clone().map(|path| ("--profile", path))) {
+                ensure!(
+                    !files::would_replace(&path, input),
+                    "{flag} would replace the input {}; choose another place",
+                    input.display()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Where an output is saved, if anywhere.
+    pub(super) fn path_of(&self, output: &str) -> Option<PathBuf> {
+        self.out.as_ref().map(|folder| folder.join(format!("{output}.npy")))
     }
 
     pub(crate) fn options(&self) -> Options {

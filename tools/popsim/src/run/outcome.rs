@@ -90,9 +90,9 @@ impl Outcome<'_> {
         if let Some((path, json)) = profile {
             files.add(path, |out| out.write_all(json.as_bytes()))?;
         }
-        if let Some(folder) = &self.flags.out {
-            for Output { name, array, .. } in &self.outputs {
-                files.add(&folder.join(format!("{name}.npy")), |out| npy::write(array, out))?;
+        for Output { name, array, .. } in &self.outputs {
+            if let Some(path) = self.flags.path_of(name) {
+                files.add(&path, |out| npy::write(array, out))?;
             }
         }
         files.commit()

@@ -1,8 +1,10 @@
 //! Runs the `popsim` binary as a user would.
 
 mod browser;
+mod ctc;
 mod nms;
 mod operation;
+mod probe;
 mod reduce;
 mod sandbox;
 mod usage;

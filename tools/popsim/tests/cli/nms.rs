@@ -35,4 +35,35 @@ fn refuses_what_it_cannot_do() {
     sandbox.fails(&format!("{INPUTS} --iou 45"), 1, "from 0 to 1");
     sandbox.fails(&format!("{INPUTS} --classes huge.npy"), 1, "classes[1]");
     sandbox.fails("nms --boxes s.npy --scores s.npy", 1, "[n, 4]");
+    sandbox.fails("nms --boxes b.npy --scores b.npy --classes s.npy", 1, "not floats");
+    sandbox.save("short.npy", &[2], &[0.5, 0.75f32]);
+    sandbox.fails("nms --boxes b.npy --scores short.npy", 1, "no batch axis");
+}
+
+#[test]
+fn bad_data_is_named_alike_on_every_plan() {
+    let sandbox = three_boxes();
+    sandbox.save("s.npy", &[3], &[0.5, -1.0, 0.25f32]);
+    let [staged, fused] = ["staged", "fused"]
+        .map(|plan| sandbox.command(&format!("{INPUTS} --sigma 1 --plan {plan}")).output().unwrap().stderr);
+    assert!(staged.starts_with(b"error: box 1 of batch entry 0"));
+    assert_eq!(staged, fused);
+}
+
+#[test]
+fn a_fused_plan_that_does_not_fit_names_the_flag() {
+    let sandbox = three_boxes();
+    sandbox.save("s.npy", &[3, 8000], &[0.5f32; 24_000]);
+    sandbox.fails(&format!("{INPUTS} --plan fused"), 1, "--plan auto");
+    sandbox.run(&format!("{INPUTS} --plan auto"));
+}
+
+#[test]
+fn an_input_is_never_replaced() {
+    let sandbox = three_boxes();
+    sandbox.save("scores.npy", &[3], &[0.5, 0.75, 0.25f32]);
+    sandbox.fails("nms --boxes b.npy --scores scores.npy --out .", 1, "replace the input scores.npy");
+    sandbox.fails("nms --boxes b.npy --scores scores.npy --profile ./scores.npy", 1, "--profile would");
+    assert_eq!(sandbox.load::<f32>("scores.npy").1, [0.5, 0.75, 0.25]);
+    sandbox.run(&format!("{INPUTS} --out ."));
 }

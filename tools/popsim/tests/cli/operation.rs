@@ -50,11 +50,13 @@ fn a_failure_names_its_cause_and_leaves_earlier_results() {
         ("table.csv", 1, "not a NumPy .npy file"),
         ("x.npy --target mk3", 1, "host, mk1, mk2, bow"),
         ("x.npy --target typo.toml", 1, "tile_count"),
+        ("x.npy --target typo.toml", 1, "cannot read typo.toml"),
         ("x.npy --tiles 0", 1, "tile"),
         ("x.npy --tiles 4000000000", 1, "tile"),
         ("x.npy --threads 0", 2, "--threads"),
         ("x.npy --repeat 0", 2, "--repeat"),
-        ("x.npy --profile x.npy/profile.json", 1, "cannot write x.npy/profile.json"),
+        ("x.npy --profile x.npy/profile.json", 1, "x.npy is not a folder"),
+        ("x.npy --profile new/", 1, "cannot write new/: it names a folder"),
         ("x.npy --values x.npy", 1, "values.npy"),
     ] {
         sandbox.fails(&format!("sort {arguments} --out out"), status, cause);

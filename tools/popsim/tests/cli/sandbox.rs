@@ -1,7 +1,5 @@
 //! A scratch folder in which to write inputs, run `popsim` and read its outputs.
 
-#![allow(dead_code)]
-
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;

@@ -21,7 +21,7 @@ use crate::{files, profiles};
 
 const NO_NETWORK: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-/// Write one self-contained page of pictures: the chip, memory, the timeline, traffic and costs
+/// Writes one self-contained page of pictures: the chip, memory, the timeline, traffic and costs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  popsim report profile.json -o report.html")]
 pub(crate) struct Args {
