@@ -119,7 +119,7 @@ impl VariableGroup<'_> {
     }
 
     /// Those of the variables that take memory at a step, if any do.
-    pub fn live_at(&self, step: usize) -> Option<Self> {
+    pub(super) fn live_at(&self, step: usize) -> Option<Self> {
         let variables: Vec<_> = self.variables.iter().copied().filter(|v| v.is_live_at(step)).collect();
         (!variables.is_empty()).then(|| Self { name: self.name.clone(), dtype: self.dtype, variables })
     }
