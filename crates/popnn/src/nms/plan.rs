@@ -3,7 +3,8 @@
 //! A plan is a pure function of the target, the shape and the parameters. It cannot see the data, so it
 //! prices a run in which every entry makes all its picks.
 //!
-//! Invariant: a shard is part of one entry. Shards fill the tiles in order, entry after entry.
+//! Invariant: a shard is part of one entry. Entries are dealt evenly to the chips, whose tiles their shards
+//! fill in order. Only if that would overfill a chip do shards run on from one chip to the next.
 
 use std::fmt;
 use std::ops::Range;
@@ -52,6 +53,7 @@ pub struct Plan {
     /// More than 1 if there are more entries than tiles, or if nothing else fits.
     shards_per_tile: usize,
     tiles: usize,
+    tiles_per_ipu: usize,
     estimate: Estimate,
 }
 
@@ -97,6 +99,7 @@ impl Plan {
             slots_per_shard: picks.max(1),
             shards_per_tile: batch.div_ceil(tiles),
             tiles,
+            tiles_per_ipu: target.tiles_per_ipu,
             estimate: Estimate { cycles: 0, bytes: 0 },
         };
         let fused = Self { estimate: fused.price_fused(target), ..fused };
@@ -167,8 +170,17 @@ impl Plan {
         self.tile(entry, 0)
     }
 
+    /// The entries that share a range of tiles, and its length: a chip, or else the whole target.
+    fn group(&self) -> (usize, usize) {
+        let per_chip = self.shape.batch.div_ceil(self.tiles / self.tiles_per_ipu).max(1);
+        let rows = if self.gather { per_chip * self.box_words() } else { 0 };
+        let fits = self.tiles_for(per_chip) + rows <= self.tiles_per_ipu;
+        if fits { (per_chip, self.tiles_per_ipu) } else { (self.shape.batch.max(1), self.tiles) }
+    }
+
     fn tile(&self, entry: usize, shard: usize) -> usize {
-        (entry * self.shards_per_entry() + shard) / self.shards_per_tile
+        let (entries, tiles) = self.group();
+        entry / entries * tiles + (entry % entries * self.shards_per_entry() + shard) / self.shards_per_tile
     }
 
     /// The usable slots of an entry, and their tiles. They start at its last shard, which is the shortest.
@@ -180,7 +192,8 @@ impl Plan {
 
     /// The tile of one row of an entry's gather copy. Rows take idle tiles first.
     pub(super) fn gather_tile(&self, entry: usize, row: usize) -> usize {
-        (self.shard_tiles() + entry * self.box_words() + row) % self.tiles
+        let (entries, tiles) = self.group();
+        entry / entries * tiles + (self.tiles_for(entries) + entry % entries * self.box_words() + row) % tiles
     }
 
     /// The words that a shard sends in a pass.
@@ -197,8 +210,13 @@ impl Plan {
         self.winner_words() - Record::KEY_WORDS
     }
 
+    fn tiles_for(&self, entries: usize) -> usize {
+        (entries * self.shards_per_entry()).div_ceil(self.shards_per_tile)
+    }
+
     fn shard_tiles(&self) -> usize {
-        (self.shape.batch * self.shards_per_entry()).div_ceil(self.shards_per_tile)
+        let (batch, (entries, _)) = (self.shape.batch, self.group());
+        batch / entries * self.tiles_for(entries) + self.tiles_for(batch % entries)
     }
 
     /// The bytes of a shard's inputs and slots, as the kernels take them and as they are stored.
@@ -243,10 +261,11 @@ impl Plan {
         let work = |work: Work| compute(work.cycles(Pace::of(target)));
         let gather_rows = if self.gather { batch * self.box_words() } else { 0 };
         let tiles = self.shard_tiles() + gather_rows;
+        let straddles = self.group().1.min(tiles) > target.tiles_per_ipu;
+        let link = |crosses: bool| if crosses { target.link_latency_cycles } else { 0 };
         let exchange = |words: usize| match tiles.min(self.tiles) {
             1 => 0,
-            used if used <= target.tiles_per_ipu => target.exchange_cycles(4 * words as u64),
-            _ => target.exchange_cycles(4 * words as u64) + target.link_latency_cycles,
+            _ => target.exchange_cycles(4 * words as u64) + link(straddles),
         };
 
         let records = shards * self.record_words();
@@ -257,7 +276,10 @@ impl Plan {
         // The condition and the stores run beside a shard's suppression only where there is another shard.
         let beside = if shards > 1 { 0 } else { compute(STORE_CYCLES) };
         let condition = target.compute_cycles(Work::any_live(batch).cycles(Pace::of(target))) + exchange(1);
-        let pass = [select, fetch, suppress, beside, condition].into_iter().fold(0, u64::saturating_add);
+        // Chips that have their own entries still agree on whether to go on: there, and back.
+        let agree = 2 * link(self.group().0 < batch);
+        let pass =
+            [select, fetch, suppress, beside, condition, agree].into_iter().fold(0, u64::saturating_add);
         let setup = work(Work::load(self.shard_len, &self.rules)).saturating_add(if self.gather {
             exchange(boxes)
         } else {

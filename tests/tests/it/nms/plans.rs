@@ -75,6 +75,18 @@ fn kernels_report_the_work_that_the_data_needed() {
 }
 
 #[test]
+fn a_batch_is_dealt_to_the_chips() {
+    let (device, scenes) = (Device::new("mk2", 64, 3).strict(), scenes(5, 300, Classes::Given));
+    for (strategy, gather) in [(Strategy::Staged, false), (Strategy::Staged, true), (Strategy::Fused, false)]
+    {
+        let (found, profile) = run(&device, &scenes, &NmsParams { strategy, gather, ..keep(5) }).unwrap();
+        let works = |chip: &[u64]| chip.iter().any(|&cycles| cycles > 0);
+        assert_eq!(profile.tiles.compute_cycles.chunks(64).filter(|chip| works(chip)).count(), 3);
+        assert_eq!(bits(&found[4]), bits(&scenes[4].reference(&keep(5))));
+    }
+}
+
+#[test]
 fn chips_are_not_left_idle_while_memory_is_short() {
     // One tile cannot hold an entry, and there are fewer than two tiles for each.
     let (device, scenes) = (Device::new("mk1", 2, 4), scenes(5, 5600, Classes::Given));
