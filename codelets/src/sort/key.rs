@@ -1,6 +1,6 @@
 //! The order of keys, as a map to signed integers called ranks. The lesser rank comes first.
 //!
-//! This is the one place that knows that NaN is the largest key and that −0 equals +0.
+//! No other part of the sort knows that NaN is the largest key and that −0 equals +0.
 
 use std::num::NonZero;
 use std::ops::Range;
@@ -125,12 +125,13 @@ impl<K: Key> Ranker<K> {
 
     /// Where the keys of one rank lie in a sorted run.
     pub(super) fn range_of(self, rank: K::Rank, run: &[K]) -> Range<usize> {
-        match run {
-            [first, .., last] if rank < self.rank(*first) || self.rank(*last) < rank => 0..0,
-            _ => {
-                run.partition_point(|&key| self.rank(key) < rank)
-                    ..run.partition_point(|&key| self.rank(key) <= rank)
-            }
+        let start = match run {
+            [first, .., last] if rank < self.rank(*first) || self.rank(*last) < rank => return 0..0,
+            _ => run.partition_point(|&key| self.rank(key) < rank),
+        };
+        match run.get(start) {
+            Some(&key) if self.rank(key) == rank => start..run.partition_point(|&key| self.rank(key) <= rank),
+            _ => 0..0,
         }
     }
 
@@ -155,10 +156,18 @@ impl<K: Key> Ranker<K> {
         })
     }
 
-    /// Writes the rank of each key.
-    pub(super) fn encode(self, keys: &[K], ranks: &mut [K::Rank]) {
-        dispatch!(self.level, _ => for (rank, &key) in ranks.iter_mut().zip(keys) {
-            *rank = self.rank(key);
+    /// Writes the rank of each key, and says whether any is one of the shared ranks.
+    pub(super) fn encode(self, keys: &[K], ranks: &mut [K::Rank]) -> bool {
+        dispatch!(self.level, _ => {
+            // As wide as the ranks, so that the loop keeps to whole vectors of them.
+            let mut shared = 0u32;
+            for (rank, &key) in ranks.iter_mut().zip(keys) {
+                *rank = self.rank(key);
+                for &other in K::SHARED_RANKS {
+                    shared |= u32::from(key.rank() == other);
+                }
+            }
+            shared != 0
         })
     }
 

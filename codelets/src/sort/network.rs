@@ -7,8 +7,6 @@ use fearless_simd::prelude::*;
 
 /// The vectors that [`sort`] takes.
 pub(super) const VECTORS: usize = 16;
-/// The vectors that [`sort_few`] takes.
-pub(super) const FEW: usize = 4;
 
 /// Sorts the lanes of all the vectors as one sequence.
 #[inline(always)]
@@ -33,14 +31,21 @@ pub(super) fn sort<S: Simd, V: SimdBase<S>>(v: &mut [V; VECTORS]) {
     merge_runs::<S, V, VECTORS, 8>(v);
 }
 
-/// Sorts the lanes of a few vectors as one sequence.
+/// Sorts the lanes of 1, 2, 4 or 8 vectors as one sequence.
 #[inline(always)]
-pub(super) fn sort_few<S: Simd, V: SimdBase<S>>(v: &mut [V; FEW]) {
+pub(super) fn sort_few<S: Simd, V: SimdBase<S>, const N: usize>(v: &mut [V; N]) {
     for vector in &mut *v {
         *vector = sort_lanes(*vector);
     }
-    merge_runs::<S, V, FEW, 1>(v);
-    merge_runs::<S, V, FEW, 2>(v);
+    if const { N > 1 } {
+        merge_runs::<S, V, N, 1>(v);
+    }
+    if const { N > 2 } {
+        merge_runs::<S, V, N, 2>(v);
+    }
+    if const { N > 4 } {
+        merge_runs::<S, V, N, 4>(v);
+    }
 }
 
 /// Sorts one vector with a bitonic network.

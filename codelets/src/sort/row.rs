@@ -29,7 +29,7 @@ pub(super) fn sort_bare<K: Key>(
     let (spare, scratch) = scratch.split_at_mut(keys.len().min(SPARE));
     let in_place = size_of::<K>() == size_of::<K::Rank>();
     let ranks = if in_place { cast_slice_mut(out.keys) } else { &mut cast_slice_mut(scratch)[..keys.len()] };
-    ranker.encode(keys, ranks);
+    let has_shared_ranks = ranker.encode(keys, ranks);
     words::sort(ranker.level, ranks, cast_slice_mut(spare));
     if in_place {
         ranker.decode_in_place(out.keys);
@@ -37,8 +37,11 @@ pub(super) fn sort_bare<K: Key>(
         ranker.decode(cast_slice_mut(scratch), out.keys);
     }
 
-    // A rank does not say which zero or which NaN it stood for, so those are fetched again, in order.
     out.positions.fill(0);
+    if !has_shared_ranks {
+        return;
+    }
+    // A rank does not say which zero or which NaN it stood for, so those are fetched again, in order.
     for rank in ranker.shared_ranks() {
         let mut slots = ranker.range_of(rank, out.keys);
         for (number, chunk) in keys.chunks(SCAN).enumerate() {

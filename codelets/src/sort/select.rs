@@ -1,8 +1,8 @@
 //! Discards most of a row that cannot be among its first `k`, in one pass at the speed of memory.
 //!
 //! The row is cut into chunks. At least `k` keys rank no later than the `k`th of the chunks' best, so
-//! nothing after that bar matters, and only about `k` chunks are read again. The work and the number of
-//! survivors are bounded whatever the data.
+//! nothing after that bar matters, and of long chunks only about `k` are read again. The work and the
+//! number of survivors are bounded whatever the data.
 
 use fearless_simd::dispatch;
 
@@ -10,7 +10,8 @@ use super::key::{Key, Ranker, SCAN};
 use super::words::{self, Word};
 
 const LONG_CHUNK: usize = SCAN;
-const SHORT_CHUNK: usize = 8;
+const MEDIUM_CHUNK: usize = 8;
+const SHORT_CHUNK: usize = 4;
 
 /// How a row is filtered.
 #[derive(Clone, Copy)]
@@ -24,7 +25,9 @@ pub(super) struct Filter {
 impl Filter {
     /// The filter for the first `k` of `len` keys, unless too many would survive it.
     pub(super) fn new(len: usize, k: usize) -> Option<Self> {
-        let chunk = [LONG_CHUNK, SHORT_CHUNK].into_iter().find(|chunk| len / chunk / 2 >= k && k > 0)?;
+        let chunk = [LONG_CHUNK, MEDIUM_CHUNK, SHORT_CHUNK]
+            .into_iter()
+            .find(|chunk| len / chunk / 2 >= k && k > 0)?;
         Some(Self { chunk, k, chunks: len / chunk })
     }
 
@@ -42,7 +45,11 @@ impl Filter {
         spare: &mut [K::Rank],
         survivors: &mut [i64],
     ) -> usize {
-        let run = if self.chunk == LONG_CHUNK { apply::<K, LONG_CHUNK> } else { apply::<K, SHORT_CHUNK> };
+        let run = match self.chunk {
+            LONG_CHUNK => apply::<K, LONG_CHUNK>,
+            MEDIUM_CHUNK => apply::<K, MEDIUM_CHUNK>,
+            _ => apply::<K, SHORT_CHUNK>,
+        };
         run(ranker, keys, self.k, ranks, spare, survivors)
     }
 }
@@ -65,16 +72,17 @@ fn apply<K: Key, const CHUNK: usize>(
     let bar = sorted[k - 1];
 
     let (mut count, mut ties) = (0, 0);
-    // The remainder has no best of its own, and is always read.
-    let all_bests = bests.iter().map(Some).chain([None]);
-    for (number, (best, chunk)) in all_bests.zip(keys.chunks(CHUNK)).enumerate() {
-        if best.is_some_and(|&best| best > bar || (best == bar && ties == k)) {
+    for (number, block) in keys.chunks(SCAN).enumerate() {
+        let wants_ties = ties < k;
+        let passes = |rank| (rank < bar) | (wants_ties & (rank == bar));
+        // Shorter chunks are scanned sooner than they are skipped. The remainder has no best of its own.
+        if CHUNK == SCAN && bests.get(number).is_some_and(|&best| !passes(best)) {
             continue;
         }
-        for i in ranker.scan(chunk, |rank| rank <= bar) {
-            let is_tie = ranker.rank(chunk[i]) == bar;
+        for i in ranker.scan(block, passes) {
+            let is_tie = ranker.rank(block[i]) == bar;
             if !is_tie || ties < k {
-                survivors[count] = ranker.word(chunk[i], number * CHUNK + i);
+                survivors[count] = ranker.word(block[i], number * SCAN + i);
                 count += 1;
                 ties += usize::from(is_tie);
             }

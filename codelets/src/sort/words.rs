@@ -9,7 +9,7 @@ use std::ops::BitXor;
 use bytemuck::Pod;
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::network::{self, FEW, VECTORS};
+use super::network::{self, VECTORS};
 use super::{partition, two_way};
 
 /// The most lanes in a vector of words.
@@ -18,7 +18,7 @@ pub(super) const MAX_LANES: usize = 16;
 pub(super) const SPARE: usize = 4096;
 const _: () = assert!(SPARE >= partition::MIN_LEN);
 /// Up to this many words are sorted sooner than they can be padded into vectors.
-const TINY: usize = 10;
+const TINY: usize = 7;
 
 /// An integer with vector kernels.
 pub(crate) trait Word: Pod + Ord + Into<i64> + From<i32> + BitXor<Output = Self> {
@@ -152,14 +152,19 @@ fn sort_leaf<S: Simd, V: SimdBase<S, Element: Word>>(
     words: &mut [V::Element],
     out: Option<&mut [V::Element]>,
 ) {
-    if words.len() <= FEW * V::LEN {
-        let mut vectors: [V; FEW] = load(native.token(), words);
-        network::sort_few(&mut vectors);
-        store(vectors, out.unwrap_or(words));
-    } else {
-        let mut vectors: [V; VECTORS] = load(native.token(), words);
-        network::sort(&mut vectors);
-        store(vectors, out.unwrap_or(words));
+    macro_rules! sort {
+        ($network:ident, $vectors:expr) => {{
+            let mut vectors: [V; $vectors] = load(native.token(), words);
+            network::$network(&mut vectors);
+            store(vectors, out.unwrap_or(words));
+        }};
+    }
+    match words.len().div_ceil(V::LEN) {
+        0..=1 => sort!(sort_few, 1),
+        2 => sort!(sort_few, 2),
+        3..=4 => sort!(sort_few, 4),
+        5..=8 => sort!(sort_few, 8),
+        _ => sort!(sort, VECTORS),
     }
 }
 

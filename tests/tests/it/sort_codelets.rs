@@ -55,8 +55,8 @@ impl<T: Element> Records<T> {
 }
 
 fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
-    // Whole rows, the long and the short filter, and too many kept to filter.
-    for (len, keep) in [(1, 1), (37, 37), (4500, 4500), (1500, 5), (700, 30), (300, 200)] {
+    // Whole rows, the three lengths of chunk, and too many kept to filter.
+    for (len, keep) in [(1, 1), (37, 37), (4500, 4500), (1500, 5), (700, 20), (70, 5), (300, 200)] {
         for format in formats(T::DTYPE) {
             let row = awkward_keys::<T>(len, rng);
             let all: Vec<_> = (0..len as u32).collect();
