@@ -7,7 +7,7 @@ use poplar_sim::Fault;
 use poplar_sim::codelet::{Rows, RowsIter};
 
 use super::Group;
-use super::group::{Direction, Walk};
+use super::group::{Direction, FULL_ROW, SHALLOW, Walk};
 use super::loops::{LONGEST_RUN, Loops, STREAMS};
 
 /// The steps that are joined in sequence at the bottom of the tree.
@@ -21,7 +21,7 @@ pub(super) struct Folder<'a, I, A> {
 }
 
 impl<I: Pod, A: Pod> Folder<'_, I, A> {
-    /// Passes all the results to `emit`, in order, some columns of one group at a time.
+    /// Passes all the results to `emit`, in order, some of one group at a time.
     #[inline(never)]
     pub(super) fn reduce(
         &self,
@@ -32,6 +32,12 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
     ) -> Result<(), Fault> {
         let mut next = 0;
         for group in groups {
+            if let Some(entries) = group.entries_abreast() {
+                let end = next + group.batch * group.vectors;
+                self.side_by_side(group, entries, input.range(next..end), scratch, emit)?;
+                next = end;
+                continue;
+            }
             let Walk { columns: at_once, direction } = group.walk(self.lanes);
             for _ in 0..group.batch {
                 let mut columns = 0..0;
@@ -47,6 +53,37 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
                 }
                 next += group.vectors;
             }
+        }
+        Ok(())
+    }
+
+    /// Copies small entries next to each other, so that one row holds a row of each.
+    #[inline(never)]
+    fn side_by_side(
+        &self,
+        group: &Group,
+        at_once: usize,
+        mut vectors: RowsIter<'_, u8>,
+        scratch: &mut [A],
+        emit: &mut dyn FnMut(&mut [A]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let mut rows = [[I::zeroed(); FULL_ROW]; SHALLOW];
+        for first in (0..group.batch).step_by(at_once) {
+            let results = &mut scratch[..at_once.min(group.batch - first) * group.width];
+            for column in (0..results.len()).step_by(group.width) {
+                let mut depth = 0;
+                for mut vector in vectors.by_ref().take(group.vectors).map(cast_slice::<u8, I>) {
+                    while let Some((row, rest)) = vector.split_at_checked(group.width) {
+                        rows[depth][column..][..row.len()].copy_from_slice(row);
+                        (depth, vector) = (depth + 1, rest);
+                    }
+                }
+            }
+            results.fill(self.partials.identity());
+            for rows in rows.each_ref().map(|row| &row[..results.len()])[..group.depth].chunks(STREAMS) {
+                self.elements.rows(rows, results);
+            }
+            emit(results)?;
         }
         Ok(())
     }

@@ -7,7 +7,11 @@ use super::fold::cascade_height;
 /// From this length, folding a run across its lanes costs less than keeping a lane for each element.
 const LONG_RUN: usize = 32;
 /// Narrow rows are read several at a time, as one row of up to this many elements.
-const FULL_ROW: usize = 256;
+pub(super) const FULL_ROW: usize = 256;
+/// The most rows of the batch entries that are laid side by side.
+pub(super) const SHALLOW: usize = 16;
+/// The fewest entries that repay it.
+const SIDE_BY_SIDE: usize = 8;
 
 /// Neighbouring results whose elements lie in one rhythm.
 ///
@@ -56,6 +60,13 @@ impl Group {
         if self.width == 1 { self.depth / self.vectors.max(1) } else { self.inner }
     }
 
+    /// How many entries to lay side by side as one, if they are too small to be worth a walk each.
+    pub(super) fn entries_abreast(&self) -> Option<usize> {
+        let entries = self.batch.min(FULL_ROW / self.width);
+        (self.inner == 1 && self.width > 1 && self.depth <= SHALLOW && entries >= SIDE_BY_SIDE)
+            .then_some(entries)
+    }
+
     /// The walk that keeps at most `lanes` running results, which is at least [`FULL_ROW`].
     pub(super) fn walk(&self, lanes: usize) -> Walk {
         let run = self.run();
@@ -68,8 +79,11 @@ impl Group {
         Walk { columns: self.width.min(lanes / inner), direction: Direction::Down { abreast, inner } }
     }
 
-    /// The running results that a walk needs room for.
+    /// The running results that the kernel needs room for.
     pub(super) fn accumulators(&self, lanes: usize) -> usize {
+        if let Some(entries) = self.entries_abreast() {
+            return entries * self.width;
+        }
         let Walk { columns, direction } = self.walk(lanes);
         match direction {
             Direction::Along => columns * cascade_height(self.depth),

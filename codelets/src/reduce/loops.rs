@@ -1,4 +1,4 @@
-//! The two vector loops of a reduction. Nothing else is compiled for each operator and SIMD level.
+//! The vector loops of a reduction. Nothing else is compiled for each operator and SIMD level.
 
 use std::cell::RefCell;
 
@@ -17,6 +17,8 @@ pub(super) const LONGEST_RUN: usize = 4096;
 const LANES: usize = 16;
 /// The vectors of a fold's leaf, which are joined four at a time: 16 steps in sequence, as in NumPy.
 const LEAF: usize = 64;
+/// A run of up to this many elements takes no more steps than a leaf, and costs mostly the joining of its lanes.
+const SHORT_RUN: usize = 16 * LANES;
 
 /// Joins elements of type `I` into running results of type `A`.
 pub(super) trait Loops<I, A> {
@@ -72,9 +74,125 @@ fn join_rows<S: Simd, T: Pod, O: Operator<T>>(simd: S, rows: &[&[T]], out: &mut 
     );
 }
 
+fn join_runs<S: Simd, T: Pod, O: Operator<T>>(simd: S, data: &[T], stride: usize, len: usize, out: &mut [T]) {
+    match len {
+        2 if stride == len => join_tiny_runs::<S, T, O, 2>(simd, data, out),
+        3 if stride == len => join_tiny_runs::<S, T, O, 3>(simd, data, out),
+        4 if stride == len => join_tiny_runs::<S, T, O, 4>(simd, data, out),
+        ..=SHORT_RUN if out.len() >= LANES => join_short_runs::<S, T, O>(simd, data, stride, len, out),
+        _ => join_long_runs::<S, T, O>(simd, data, stride, len, out),
+    }
+}
+
+/// With the length known, each lane takes a run of its own.
+#[inline(never)]
+fn join_tiny_runs<S: Simd, T: Pod, O: Operator<T>, const LEN: usize>(simd: S, data: &[T], out: &mut [T]) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for (out, run) in out.iter_mut().zip(data.as_chunks::<LEN>().0) {
+                let mut result = *out;
+                for &x in run {
+                    result = O::join(result, O::lift(x));
+                }
+                *out = result;
+            }
+        },
+    );
+}
+
+/// Folds each run to a power of two of lanes, and then joins neighbours across a block of runs, in whole vectors.
+fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
+    simd: S,
+    data: &[T],
+    stride: usize,
+    len: usize,
+    out: &mut [T],
+) {
+    const BLOCK: usize = 1024;
+    let (whole, lanes) = (len / LANES * LANES, len.next_power_of_two().min(LANES));
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            let (mut folded, mut spare) = ([O::IDENTITY; BLOCK + 2 * LANES], [O::IDENTITY; BLOCK]);
+            for (block, out) in out.chunks_mut(BLOCK / lanes).enumerate() {
+                let data = &data[block * (BLOCK / lanes) * stride..];
+                for i in 0..out.len() {
+                    let (vectors, rest) = data[i * stride..].split_at(whole);
+                    if whole > 0 {
+                        let mut sum = [O::IDENTITY; LANES];
+                        for vector in vectors.as_chunks::<LANES>().0 {
+                            join_one::<T, O>(vector, &mut sum);
+                        }
+                        spare.as_chunks_mut().0[i] = sum;
+                    }
+                    lift_remainder::<T, O>(rest, len % LANES, &mut folded[i * lanes..]);
+                }
+                if whole > 0 {
+                    for (lane, &sum) in folded.iter_mut().zip(&spare[..out.len() * LANES]) {
+                        *lane = O::join(sum, *lane);
+                    }
+                }
+                let (mut from, mut to) = (&mut folded[..], &mut spare[..]);
+                for halvings in 1..=lanes.ilog2() {
+                    let vectors = ((out.len() * lanes) >> halvings).div_ceil(LANES);
+                    for (joined, pairs) in to.as_chunks_mut().0[..vectors].iter_mut().zip(from.as_chunks().0)
+                    {
+                        *joined = join_neighbours::<T, O>(pairs);
+                    }
+                    (from, to) = (to, from);
+                }
+                for (out, &result) in out.iter_mut().zip(&*from) {
+                    *out = O::join(*out, result);
+                }
+            }
+        },
+    );
+}
+
+/// Writes the first `len` elements, fewer than a vector, and then a vector of identities. Two whole stores that
+/// overlap cost less than one of an uneven length.
+#[inline(always)]
+fn lift_remainder<T: Pod, O: Operator<T>>(data: &[T], len: usize, lanes: &mut [T]) {
+    let lanes = &mut lanes[..2 * LANES];
+    let mut vector = match data.first_chunk() {
+        Some(&vector) => vector,
+        None => padded(data),
+    };
+    for x in &mut vector {
+        *x = O::lift(*x);
+    }
+    lanes[..LANES].copy_from_slice(&vector);
+    lanes[len..][..LANES].fill(O::IDENTITY);
+}
+
+/// Out of line, or the optimiser makes the whole vector's load a copy of uneven length too.
+#[cold]
+#[inline(never)]
+fn padded<T: Pod>(data: &[T]) -> [T; LANES] {
+    let mut vector = [T::zeroed(); LANES];
+    vector[..data.len()].copy_from_slice(data);
+    vector
+}
+
+#[inline(always)]
+fn join_neighbours<T: Pod, O: Operator<T>>(pairs: &[T; 2 * LANES]) -> [T; LANES] {
+    let mut joined = [O::IDENTITY; LANES];
+    for i in 0..LANES {
+        joined[i] = O::join(pairs[2 * i], pairs[2 * i + 1]);
+    }
+    joined
+}
+
 /// Takes two runs at a time, far apart, which the memory serves faster than one or than neighbours. An odd one
 /// out is taken as its two halves.
-fn join_runs<S: Simd, T: Pod, O: Operator<T>>(simd: S, data: &[T], stride: usize, len: usize, out: &mut [T]) {
+fn join_long_runs<S: Simd, T: Pod, O: Operator<T>>(
+    simd: S,
+    data: &[T],
+    stride: usize,
+    len: usize,
+    out: &mut [T],
+) {
     simd.vectorize(
         #[inline(always)]
         || {

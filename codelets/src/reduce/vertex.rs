@@ -17,7 +17,7 @@ codelet! {
         input: InputList<Dyn>,
         /// Nothing, or one element that multiplies each float result. `log-add` adds it.
         scale: InputList<f32>,
-        /// Takes the results in order. Those of one batch entry lie in one vector.
+        /// Takes the results in order. Those of one group lie in one vector.
         out: OutputList<Dyn>,
         /// In place of `out`: earlier results, which the new ones join.
         updated: InOutList<Dyn>,

@@ -134,6 +134,35 @@ fn on_the_host_the_bits_do_not_depend_on_tiles_threads_or_vector_width() {
     }
 }
 
+/// Runs on either side of each vector's end, and batches of small entries on either side of their limits.
+#[test]
+fn many_short_reductions_match_the_reference() -> Result<()> {
+    fn check_middle_axis<T: Reducible>(shape: [usize; 3], rng: &mut SmallRng) -> Result<()> {
+        for op in ReduceOp::ALL.into_iter().filter(|op| op.accepts(T::DTYPE)) {
+            let simd = simd_levels().into_iter().choose(rng).unwrap();
+            let options = Options { simd, strict: true, ..Options::default() };
+            let mut trial = Trial::new(Device { options, ..Device::new("host", 1, 1) });
+            let Pair { tensor, array } = random_input::<T>(&mut trial, &shape, op, rng)?;
+            let output = trial.reduce(&tensor, &ReduceParams::new(op, [1]))?;
+            let (found, _) = trial.run::<T>(&output)?;
+            for (&found, &exact) in found.iter().zip(&tests::reduce::reduce(&array, op, &[1])) {
+                assert!(found.matches(exact, shape[1]), "{op} of {shape:?}: {found}, not {exact:?}");
+            }
+        }
+        Ok(())
+    }
+    let rng = &mut SmallRng::seed_from_u64(2);
+    let runs = [2, 3, 4, 5, 8, 15, 16, 17, 100, 256, 257].map(|len| [67, len, 1]);
+    for shape in
+        runs.into_iter().chain([[300, 7, 1], [131, 3, 4], [8, 16, 32], [9, 17, 2], [9, 5, 33], [7, 2, 3]])
+    {
+        for dtype in DType::ALL {
+            with_dtype!(dtype, T => check_middle_axis::<T>(shape, rng))?;
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn long_sums_are_as_accurate_as_pairwise_summation() {
     let len = 1_000_003;
