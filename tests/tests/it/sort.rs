@@ -229,6 +229,15 @@ fn mistakes_name_their_cause() -> Result<()> {
 }
 
 #[test]
+fn a_row_that_cannot_fit_is_still_spread() -> Result<()> {
+    let job = SortJob { rows: 1, len: 300_000, keep: 300_000, key: DType::F32, value: None, indices: false };
+    for tiles in [2, 3, 4] {
+        assert_eq!(SortPlan::new(&Target::mk2().with_tiles(tiles)?, job).tiles(), tiles);
+    }
+    Ok(())
+}
+
+#[test]
 fn plans() -> Result<()> {
     let keys = |rows, len| SortJob { rows, len, keep: len, key: DType::F32, value: None, indices: false };
     let jobs = [

@@ -68,7 +68,11 @@ impl SortPlan {
         let plans = plans.filter(|plan| plan.cut.groups() == 1 || plan.cut.block_len >= MIN_NETWORK_BLOCK);
         // A quarter of each tile is left for the rest of the graph, if possible.
         let budget = target.usable_bytes_per_tile() / 4 * 3;
-        let merit = |plan: &Self| (plan.bytes_per_tile.max(budget), plan.cycles);
+        // A job that cannot fit is spread all the same, so that the error says what each tile lacks.
+        let is_crowded = |plan: &Self| {
+            plan.bytes_per_tile > target.usable_bytes_per_tile() && 2 * plan.tiles() <= target.num_tiles()
+        };
+        let merit = |plan: &Self| (is_crowded(plan), plan.bytes_per_tile.max(budget), plan.cycles);
         plans.fold(Self::costed(target, job, 1, 1), |best, plan| std::cmp::min_by_key(best, plan, merit))
     }
 
@@ -119,24 +123,23 @@ impl SortPlan {
         let blocks = all_blocks.div_ceil(target.num_tiles()).max(worth_a_tile).min(all_blocks);
         plan.blocks_per_tile = blocks;
 
-        let input = block_len * (job.key.size() + job.value.map_or(0, DType::size));
-        let resident = (blocks * (input + kept * format.record_bytes())) as u64;
+        let input = (blocks * block_len * (job.key.size() + job.value.map_or(0, DType::size))) as u64;
+        let scratch = format.sort_scratch(block_len, kept) * size_of::<i64>();
         plan.cycles = target.compute_cycles(format.sort_cycles(target, blocks, block_len, kept));
-        plan.bytes_per_tile = resident + (format.sort_scratch(block_len, kept) * size_of::<i64>()) as u64;
+        plan.bytes_per_tile = input + (blocks * kept * format.record_bytes() + scratch) as u64;
         let group_len = block_len * cut.blocks_per_group;
-        for step in 0..cut.tree_steps() {
-            plan.add_merges(target, 1, (block_len << (step + 1)).min(group_len).min(2 * job.keep), resident);
+        for level in 0..cut.tree_steps() {
+            let total = (block_len << (level + 1)).min(group_len).min(2 * job.keep);
+            plan.add_merge(target, 1 << level, total, input);
         }
-        plan.add_merges(target, cut.network_steps().into(), 2 * group_len, resident);
-        plan.cycles = plan.cycles.saturating_add(plan.link_cycles(target));
+        for bit in (0..cut.network_rounds()).flat_map(|round| 0..=round) {
+            plan.add_merge(target, cut.blocks_per_group << bit, 2 * group_len, input);
+        }
         plan
     }
 
-    /// Adds the cost of steps in which each block receives two runs of `total` records together.
-    fn add_merges(&mut self, target: &Target, steps: u64, total: usize, resident: u64) {
-        if steps == 0 {
-            return;
-        }
+    /// Adds the cost of a step in which each block receives two runs of `total` records together.
+    fn add_merge(&mut self, target: &Target, blocks_apart: usize, total: usize, input_bytes: u64) {
         let format = self.format(false);
         let (blocks, record) = (self.blocks_per_tile as u64, format.record_bytes() as u64);
         let written = self.cut.block_len.min(self.job.keep);
@@ -150,21 +153,26 @@ impl SortPlan {
         };
         let merges =
             target.compute_cycles(format.merge_cycles(target, total, written)).saturating_mul(blocks);
-        let step = merges.saturating_add(target.exchange_cycles(exchanged));
-        self.cycles = self.cycles.saturating_add(step.saturating_mul(steps));
+        let exchange = target.exchange_cycles(exchanged).max(self.link_cycles(target, blocks_apart));
+        self.cycles = self.cycles.saturating_add(merges).saturating_add(exchange);
 
         let old_and_new = 2 * blocks * written as u64 * record;
         let scratch = (format.merge_scratch(target, written) * size_of::<i64>()) as u64;
-        self.bytes_per_tile = self.bytes_per_tile.max(resident + old_and_new + received + scratch);
+        self.bytes_per_tile = self.bytes_per_tile.max(input_bytes + old_and_new + received + scratch);
     }
 
-    /// The extra cycles of the steps whose merges reach across chips.
-    fn link_cycles(&self, target: &Target) -> u64 {
-        let chips = self.cut.blocks().div_ceil(self.blocks_per_tile).div_ceil(target.tiles_per_ipu);
-        let rounds = u64::from(chips.next_power_of_two().ilog2());
-        let bytes = self.job.keep.min(self.job.len / chips) * self.format(false).record_bytes();
+    /// The cycles for which the links between chips hold up a step whose runs start so many blocks apart.
+    fn link_cycles(&self, target: &Target, blocks_apart: usize) -> u64 {
+        let on_chip = self.blocks_per_tile.saturating_mul(target.tiles_per_ipu);
+        let shared_ends = (self.cut.blocks().div_ceil(on_chip) - 1).min(2);
+        if shared_ends == 0 {
+            return 0;
+        }
+        // Chips do not end where runs do. On average, half that many blocks have a partner beyond each end.
+        let crossing = (blocks_apart * shared_ends).div_ceil(2).min(on_chip);
+        let bytes = (crossing * self.cut.block_len).min(self.job.keep) * self.format(false).record_bytes();
         let transfer = bytes as f64 * target.clock_hz as f64 / target.link_bytes_per_second as f64;
-        rounds * (rounds + 1) / 2 * (target.link_latency_cycles + transfer as u64)
+        target.link_latency_cycles.saturating_add(transfer as u64)
     }
 }
 

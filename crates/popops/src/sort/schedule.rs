@@ -56,9 +56,14 @@ impl Cut {
         self.blocks_per_group.next_power_of_two().ilog2()
     }
 
-    /// The steps of the network over groups.
+    /// The rounds of the network over groups. Each has one step more than the one before.
+    pub(super) fn network_rounds(&self) -> u32 {
+        self.groups().next_power_of_two().ilog2()
+    }
+
+    /// The steps of all those rounds.
     pub(super) fn network_steps(&self) -> u32 {
-        let rounds = self.groups().next_power_of_two().ilog2();
+        let rounds = self.network_rounds();
         rounds * (rounds + 1) / 2
     }
 
@@ -106,8 +111,7 @@ impl Cut {
     /// The network's steps, without the pieces that cannot reach the wanted keys.
     fn network(&self, mut groups: Vec<Run>) -> Vec<Vec<Piece>> {
         let lens: Vec<_> = groups.iter().map(|run| run.range.len()).collect();
-        let rounds = 0..groups.len().next_power_of_two().ilog2();
-        let partner_masks = rounds.flat_map(|round| {
+        let partner_masks = (0..self.network_rounds()).flat_map(|round| {
             std::iter::once((2 << round) - 1).chain((0..round).rev().map(|bit| 1usize << bit))
         });
 
