@@ -34,7 +34,7 @@ pub use fill::{Fill, Iota};
 pub use kernel::{Kernel, Layout, Source, Step};
 pub use map::Map;
 pub use op::{BinaryOp, Domain, UnaryOp};
-pub use rounding::HalfRounding;
+pub(crate) use rounding::HalfRounding;
 pub use slice::{DynamicSlice, DynamicUpdate, MergeSlices, OffsetError, SliceWindow};
 
 /// Why an element-wise kernel stopped the run. [`poplar_sim::Error::fault`] returns it.

@@ -9,7 +9,7 @@ use crate::math;
 
 /// Rounds the `float16` results of one execution of a vertex.
 #[derive(Clone, Debug)]
-pub struct HalfRounding {
+pub(crate) struct HalfRounding {
     behaviour: FloatBehaviour,
     state: u64,
 }
@@ -17,7 +17,7 @@ pub struct HalfRounding {
 impl HalfRounding {
     /// With the behaviour in force, and the vertex's own random sequence.
     #[inline(always)]
-    pub fn new(cx: &Context) -> Self {
+    pub(crate) fn new(cx: &Context) -> Self {
         Self { behaviour: cx.float_behaviour(), state: cx.random_seed() }
     }
 
@@ -29,7 +29,7 @@ impl HalfRounding {
     /// # Panics
     /// If the lengths differ.
     #[inline(always)]
-    pub fn narrow(&mut self, from: &[f32], to: &mut [f16]) -> Result<(), ArithmeticError> {
+    pub(crate) fn narrow(&mut self, from: &[f32], to: &mut [f16]) -> Result<(), ArithmeticError> {
         math::narrow(from, to);
         if self.behaviour == FloatBehaviour::default() { Ok(()) } else { self.amend(from, to) }
     }
