@@ -40,6 +40,7 @@ fn operations() -> impl TypedValueParser<Value = ReduceOp> {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    args.run.protect([&args.array], &["out"])?;
     let array = npy::read(&args.array)?;
     let mut job = Job::new(&args.run)?;
     let input = job.input("x", &array)?;

@@ -8,7 +8,7 @@ use popops::{Order, SortParams};
 use crate::npy;
 use crate::run::{Job, RunFlags};
 
-/// Sort an array along an axis, stably. NaN is the largest key, and -0 equals +0
+/// Sorts an array along an axis, stably. NaN is the largest key, and -0 equals +0
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  popsim sort keys.npy\n  \
                         popsim sort scores.npy --values ids.npy --descending --target host --out sorted")]
@@ -30,6 +30,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    let outputs: &[&str] = if args.values.is_some() { &["keys", "values"] } else { &["keys"] };
+    args.run.protect([&args.keys].into_iter().chain(&args.values), outputs)?;
     let keys = npy::read(&args.keys)?;
     let values = args.values.as_deref().map(npy::read).transpose()?;
     if let Some(values) = &values {

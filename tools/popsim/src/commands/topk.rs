@@ -8,7 +8,7 @@ use popops::TopKParams;
 use crate::npy;
 use crate::run::{Job, RunFlags};
 
-/// Take the K largest elements along an axis, best first, with their indices. Ties go to the lower index
+/// Takes the K largest elements along an axis, best first, with their indices. Ties go to the lower index
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  popsim topk logits.npy -k 50\n  \
                         popsim topk distances.npy -k 5 --axis 0 --smallest --target host --json")]
@@ -30,6 +30,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    args.run.protect([&args.input], &["values", "indices"])?;
     let array = npy::read(&args.input)?;
     let best_first = if args.smallest { TopKParams::smallest(args.k) } else { TopKParams::largest(args.k) };
     let params = TopKParams { axis: args.axis, ..best_first };

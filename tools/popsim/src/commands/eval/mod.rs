@@ -38,6 +38,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    args.run.protect(&args.arrays, &["out"])?;
     let arrays = args.arrays.iter().map(|path| npy::read(path)).collect::<Result<Vec<_>>>()?;
     let expr = read_expression(&args.expression, &arrays.iter().map(Array::dtype).collect::<Vec<_>>())?;
 
