@@ -1,7 +1,7 @@
 //! The greatest element of each vector, and where it is.
 //!
-//! Invariant: the order is that of sorting. NaN is greatest, −0 equals +0, and of equal elements the first wins.
-//! So a result does not depend on how a row is cut among vertices.
+//! Invariant: the order is that of sorting. NaN is greatest, −0 equals +0, and of equal elements the first
+//! wins. So a result does not depend on how a row is cut among vertices.
 
 use poplar_sim::prelude::*;
 
@@ -87,8 +87,8 @@ impl<T: Ranked> Codelet for ArgMax<T> {
     }
 }
 
-/// The worker cycles of an [`ArgMax`] over `rows` rows of `len`. The workers take whole rows, or share each row and
-/// then compare their winners, whichever ends first.
+/// The worker cycles of an [`ArgMax`] over `rows` rows of `len`. The workers take whole rows, or share each
+/// row and then compare their winners, whichever ends first.
 pub fn cycles(rows: usize, len: usize, target: &Target) -> u64 {
     // An element takes a load, a comparison and two conditional moves.
     let scan = |elements: usize| 10 + 4 * elements as u64;

@@ -58,7 +58,8 @@ impl Candidate {
         self.0 as u32
     }
 
-    /// The beam that a candidate's number comes from, and its class's place in the shortlist unless it is a copy.
+    /// The beam that a candidate's number comes from, and its class's place in the shortlist unless it is a
+    /// copy.
     #[inline(always)]
     pub fn origin(number: u32) -> (usize, Option<usize>) {
         (number as usize & 0xFFFF, (number as usize >> 16).checked_sub(1))

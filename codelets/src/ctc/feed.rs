@@ -27,7 +27,8 @@ impl Format {
 codelet! {
     /// Fills its slot if it holds the current frame.
     ///
-    /// Past the entry's length it gives a certain blank, which leaves the beams' totals and order as they are.
+    /// Past the entry's length it gives a certain blank, which leaves the beams' totals and order as they
+    /// are.
     pub struct FetchFrame {
         /// The frames that it holds, as they came.
         frames: InputList<Dyn>,

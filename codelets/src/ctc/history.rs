@@ -71,7 +71,8 @@ codelet! {
         prepared: Input<u32>,
         /// The entry's valid frames.
         length: InputScalar<u32>,
-        /// The beam of each path after the last of these frames, or all [`NONE`] if it is not this vertex's turn.
+        /// The beam of each path after the last of these frames, or all [`NONE`] if it is not this vertex's
+        /// turn.
         after: Input<u32>,
         /// The same before the first.
         before: Output<u32>,

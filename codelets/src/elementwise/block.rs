@@ -42,8 +42,8 @@ impl<'a> Block<'a> {
     }
 }
 
-/// Compiles a loop as a function of its own at the level of `simd`. Only loops that gain from wide vectors are
-/// wrapped in this; the rest are compiled once for all levels.
+/// Compiles a loop as a function of its own at the level of `simd`. Only loops that gain from wide vectors
+/// are wrapped in this; the rest are compiled once for all levels.
 macro_rules! wide {
     ($simd:ident, $body:expr) => {
         $simd.vectorize(

@@ -1,5 +1,5 @@
-//! Conversions between types, as Rust's `as` does them: a float truncates and saturates, with 0 for NaN, and an
-//! integer drops its high bits. Anything but zero is true. `float16` is reached through `float32`.
+//! Conversions between types, as Rust's `as` does them: a float truncates and saturates, with 0 for NaN, and
+//! an integer drops its high bits. Anything but zero is true. `float16` is reached through `float32`.
 
 use poplar_sim::DType;
 

@@ -1,8 +1,8 @@
 //! Runs a chain of cheap float steps, each feeding only the next, as one loop.
 //!
-//! Such steps take less time than the stores between them, and a separate loop for each leaves the memory idle
-//! while the later ones run. Here the running value stays in vector registers, and the choice of operation is
-//! shared by several vectors. The bits are those of the separate steps.
+//! Such steps take less time than the stores between them, and a separate loop for each leaves the memory
+//! idle while the later ones run. Here the running value stays in vector registers, and the choice of
+//! operation is shared by several vectors. The bits are those of the separate steps.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;

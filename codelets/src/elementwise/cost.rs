@@ -1,4 +1,5 @@
-//! What a kernel costs on a tile: the fixed cycles of PopLibs' vertices, and the sum of its operations' loops.
+//! What a kernel costs on a tile: the fixed cycles of PopLibs' vertices, and the sum of its operations'
+//! loops.
 
 use poplar_sim::{DType, Target};
 
@@ -17,7 +18,8 @@ pub(super) struct Cost {
 impl Cost {
     pub(super) fn of(prologue: &[Step], body: &[Step]) -> Self {
         let mut cost = Self::default();
-        // On a tile, operands are read within an operation's loop, and `float16` arithmetic needs no conversion.
+        // On a tile, operands are read within an operation's loop, and `float16` arithmetic needs no
+        // conversion.
         let computes =
             |step: &&Step| matches!(step.op, Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_));
         let only_moves = !body.iter().any(|step| computes(&step));

@@ -86,7 +86,8 @@ pub struct Step {
 /// How a kernel's steps divide, and what they need of a tile.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    /// The leading steps, which run for the first block alone. Step `i` of them fills register `i` with one value.
+    /// The leading steps, which run for the first block alone. Step `i` of them fills register `i` with one
+    /// value.
     pub(super) prologue: u32,
     registers: u32,
     /// The bytes of the widest element in any register.

@@ -1,11 +1,12 @@
 //! Element-wise kernels, and the small ones that fill, count and slice.
 //!
-//! One codelet, [`Map`], runs every expression and cast. It interprets a [`Kernel`] over blocks of elements that
-//! stay in the first-level cache: each step or chain of steps is one vector loop, inputs are read where they lie,
-//! and the last step writes the output. An expression is thus one pass over memory, with no generated code.
+//! One codelet, [`Map`], runs every expression and cast. It interprets a [`Kernel`] over blocks of elements
+//! that stay in the first-level cache: each step or chain of steps is one vector loop, inputs are read where
+//! they lie, and the last step writes the output. An expression is thus one pass over memory, with no
+//! generated code.
 //!
-//! Invariant: a result depends on its own element's operands alone, never on the block, the vertex or the SIMD
-//! level. Stochastic rounding is the exception.
+//! Invariant: a result depends on its own element's operands alone, never on the block, the vertex or the
+//! SIMD level. Stochastic rounding is the exception.
 
 mod block;
 mod broadcast;

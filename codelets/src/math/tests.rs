@@ -4,7 +4,8 @@ use half::slice::HalfFloatSliceExt;
 
 use super::*;
 
-/// Every kind of `f32`: a sweep through the bit patterns, and the values at which the functions change course.
+/// Every kind of `f32`: a sweep through the bit patterns, and the values at which the functions change
+/// course.
 fn samples() -> Vec<f32> {
     let edges =
         [0.0, 1.0, f32::INFINITY, f32::MAX, f32::MIN_POSITIVE, 1e-45, 88.722_83, 88.722_84, 103.97, 128.0];

@@ -161,7 +161,8 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
     }
 }
 
-/// A stack of vectors of running results. Like the digits of a binary counter, two of equal weight become one.
+/// A stack of vectors of running results. Like the digits of a binary counter, two of equal weight become
+/// one.
 struct Cascade<'a, 's, A> {
     partials: &'a dyn Loops<A, A>,
     stack: &'s mut [A],

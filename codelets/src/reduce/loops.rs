@@ -17,7 +17,8 @@ pub(super) const LONGEST_RUN: usize = 4096;
 const LANES: usize = 16;
 /// The vectors of a fold's leaf, which are joined four at a time: 16 steps in sequence, as in NumPy.
 const LEAF: usize = 64;
-/// A run of up to this many elements takes no more steps than a leaf, and costs mostly the joining of its lanes.
+/// A run of up to this many elements takes no more steps than a leaf, and costs mostly the joining of its
+/// lanes.
 const SHORT_RUN: usize = 16 * LANES;
 
 /// Joins elements of type `I` into running results of type `A`.
@@ -101,7 +102,8 @@ fn join_tiny_runs<S: Simd, T: Pod, O: Operator<T>, const LEN: usize>(simd: S, da
     );
 }
 
-/// Folds each run to a power of two of lanes, and then joins neighbours across a block of runs, in whole vectors.
+/// Folds each run to a power of two of lanes, and then joins neighbours across a block of runs, in whole
+/// vectors.
 fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
     simd: S,
     data: &[T],
@@ -150,8 +152,8 @@ fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
     );
 }
 
-/// Writes the first `len` elements, fewer than a vector, and then a vector of identities. Two whole stores that
-/// overlap cost less than one of an uneven length.
+/// Writes the first `len` elements, fewer than a vector, and then a vector of identities. Two whole stores
+/// that overlap cost less than one of an uneven length.
 #[inline(always)]
 fn lift_remainder<T: Pod, O: Operator<T>>(data: &[T], len: usize, lanes: &mut [T]) {
     let lanes = &mut lanes[..2 * LANES];
@@ -184,8 +186,8 @@ fn join_neighbours<T: Pod, O: Operator<T>>(pairs: &[T; 2 * LANES]) -> [T; LANES]
     joined
 }
 
-/// Takes two runs at a time, far apart, which the memory serves faster than one or than neighbours. An odd one
-/// out is taken as its two halves.
+/// Takes two runs at a time, far apart, which the memory serves faster than one or than neighbours. An odd
+/// one out is taken as its two halves.
 fn join_long_runs<S: Simd, T: Pod, O: Operator<T>>(
     simd: S,
     data: &[T],

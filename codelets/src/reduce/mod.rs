@@ -1,11 +1,11 @@
 //! The reduction kernel.
 //!
-//! One codelet, [`Reduce`], serves every operation, type and stage. Only a few short loops are compiled for each
-//! operator and SIMD level: they join rows element by element, or fold runs. Everything around them is plain
-//! code that calls them on blocks.
+//! One codelet, [`Reduce`], serves every operation, type and stage. Only a few short loops are compiled for
+//! each operator and SIMD level: they join rows element by element, or fold runs. Everything around them is
+//! plain code that calls them on blocks.
 //!
-//! Invariant: the order in which elements meet follows from the vertex's [`Group`]s alone, never from the SIMD
-//! level, and it is a balanced tree above leaves of a few dozen elements.
+//! Invariant: the order in which elements meet follows from the vertex's [`Group`]s alone, never from the
+//! SIMD level, and it is a balanced tree above leaves of a few dozen elements.
 
 mod cost;
 mod fold;

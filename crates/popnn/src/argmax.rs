@@ -1,7 +1,7 @@
 //! The greatest element along an axis, with its index.
 //!
-//! Many rows are shared out whole. Few long rows are cut into segments, whose winners meet in later rounds. Each
-//! vertex runs where the middle of its input lies, unless that tile has one already.
+//! Many rows are shared out whole. Few long rows are cut into segments, whose winners meet in later rounds.
+//! Each vertex runs where the middle of its input lies, unless that tile has one already.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,8 @@ pub struct MaxAndArgMax {
     pub indices: Tensor<u32>,
 }
 
-/// The greatest element along an axis, and its index. NaN is greatest, −0 equals +0, and the lowest index wins a tie.
+/// The greatest element along an axis, and its index. NaN is greatest, −0 equals +0, and the lowest index
+/// wins a tie.
 ///
 /// ```
 /// use poplar_sim::prelude::*;
@@ -77,7 +78,8 @@ struct Share {
     len: usize,
 }
 
-/// Cuts rows over the tiles that would be idle, into the segments for which this round and one more cost least.
+/// Cuts rows over the tiles that would be idle, into the segments for which this round and one more cost
+/// least.
 fn plan(target: &Target, rows: usize, len: usize, dtype: DType) -> Share {
     let round = |rows: usize, len: usize| {
         target.exchange_cycles((rows * len * dtype.size()) as u64)

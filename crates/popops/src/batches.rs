@@ -5,8 +5,8 @@ use poplar_sim::Region;
 /// A run shorter than this is not worth the fixed cycles of a vertex of its own.
 const SMALL: usize = 256;
 
-/// Neighbouring regions of one tile, with that tile. A long run of memory stands alone, so that its vertex works
-/// where it lies; short ones are gathered for one vertex.
+/// Neighbouring regions of one tile, with that tile. A long run of memory stands alone, so that its vertex
+/// works where it lies; short ones are gathered for one vertex.
 pub(crate) fn batches(regions: &[Region]) -> Vec<(usize, &[Region])> {
     let (mut batches, mut start, mut end, mut open_tile) = (Vec::new(), 0, 0, None);
     for run in regions.chunk_by(|a, b| a.tile() == b.tile() && runs_into(a, b)) {

@@ -1,4 +1,5 @@
-//! Operations that write values and read none. Their vertices run where the tensor lies, so nothing is exchanged.
+//! Operations that write values and read none. Their vertices run where the tensor lies, so nothing is
+//! exchanged.
 
 use codelets::elementwise::{Fill, Iota};
 use poplar_sim::{DType, Error, Graph, Result, Sequence, Tensor, require};
@@ -54,7 +55,8 @@ fn fill_bits(graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor, bits: u64)
 /// Numbers the elements of an integer tensor in row-major order, from `first`. The numbers wrap.
 ///
 /// # Errors
-/// If the tensor is not mapped, cannot be written or is not of integers, or `first` is not a value of its type.
+/// If the tensor is not mapped, cannot be written or is not of integers, or `first` is not a value of its
+/// type.
 pub fn iota(
     graph: &mut Graph,
     prog: &mut Sequence,

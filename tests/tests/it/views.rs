@@ -54,7 +54,8 @@ proptest! {
         let mapping = graph.tile_mapping(&tensor)?;
         let mut seen = vec![0; values.len()];
         for region in graph.regions(&tensor)?.iter().flat_map(|region| region.split_at_rows(row_len)) {
-            let first = (region.start() as isize, region.start() as isize % row_len as isize, region.address().1);
+            let first =
+                (region.start() as isize, region.start() as isize % row_len as isize, region.address().1);
             let elements = region.dims().fold(vec![first], |outer, dim| {
                 let turn = move |(position, column, address), i: usize| {
                     let columns = i as isize * (dim.stride % row_len as isize);
@@ -65,17 +66,24 @@ proptest! {
             for (position, column, address) in elements {
                 let position = position as usize;
                 seen[position] += 1;
-                prop_assert_eq!((position % row_len, values[position] as usize % 1000), (column as usize, address));
+                prop_assert_eq!(
+                    (position % row_len, values[position] as usize % 1000),
+                    (column as usize, address)
+                );
                 prop_assert!(mapping[region.tile()].iter().any(|interval| interval.contains(&position)));
             }
         }
         prop_assert!(seen.iter().all(|&count| count == 1));
 
         let runs = graph.contiguous_regions(&tensor, &mapping.concat(), true)?;
-        let addresses = |run: &Vec<std::ops::Range<usize>>| run.iter().flat_map(|part| values[part.clone()].to_vec()).collect();
+        let addresses = |run: &Vec<std::ops::Range<usize>>| {
+            run.iter().flat_map(|part| values[part.clone()].to_vec()).collect()
+        };
         let runs: Vec<Vec<u32>> = runs.iter().map(addresses).collect();
         prop_assert!(runs.iter().all(|run| run.windows(2).all(|pair| pair[0] + 1 == pair[1])));
-        prop_assert!(runs.concat().into_iter().eq(values.into_iter().collect::<std::collections::BTreeSet<_>>()));
+        prop_assert!(
+            runs.concat().into_iter().eq(values.into_iter().collect::<std::collections::BTreeSet<_>>())
+        );
     }
 }
 

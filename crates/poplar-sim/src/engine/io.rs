@@ -114,7 +114,8 @@ impl<'a> Io<'a> {
         self.bind(handle.handle, Data::Output(bytemuck::cast_slice_mut(data)))
     }
 
-    /// Feeds a stream from a ring buffer, which holds a whole number of transfers and starts again at its end.
+    /// Feeds a stream from a ring buffer, which holds a whole number of transfers and starts again at its
+    /// end.
     pub fn stream_from<T: Element>(self, stream: &InputStream<T>, ring: &'a [T]) -> Self {
         self.bind(stream.handle, Data::Ring(bytemuck::cast_slice(ring), 0))
     }

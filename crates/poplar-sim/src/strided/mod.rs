@@ -273,10 +273,14 @@ pub(crate) mod tests {
         #[test]
         fn cutting_keeps_the_elements_and_respects_the_intervals(block in blocks(), width in 1..30usize) {
             let mut parts = Vec::new();
-            block.clone().ordered(0).cut(1, &mut |at| ((at / width + 1) * width, at / width), &mut |label, part| {
-                part.for_each(|at| assert_eq!(at[1] / width, label));
-                parts.push(part);
-            });
+            block.clone().ordered(0).cut(
+                1,
+                &mut |at| ((at / width + 1) * width, at / width),
+                &mut |label, part| {
+                    part.for_each(|at| assert_eq!(at[1] / width, label));
+                    parts.push(part);
+                },
+            );
             prop_assert_eq!(elements(&parts), elements(&[block]));
         }
 
@@ -285,7 +289,8 @@ pub(crate) mod tests {
             let mut parts = Vec::new();
             block.clone().ascending(1).align(1, radix as usize, &mut |part| parts.push(part));
             for part in &parts {
-                part.map(|[_, at]| [at, at % radix]).for_each(|[at, rem]| assert_eq!(at % radix as usize, rem));
+                part.map(|[_, at]| [at, at % radix])
+                    .for_each(|[at, rem]| assert_eq!(at % radix as usize, rem));
             }
             prop_assert_eq!(elements(&parts), elements(&[block]));
         }

@@ -77,7 +77,8 @@ impl Suppressor {
         Ok(Self { params, target, options, graphs: Cache::new(), staging: Default::default() })
     }
 
-    /// The picks among `[n, 4]` boxes, best first. The scores are `[n]`, or `[n, classes]` for multi-class NMS.
+    /// The picks among `[n, 4]` boxes, best first. The scores are `[n]`, or `[n, classes]` for multi-class
+    /// NMS.
     ///
     /// # Errors
     /// As [`nms`]. The suppressor can be used again afterwards.
@@ -201,7 +202,8 @@ impl Compiled {
     }
 }
 
-/// An array of `[batch, n]` or `[batch, n, width]` in row-major order, with its first axes as `shape` has them.
+/// An array of `[batch, n]` or `[batch, n, width]` in row-major order, with its first axes as `shape` has
+/// them.
 fn bytes_of<'a, 'b: 'a, T: Element, D: Dimension>(
     array: ArrayView<'b, T, D>,
     shape: &Shape,

@@ -1,7 +1,7 @@
 //! Applies [expressions](crate::expr) to tensors, with NumPy's broadcasting.
 //!
-//! However large the expression, a call is one compute set, whose vertices run where the output lies. Operands
-//! that lie alike are read in place, and the rest come by exchange. No caller's tensor is remapped.
+//! However large the expression, a call is one compute set, whose vertices run where the output lies.
+//! Operands that lie alike are read in place, and the rest come by exchange. No caller's tensor is remapped.
 
 mod operands;
 mod vertices;
@@ -35,7 +35,8 @@ use crate::expr::{self, _1, Expr};
 ///
 /// # Errors
 /// If the expression does not [suit the inputs' types](Expr::result_type), or their shapes do not broadcast.
-/// The run fails with an [`ArithmeticError`](crate::ArithmeticError) on an integer division by zero, or a trap.
+/// The run fails with an [`ArithmeticError`](crate::ArithmeticError) on an integer division by zero, or a
+/// trap.
 pub fn map(graph: &mut Graph, prog: &mut Sequence, expr: &Expr, inputs: &[&Tensor]) -> Result<Tensor> {
     Ok(map_many(graph, prog, std::slice::from_ref(expr), inputs)?.remove(0))
 }

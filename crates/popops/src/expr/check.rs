@@ -46,12 +46,13 @@ impl From<ExprError> for poplar_sim::Error {
 impl Expr {
     /// The type of the result, for inputs of these types.
     ///
-    /// Nothing is promoted: the operands of an operation have one type. A literal takes that of its neighbour.
-    /// Literals with no typed neighbour are `float32` if one is written as a float, and `int32` if not.
+    /// Nothing is promoted: the operands of an operation have one type. A literal takes that of its
+    /// neighbour. Literals with no typed neighbour are `float32` if one is written as a float, and `int32` if
+    /// not.
     ///
     /// # Errors
-    /// If the expression names an input that is not there, mixes types, applies an operation to a type that it
-    /// does not take, has a literal that is not a value of its type, or is past [`MAX_NODES`].
+    /// If the expression names an input that is not there, mixes types, applies an operation to a type that
+    /// it does not take, has a literal that is not a value of its type, or is past [`MAX_NODES`].
     pub fn result_type(&self, inputs: &[DType]) -> Result<DType, ExprError> {
         // Only the types matter here, so every input may come from one row.
         Ok(lower(self, inputs, None, &|_| Source::Input(0), &mut KernelBuilder::default())?.dtype())

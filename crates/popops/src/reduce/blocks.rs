@@ -1,7 +1,7 @@
 //! The first stage on `host`, where any thread can read any memory.
 //!
-//! Invariant: the tasks follow from the input's shape and memory order alone. The mapping and the number of tiles
-//! decide only where they run, so they cannot change a result.
+//! Invariant: the tasks follow from the input's shape and memory order alone. The mapping and the number of
+//! tiles decide only where they run, so they cannot change a result.
 
 use super::canonical::Canonical;
 use super::pattern::Pattern;

@@ -1,8 +1,8 @@
 //! The canonical form of a reduction: a matrix with a column for each result.
 //!
-//! The reduced axes come first and make the rows. Within each kind, axes are put in the order and direction in
-//! which they lie in memory, so that neighbouring columns are neighbours on the tile. The output is viewed to
-//! match. Nothing moves, and nothing here depends on the mapping.
+//! The reduced axes come first and make the rows. Within each kind, axes are put in the order and direction
+//! in which they lie in memory, so that neighbouring columns are neighbours on the tile. The output is viewed
+//! to match. Nothing moves, and nothing here depends on the mapping.
 
 use poplar_sim::{DType, Graph, RegionDim, Result, Tensor};
 

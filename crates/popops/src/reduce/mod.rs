@@ -1,9 +1,9 @@
 //! Reductions over any axes of any view.
 //!
 //! The input is seen as a matrix with a column for each result (`canonical`). Each tile's share of it becomes
-//! strided patterns (`pattern`), lined up into the task of one vertex (`task`); on `host`, fixed blocks take the
-//! tiles' place (`blocks`). `route` then picks among the four `stages`, with the costs of `plan`, and `wire` adds
-//! them to the graph.
+//! strided patterns (`pattern`), lined up into the task of one vertex (`task`); on `host`, fixed blocks take
+//! the tiles' place (`blocks`). `route` then picks among the four `stages`, with the costs of `plan`, and
+//! `wire` adds them to the graph.
 //!
 //! Invariant: the input is never remapped, and each of its elements is read by exactly one vertex.
 
@@ -58,8 +58,8 @@ pub struct Reduction {
 /// ```
 ///
 /// # Errors
-/// If the input is not mapped, an axis is missing or repeated, the types do not suit the operation or the scale,
-/// or `update` is set.
+/// If the input is not mapped, an axis is missing or repeated, the types do not suit the operation or the
+/// scale, or `update` is set.
 pub fn reduce(
     graph: &mut Graph,
     prog: &mut Sequence,
@@ -70,8 +70,8 @@ pub fn reduce(
     Ok(reduce_many(graph, prog, &[reduction])?.remove(0))
 }
 
-/// [`reduce`], into a given tensor, which may have more or fewer axes of size 1. If that is not wholly mapped,
-/// it is mapped as a new output would be.
+/// [`reduce`], into a given tensor, which may have more or fewer axes of size 1. If that is not wholly
+/// mapped, it is mapped as a new output would be.
 ///
 /// # Errors
 /// As [`reduce`], but `update` is allowed. Also if the output has another shape, cannot be written, or shares

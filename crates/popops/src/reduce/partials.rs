@@ -33,8 +33,8 @@ impl Partials {
         Self { runs }
     }
 
-    /// The rows of the input itself, which lies on the tiles of `holders`. A row may span several, so its tile
-    /// is only a hint of where to work on it.
+    /// The rows of the input itself, which lies on the tiles of `holders`. A row may span several, so its
+    /// tile is only a hint of where to work on it.
     pub(super) fn input(rows: usize, columns: usize, holders: &[Task]) -> Self {
         let tile = |row: usize| holders[row * holders.len() / rows].tile;
         Self {

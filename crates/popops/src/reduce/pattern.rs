@@ -66,8 +66,8 @@ impl Pattern {
         }
     }
 
-    /// Describes a nest of loops in memory order, none of which wraps round the end of a row. It takes several
-    /// patterns if its columns are not consecutive.
+    /// Describes a nest of loops in memory order, none of which wraps round the end of a row. It takes
+    /// several patterns if its columns are not consecutive.
     pub(super) fn find(start: usize, mut dims: Vec<RegionDim>, columns: usize) -> Vec<Self> {
         let mut pattern = Self::row(start, 0..1);
         let step = |dim: &RegionDim| dim.stride % columns as isize;

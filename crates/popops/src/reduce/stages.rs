@@ -7,8 +7,8 @@
 //!                    intermediate-to-intermediate
 //! ```
 //!
-//! The two stages that start from the input exchange nothing. Where reducing on the tile would gain too little,
-//! the input itself serves as the partials.
+//! The two stages that start from the input exchange nothing. Where reducing on the tile would gain too
+//! little, the input itself serves as the partials.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -46,7 +46,8 @@ pub struct SliceStart<'a> {
 /// ```
 ///
 /// # Errors
-/// If an axis is missing, repeated or shorter than its size, or the offsets or sizes are not one for each axis.
+/// If an axis is missing, repeated or shorter than its size, or the offsets or sizes are not one for each
+/// axis.
 pub fn dynamic_slice(
     graph: &mut Graph,
     prog: &mut Sequence,
@@ -67,8 +68,8 @@ pub fn dynamic_slice(
 /// Writes `slice` over the elements of `tensor` that [`dynamic_slice`] would read.
 ///
 /// # Errors
-/// As [`dynamic_slice`]; or if `tensor` cannot be written, or `slice` differs from it in type or on an axis that
-/// is not sliced.
+/// As [`dynamic_slice`]; or if `tensor` cannot be written, or `slice` differs from it in type or on an axis
+/// that is not sliced.
 pub fn dynamic_update(
     graph: &mut Graph,
     prog: &mut Sequence,

@@ -5,7 +5,8 @@ use poplar_sim::Target;
 /// A tile is left idle rather than given less than this.
 const MIN_BOX_BYTES: usize = 128;
 
-/// A tensor seen as `[outer, entries, inner]` about its sliced axis, or how many parts each of those is cut in.
+/// A tensor seen as `[outer, entries, inner]` about its sliced axis, or how many parts each of those is cut
+/// in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Extent {
     pub(super) outer: usize,
@@ -13,8 +14,8 @@ pub(super) struct Extent {
     pub(super) inner: usize,
 }
 
-/// The cheapest cut. Cutting the sliced axis lets a long, thin tensor use every tile, but each part then needs
-/// a whole slice of its own, and reading takes a second step to merge them.
+/// The cheapest cut. Cutting the sliced axis lets a long, thin tensor use every tile, but each part then
+/// needs a whole slice of its own, and reading takes a second step to merge them.
 pub(super) fn plan_boxes(target: &Target, tensor: Extent, slice_len: usize, element_bytes: usize) -> Extent {
     let bytes = tensor.outer * tensor.entries * tensor.inner * element_bytes;
     let tiles = target.num_tiles().min(bytes.div_ceil(MIN_BOX_BYTES)).max(1);

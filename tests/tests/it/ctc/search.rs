@@ -34,7 +34,9 @@ proptest! {
     #[test]
     fn the_reference_sums_all_alignments(frames in 0..6usize, classes in 1..5usize, seed: u64) {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        let log_probs = reference::log_softmax(reference::random_logits([frames, 1, classes], 0.0, rng).index_axis(Axis(1), 0));
+        let log_probs = reference::log_softmax(
+            reference::random_logits([frames, 1, classes], 0.0, rng).index_axis(Axis(1), 0),
+        );
         let blank = rng.random_range(0..classes);
         let exact = reference::all_labellings(log_probs.view(), blank);
         let beams = reference::search(log_probs.view(), blank, exact.len()).beams;
@@ -48,29 +50,49 @@ proptest! {
     #[test]
     fn any_device_matches_the_reference(device in devices(), seed: u64) {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        let (frames, batch, classes) = (rng.random_range(0..60), rng.random_range(1..4), *[1, 2, 3, 3, 4, 9, 70, 300].choose(rng).unwrap());
-        let mut logits = reference::random_logits([frames, batch, classes], 0.0, rng) * rng.random_range(0.2..0.8);
-        logits.slice_mut(s![.., .., 1..]).mapv_inplace(|logit| if rng.random_ratio(1, 20) { f32::NEG_INFINITY } else { logit });
+        let (frames, batch, classes) = (
+            rng.random_range(0..60),
+            rng.random_range(1..4),
+            *[1, 2, 3, 3, 4, 9, 70, 300].choose(rng).unwrap(),
+        );
+        let mut logits =
+            reference::random_logits([frames, batch, classes], 0.0, rng) * rng.random_range(0.2..0.8);
+        logits
+            .slice_mut(s![.., .., 1..])
+            .mapv_inplace(|logit| if rng.random_ratio(1, 20) { f32::NEG_INFINITY } else { logit });
         let lengths: Vec<u32> = (0..batch).map(|_| rng.random_range(0..=frames as u32)).collect();
         let width = rng.random_range(1..20);
-        check(&device, &logits, &lengths, params(rng.random_range(0..classes), width, rng.random_range(1..=width))).unwrap();
+        check(
+            &device,
+            &logits,
+            &lengths,
+            params(rng.random_range(0..classes), width, rng.random_range(1..=width)),
+        )
+        .unwrap();
     }
 
     /// Few distinct values make ties common, which only the tie rule settles.
     #[test]
     fn bits_depend_on_neither_the_device_nor_the_batch(device in devices(), seed: u64) {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        let (frames, batch, classes) = (rng.random_range(1..400), rng.random_range(1..6), rng.random_range(2..40));
-        let data = Array3::from_shape_simple_fn([frames, batch, classes], || rng.random_range(0..4) as f32 / 4.0);
+        let (frames, batch, classes) =
+            (rng.random_range(1..400), rng.random_range(1..6), rng.random_range(2..40));
+        let data =
+            Array3::from_shape_simple_fn([frames, batch, classes], || rng.random_range(0..4) as f32 / 4.0);
         let lengths: Vec<u32> = (0..batch).map(|_| rng.random_range(0..=frames as u32)).collect();
         let input = *[InputKind::Logits, InputKind::Probs].choose(rng).unwrap();
         let params = Params { input, ..params(rng.random_range(0..classes), rng.random_range(3..12), 3) };
         let alone = |entry: usize| {
             let frames = data.slice(s![..lengths[entry] as usize, entry..=entry, ..]);
-            decode(&Target::host().into(), frames, &lengths[entry..=entry], params, Strategy::Fused).unwrap().remove(0)
+            decode(&Target::host().into(), frames, &lengths[entry..=entry], params, Strategy::Fused)
+                .unwrap()
+                .remove(0)
         };
         let expected: Paths = (0..batch).map(alone).collect();
-        prop_assert_eq!(decode(&device, data.view(), &lengths, params, *STRATEGIES.choose(rng).unwrap()).unwrap(), expected);
+        prop_assert_eq!(
+            decode(&device, data.view(), &lengths, params, *STRATEGIES.choose(rng).unwrap()).unwrap(),
+            expected
+        );
     }
 }
 

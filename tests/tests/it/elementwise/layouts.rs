@@ -62,11 +62,13 @@ proptest! {
         let first = rig.random_view(rng);
         let shape = first.array.shape().to_vec();
         let inputs = [first, operand(&mut rig, &shape, rng), operand(&mut rig, &shape, rng)];
-        let (mut exprs, mut arrays): (Vec<_>, Vec<_>) = (0..rng.random_range(0..3)).map(|_| tree(&inputs, 3, rng)).unzip();
+        let (mut exprs, mut arrays): (Vec<_>, Vec<_>) =
+            (0..rng.random_range(0..3)).map(|_| tree(&inputs, 3, rng)).unzip();
         exprs.push(_1 - _2 * _3);
         arrays.push(&inputs[0].array - &inputs[1].array * &inputs[2].array);
 
-        let outputs = map_many(&mut rig.graph, &mut rig.prog, &exprs, &inputs.each_ref().map(|input| &*input.tensor))?;
+        let outputs =
+            map_many(&mut rig.graph, &mut rig.prog, &exprs, &inputs.each_ref().map(|input| &*input.tensor))?;
         let ran = rig.run(&outputs.iter().collect::<Vec<_>>())?;
         for (i, array) in arrays.iter().enumerate() {
             prop_assert_eq!(outputs[i].shape(), &shape[..]);
@@ -88,7 +90,8 @@ proptest! {
         let inputs = [first, second, rig.random_input(&shape, rng)];
         let [(a, x), (b, y), (c, z)] = [2, 1, 2].map(|depth| tree(&inputs, depth, rng));
 
-        let (tensors, apart) = (inputs.each_ref().map(|input| &*input.tensor), rig.random_input(&shape, rng).tensor);
+        let (tensors, apart) =
+            (inputs.each_ref().map(|input| &*input.tensor), rig.random_input(&shape, rng).tensor);
         let outputs = [tensors[2], &apart, tensors[0]];
         map_many_into(&mut rig.graph, &mut rig.prog, &[a, b, c], &tensors, &outputs)?;
         let ran = rig.run(&outputs)?;

@@ -38,11 +38,16 @@ proptest! {
         let thin = [rng.random_range(1..3), rng.random_range(1..3000)];
         let mut base = if rng.random_bool(0.3) { rig.random_input(&thin, rng) } else { rig.random_view(rng) };
         let shape = base.array.shape().to_vec();
-        let mut axes: Vec<_> = (0..shape.len()).filter(|&axis| shape[axis] > 0 && rng.random_bool(0.7)).collect();
+        let mut axes: Vec<_> =
+            (0..shape.len()).filter(|&axis| shape[axis] > 0 && rng.random_bool(0.7)).collect();
         axes.shuffle(rng);
         let offsets: Vec<_> = axes.iter().map(|&axis| rng.random_range(0..shape[axis] as u32)).collect();
         let sizes: Vec<_> = axes.iter().map(|&axis| rng.random_range(0..=shape[axis].min(40))).collect();
-        let start = SliceStart { axes: &axes, offsets: &rig.input(&[axes.len()], &offsets), remap_out_of_bounds: false };
+        let start = SliceStart {
+            axes: &axes,
+            offsets: &rig.input(&[axes.len()], &offsets),
+            remap_out_of_bounds: false,
+        };
 
         let mut want = base.array.clone();
         for (i, &axis) in axes.iter().enumerate() {
@@ -54,7 +59,9 @@ proptest! {
             let update = rig.random_input(want.shape(), rng);
             dynamic_update(&mut rig.graph, &mut rig.prog, &base.tensor, start, &update.tensor)?;
             for (mut index, &value) in update.array.indexed_iter() {
-                axes.iter().zip(&offsets).for_each(|(&axis, &by)| index[axis] = (index[axis] + by as usize) % shape[axis]);
+                axes.iter()
+                    .zip(&offsets)
+                    .for_each(|(&axis, &by)| index[axis] = (index[axis] + by as usize) % shape[axis]);
                 base.array[index.slice()] = value;
             }
         }

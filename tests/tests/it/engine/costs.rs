@@ -28,7 +28,8 @@ proptest! {
 
     #[test]
     fn a_copy_exchanges_the_elements_that_change_tile(tiles in 1..9usize, seed: u64) {
-        let (mut graph, rng) = (Graph::new(Target::mk2().with_tiles(tiles)?), &mut SmallRng::seed_from_u64(seed));
+        let (mut graph, rng) =
+            (Graph::new(Target::mk2().with_tiles(tiles)?), &mut SmallRng::seed_from_u64(seed));
         let tensor = counting(&mut graph, "from", 120, 0)?.reshape([4, 5, 6])?;
         random_mapping(&mut graph, &tensor, rng)?;
         let pair = Pair { tensor, array: ndarray::ArrayD::zeros(vec![4, 5, 6]) };
@@ -37,7 +38,9 @@ proptest! {
         let to = graph.variable("to", [from.len()])?;
         random_mapping(&mut graph, &to, rng)?;
         let mut expected = vec![vec![0; tiles]; tiles];
-        for (from, to) in tile_of_each(&graph, &from)?.into_iter().zip(tile_of_each(&graph, &to)?).filter(|(a, b)| a != b) {
+        for (from, to) in
+            tile_of_each(&graph, &from)?.into_iter().zip(tile_of_each(&graph, &to)?).filter(|(a, b)| a != b)
+        {
             expected[from][to] += 4;
         }
         let profile = profile(graph, Program::copy(&from, &to))?;

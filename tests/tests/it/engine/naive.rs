@@ -22,7 +22,13 @@ fn mix<'a>(
 }
 
 codelet! {
-    pub(super) struct Mix { vector: Input<u32>, list: InputList<u32>, sums: InOutList<u32>, outputs: Output<u32>, modulus: Param<u32> }
+    pub(super) struct Mix {
+        vector: Input<u32>,
+        list: InputList<u32>,
+        sums: InOutList<u32>,
+        outputs: Output<u32>,
+        modulus: Param<u32>,
+    }
 }
 
 impl Codelet for Mix {

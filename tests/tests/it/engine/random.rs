@@ -314,11 +314,13 @@ proptest! {
         let fields = [(); 4].map(|()| small_view());
         let written = [addresses(&fields[2]), addresses(&fields[3])].concat();
         let distinct: BTreeSet<u32> = written.iter().copied().collect();
-        let races = distinct.len() < written.len() || fields[..2].iter().flat_map(addresses).any(|at| distinct.contains(&at));
+        let races = distinct.len() < written.len()
+            || fields[..2].iter().flat_map(addresses).any(|at| distinct.contains(&at));
         let (program, _) = generator.execute(vec![fields], 2);
         match generator.graph.compile(program) {
             Err(Error::Compile(error)) => {
-                let is_race = matches!(*error, CompileError::WriteRace { .. } | CompileError::ReadWriteRace { .. });
+                let is_race =
+                    matches!(*error, CompileError::WriteRace { .. } | CompileError::ReadWriteRace { .. });
                 prop_assert!(races && is_race);
             }
             other => prop_assert!(other.is_ok() && !races),

@@ -66,7 +66,11 @@ proptest! {
     #![proptest_config(seeded(120))]
 
     #[test]
-    fn every_plan_and_device_gives_the_references_bits(device in devices(), scenes in batches(600), params in settings()) {
+    fn every_plan_and_device_gives_the_references_bits(
+        device in devices(),
+        scenes in batches(600),
+        params in settings(),
+    ) {
         check_on(&device, &scenes, params);
     }
 
@@ -77,13 +81,16 @@ proptest! {
         let (params, rng) = (every_plan(params)[plan], &mut SmallRng::seed_from_u64(seed));
         let (batch, n, kind) = (scenes.len(), scenes[0].boxes.len(), scenes[0].kind());
         let (found, _) = run_with(&device, &scenes, |graph, prog| {
-            let score_shape = if let Classes::Multi(classes) = kind { vec![batch, n, classes] } else { vec![batch, n] };
+            let score_shape =
+                if let Classes::Multi(classes) = kind { vec![batch, n, classes] } else { vec![batch, n] };
             let inputs = Inputs {
                 boxes: scattered::<f32>(graph, &[batch, n, 4], rng)?.untyped(),
                 scores: scattered::<f32>(graph, &score_shape, rng)?.untyped(),
                 classes: (kind == Classes::Given).then(|| scattered(graph, &[batch, n], rng)).transpose()?,
             };
-            let mappings = |graph: &Graph| [&inputs.boxes, &inputs.scores].map(|input| graph.tile_mapping(input).unwrap());
+            let mappings = |graph: &Graph| {
+                [&inputs.boxes, &inputs.scores].map(|input| graph.tile_mapping(input).unwrap())
+            };
             let before = mappings(graph);
             let kept = if in_place { nms_in_place } else { nms }(graph, prog, &inputs, &params)?;
             assert_eq!(mappings(graph), before);

@@ -96,7 +96,8 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(120))]
 
-    /// Large enough for several blocks on the host and several rounds on an IPU. Integers show any slip exactly.
+    /// Large enough for several blocks on the host and several rounds on an IPU. Integers show any slip
+    /// exactly.
     #[test]
     fn large_reductions_match_the_reference(device in devices(), seed in any::<u64>()) {
         let rng = &mut SmallRng::seed_from_u64(seed);

@@ -11,8 +11,9 @@ use crate::run::{Job, RunFlags};
 
 /// Reduces an array over some of its axes
 ///
-/// The output is `out`, of the array's type, without those axes. Sums are pairwise, integers wrap, and min and max
-/// propagate NaN. `and` and `or` take booleans, `log-add` takes floats, and the others take any numbers.
+/// The output is `out`, of the array's type, without those axes. Sums are pairwise, integers wrap, and min
+/// and max propagate NaN. `and` and `or` take booleans, `log-add` takes floats, and the others take any
+/// numbers.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   popsim reduce x.npy --op max

@@ -40,7 +40,8 @@ pub(crate) struct Calls<'a> {
 impl<'a> Calls<'a> {
     /// # Safety
     /// `compute` is verified for these buffers and for a scratch of this size. While the result lives,
-    /// nothing else uses the scratch, runs these calls, or touches the buffers except other calls of `compute`.
+    /// nothing else uses the scratch, runs these calls, or touches the buffers except other calls of
+    /// `compute`.
     pub(super) unsafe fn new(
         compute: &'a Compute,
         pending: Range<usize>,

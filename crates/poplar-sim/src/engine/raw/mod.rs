@@ -214,7 +214,8 @@ impl<'io> Session<'_, 'io> {
             for copy in &list[items] {
                 let [to, from] = copy.buffers.map(|buffer| *bases.get(buffer as usize).unwrap_or(&host));
                 // SAFETY: the verifier has checked that the move lies within its buffers, or within the
-                // host's array that `run_before` checked, and that no move of the phase touches what it writes.
+                // host's array that `run_before` checked, and that no move of the phase touches what it
+                // writes.
                 unsafe { moves::run(copy, to.0, from.0) };
             }
         });

@@ -118,7 +118,8 @@ impl<'a, U> Rows<'a, U> {
     }
 }
 
-/// The vectors of an [`OutputList`](crate::codelet::OutputList) or an [`InOutList`](crate::codelet::InOutList).
+/// The vectors of an [`OutputList`](crate::codelet::OutputList) or an
+/// [`InOutList`](crate::codelet::InOutList).
 pub struct RowsMut<'a, U> {
     strips: &'a [Strip],
     bases: Bases<'a>,

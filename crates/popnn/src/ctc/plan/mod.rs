@@ -25,7 +25,8 @@ const MAX_AXIS: usize = 1 << 30;
 /// Each entry and each path has vertices of its own, even if there are no frames.
 const MAX_BATCH: usize = 1 << 16;
 const MAX_PATHS: usize = 1 << 19;
-/// An entry's frames spread over this many tiles however few they are, so the graph is the same for any length.
+/// An entry's frames spread over this many tiles however few they are, so the graph is the same for any
+/// length.
 const USUAL_HOLDERS: usize = 256;
 /// More holders lengthen the relay of each frame, so they are used only if each gets this much.
 const WORTH_A_HOLDER_BYTES: usize = 8 << 10;

@@ -19,9 +19,10 @@ const CONTEXT_CHARS: usize = 36;
 
 /// Computes an element-wise expression over arrays, in one pass
 ///
-/// The arrays are _1, _2 and so on, and broadcast as in NumPy. The operators are Rust's. The functions include
-/// abs, exp, log, pow, sqrt, min, max, sigmoid, tanh, is_nan, where(condition, a, b), clamp(x, low, high) and
-/// cast(x, float32). Operands must have one type, and a literal takes its neighbour's. The output is `out`.
+/// The arrays are _1, _2 and so on, and broadcast as in NumPy. The operators are Rust's. The functions
+/// include abs, exp, log, pow, sqrt, min, max, sigmoid, tanh, is_nan, where(condition, a, b), clamp(x, low,
+/// high) and cast(x, float32). Operands must have one type, and a literal takes its neighbour's. The output
+/// is `out`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   popsim eval 'max(_1 * _2 + 1, 0)' a.npy b.npy
