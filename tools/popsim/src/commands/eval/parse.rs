@@ -1,6 +1,6 @@
 //! Reads an expression from text, and remembers where each of its nodes was written.
 //!
-//! Operators bind as they do in Rust. Only nesting recurses, and it is limited; a flat chain is a loop.
+//! Operators bind as they do in Rust. Only nesting recurses, and it is limited; operators are read in a loop.
 
 use std::ops::Range;
 
@@ -56,7 +56,7 @@ type Outcome<T = Parsed> = Result<T, SyntaxError>;
 
 pub(super) fn parse(text: &str) -> Outcome {
     let mut reader = Reader { text, rest: text, depth: 0, nodes: 0 };
-    let parsed = reader.infix(0)?;
+    let parsed = reader.infix()?;
     if reader.rest.trim_ascii().is_empty() { Ok(parsed) } else { Err(reader.expected("an operator")) }
 }
 
@@ -144,22 +144,28 @@ impl<'a> Reader<'a> {
         Ok(Parsed { expr, spans })
     }
 
-    /// Operands joined by operators that bind more tightly than `floor`.
-    fn infix(&mut self, floor: u8) -> Outcome {
-        let mut left = self.operand()?;
-        let mut previous = 0;
-        while let Some(((power, op), span)) = self.token(infix_operator.verify(|&(power, _)| power > floor)) {
-            if power == COMPARISON && previous == COMPARISON {
-                return Err(SyntaxError {
-                    message: "comparisons do not chain; join them with `&&`".into(),
-                    span,
-                });
+    /// Operands joined by operators.
+    fn infix(&mut self) -> Outcome {
+        // The left operands that wait for their right ones, each binding more tightly than the last.
+        let mut waiting: Vec<(Parsed, (u8, BinaryOp), Range<usize>)> = Vec::new();
+        loop {
+            let mut right = self.operand()?;
+            let next = self.token(infix_operator);
+            let power = next.as_ref().map_or(0, |&((power, _), _)| power);
+            while let Some((left, (earlier, op), span)) =
+                waiting.pop_if(|(_, (earlier, _), _)| *earlier >= power)
+            {
+                if let Some((_, span)) = next.clone().filter(|_| [earlier, power] == [COMPARISON; 2]) {
+                    return Err(SyntaxError {
+                        message: "comparisons do not chain; join them with `&&`".into(),
+                        span,
+                    });
+                }
+                right = self.node(span, [left, right], |[a, b]| Expr::binary(op, a, b))?;
             }
-            let right = self.infix(power)?;
-            left = self.node(span, [left, right], |[a, b]| Expr::binary(op, a, b))?;
-            previous = power;
+            let Some((operator, span)) = next else { return Ok(right) };
+            waiting.push((right, operator, span));
         }
-        Ok(left)
     }
 
     fn nested(&mut self, span: &Range<usize>, inner: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
@@ -185,7 +191,7 @@ impl<'a> Reader<'a> {
                 _ => self.node(span, [operand], |[x]| !x),
             }
         } else if let Some((_, span)) = self.token('(') {
-            let inner = self.nested(&span, |reader| reader.infix(0))?;
+            let inner = self.nested(&span, Self::infix)?;
             self.require(')').map(|()| inner)
         } else if let Some((name, span)) = self.token(word) {
             match self.token('(') {
@@ -232,7 +238,7 @@ impl<'a> Reader<'a> {
                 self.node(span, operands, |[x, low, high]| expr::clamp(x, low, high))
             }
             "cast" => {
-                let operand = self.infix(0)?;
+                let operand = self.infix()?;
                 self.require(',')?;
                 let dtype = self.dtype()?;
                 self.require(')')?;
@@ -248,9 +254,9 @@ impl<'a> Reader<'a> {
     }
 
     fn arguments<const N: usize>(&mut self, name: &str, span: &Range<usize>) -> Outcome<[Parsed; N]> {
-        let mut arguments = vec![self.infix(0)?];
+        let mut arguments = vec![self.infix()?];
         while self.token(',').is_some() {
-            arguments.push(self.infix(0)?);
+            arguments.push(self.infix()?);
         }
         self.require(')')?;
         arguments.try_into().map_err(|found: Vec<_>| SyntaxError {
