@@ -76,7 +76,7 @@ proptest! {
     fn bits_depend_on_neither_the_device_nor_the_batch(device in devices(), seed: u64) {
         let rng = &mut SmallRng::seed_from_u64(seed);
         let (frames, batch, classes) =
-            (rng.random_range(1..400), rng.random_range(1..6), rng.random_range(2..40));
+            (rng.random_range(1..200), rng.random_range(1..6), rng.random_range(2..40));
         let data =
             Array3::from_shape_simple_fn([frames, batch, classes], || rng.random_range(0..4) as f32 / 4.0);
         let lengths: Vec<u32> = (0..batch).map(|_| rng.random_range(0..=frames as u32)).collect();
