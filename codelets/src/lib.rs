@@ -10,3 +10,4 @@ pub mod math;
 pub mod nms;
 pub mod reduce;
 pub mod sort;
+mod stream;

@@ -6,8 +6,8 @@ use half::f16;
 
 use super::candidate::{Candidate, sort};
 use super::{IMPOSSIBLE, words};
-use crate::elementwise::stream::prefetch_after;
 use crate::math::{exp, ln};
+use crate::stream::prefetch_after;
 
 /// What the numbers of a frame are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

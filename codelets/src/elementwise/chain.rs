@@ -9,8 +9,8 @@ use fearless_simd::prelude::*;
 
 use super::kernel::{Op, Place};
 use super::memory::Readable;
-use super::stream::{Bypass, prefetch_after};
 use super::{BinaryOp, Step, UnaryOp};
+use crate::stream::{Bypass, prefetch_after};
 
 /// The most steps in a chain.
 pub(super) const MAX_LINKS: usize = 8;

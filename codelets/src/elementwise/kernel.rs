@@ -6,6 +6,7 @@ use poplar_sim::{DType, Target};
 
 use super::cost::Cost;
 use super::{BinaryOp, UnaryOp};
+use crate::stream::LINE_BYTES;
 
 /// The most elements in a block: enough to hide the cost of choosing each step.
 const MAX_BLOCK: usize = 512;
@@ -18,8 +19,6 @@ const TILE_WORKSPACE_BYTES: usize = 8 << 10;
 const UNCACHED_LEN: usize = 1 << 21;
 /// Blocks are whole multiples of this many elements, which keeps every register aligned.
 const MIN_BLOCK: usize = 8;
-/// Registers start on a cache line, so that no vector straddles two.
-pub(super) const LINE_BYTES: usize = 64;
 
 /// Where a kernel reads a value from. Each index is a row of a field of [`Map`](super::Map).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,11 +6,11 @@ use poplar_sim::prelude::*;
 use super::block::{Block, wide};
 use super::chain::{self, GRAIN};
 use super::fill::fill;
-use super::kernel::{LINE_BYTES, Op, Place};
+use super::kernel::{Op, Place};
 use super::memory::{Memory, Span};
-use super::stream::{Bypass, prefetch_after};
 use super::{ArithmeticError, HalfRounding, Layout, Pattern, Step, cast, float, integer, traps};
 use crate::math;
+use crate::stream::{Bypass, LINE_BYTES, prefetch_after};
 
 codelet! {
     /// Applies a [`Kernel`](super::Kernel) to `len` elements.
@@ -41,6 +41,7 @@ impl Codelet for Map {
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let block_len = v.layout.block(v.len);
         let scratch: &mut [u8] = cast_slice_mut(v.registers);
+        // Registers start on a cache line, so that no vector straddles two.
         let padding = scratch.as_ptr().align_offset(LINE_BYTES).min(scratch.len());
         let mut memory = Memory {
             inputs: v.inputs,

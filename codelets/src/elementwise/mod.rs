@@ -25,7 +25,6 @@ mod op;
 mod rounding;
 mod schedule;
 mod slice;
-pub(crate) mod stream;
 mod traps;
 
 pub use broadcast::Pattern;

@@ -6,8 +6,8 @@
 
 use fearless_simd::Simd;
 
-use super::kernel::LINE_BYTES;
-
+/// The bytes of a cache line.
+pub(crate) const LINE_BYTES: usize = 64;
 /// How far ahead of the reads the prefetches run: about what memory delivers during its latency.
 const AHEAD_BYTES: usize = 2048;
 
@@ -20,16 +20,16 @@ pub(crate) fn prefetch_after(block: &[u8]) {
 }
 
 /// Stores that go round the caches. Dropping this orders them before all later accesses.
-pub(super) struct Bypass(());
+pub(crate) struct Bypass(());
 
 impl Bypass {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(())
     }
 
     /// Copies a vector to memory that nothing touches again until `self` is dropped.
     #[inline(always)]
-    pub(super) fn store(&self, simd: impl Simd, vector: &[f32], to: &mut [f32]) {
+    pub(crate) fn store(&self, simd: impl Simd, vector: &[f32], to: &mut [f32]) {
         arch::stream(simd, vector, to);
     }
 }
