@@ -1,6 +1,6 @@
 //! Keeps the compiled graphs of a reusable object, so that calls of varying size seldom compile.
 
-use poplar_sim::Result;
+use poplar_sim::{Result, RunError};
 
 /// More than the size buckets that one stream of inputs visits.
 const CAPACITY: usize = 12;
@@ -56,6 +56,11 @@ impl<K: Copy + PartialEq, V> Cache<K, V> {
 /// The capacity that serves `len`: at most twice as large, so few distinct graphs are ever needed.
 pub(crate) fn bucket(len: usize) -> usize {
     len.max(32).next_power_of_two()
+}
+
+/// Zeros, or an error where `vec!` would abort.
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| RunError::HostMemory { bytes: len * size_of::<T>() }.into())
 }
 
 #[cfg(test)]

@@ -3,13 +3,12 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3, Axis};
 use poplar_sim::{
-    Element, Engine, Error, Graph, HostRead, HostWrite, Io, Options, Result, RunError, Sequence, Target,
-    require,
+    Element, Engine, Error, Graph, HostRead, HostWrite, Io, Options, Result, Sequence, Target, require,
 };
 
 use super::{Layout, OPERATION, Params, Plan, Shape, beam_search, create_input};
 use crate::Strategy;
-use crate::cache::{Cache, bucket};
+use crate::cache::{Cache, bucket, zeroed};
 
 /// A labelling that the search found.
 #[derive(Clone, Debug, PartialEq)]
@@ -134,7 +133,7 @@ fn stage<'a, T: Element>(
     let len = shape.batch * shape.frames * shape.classes;
     let bytes = len * size_of::<T>();
     if size_of_val(&words[..]) < bytes {
-        *words = bytemuck::try_zeroed_vec(bytes.div_ceil(4)).map_err(|()| RunError::HostMemory { bytes })?;
+        *words = zeroed(bytes.div_ceil(4))?;
     }
     let elements = &mut cast_slice_mut(words)[..len];
     let padded = ArrayViewMut3::from_shape((shape.batch, shape.frames, shape.classes), &mut *elements);
@@ -153,13 +152,11 @@ impl Compiled {
         let frames = graph.variable_on("frames", [shape.batch], 0)?;
         let decoded = beam_search(&mut graph, &mut prog, &data, Some(&frames), &plan)?;
         let stored = if layout == Layout::TimeMajor { data } else { data.dim_shuffle([1, 0, 2])? };
-        let bytes = decoded.labels.len() * size_of::<u32>();
-        let labels =
-            bytemuck::try_zeroed_vec(decoded.labels.len()).map_err(|()| RunError::HostMemory { bytes })?;
+
         Ok(Self {
             data: graph.host_write("data", &stored)?,
             frames: graph.host_write("frames", &frames)?,
-            labels: (graph.host_read("labels", &decoded.labels)?, labels),
+            labels: (graph.host_read("labels", &decoded.labels)?, zeroed(decoded.labels.len())?),
             lengths: (graph.host_read("lengths", &decoded.lengths)?, vec![0; decoded.lengths.len()]),
             log_probs: (
                 graph.host_read("log_probs", &decoded.log_probs)?,

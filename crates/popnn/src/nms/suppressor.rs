@@ -9,7 +9,7 @@ use poplar_sim::{
 };
 
 use super::{Inputs, NmsParams, Shape, nms};
-use crate::cache::{Cache, bucket};
+use crate::cache::{Cache, bucket, zeroed};
 
 /// A box that was kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -128,10 +128,10 @@ impl Suppressor {
 
         let [box_copy, score_copy, class_copy] = &mut self.staging;
         let mut io = Io::new()
-            .input(&compiled.boxes, bytes_of(boxes, &shape, box_copy))
-            .input(&compiled.scores, bytes_of(scores, &shape, score_copy));
+            .input(&compiled.boxes, bytes_of(boxes, &shape, box_copy)?)
+            .input(&compiled.scores, bytes_of(scores, &shape, score_copy)?);
         if let Some((handle, classes)) = compiled.classes.as_ref().zip(classes) {
-            io = io.input(handle, bytes_of(classes, &shape, class_copy));
+            io = io.input(handle, bytes_of(classes, &shape, class_copy)?);
         }
         for (handle, words) in &mut compiled.results {
             io = io.output(handle, words);
@@ -175,7 +175,7 @@ impl Compiled {
             let is_half = tensor.dtype() == DType::F16;
             let wide =
                 if is_half { popops::cast(&mut graph, &mut prog, &tensor, DType::F32)? } else { tensor };
-            Ok((graph.host_read(name, &wide.reinterpret()?)?, vec![0; wide.len()]))
+            Ok((graph.host_read(name, &wide.reinterpret()?)?, zeroed(wide.len())?))
         };
         Ok(Self {
             results: named.into_iter().chain(classes).map(read).collect::<Result<_>>()?,
@@ -208,21 +208,25 @@ fn bytes_of<'a, 'b: 'a, T: Element, D: Dimension>(
     array: ArrayView<'b, T, D>,
     shape: &Shape,
     copy: &'a mut Vec<u32>,
-) -> &'a [u8] {
+) -> Result<&'a [u8]> {
     let (batch, boxes) = (array.shape()[0], array.shape()[1]);
     if let Some(elements) = array.to_slice().filter(|_| (batch, boxes) == (shape.batch, shape.boxes)) {
-        return bytemuck::cast_slice(elements);
+        return Ok(bytemuck::cast_slice(elements));
     }
     let array = if array.ndim() == 2 { array.into_dyn().insert_axis(Axis(2)) } else { array.into_dyn() };
     let padded = [shape.batch, shape.boxes, array.shape()[2]];
     let bytes = padded.iter().product::<usize>() * size_of::<T>();
+    let words = bytes.div_ceil(4);
+    if copy.len() < words {
+        *copy = zeroed(words)?;
+    }
+    let copy = &mut copy[..words];
     // All ones are NaN in both float types, and an ordinary class.
-    copy.clear();
-    copy.resize(bytes.div_ceil(4), u32::MAX);
+    copy.fill(u32::MAX);
     let mut rows = ArrayViewMut3::from_shape(padded, bytemuck::cast_slice_mut(copy))
         .expect("the copy is as long as the shape");
     for (entry, from) in array.outer_iter().enumerate() {
         rows.index_axis_mut(Axis(0), entry).slice_axis_mut(Axis(0), (..boxes).into()).assign(&from);
     }
-    &bytemuck::cast_slice(copy)[..bytes]
+    Ok(&bytemuck::cast_slice(copy)[..bytes])
 }
