@@ -27,12 +27,13 @@ impl Edge {
     /// Appends the edges of a view that is cut into `rows` vectors: exactly one if `rows` is 1.
     pub(crate) fn push_all(view: &View, rows: usize, edges: &mut Vec<Self>) {
         let Some(len) = view.len().checked_div(rows) else { return };
-        if let Some((variable, offset)) = view.as_plain_run() {
-            return edges.push(Self {
-                rows,
-                len,
-                placement: Placement::Strided { variable, offset, stride: len as isize },
-            });
+        let in_place = |(variable, offset)| Self {
+            rows,
+            len,
+            placement: Placement::Strided { variable, offset, stride: len as isize },
+        };
+        if let Some(start) = view.as_plain_run() {
+            return edges.push(in_place(start));
         }
         let pieces = view.pieces();
         let has_whole_rows = |piece: &Piece| {
@@ -43,9 +44,8 @@ impl Edge {
         };
         if len == 0 {
             edges.push(Self { rows, len, placement: Placement::Empty });
-        } else if let Some((variable, offset)) = as_run(&pieces) {
-            let placement = Placement::Strided { variable, offset, stride: len as isize };
-            edges.push(Self { rows, len, placement });
+        } else if let Some(start) = as_run(&pieces) {
+            edges.push(in_place(start));
         } else if rows > 1 && pieces.iter().all(has_whole_rows) {
             edges.extend(Self::strips(&pieces, len));
         } else {
