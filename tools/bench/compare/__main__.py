@@ -57,7 +57,7 @@ def compare(binary: Path, name: str) -> list[table.Row]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
-    parser.add_argument("popsim", type=Path, help="the binary; bench/run supplies it")
+    parser.add_argument("popsim", type=Path, help="the binary; tools/bench/run supplies it")
     parser.add_argument("--only", default="", metavar="PREFIX", help=f"of: {', '.join(WORKLOADS)}")
     parser.add_argument(
         "--growth", action="store_true", help="compare popsim with itself at 10 times the size"
