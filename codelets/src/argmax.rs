@@ -77,7 +77,12 @@ impl<T: Ranked> Codelet for ArgMax<T> {
         let mut labels = v.labels.iter();
         for ((row, value), index) in v.rows.iter().zip(v.values).zip(v.indices) {
             let at = first_greatest(row).ok_or_else(|| Fault::new("a row is empty"))?;
-            (*value, *index) = (row[at], labels.next().map_or(v.first + at as u32, |labels| labels[at]));
+            (*value, *index) = (
+                row[at],
+                labels
+                    .next()
+                    .map_or(v.first + at as u32, |labels| labels[at]),
+            );
         }
         Ok(())
     }

@@ -49,13 +49,20 @@ pub fn exp_m1(x: f32) -> f32 {
 pub fn exp2(x: f32) -> f32 {
     let x = x.clamp(-152.0, 129.0);
     let (n, rounded) = nearest_integer(x);
-    scale(1.0 + exp_m1_near_zero((x - rounded) * std::f32::consts::LN_2), n)
+    scale(
+        1.0 + exp_m1_near_zero((x - rounded) * std::f32::consts::LN_2),
+        n,
+    )
 }
 
 /// The natural logarithm, within 2 ulp: −∞ at zero, and NaN below.
 #[inline(always)]
 pub fn ln(x: f32) -> f32 {
-    let (normal, shift) = if x < f32::MIN_POSITIVE { (x * power_of_two(23), -23) } else { (x, 0) };
+    let (normal, shift) = if x < f32::MIN_POSITIVE {
+        (x * power_of_two(23), -23)
+    } else {
+        (x, 0)
+    };
     ln_at_edges(x, ln_normal(normal, shift, 0.0))
 }
 
@@ -98,7 +105,10 @@ fn nearest_integer(x: f32) -> (i32, f32) {
 #[inline(always)]
 fn exp_parts(x: f32) -> (i32, f32) {
     let (n, rounded) = nearest_integer(x * LOG2_E);
-    (n, exp_m1_near_zero(x - rounded * LN_2_HIGH - rounded * LN_2_LOW))
+    (
+        n,
+        exp_m1_near_zero(x - rounded * LN_2_HIGH - rounded * LN_2_LOW),
+    )
 }
 
 /// eʳ − 1 for |r| ≤ ½ ln 2. Cephes' polynomial, evaluated in pairs to shorten the dependency chain.

@@ -41,7 +41,11 @@ impl Drop for Bypass {
 }
 
 #[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code, unused_unsafe, reason = "newer compilers count some of these intrinsics as safe")]
+#[allow(
+    unsafe_code,
+    unused_unsafe,
+    reason = "newer compilers count some of these intrinsics as safe"
+)]
 mod arch {
     use std::arch::x86_64::*;
 

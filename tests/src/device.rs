@@ -18,25 +18,43 @@ impl Device {
     /// A built-in target with this many tiles on each of `ipus` chips, and default options.
     pub fn new(name: &str, tiles: usize, ipus: usize) -> Self {
         let target = Target::named(name).expect("a built-in target");
-        Self::from(target.with_tiles(tiles).and_then(|target| target.with_ipus(ipus)).expect("a valid size"))
+        Self::from(
+            target
+                .with_tiles(tiles)
+                .and_then(|target| target.with_ipus(ipus))
+                .expect("a valid size"),
+        )
     }
 
     /// The same in strict mode.
     pub fn strict(self) -> Self {
-        Self { options: Options { strict: true, ..self.options }, ..self }
+        Self {
+            options: Options {
+                strict: true,
+                ..self.options
+            },
+            ..self
+        }
     }
 }
 
 impl From<Target> for Device {
     fn from(target: Target) -> Self {
-        Self { target, options: Options::default() }
+        Self {
+            target,
+            options: Options::default(),
+        }
     }
 }
 
 impl std::fmt::Debug for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { target, options } = self;
-        write!(f, "{} with {} × {} tiles, {options:?}", target.name, target.ipus, target.tiles_per_ipu)
+        write!(
+            f,
+            "{} with {} × {} tiles, {options:?}",
+            target.name, target.ipus, target.tiles_per_ipu
+        )
     }
 }
 
@@ -58,11 +76,21 @@ pub fn simd_levels() -> Vec<Level> {
 /// Any target, mostly with a few tiles, and any options.
 pub fn devices() -> impl Strategy<Value = Device> {
     let names = prop::sample::select(vec!["host", "host", "mk1", "mk2", "bow"]);
-    let tiles = prop_oneof![4 => 1..=8usize, 2 => 9..=67usize, 1 => 68..=1471usize, 1 => Just(1472)];
+    let tiles =
+        prop_oneof![4 => 1..=8usize, 2 => 9..=67usize, 1 => 68..=1471usize, 1 => Just(1472)];
     let ipus = prop_oneof![5 => Just(1usize), 1 => 2..=3usize];
-    let options = (any::<bool>(), 1..=4usize, prop::sample::select(simd_levels()));
+    let options = (
+        any::<bool>(),
+        1..=4usize,
+        prop::sample::select(simd_levels()),
+    );
     (names, tiles, ipus, options).prop_map(|(name, tiles, ipus, (strict, threads, simd))| Device {
-        options: Options { strict, threads, simd, seed: 0 },
+        options: Options {
+            strict,
+            threads,
+            simd,
+            seed: 0,
+        },
         ..Device::new(name, tiles, ipus)
     })
 }
@@ -70,7 +98,16 @@ pub fn devices() -> impl Strategy<Value = Device> {
 /// Settings for a property test that tries the same `cases` every time. `PROPTEST_RNG_SEED` picks others.
 pub fn seeded(cases: u32) -> ProptestConfig {
     let default = ProptestConfig::default();
-    let rng_seed =
-        if default.rng_seed == RngSeed::Random { RngSeed::Fixed(0x1472) } else { default.rng_seed };
-    ProptestConfig { cases, rng_seed, failure_persistence: None, max_shrink_iters: 200, ..default }
+    let rng_seed = if default.rng_seed == RngSeed::Random {
+        RngSeed::Fixed(0x1472)
+    } else {
+        default.rng_seed
+    };
+    ProptestConfig {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..default
+    }
 }

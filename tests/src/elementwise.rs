@@ -46,7 +46,10 @@ impl Number {
 
     /// The element of `dtype` that has these bytes.
     pub fn from_bytes(bytes: &[u8], dtype: DType) -> Self {
-        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i128::from(byte));
+        let bits = bytes
+            .iter()
+            .rev()
+            .fold(0, |bits, &byte| bits << 8 | i128::from(byte));
         match dtype {
             DType::F16 => Float(f16::from_bits(bits as u16).into()),
             DType::F32 => Float(f32::from_bits(bits as u32).into()),
@@ -72,7 +75,9 @@ pub fn unary(op: UnaryOp, x: Number, dtype: DType) -> Option<Number> {
             "sqrt" => x.checked_isqrt()?,
             "bitwise_not" => -1 - x,
             "popcount" => (0..bits).map(|bit| x >> bit & 1).sum(),
-            "count_leading_zeros" => (0..bits).rev().take_while(|bit| x >> bit & 1 == 0).count() as i128,
+            "count_leading_zeros" => {
+                (0..bits).rev().take_while(|bit| x >> bit & 1 == 0).count() as i128
+            }
             _ => panic!("{name} of an integer"),
         }),
     };
@@ -118,8 +123,12 @@ fn erf(x: f64) -> f64 {
     if x.abs() > 6.0 {
         return x.signum();
     }
-    let terms =
-        (1..200).scan(x, |term, n| Some(std::mem::replace(term, *term * 2.0 * x * x / f64::from(2 * n + 1))));
+    let terms = (1..200).scan(x, |term, n| {
+        Some(std::mem::replace(
+            term,
+            *term * 2.0 * x * x / f64::from(2 * n + 1),
+        ))
+    });
     terms.sum::<f64>() * (-x * x).exp() * std::f64::consts::FRAC_2_SQRT_PI
 }
 
@@ -135,7 +144,9 @@ pub fn binary(op: BinaryOp, a: Number, b: Number, dtype: DType) -> Option<Number
         name => {
             let result = match (a, b) {
                 (Float(a), Float(b)) => Float(float_operator(name, a, b)),
-                (Int(a), Int(b)) if dtype == DType::Bool => Int(integer_operator(name, a, b, 1)? & 1),
+                (Int(a), Int(b)) if dtype == DType::Bool => {
+                    Int(integer_operator(name, a, b, 1)? & 1)
+                }
                 (Int(a), Int(b)) => Int(integer_operator(name, a, b, 8 * dtype.size() as i128)?),
                 _ => panic!("{name} of mixed types"),
             };

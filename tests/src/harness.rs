@@ -25,12 +25,21 @@ impl Harness {
     /// If two levels give different bits.
     pub fn run<C: Codelet>(mut connect: impl FnMut(&mut Self) -> C) -> Result<Downloads> {
         let mut results = simd_levels().into_iter().map(|simd| {
-            let mut harness = Self { graph: Graph::new(Target::mk2()), results: Vec::new() };
+            let mut harness = Self {
+                graph: Graph::new(Target::mk2()),
+                results: Vec::new(),
+            };
             let vertex = connect(&mut harness);
             let step = harness.graph.compute_set("vertex");
             harness.graph.add_vertex(step, 0, vertex)?;
-            let mut engine =
-                harness.graph.compile_with([step], &Options { strict: true, simd, ..Options::default() })?;
+            let mut engine = harness.graph.compile_with(
+                [step],
+                &Options {
+                    strict: true,
+                    simd,
+                    ..Options::default()
+                },
+            )?;
             engine.run()?;
             download(&mut engine, harness.results)
         });
@@ -43,22 +52,35 @@ impl Harness {
 
     /// A vector for an input field. Reshape it for a list or a scalar.
     pub fn input<T: Element>(&mut self, values: &[T]) -> Tensor<T> {
-        let tensor = self.graph.constant("input", [values.len()], values).expect("a small constant");
+        let tensor = self
+            .graph
+            .constant("input", [values.len()], values)
+            .expect("a small constant");
         self.graph.map_to_tile(&tensor, 0).expect("tile 0 exists");
         tensor
     }
 
     /// A vector for an output field, to be downloaded under `name`.
     pub fn output<T: Element>(&mut self, name: &str, len: usize) -> Tensor<T> {
-        let tensor = self.graph.variable_on::<T>(name, [len], 0).expect("a small variable");
-        self.results.push((name.into(), self.graph.host_read(name, &tensor.untyped()).expect("a new name")));
+        let tensor = self
+            .graph
+            .variable_on::<T>(name, [len], 0)
+            .expect("a small variable");
+        self.results.push((
+            name.into(),
+            self.graph
+                .host_read(name, &tensor.untyped())
+                .expect("a new name"),
+        ));
         tensor
     }
 
     /// A vector for an in-out field, to be downloaded under `name`.
     pub fn in_out<T: Element>(&mut self, name: &str, values: &[T]) -> Tensor<T> {
         let tensor = self.output(name, values.len());
-        self.graph.set_initial_value(&tensor, values).expect("the lengths agree");
+        self.graph
+            .set_initial_value(&tensor, values)
+            .expect("the lengths agree");
         tensor
     }
 }
@@ -77,7 +99,11 @@ impl Downloads {
     /// # Panics
     /// If there is none.
     pub fn get<T: Element>(&self, name: &str) -> Vec<T> {
-        let (_, bytes) = self.0.iter().find(|(other, _)| other == name).expect("an output of that name");
+        let (_, bytes) = self
+            .0
+            .iter()
+            .find(|(other, _)| other == name)
+            .expect("an output of that name");
         bytemuck::pod_collect_to_vec(bytes)
     }
 }

@@ -111,7 +111,11 @@ impl Reducible for Bool {
     fn sample(op: ReduceOp, rng: &mut SmallRng) -> Self {
         // Any byte but zero is true.
         let is_true = rng.random_ratio(1, 12) == (op == ReduceOp::Or);
-        bytemuck::cast(if is_true { rng.random_range(1..=u8::MAX) } else { 0 })
+        bytemuck::cast(if is_true {
+            rng.random_range(1..=u8::MAX)
+        } else {
+            0
+        })
     }
 
     fn widen(self) -> bool {
@@ -119,7 +123,11 @@ impl Reducible for Bool {
     }
 
     fn reduce(op: ReduceOp, values: &[bool]) -> bool {
-        if op == ReduceOp::And { !values.contains(&false) } else { values.contains(&true) }
+        if op == ReduceOp::And {
+            !values.contains(&false)
+        } else {
+            values.contains(&true)
+        }
     }
 
     fn matches(self, exact: bool, _: usize) -> bool {
@@ -129,9 +137,21 @@ impl Reducible for Bool {
 
 /// The results of reducing some distinct axes, in row-major order.
 pub fn reduce<T: Reducible>(array: &ArrayD<T>, op: ReduceOp, axes: &[usize]) -> Vec<T::Wide> {
-    let kept: Vec<_> = (0..array.ndim()).filter(|axis| !axes.contains(axis)).collect();
-    let count = |axes: &[usize]| axes.iter().map(|&axis| array.len_of(Axis(axis))).product::<usize>();
-    let values: Vec<_> =
-        array.view().permuted_axes([&kept, axes].concat()).iter().map(|x| x.widen()).collect();
-    (0..count(&kept)).map(|i| T::reduce(op, &values[i * count(axes)..][..count(axes)])).collect()
+    let kept: Vec<_> = (0..array.ndim())
+        .filter(|axis| !axes.contains(axis))
+        .collect();
+    let count = |axes: &[usize]| {
+        axes.iter()
+            .map(|&axis| array.len_of(Axis(axis)))
+            .product::<usize>()
+    };
+    let values: Vec<_> = array
+        .view()
+        .permuted_axes([&kept, axes].concat())
+        .iter()
+        .map(|x| x.widen())
+        .collect();
+    (0..count(&kept))
+        .map(|i| T::reduce(op, &values[i * count(axes)..][..count(axes)]))
+        .collect()
 }

@@ -9,7 +9,8 @@ use rand::prelude::*;
 /// NaN is the largest key, and −0 equals +0.
 pub fn compare<T: PartialOrd>(a: &T, b: &T) -> Ordering {
     let is_nan = |x: &T| x.partial_cmp(x).is_none();
-    a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
+    a.partial_cmp(b)
+        .unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
 }
 
 /// Sorts indices by their keys, stably.
@@ -38,7 +39,11 @@ pub fn top_k<T: Element>(
     let mut shape = keys.shape().to_vec();
     shape[axis] = k;
     let mut indices = ArrayD::zeros(shape);
-    for (row, mut out) in keys.lanes(Axis(axis)).into_iter().zip(indices.lanes_mut(Axis(axis))) {
+    for (row, mut out) in keys
+        .lanes(Axis(axis))
+        .into_iter()
+        .zip(indices.lanes_mut(Axis(axis)))
+    {
         let row = row.to_vec();
         let best = &mut argsort(&row, largest)[..k];
         best.sort_unstable();
@@ -62,18 +67,35 @@ pub fn awkward_keys<T: Element>(len: usize, rng: &mut SmallRng) -> Vec<T> {
     let bits = 8 * size_of::<T>();
     let (ones, sign) = (u64::MAX >> (64 - bits), 1 << (bits - 1));
     let infinity = if bits == 16 { 0x7C00 } else { 0x7F80_0000 };
-    let special =
-        [0, sign, 1, sign | 1, ones, ones ^ sign, infinity, infinity | sign, infinity | 1, 1 << 31, 1 << 32];
+    let special = [
+        0,
+        sign,
+        1,
+        sign | 1,
+        ones,
+        ones ^ sign,
+        infinity,
+        infinity | sign,
+        infinity | 1,
+        1 << 31,
+        1 << 32,
+    ];
     let share = *[0.0, 0.02, 0.5, 1.0].choose(rng).expect("there are shares");
     let key = |_| {
-        let word: u64 =
-            if rng.random_bool(share) { special[rng.random_range(0..special.len())] } else { rng.random() };
+        let word: u64 = if rng.random_bool(share) {
+            special[rng.random_range(0..special.len())]
+        } else {
+            rng.random()
+        };
         let word = if bits == 8 { word & 1 } else { word };
         bytemuck::pod_read_unaligned(&word.to_le_bytes()[..size_of::<T>()])
     };
     let keys: Vec<T> = (0..len).map(key).collect();
     match rng.random_range(0..8) {
-        direction @ (0 | 1) => argsort(&keys, direction == 1).iter().map(|&i| keys[i as usize]).collect(),
+        direction @ (0 | 1) => argsort(&keys, direction == 1)
+            .iter()
+            .map(|&i| keys[i as usize])
+            .collect(),
         _ => keys,
     }
 }

@@ -27,7 +27,8 @@ impl<T: Element> Pair<T> {
 
     /// One random view operation, applied to both. The rank stays at least 1.
     pub fn random_view(self, rng: &mut SmallRng) -> Self {
-        self.try_random_view(rng).expect("the arguments are in range")
+        self.try_random_view(rng)
+            .expect("the arguments are in range")
     }
 
     fn try_random_view(self, rng: &mut SmallRng) -> Result<Self> {
@@ -38,33 +39,61 @@ impl<T: Element> Pair<T> {
         let (tensor, array) = match rng.random_range(0..if array.len() < 300 { 10 } else { 7 }) {
             0 => {
                 let start = rng.random_range(0..=size / 2);
-                let range =
-                    start..rng.random_range(size / 2..=size).max(size.min(start + rng.random_range(0..9)));
-                (tensor.slice_axis(axis, range.clone())?, pick(range.collect()))
+                let range = start
+                    ..rng
+                        .random_range(size / 2..=size)
+                        .max(size.min(start + rng.random_range(0..9)));
+                (
+                    tensor.slice_axis(axis, range.clone())?,
+                    pick(range.collect()),
+                )
             }
             1 => (tensor.reverse(axis)?, pick((0..size).rev().collect())),
             2 => (
                 tensor.sub_sample(times, axis)?,
-                array.slice_axis(Axis(axis), Slice::new(0, None, times as isize)).to_owned(),
+                array
+                    .slice_axis(Axis(axis), Slice::new(0, None, times as isize))
+                    .to_owned(),
             ),
             3 | 4 => {
                 let mut order: Vec<usize> = (0..array.ndim()).collect();
                 order.shuffle(rng);
-                (tensor.dim_shuffle(&order)?, array.clone().permuted_axes(order))
+                (
+                    tensor.dim_shuffle(&order)?,
+                    array.clone().permuted_axes(order),
+                )
             }
             5 => {
                 let shape = random_factors(array.len(), rng);
-                (tensor.reshape(&shape)?, array.to_shape(shape).expect("the lengths agree").into_owned())
+                (
+                    tensor.reshape(&shape)?,
+                    array
+                        .to_shape(shape)
+                        .expect("the lengths agree")
+                        .into_owned(),
+                )
             }
             6 if size > 0 && array.ndim() > 1 => {
                 let entry = rng.random_range(0..size);
-                (tensor.index_axis(axis, entry)?, array.index_axis(Axis(axis), entry).to_owned())
+                (
+                    tensor.index_axis(axis, entry)?,
+                    array.index_axis(Axis(axis), entry).to_owned(),
+                )
             }
-            7 => (tensor.broadcast(times, axis)?, pick((0..size * times).map(|i| i % size).collect())),
-            8 => (tensor.upsample(times, axis)?, pick((0..size * times).map(|i| i / times).collect())),
+            7 => (
+                tensor.broadcast(times, axis)?,
+                pick((0..size * times).map(|i| i % size).collect()),
+            ),
+            8 => (
+                tensor.upsample(times, axis)?,
+                pick((0..size * times).map(|i| i / times).collect()),
+            ),
             _ => {
                 let cut = rng.random_range(0..=size);
-                (tensor.slices(axis, [cut..size, 0..cut])?, pick((cut..size).chain(0..cut).collect()))
+                (
+                    tensor.slices(axis, [cut..size, 0..cut])?,
+                    pick((cut..size).chain(0..cut).collect()),
+                )
             }
         };
         Ok(Self { tensor, array })
@@ -74,7 +103,10 @@ impl<T: Element> Pair<T> {
 fn random_factors(mut len: usize, rng: &mut SmallRng) -> Vec<usize> {
     let mut shape = Vec::new();
     for _ in 0..rng.random_range(0..3) {
-        let factor = (1..=len).filter(|&factor| len.is_multiple_of(factor)).choose(rng).unwrap_or(1);
+        let factor = (1..=len)
+            .filter(|&factor| len.is_multiple_of(factor))
+            .choose(rng)
+            .unwrap_or(1);
         shape.push(factor);
         len /= factor;
     }
@@ -86,7 +118,11 @@ fn random_factors(mut len: usize, rng: &mut SmallRng) -> Vec<usize> {
 ///
 /// # Errors
 /// If the tensor is another graph's.
-pub fn random_mapping<T: Type>(graph: &mut Graph, tensor: &Tensor<T>, rng: &mut SmallRng) -> Result<()> {
+pub fn random_mapping<T: Type>(
+    graph: &mut Graph,
+    tensor: &Tensor<T>,
+    rng: &mut SmallRng,
+) -> Result<()> {
     let tiles = graph.target().num_tiles();
     match rng.random_range(0..5) {
         0 => graph.map_to_tile(tensor, rng.random_range(0..tiles)),
@@ -99,7 +135,9 @@ pub fn random_mapping<T: Type>(graph: &mut Graph, tensor: &Tensor<T>, rng: &mut 
         _ => {
             let (flat, mut start) = (tensor.flatten(), 0);
             while start < flat.len() {
-                let end = flat.len().min(start + rng.random_range(1..=(flat.len() / 3).max(4)));
+                let end = flat
+                    .len()
+                    .min(start + rng.random_range(1..=(flat.len() / 3).max(4)));
                 graph.map_to_tile(&flat.slice(start..end)?, rng.random_range(0..tiles))?;
                 start = end;
             }

@@ -30,7 +30,10 @@ impl Beam {
     /// A place in the beam that no labelling fills.
     pub const DEAD: Self = Self {
         last: NONE,
-        paths: Paths { blank: IMPOSSIBLE, non_blank: IMPOSSIBLE },
+        paths: Paths {
+            blank: IMPOSSIBLE,
+            non_blank: IMPOSSIBLE,
+        },
         total: IMPOSSIBLE,
         parent: NONE,
         children: NONE,
@@ -38,8 +41,14 @@ impl Beam {
     };
 
     /// The empty labelling, before the first frame.
-    pub const ROOT: Self =
-        Self { paths: Paths { blank: 0.0, non_blank: IMPOSSIBLE }, total: 0.0, ..Self::DEAD };
+    pub const ROOT: Self = Self {
+        paths: Paths {
+            blank: 0.0,
+            non_blank: IMPOSSIBLE,
+        },
+        total: 0.0,
+        ..Self::DEAD
+    };
 
     #[inline(always)]
     pub(super) fn has_parent(&self) -> bool {
@@ -49,8 +58,14 @@ impl Beam {
     /// Enters a beam among its parent's children, if it has a parent.
     #[inline(always)]
     pub fn link(beams: &mut [Self], position: usize) {
-        let Self { parent, last: mut bits, .. } = beams[position];
-        let Some(parent) = beams.get_mut(parent as usize) else { return };
+        let Self {
+            parent,
+            last: mut bits,
+            ..
+        } = beams[position];
+        let Some(parent) = beams.get_mut(parent as usize) else {
+            return;
+        };
         let mut link = &mut parent.children;
         while *link != NONE {
             let sibling = *link as usize;
@@ -87,13 +102,16 @@ impl Spelling {
     pub fn extended(&self, label: u32) -> Self {
         // Two Feistel rounds: for one label, different labellings never come to share a fingerprint.
         let round = |half: u64, constant: u64| {
-            let product =
-                u128::from(half ^ constant.rotate_left(32) ^ u64::from(label)) * u128::from(constant);
+            let product = u128::from(half ^ constant.rotate_left(32) ^ u64::from(label))
+                * u128::from(constant);
             product as u64 ^ (product >> 64) as u64
         };
         let left = self.whole[0] ^ round(self.whole[1], 0x9E37_79B9_7F4A_7C15);
         let right = self.whole[1] ^ round(left.rotate_left(29), 0xD6E8_FEB8_6659_FD93);
-        Self { whole: [left, right], prefix: self.whole }
+        Self {
+            whole: [left, right],
+            prefix: self.whole,
+        }
     }
 }
 
@@ -135,15 +153,33 @@ impl Beams<'_> {
         }
         moved_to[width] = NONE;
 
-        let (beams, spellings) = (&mut self.beams[..winners.len()], &mut self.spellings[..winners.len()]);
+        let (beams, spellings) = (
+            &mut self.beams[..winners.len()],
+            &mut self.spellings[..winners.len()],
+        );
         let mut newcomers = Table::new(&mut table[..table_len(extensions)]);
-        for (((beam, spelling), winner), position) in
-            beams.iter_mut().zip(spellings.iter_mut()).zip(winners).zip(0..)
+        for (((beam, spelling), winner), position) in beams
+            .iter_mut()
+            .zip(spellings.iter_mut())
+            .zip(winners)
+            .zip(0..)
         {
             let ((from, place), total) = (Candidate::origin(winner.number()), winner.score());
             if let Some(place) = place {
-                let (last, paths) = (shortlist[place].class, Paths { blank: IMPOSSIBLE, non_blank: total });
-                *beam = Beam { last, paths, total, parent: moved_to[from], ..Beam::DEAD };
+                let (last, paths) = (
+                    shortlist[place].class,
+                    Paths {
+                        blank: IMPOSSIBLE,
+                        non_blank: total,
+                    },
+                );
+                *beam = Beam {
+                    last,
+                    paths,
+                    total,
+                    parent: moved_to[from],
+                    ..Beam::DEAD
+                };
                 *spelling = old.spellings[from].extended(last);
                 newcomers.insert(spelling.whole, position);
             } else {

@@ -62,7 +62,10 @@ impl Candidate {
     /// copy.
     #[inline(always)]
     pub fn origin(number: u32) -> (usize, Option<usize>) {
-        (number as usize & 0xFFFF, (number as usize >> 16).checked_sub(1))
+        (
+            number as usize & 0xFFFF,
+            (number as usize >> 16).checked_sub(1),
+        )
     }
 
     /// The same candidate with probability zero.
@@ -81,7 +84,11 @@ fn ordered(bits: i32) -> i32 {
 /// Sorts best first. `spare` is at least as long.
 #[inline(always)]
 pub(super) fn sort<S: Simd>(simd: S, candidates: &mut [Candidate], spare: &mut [Candidate]) {
-    crate::sort::words::sort::<i64>(simd.level(), cast_slice_mut(candidates), cast_slice_mut(spare));
+    crate::sort::words::sort::<i64>(
+        simd.level(),
+        cast_slice_mut(candidates),
+        cast_slice_mut(spare),
+    );
 }
 
 /// The log-probabilities of a labelling's paths, by how they end.
@@ -102,21 +109,35 @@ pub(super) fn beams_worth_extending(width: usize, place: usize) -> usize {
 
 /// The extensions under the hyperbola: about `width × (2 + ln width)`, however many classes there are.
 pub fn extension_count(width: usize, shortlist_len: usize) -> usize {
-    (0..shortlist_len).map(|place| beams_worth_extending(width, place)).sum()
+    (0..shortlist_len)
+        .map(|place| beams_worth_extending(width, place))
+        .sum()
 }
 
 /// The paths that spell each beam's labelling by staying on it for another frame.
 #[inline(always)]
-pub(super) fn generate_copies(beams: &[Beam], blank: f32, last_log_probs: &[f32], copies: &mut [Paths]) {
+pub(super) fn generate_copies(
+    beams: &[Beam],
+    blank: f32,
+    last_log_probs: &[f32],
+    copies: &mut [Paths],
+) {
     for ((copy, beam), last) in copies.iter_mut().zip(beams).zip(last_log_probs) {
-        *copy = Paths { blank: beam.total + blank, non_blank: beam.paths.non_blank + last };
+        *copy = Paths {
+            blank: beam.total + blank,
+            non_blank: beam.paths.non_blank + last,
+        };
     }
 }
 
 /// A label follows itself only after a blank.
 #[inline(always)]
 pub(super) fn extension_total(beam: &Beam, Shortlisted { class, log_prob }: Shortlisted) -> f32 {
-    (if class == beam.last { beam.paths.blank } else { beam.total }) + log_prob
+    (if class == beam.last {
+        beam.paths.blank
+    } else {
+        beam.total
+    }) + log_prob
 }
 
 /// Adds to the copies of beams `first..` the extensions that spell the same labels, and scores them.
@@ -130,7 +151,10 @@ pub(super) fn merge(
     copies: &mut [Paths],
     scored: &mut [Candidate],
 ) {
-    let blocks = copies.chunks_mut(LANES).zip(scored.chunks_mut(LANES)).zip(last_log_probs.chunks(LANES));
+    let blocks = copies
+        .chunks_mut(LANES)
+        .zip(scored.chunks_mut(LANES))
+        .zip(last_log_probs.chunks(LANES));
     for (((copies, scored), last_log_probs), first) in blocks.zip((first..).step_by(LANES)) {
         let [mut blank, mut non_blank, mut arriving, mut total] = [[IMPOSSIBLE; LANES]; 4];
         for (lane, ((copy, beam), &log_prob)) in
@@ -138,9 +162,19 @@ pub(super) fn merge(
         {
             // Without a parent, any beam will do to keep this free of branches.
             let parent = &beams[(beam.parent as usize).min(beams.len() - 1)];
-            let log_prob = if beam.has_parent() { log_prob } else { IMPOSSIBLE };
+            let log_prob = if beam.has_parent() {
+                log_prob
+            } else {
+                IMPOSSIBLE
+            };
             (blank[lane], non_blank[lane]) = (copy.blank, copy.non_blank);
-            arriving[lane] = extension_total(parent, Shortlisted { class: beam.last, log_prob });
+            arriving[lane] = extension_total(
+                parent,
+                Shortlisted {
+                    class: beam.last,
+                    log_prob,
+                },
+            );
         }
         for lane in 0..LANES {
             non_blank[lane] = log_add(non_blank[lane], arriving[lane]);

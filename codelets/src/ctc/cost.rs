@@ -52,8 +52,17 @@ pub fn look_up(format: Format) -> u64 {
 pub fn prepare(format: Format, contenders: usize) -> u64 {
     let classes = u64::from(format.classes);
     // Two comparisons and a branch for each pair, and then a subtraction, two exponentials and an add.
-    let scan = classes.div_ceil(2) * if format.kind == InputKind::Logits { 4 + 8 } else { 4 };
-    let widen = if format.is_half { classes.div_ceil(2) } else { 0 };
+    let scan = classes.div_ceil(2)
+        * if format.kind == InputKind::Logits {
+            4 + 8
+        } else {
+            4
+        };
+    let widen = if format.is_half {
+        classes.div_ceil(2)
+    } else {
+        0
+    };
     30 + widen
         + scan
         + 8 * contenders as u64
@@ -69,8 +78,13 @@ pub fn typical_contenders(format: Format) -> usize {
 
 /// Ranking one candidate in a group that is made of sorted runs of `run_len`.
 pub fn rank(group_len: usize, run_len: usize) -> u64 {
-    let searches = (group_len.div_ceil(run_len) as u64 - 1) * (4 + 5 * u64::from(run_len.ilog2() + 1));
-    8 + if run_len == 1 { 3 * group_len as u64 / 2 } else { searches }
+    let searches =
+        (group_len.div_ceil(run_len) as u64 - 1) * (4 + 5 * u64::from(run_len.ilog2() + 1));
+    8 + if run_len == 1 {
+        3 * group_len as u64 / 2
+    } else {
+        searches
+    }
 }
 
 /// Placing one ranked candidate.

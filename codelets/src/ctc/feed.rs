@@ -65,8 +65,9 @@ impl Codelet for FetchFrame {
             v.slot[lasts].fill(IMPOSSIBLE.to_bits());
             return Ok(());
         }
-        let (head, listed) =
-            split_prepared(&v.prepared[held * v.format.prepared_words()..][..v.format.prepared_words()]);
+        let (head, listed) = split_prepared(
+            &v.prepared[held * v.format.prepared_words()..][..v.format.prepared_words()],
+        );
         v.slot[0] = head.blank.to_bits();
         v.slot[shortlist].copy_from_slice(cast_slice(listed));
         v.format.last_log_probs(
@@ -107,7 +108,10 @@ impl Codelet for RelayFrame {
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let index = v.time.checked_sub(v.first).map(|time| (time / v.frames_each) as usize);
+        let index = v
+            .time
+            .checked_sub(v.first)
+            .map(|time| (time / v.frames_each) as usize);
         if let Some(slot) = index.and_then(|index| v.slots.chunks_exact(v.slot.len()).nth(index)) {
             v.slot.copy_from_slice(slot);
         }

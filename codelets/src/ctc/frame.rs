@@ -42,10 +42,18 @@ pub struct Format {
 pub enum DataError {
     /// A valid frame holds something that its [`InputKind`] rules out.
     #[error("frame {frame} of entry {entry} has {problem}")]
-    Frame { frame: usize, entry: usize, problem: DataProblem },
+    Frame {
+        frame: usize,
+        entry: usize,
+        problem: DataProblem,
+    },
     /// An entry claims more frames than there are.
     #[error("entry {entry} has length {length}, but there are only {frames} frames")]
-    Length { entry: usize, length: usize, frames: usize },
+    Length {
+        entry: usize,
+        length: usize,
+        frames: usize,
+    },
 }
 
 /// What is wrong with a frame.
@@ -58,7 +66,11 @@ pub enum DataProblem {
     NotFinite { class: usize, value: f32 },
     /// A finite number that is no probability, or no log of one. The data is probably of another kind.
     #[error("{value} for class {class}, which is not a {what}")]
-    OutOfRange { class: usize, value: f32, what: &'static str },
+    OutOfRange {
+        class: usize,
+        value: f32,
+        what: &'static str,
+    },
     /// Logits that give no class any probability.
     #[error("logits that are all -inf")]
     AllImpossible,
@@ -87,7 +99,10 @@ pub struct Shortlisted {
 }
 
 impl Shortlisted {
-    pub(super) const FILLER: Self = Self { class: 0, log_prob: IMPOSSIBLE };
+    pub(super) const FILLER: Self = Self {
+        class: 0,
+        log_prob: IMPOSSIBLE,
+    };
 }
 
 /// The lanes of every sum and block here. It is fixed, so that results do not depend on the processor.
@@ -99,7 +114,9 @@ impl Format {
     /// The classes that can extend a beam into the next `width`. For any other, `width` of these differ
     /// from the beam's last label, and give it as many labellings that rank before that class's.
     pub fn shortlist_len(self) -> usize {
-        (self.classes as usize).saturating_sub(1).min(self.width as usize + 1)
+        (self.classes as usize)
+            .saturating_sub(1)
+            .min(self.width as usize + 1)
     }
 
     /// The words of a prepared frame: a [`FrameHead`], then the shortlist.
@@ -123,7 +140,11 @@ impl Format {
 
     #[cold]
     fn problem(self, class: usize, value: f32) -> DataProblem {
-        let what = if self.kind == InputKind::Probs { "probability" } else { "log-probability" };
+        let what = if self.kind == InputKind::Probs {
+            "probability"
+        } else {
+            "log-probability"
+        };
         if value < f32::INFINITY {
             DataProblem::OutOfRange { class, value, what }
         } else {
@@ -135,7 +156,9 @@ impl Format {
     fn log_probs(self, head: &FrameHead, values: [f32; LANES]) -> [f32; LANES] {
         let mut log_probs = values;
         match self.kind {
-            InputKind::Logits => log_probs.iter_mut().for_each(|x| *x = (*x - head.max) - head.log_sum),
+            InputKind::Logits => log_probs
+                .iter_mut()
+                .for_each(|x| *x = (*x - head.max) - head.log_sum),
             InputKind::LogProbs => {}
             InputKind::Probs => {
                 for x in &mut log_probs {
@@ -157,19 +180,25 @@ impl Format {
         out: &mut [f32],
     ) {
         // An empty labelling has no last label, and so no path that ends in one.
-        let nothing = if self.kind == InputKind::Probs { 0.0 } else { IMPOSSIBLE };
+        let nothing = if self.kind == InputKind::Probs {
+            0.0
+        } else {
+            IMPOSSIBLE
+        };
         for (lasts, out) in lasts.chunks(LANES).zip(out.chunks_mut(LANES)) {
             let mut values = [nothing; LANES];
             for (value, last) in values.iter_mut().zip(lasts) {
                 let class = label(last) as usize;
                 *value = match self.is_half {
-                    true => {
-                        cast_slice::<u8, f16>(frame).get(class).map_or(nothing, |half| half.to_f32_const())
-                    }
+                    true => cast_slice::<u8, f16>(frame)
+                        .get(class)
+                        .map_or(nothing, |half| half.to_f32_const()),
                     false => cast_slice(frame).get(class).copied().unwrap_or(nothing),
                 };
             }
-            out.iter_mut().zip(self.log_probs(head, values)).for_each(|(out, log_prob)| *out = log_prob);
+            out.iter_mut()
+                .zip(self.log_probs(head, values))
+                .for_each(|(out, log_prob)| *out = log_prob);
         }
     }
 
@@ -187,10 +216,19 @@ impl Format {
         let (best, contenders) = self.best_classes(simd, frame, workspace)?;
 
         let blank = frame[self.blank as usize];
-        let mut found = FrameHead { max: 0.0, log_sum: 0.0, blank };
+        let mut found = FrameHead {
+            max: 0.0,
+            log_sum: 0.0,
+            blank,
+        };
         if self.kind == InputKind::Logits {
-            found.max =
-                best.first().map_or(blank, |best| if best.score() > blank { best.score() } else { blank });
+            found.max = best.first().map_or(blank, |best| {
+                if best.score() > blank {
+                    best.score()
+                } else {
+                    blank
+                }
+            });
             if found.max == IMPOSSIBLE {
                 return Err(DataProblem::AllImpossible);
             }
@@ -203,13 +241,25 @@ impl Format {
         let mut ceiling = f32::INFINITY;
         for (best, shortlist) in best.chunks(LANES).zip(shortlist.chunks_mut(LANES)) {
             let mut values = [1.0; LANES];
-            values.iter_mut().zip(best).for_each(|(value, best)| *value = best.score());
-            for ((listed, best), log_prob) in
-                shortlist.iter_mut().zip(best).zip(self.log_probs(&found, values))
+            values
+                .iter_mut()
+                .zip(best)
+                .for_each(|(value, best)| *value = best.score());
+            for ((listed, best), log_prob) in shortlist
+                .iter_mut()
+                .zip(best)
+                .zip(self.log_probs(&found, values))
             {
                 // Pruning needs the list to descend, which the last bit of `ln` does not promise.
-                ceiling = if log_prob < ceiling { log_prob } else { ceiling };
-                *listed = Shortlisted { class: best.number(), log_prob: ceiling };
+                ceiling = if log_prob < ceiling {
+                    log_prob
+                } else {
+                    ceiling
+                };
+                *listed = Shortlisted {
+                    class: best.number(),
+                    log_prob: ceiling,
+                };
             }
         }
         Ok(contenders)
@@ -230,7 +280,8 @@ impl Format {
         for (stretch, first) in frame.chunks(STRETCH).zip((0..).step_by(STRETCH)) {
             prefetch_after(cast_slice(stretch));
             let (vectors, rest) = stretch.as_chunks::<LANES>();
-            let mut notable = ((1 << rest.len()) - 1u64).unbounded_shl((vectors.len() * LANES) as u32);
+            let mut notable =
+                ((1 << rest.len()) - 1u64).unbounded_shl((vectors.len() * LANES) as u32);
             for (lanes, shift) in vectors.iter().zip((0..).step_by(LANES)) {
                 let values = f32x16::load_array_ref(simd, lanes);
                 notable |= (!(values.simd_le(bar) & values.simd_ge(least))).to_bitmask() << shift;
@@ -264,7 +315,10 @@ impl Format {
 fn sum_of_exp(frame: &[f32], max: f32) -> f32 {
     let (vectors, rest) = frame.as_chunks::<LANES>();
     let mut padded = [IMPOSSIBLE; LANES];
-    padded.iter_mut().zip(rest).for_each(|(lane, &value)| *lane = value);
+    padded
+        .iter_mut()
+        .zip(rest)
+        .for_each(|(lane, &value)| *lane = value);
     let mut sums = [0.0; LANES];
     for values in vectors.iter().chain((!rest.is_empty()).then_some(&padded)) {
         for (sum, value) in sums.iter_mut().zip(values) {

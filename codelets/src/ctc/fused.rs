@@ -7,7 +7,8 @@ use super::beam::{self, Beams};
 use super::candidate::{self, beams_worth_extending, extension_total};
 use super::frame::split_prepared;
 use super::{
-    Beam, Candidate, Format, IMPOSSIBLE, Paths, Shortlisted, Spelling, cost, extension_count, history, words,
+    Beam, Candidate, Format, IMPOSSIBLE, Paths, Shortlisted, Spelling, cost, extension_count,
+    history, words,
 };
 
 codelet! {
@@ -60,15 +61,22 @@ impl Codelet for Decode {
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let (format, width) = (v.format, v.format.width as usize);
         let rest = &mut cast_slice_mut(v.workspace);
-        let [candidates, spare] = [(); 2].map(|()| carve::<Candidate>(rest, candidate_count(format)));
+        let [candidates, spare] =
+            [(); 2].map(|()| carve::<Candidate>(rest, candidate_count(format)));
         let spellings = [(); 2].map(|()| carve(rest, width));
-        let [mut now, mut next] = spellings.map(|spellings| Beams { spellings, beams: carve(rest, width) });
+        let [mut now, mut next] = spellings.map(|spellings| Beams {
+            spellings,
+            beams: carve(rest, width),
+        });
         let (copies, last_log_probs) = (carve::<Paths>(rest, width), carve::<f32>(rest, width));
         (now.beams[0], now.spellings[0]) = (Beam::ROOT, Spelling::zeroed());
 
         let (mut live, mut cycles) = (1, 0);
         let prepared = &v.prepared[..v.length as usize * format.prepared_words()];
-        let frames = v.frames.iter().zip(prepared.chunks_exact(format.prepared_words()));
+        let frames = v
+            .frames
+            .iter()
+            .zip(prepared.chunks_exact(format.prepared_words()));
         for ((frame, prepared), history) in frames.zip(v.history.chunks_exact_mut(width)) {
             let (beams, (head, shortlist)) = (&now.beams[..live], split_prepared(prepared));
             format.last_log_probs(frame, head, beams, |beam| beam.last, last_log_probs);
@@ -79,7 +87,10 @@ impl Codelet for Decode {
             cycles += cost::fused_frame(format, live, tried, count);
 
             let winners = &candidates[..count.min(width)];
-            history.iter_mut().zip(winners).for_each(|(step, winner)| *step = winner.number());
+            history
+                .iter_mut()
+                .zip(winners)
+                .for_each(|(step, winner)| *step = winner.number());
             next.advance(&now, winners, copies, shortlist, rest);
             (now, next, live) = (next, now, winners.len());
         }
@@ -95,8 +106,14 @@ impl Codelet for Decode {
             }
             labels[..count].reverse();
             labels[count..].fill(0);
-            (*length, *log_prob) =
-                (count as u32, if path < live { now.beams[path].total } else { IMPOSSIBLE });
+            (*length, *log_prob) = (
+                count as u32,
+                if path < live {
+                    now.beams[path].total
+                } else {
+                    IMPOSSIBLE
+                },
+            );
         }
         cx.report_cycles(
             cycles
@@ -107,7 +124,10 @@ impl Codelet for Decode {
     }
 
     fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
-        cost::serial(n.frames.rows, cost::typical_fused_frame(n.format) + n.lengths as u64 * cost::TRACE)
+        cost::serial(
+            n.frames.rows,
+            cost::typical_fused_frame(n.format) + n.lengths as u64 * cost::TRACE,
+        )
     }
 }
 
@@ -131,12 +151,21 @@ fn add_extensions(
         *extension = Candidate::extension(extension_total(beam, listed), 0, position);
     }
     for child in beams {
-        let merged = if child.last == listed.class { child.parent as usize } else { usize::MAX };
+        let merged = if child.last == listed.class {
+            child.parent as usize
+        } else {
+            usize::MAX
+        };
         first_row[merged.min(beams.len())] = Candidate::new(IMPOSSIBLE, 0);
     }
-    let better = copies.iter().zip(&*first_row).map(|(&copy, &extension)| copy.min(extension));
-    let bar =
-        better.max().filter(|_| beams.len() == width).map_or(least_possible, |bar| bar.min(least_possible));
+    let better = copies
+        .iter()
+        .zip(&*first_row)
+        .map(|(&copy, &extension)| copy.min(extension));
+    let bar = better
+        .max()
+        .filter(|_| beams.len() == width)
+        .map_or(least_possible, |bar| bar.min(least_possible));
 
     let (mut count, mut tried) = (0, beams.len());
     for position in 0..beams.len() {
@@ -155,8 +184,11 @@ fn add_extensions(
             .take_while(|beam| beam.total + listed.log_prob >= least_score);
         let before = tried;
         for (position, beam) in reaching.enumerate() {
-            candidates[count] = Candidate::extension(extension_total(beam, listed), place, position);
-            count += usize::from(candidates[count] <= bar && !Beam::has_child(beams, position, listed.class));
+            candidates[count] =
+                Candidate::extension(extension_total(beam, listed), place, position);
+            count += usize::from(
+                candidates[count] <= bar && !Beam::has_child(beams, position, listed.class),
+            );
             tried += 1;
         }
         if tried == before {

@@ -19,7 +19,11 @@ pub(super) fn trace(
     mut beam: usize,
     mut visit: impl FnMut(usize, u32),
 ) -> usize {
-    for (time, prepared) in prepared.chunks_exact(format.prepared_words()).enumerate().rev() {
+    for (time, prepared) in prepared
+        .chunks_exact(format.prepared_words())
+        .enumerate()
+        .rev()
+    {
         let place;
         (beam, place) = Candidate::origin(history[time * format.width as usize + beam]);
         if let Some(place) = place {
@@ -48,8 +52,13 @@ impl Codelet for RecordWinners {
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let start = v.time.checked_sub(v.first).map(|held| held as usize * v.winners.len());
-        let steps = start.and_then(|start| v.history.get_mut(start..)).unwrap_or_default();
+        let start = v
+            .time
+            .checked_sub(v.first)
+            .map(|held| held as usize * v.winners.len());
+        let steps = start
+            .and_then(|start| v.history.get_mut(start..))
+            .unwrap_or_default();
         steps
             .iter_mut()
             .zip(cast_slice::<_, Candidate>(v.winners))
@@ -91,7 +100,10 @@ impl Codelet for TracePaths {
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let valid_words = v.length.saturating_sub(v.first) as usize * v.format.prepared_words();
-        let (prepared, paths) = (&v.prepared[..valid_words.min(v.prepared.len())], v.after.len());
+        let (prepared, paths) = (
+            &v.prepared[..valid_words.min(v.prepared.len())],
+            v.after.len(),
+        );
         for (path, (before, &after)) in v.before.iter_mut().zip(v.after).enumerate() {
             let gain = |time: usize, label| v.gained[time * paths + path] = label;
             *before = if after == NONE {
@@ -105,7 +117,11 @@ impl Codelet for TracePaths {
 
     /// The one whose turn it is sets the step's length, so all are charged as if it were theirs.
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        cost::shared(target, n.after, 4 + (n.history / n.format.width as usize) as u64 * cost::TRACE)
+        cost::shared(
+            target,
+            n.after,
+            4 + (n.history / n.format.width as usize) as u64 * cost::TRACE,
+        )
     }
 }
 
@@ -129,8 +145,14 @@ impl Codelet for WriteOutput {
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         v.labels.fill(0);
-        let gained = v.gained.iter().filter(|&&label| label != NONE && v.total > IMPOSSIBLE);
-        v.labels.iter_mut().zip(gained.clone()).for_each(|(label, &gained)| *label = gained);
+        let gained = v
+            .gained
+            .iter()
+            .filter(|&&label| label != NONE && v.total > IMPOSSIBLE);
+        v.labels
+            .iter_mut()
+            .zip(gained.clone())
+            .for_each(|(label, &gained)| *label = gained);
         (*v.length, *v.log_prob) = (gained.count() as u32, v.total);
         Ok(())
     }

@@ -34,7 +34,9 @@ pub use self::fused::Decode;
 pub use self::history::{RecordWinners, TracePaths, WriteOutput};
 pub use self::prepare::PrepareFrames;
 pub use self::sort::{RankCandidates, ReduceCandidates};
-pub use self::stages::{GenerateCopies, GenerateExtensions, MergeCandidates, SelectExtensions, UpdateBeams};
+pub use self::stages::{
+    GenerateCopies, GenerateExtensions, MergeCandidates, SelectExtensions, UpdateBeams,
+};
 
 /// The widest beam. A candidate's number has 16 bits for its beam, and 16 for its place in the shortlist.
 pub const MAX_BEAM_WIDTH: usize = 1 << 14;

@@ -37,15 +37,23 @@ impl Codelet for PrepareFrames {
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let (entry, first, length) = (v.entry as usize, v.first as usize, v.length as usize);
         if v.length > v.capacity {
-            return Err(DataError::Length { entry, length, frames: v.capacity as usize }.into());
+            return Err(DataError::Length {
+                entry,
+                length,
+                frames: v.capacity as usize,
+            }
+            .into());
         }
         let valid = length.saturating_sub(first).min(v.frames.len());
         let (prepared, padding) = v.prepared.split_at_mut(valid * v.format.prepared_words());
         padding.fill(0);
 
         let mut cycles = 0;
-        for ((bytes, prepared), frame) in
-            v.frames.iter().zip(prepared.chunks_exact_mut(v.format.prepared_words())).zip(first..)
+        for ((bytes, prepared), frame) in v
+            .frames
+            .iter()
+            .zip(prepared.chunks_exact_mut(v.format.prepared_words()))
+            .zip(first..)
         {
             let values = if v.format.is_half {
                 widen(cast_slice(bytes), v.widened);
@@ -53,19 +61,32 @@ impl Codelet for PrepareFrames {
             } else {
                 cast_slice(bytes)
             };
-            let contenders = v.format.prepare(simd, values, cast_slice_mut(v.contenders), prepared);
+            let contenders = v
+                .format
+                .prepare(simd, values, cast_slice_mut(v.contenders), prepared);
             cycles += cost::prepare(
                 v.format,
-                contenders.map_err(|problem| DataError::Frame { frame, entry, problem })?,
+                contenders.map_err(|problem| DataError::Frame {
+                    frame,
+                    entry,
+                    problem,
+                })?,
             );
         }
         // The workers share the frames.
         let busiest = cycles / valid.max(1) as u64 * valid.div_ceil(cx.workers()) as u64;
-        cx.report_cycles(cost::serial(1, busiest + (padding.len() / (2 * cx.workers())) as u64));
+        cx.report_cycles(cost::serial(
+            1,
+            busiest + (padding.len() / (2 * cx.workers())) as u64,
+        ));
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        cost::shared(target, n.frames.rows, cost::prepare(n.format, cost::typical_contenders(n.format)))
+        cost::shared(
+            target,
+            n.frames.rows,
+            cost::prepare(n.format, cost::typical_contenders(n.format)),
+        )
     }
 }

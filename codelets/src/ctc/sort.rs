@@ -31,7 +31,11 @@ impl Codelet for RankCandidates {
         let own = &v.group[v.first as usize..][..v.ranks.len()];
         if v.run_len == 1 {
             for (rank, &candidate) in v.ranks.iter_mut().zip(own) {
-                *rank = (v.group.iter().map(|&other| u64::from(other < candidate)).sum::<u64>() as u32)
+                *rank = (v
+                    .group
+                    .iter()
+                    .map(|&other| u64::from(other < candidate))
+                    .sum::<u64>() as u32)
                     .min(v.keep);
             }
             return Ok(());
@@ -44,7 +48,10 @@ impl Codelet for RankCandidates {
                 if candidate < previous {
                     before = run.partition_point(|&other| other < candidate);
                 }
-                before += run[before..].iter().take_while(|&&other| other < candidate).count();
+                before += run[before..]
+                    .iter()
+                    .take_while(|&&other| other < candidate)
+                    .count();
                 (*rank, previous) = ((*rank + before as u32).min(v.keep), candidate);
             }
         }

@@ -28,7 +28,12 @@ impl Codelet for GenerateCopies {
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        candidate::generate_copies(cast_slice(v.beams), v.blank, v.last_log_probs, cast_slice_mut(v.copies));
+        candidate::generate_copies(
+            cast_slice(v.beams),
+            v.blank,
+            v.last_log_probs,
+            cast_slice_mut(v.copies),
+        );
         Ok(())
     }
 
@@ -68,14 +73,17 @@ impl Codelet for GenerateExtensions {
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let (beams, shortlist): (&[Beam], &[Shortlisted]) = (cast_slice(v.beams), cast_slice(v.shortlist));
+        let (beams, shortlist): (&[Beam], &[Shortlisted]) =
+            (cast_slice(v.beams), cast_slice(v.shortlist));
         let [mut place, mut beam] = v.first.map(|index| index as usize);
         let mut row_len = beams_worth_extending(beams.len(), place);
         for extension in cast_slice_mut(v.extensions) {
             if beam == row_len {
-                (place, beam, row_len) = (place + 1, 0, beams_worth_extending(beams.len(), place + 1));
+                (place, beam, row_len) =
+                    (place + 1, 0, beams_worth_extending(beams.len(), place + 1));
             }
-            *extension = Candidate::extension(extension_total(&beams[beam], shortlist[place]), place, beam);
+            *extension =
+                Candidate::extension(extension_total(&beams[beam], shortlist[place]), place, beam);
             beam += 1;
         }
         Ok(())
@@ -108,7 +116,13 @@ impl Codelet for MergeCandidates {
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let (copies, candidates) = (cast_slice_mut(v.copies), cast_slice_mut(v.candidates));
-        candidate::merge(cast_slice(v.beams), v.first as usize, v.last_log_probs, copies, candidates);
+        candidate::merge(
+            cast_slice(v.beams),
+            v.first as usize,
+            v.last_log_probs,
+            copies,
+            candidates,
+        );
         Ok(())
     }
 
@@ -134,7 +148,8 @@ impl Codelet for SelectExtensions {
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let (beams, shortlist): (&[Beam], &[Shortlisted]) = (cast_slice(v.beams), cast_slice(v.shortlist));
+        let (beams, shortlist): (&[Beam], &[Shortlisted]) =
+            (cast_slice(v.beams), cast_slice(v.shortlist));
         for extension in cast_slice_mut::<_, Candidate>(v.extensions) {
             let (beam, place) = Candidate::origin(extension.number());
             if place.is_some_and(|place| Beam::has_child(beams, beam, shortlist[place].class)) {
@@ -183,17 +198,30 @@ impl Codelet for UpdateBeams {
         let (beams, workspace) = cast_slice_mut::<_, u32>(rest).split_at_mut(v.beams.len());
         spellings.copy_from_slice(v.spellings);
         beams.copy_from_slice(v.beams);
-        let old = Beams { beams: cast_slice_mut(beams), spellings: cast_slice_mut(spellings) };
-        let mut new = Beams { beams: cast_slice_mut(v.beams), spellings: cast_slice_mut(v.spellings) };
+        let old = Beams {
+            beams: cast_slice_mut(beams),
+            spellings: cast_slice_mut(spellings),
+        };
+        let mut new = Beams {
+            beams: cast_slice_mut(v.beams),
+            spellings: cast_slice_mut(v.spellings),
+        };
 
         let winners: &[Candidate] = cast_slice(v.winners);
         let live = winners.partition_point(|winner| winner.score() > IMPOSSIBLE);
-        new.advance(&old, &winners[..live], cast_slice(v.copies), cast_slice(v.shortlist), workspace);
+        new.advance(
+            &old,
+            &winners[..live],
+            cast_slice(v.copies),
+            cast_slice(v.shortlist),
+            workspace,
+        );
         new.beams[live..].fill(Beam::DEAD);
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        cost::moving(target, n.beams + 2 * n.spellings) + cost::shared(target, n.winners, cost::ADVANCE)
+        cost::moving(target, n.beams + 2 * n.spellings)
+            + cost::shared(target, n.winners, cost::ADVANCE)
     }
 }

@@ -35,8 +35,13 @@ impl<'a> Block<'a> {
     /// The first operand where the third is true, and the second elsewhere.
     #[inline(always)]
     pub(super) fn select<T: Pod>(&mut self) {
-        let choices = self.operand::<T>(0).iter().zip(self.operand(1)).zip(self.operands[2]);
-        for (result, ((&a, &b), &condition)) in cast_slice_mut(self.result).iter_mut().zip(choices) {
+        let choices = self
+            .operand::<T>(0)
+            .iter()
+            .zip(self.operand(1))
+            .zip(self.operands[2]);
+        for (result, ((&a, &b), &condition)) in cast_slice_mut(self.result).iter_mut().zip(choices)
+        {
             *result = std::hint::select_unpredictable(condition != 0, a, b);
         }
     }

@@ -30,12 +30,18 @@ impl Pattern {
         for (turns, repeats) in loops {
             match merged.last_mut() {
                 Some(inner) if (inner.stride == 0) == repeats => inner.turns *= turns,
-                _ => merged.push(Loop { turns, stride: if repeats { 0 } else { moved } }),
+                _ => merged.push(Loop {
+                    turns,
+                    stride: if repeats { 0 } else { moved },
+                }),
             }
             moved *= if repeats { 1 } else { turns };
         }
         if merged.is_empty() {
-            merged.push(Loop { turns: 1, stride: 0 });
+            merged.push(Loop {
+                turns: 1,
+                stride: 0,
+            });
         }
         Self { loops: merged }
     }
@@ -57,7 +63,10 @@ impl Pattern {
 
     fn gather_as<T: Pod>(&self, input: &[T], start: usize, mut block: &mut [T]) {
         let inner = self.loops[0];
-        let next = self.loops.get(1).copied().unwrap_or(Loop { turns: 1, stride: 0 });
+        let next = self.loops.get(1).copied().unwrap_or(Loop {
+            turns: 1,
+            stride: 0,
+        });
         let (mut row, mut column) = (start / inner.turns, start % inner.turns);
         while !block.is_empty() {
             // Rows may be very short, so the divisions are done once for each sweep of the second loop.

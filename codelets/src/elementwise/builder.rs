@@ -41,7 +41,11 @@ impl KernelBuilder {
     /// The elements of a field.
     pub fn read(&mut self, source: Source, dtype: DType) -> Value {
         let stored = self.define(Op::Read(source), dtype, &[]);
-        let id = if dtype == DType::F16 { self.define(Op::Widen, dtype, &[stored]) } else { stored };
+        let id = if dtype == DType::F16 {
+            self.define(Op::Widen, dtype, &[stored])
+        } else {
+            stored
+        };
         Value { id, dtype }
     }
 
@@ -51,37 +55,63 @@ impl KernelBuilder {
             DType::F16 => f16::from_bits(bits as u16).to_f32().to_bits().into(),
             _ => bits,
         };
-        Value { id: self.define(Op::Constant(bits.to_le_bytes()), dtype, &[]), dtype }
+        Value {
+            id: self.define(Op::Constant(bits.to_le_bytes()), dtype, &[]),
+            dtype,
+        }
     }
 
     /// Applies an operation.
     pub fn unary(&mut self, op: UnaryOp, x: Value) -> Value {
         assert!(op.domain().contains(x.dtype), "{op:?} of {x:?}");
         let id = self.define(Op::Unary(op), x.dtype, &[x.id]);
-        Value { id, dtype: if op.is_test() { DType::Bool } else { x.dtype } }
+        Value {
+            id,
+            dtype: if op.is_test() { DType::Bool } else { x.dtype },
+        }
     }
 
     /// Applies an operation.
     pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
-        assert!(op.domain().contains(a.dtype) && a.dtype == b.dtype, "{op:?} of {a:?} and {b:?}");
+        assert!(
+            op.domain().contains(a.dtype) && a.dtype == b.dtype,
+            "{op:?} of {a:?} and {b:?}"
+        );
         let id = match op {
             BinaryOp::Gt => self.define(Op::Binary(BinaryOp::Lt), a.dtype, &[b.id, a.id]),
             BinaryOp::Gteq => self.define(Op::Binary(BinaryOp::Lteq), a.dtype, &[b.id, a.id]),
             _ => self.define(Op::Binary(op), a.dtype, &[a.id, b.id]),
         };
-        Value { id, dtype: if op.is_comparison() { DType::Bool } else { a.dtype } }
+        Value {
+            id,
+            dtype: if op.is_comparison() {
+                DType::Bool
+            } else {
+                a.dtype
+            },
+        }
     }
 
     /// `a` where `condition` holds, and `b` elsewhere.
     pub fn select(&mut self, a: Value, b: Value, condition: Value) -> Value {
-        assert!(a.dtype == b.dtype && condition.dtype == DType::Bool, "{a:?} or {b:?} by {condition:?}");
-        Value { id: self.define(Op::Select, a.dtype, &[a.id, b.id, condition.id]), dtype: a.dtype }
+        assert!(
+            a.dtype == b.dtype && condition.dtype == DType::Bool,
+            "{a:?} or {b:?} by {condition:?}"
+        );
+        Value {
+            id: self.define(Op::Select, a.dtype, &[a.id, b.id, condition.id]),
+            dtype: a.dtype,
+        }
     }
 
     /// Converts a value. A cast to `float16` rounds at once, even from `float16`.
     pub fn cast(&mut self, x: Value, to: DType) -> Value {
         let held_alike = x.dtype == to || (x.dtype.is_float() && to.is_float());
-        let mut id = if held_alike { x.id } else { self.define(Op::Cast(to), x.dtype, &[x.id]) };
+        let mut id = if held_alike {
+            x.id
+        } else {
+            self.define(Op::Cast(to), x.dtype, &[x.id])
+        };
         if to == DType::F16 {
             let stored = self.narrow(id);
             id = self.define(Op::Widen, to, &[stored]);
@@ -91,24 +121,43 @@ impl KernelBuilder {
 
     /// The kernel that writes these values to its outputs, whose vertices together have `len` elements.
     pub fn finish(mut self, outputs: &[Value], target: &Target, len: usize) -> Kernel {
-        let stored =
-            |builder: &mut Self, x: &Value| if x.dtype == DType::F16 { builder.narrow(x.id) } else { x.id };
-        let results: Vec<_> = outputs.iter().map(|x| (stored(&mut self, x), x.dtype)).collect();
+        let stored = |builder: &mut Self, x: &Value| {
+            if x.dtype == DType::F16 {
+                builder.narrow(x.id)
+            } else {
+                x.id
+            }
+        };
+        let results: Vec<_> = outputs
+            .iter()
+            .map(|x| (stored(&mut self, x), x.dtype))
+            .collect();
         let (prologue, body) = schedule(&self.definitions, &results);
         Kernel::new(&prologue, &body, target, len)
     }
 
     fn narrow(&mut self, id: usize) -> usize {
         match &self.definitions[id] {
-            Definition { op: Op::Widen, operands, .. } => operands[0],
+            Definition {
+                op: Op::Widen,
+                operands,
+                ..
+            } => operands[0],
             _ => self.define(Op::Narrow, DType::F16, &[id]),
         }
     }
 
     fn define(&mut self, op: Op, dtype: DType, operands: &[usize]) -> usize {
-        *self.ids.entry(Definition { op, dtype, operands: operands.to_vec() }).or_insert_with_key(|new| {
-            self.definitions.push(new.clone());
-            self.definitions.len() - 1
-        })
+        *self
+            .ids
+            .entry(Definition {
+                op,
+                dtype,
+                operands: operands.to_vec(),
+            })
+            .or_insert_with_key(|new| {
+                self.definitions.push(new.clone());
+                self.definitions.len() - 1
+            })
     }
 }

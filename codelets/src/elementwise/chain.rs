@@ -76,9 +76,15 @@ impl<'a> Operand<'a> {
         if place == Place::None {
             return Self::default();
         }
-        let (is_input, stride) =
-            (matches!(place, Place::Input { .. }), usize::from(!readable.is_uniform(place)));
-        Self { elements: cast_slice(readable.get(place)), is_input, stride }
+        let (is_input, stride) = (
+            matches!(place, Place::Input { .. }),
+            usize::from(!readable.is_uniform(place)),
+        );
+        Self {
+            elements: cast_slice(readable.get(place)),
+            is_input,
+            stride,
+        }
     }
 
     #[inline(always)]
@@ -100,12 +106,19 @@ pub(super) fn run<S: Simd>(
     result: &mut [u8],
     bypass: Option<&Bypass>,
 ) {
-    let (mut links, mut running) = ([(Link::Abs, Operand::default()); MAX_LINKS], steps[0].operands[0]);
+    let (mut links, mut running) = (
+        [(Link::Abs, Operand::default()); MAX_LINKS],
+        steps[0].operands[0],
+    );
     let first = Operand::at(running, readable);
     for (slot, step) in links.iter_mut().zip(steps) {
         let [left, right, _] = step.operands;
-        let link = Link::new(step.op, left != running).expect("the scheduler chains only such steps");
-        *slot = (link, Operand::at(if left == running { right } else { left }, readable));
+        let link =
+            Link::new(step.op, left != running).expect("the scheduler chains only such steps");
+        *slot = (
+            link,
+            Operand::at(if left == running { right } else { left }, readable),
+        );
         running = step.result;
     }
     pass(simd, first, &links[..steps.len()], result, bypass);
@@ -123,7 +136,10 @@ fn pass<S: Simd>(
     let lanes = S::f32s::LEN;
     let group = VECTORS * lanes;
     let (zero, nan) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, f32::NAN));
-    for (at, result) in (0..).step_by(group).zip(cast_slice_mut::<u8, f32>(result).chunks_exact_mut(group)) {
+    for (at, result) in (0..)
+        .step_by(group)
+        .zip(cast_slice_mut::<u8, f32>(result).chunks_exact_mut(group))
+    {
         let mut running = [zero; VECTORS];
         macro_rules! each {
             (|$a:ident| $value:expr) => {
@@ -135,7 +151,10 @@ fn pass<S: Simd>(
             ($operand:expr, |$a:pat_param, $b:ident| $value:expr) => {{
                 let operand = $operand.group(at, group);
                 for (i, slot) in running.iter_mut().enumerate() {
-                    let ($a, $b) = (*slot, S::f32s::from_slice(simd, &operand[i * lanes..][..lanes]));
+                    let ($a, $b) = (
+                        *slot,
+                        S::f32s::from_slice(simd, &operand[i * lanes..][..lanes]),
+                    );
                     *slot = $value;
                 }
             }};
@@ -149,10 +168,18 @@ fn pass<S: Simd>(
                 Link::Mul => each!(operand, |a, b| a * b),
                 Link::Div => each!(operand, |a, b| a / b),
                 Link::DivFrom => each!(operand, |b, a| a / b),
-                Link::Max => each!(operand, |a, b| a.simd_eq(a).select(a.simd_gt(b).select(a, b), a)),
-                Link::MaxFrom => each!(operand, |b, a| a.simd_eq(a).select(a.simd_gt(b).select(a, b), a)),
-                Link::Min => each!(operand, |a, b| a.simd_eq(a).select(a.simd_lt(b).select(a, b), a)),
-                Link::MinFrom => each!(operand, |b, a| a.simd_eq(a).select(a.simd_lt(b).select(a, b), a)),
+                Link::Max => each!(operand, |a, b| a
+                    .simd_eq(a)
+                    .select(a.simd_gt(b).select(a, b), a)),
+                Link::MaxFrom => each!(operand, |b, a| a
+                    .simd_eq(a)
+                    .select(a.simd_gt(b).select(a, b), a)),
+                Link::Min => each!(operand, |a, b| a
+                    .simd_eq(a)
+                    .select(a.simd_lt(b).select(a, b), a)),
+                Link::MinFrom => each!(operand, |b, a| a
+                    .simd_eq(a)
+                    .select(a.simd_lt(b).select(a, b), a)),
                 Link::Abs => each!(|x| x.abs()),
                 Link::Neg => each!(|x| -x),
                 Link::Square => each!(|x| x * x),

@@ -20,15 +20,22 @@ impl Cost {
         let mut cost = Self::default();
         // On a tile, operands are read within an operation's loop, and `float16` arithmetic needs no
         // conversion.
-        let computes =
-            |step: &&Step| matches!(step.op, Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_));
+        let computes = |step: &&Step| {
+            matches!(
+                step.op,
+                Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_)
+            )
+        };
         let only_moves = !body.iter().any(|step| computes(&step));
         for step in body.iter().filter(|step| only_moves || computes(step)) {
             let Rate { cycles, elements } = rate(step);
             cost.per_group[elements.ilog2() as usize] += cycles;
             cost.fixed = cost.fixed.max(entry_cycles(step));
         }
-        if body.iter().any(|step| matches!(step.op, Op::Read(Source::Output(_)))) {
+        if body
+            .iter()
+            .any(|step| matches!(step.op, Op::Read(Source::Output(_))))
+        {
             cost.fixed = cost.fixed.max(IN_PLACE_ENTRY_CYCLES);
         }
         cost.fixed += prologue.iter().map(|step| rate(step).cycles).sum::<u64>();
@@ -38,8 +45,11 @@ impl Cost {
     /// The cycles of the slowest worker, when those of a tile share `len` elements.
     pub(super) fn worker_cycles(&self, len: usize, target: &Target) -> u64 {
         let elements = len.div_ceil(target.workers) as u64;
-        let loops =
-            self.per_group.iter().zip([1, 2, 4]).map(|(cycles, group)| cycles * elements.div_ceil(group));
+        let loops = self
+            .per_group
+            .iter()
+            .zip([1, 2, 4])
+            .map(|(cycles, group)| cycles * elements.div_ceil(group));
         self.fixed + loops.sum::<u64>()
     }
 }
@@ -66,12 +76,22 @@ fn rate(step: &Step) -> Rate {
         Op::Unary(op) => op.rate(step.dtype),
         Op::Binary(op) => op.rate(step.dtype),
         Op::Select => BinaryOp::Max.rate(DType::I32),
-        Op::Widen => Rate { cycles: 1, elements: 2 },
-        Op::Narrow => Rate { cycles: 2, elements: 4 },
-        Op::Cast(_) => Rate { cycles: 2, elements: 1 },
+        Op::Widen => Rate {
+            cycles: 1,
+            elements: 2,
+        },
+        Op::Narrow => Rate {
+            cycles: 2,
+            elements: 4,
+        },
+        Op::Cast(_) => Rate {
+            cycles: 2,
+            elements: 1,
+        },
         // One load or store of 64 bits a cycle.
-        Op::Read(_) | Op::Constant(_) | Op::Copy => {
-            Rate { cycles: 1, elements: (8 / step.dtype.size() as u64).min(4) }
-        }
+        Op::Read(_) | Op::Constant(_) | Op::Copy => Rate {
+            cycles: 1,
+            elements: (8 / step.dtype.size() as u64).min(4),
+        },
     }
 }

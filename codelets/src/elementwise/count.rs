@@ -8,12 +8,20 @@ use poplar_sim::prelude::*;
 const CYCLES: u64 = 12;
 
 fn is_before(count: i64, limit: i64, step: i32) -> bool {
-    if step > 0 { count < limit } else { count > limit }
+    if step > 0 {
+        count < limit
+    } else {
+        count > limit
+    }
 }
 
 /// The value of a counter's bits.
 fn value(bits: u32, signed: bool) -> i64 {
-    if signed { bits.cast_signed().into() } else { bits.into() }
+    if signed {
+        bits.cast_signed().into()
+    } else {
+        bits.into()
+    }
 }
 
 codelet! {

@@ -74,7 +74,9 @@ fn count(out: &mut [u8], size: usize, first: u64, loops: &[RegionDim]) {
     let values = (0..).map(|turn: u64| first.wrapping_add(turn.wrapping_mul(stride)));
     if let [outer, _, ..] = loops {
         let parts = out.chunks_exact_mut(out.len() / outer.size);
-        parts.zip(values).for_each(|(part, first)| count(part, size, first, &loops[1..]));
+        parts
+            .zip(values)
+            .for_each(|(part, first)| count(part, size, first, &loops[1..]));
     } else {
         by_size!(size, T => cast_slice_mut::<u8, T>(out).iter_mut().zip(values).for_each(|(x, value)| *x = value as T));
     }

@@ -35,7 +35,11 @@ macro_rules! by_integer {
 }
 
 #[inline(never)]
-pub(super) fn unary(op: UnaryOp, dtype: DType, block: &mut Block<'_>) -> Result<(), ArithmeticError> {
+pub(super) fn unary(
+    op: UnaryOp,
+    dtype: DType,
+    block: &mut Block<'_>,
+) -> Result<(), ArithmeticError> {
     if dtype == DType::Bool {
         block.unary(|x: u8| u8::from(x == 0));
         return Ok(());
@@ -76,7 +80,11 @@ pub(super) fn binary(
 
 /// Every operation on integers, in the vectors that all processors have.
 #[inline(never)]
-fn baseline_binary(op: BinaryOp, dtype: DType, block: &mut Block<'_>) -> Result<(), ArithmeticError> {
+fn baseline_binary(
+    op: BinaryOp,
+    dtype: DType,
+    block: &mut Block<'_>,
+) -> Result<(), ArithmeticError> {
     by_integer!(dtype, T, U => {
         // A count that is negative, or not below the width, shifts every bit out.
         const WIDTH: U = U::BITS as U;
@@ -113,7 +121,9 @@ fn baseline_binary(op: BinaryOp, dtype: DType, block: &mut Block<'_>) -> Result<
 
 /// The low 64 bits of a power. As in PopLibs, a negative exponent gives 0.
 fn power(base: i128, exponent: i128) -> u64 {
-    let Ok(mut exponent) = u64::try_from(exponent) else { return 0 };
+    let Ok(mut exponent) = u64::try_from(exponent) else {
+        return 0;
+    };
     let (mut square, mut product) = (base as u64, 1u64);
     while exponent != 0 {
         if exponent & 1 == 1 {
@@ -131,7 +141,9 @@ fn logic(op: BinaryOp, block: &mut Block<'_>) {
         ($operator:tt) => { block.binary(|a: u8, b| u8::from(u8::from(a != 0) $operator u8::from(b != 0))) };
     }
     match op {
-        BinaryOp::LogicalAnd | BinaryOp::BitwiseAnd => block.binary(|a: u8, b| u8::from(a.min(b) != 0)),
+        BinaryOp::LogicalAnd | BinaryOp::BitwiseAnd => {
+            block.binary(|a: u8, b| u8::from(a.min(b) != 0))
+        }
         BinaryOp::LogicalOr | BinaryOp::BitwiseOr => block.binary(|a: u8, b| u8::from(a | b != 0)),
         BinaryOp::Eq | BinaryOp::BitwiseXnor => each!(==),
         BinaryOp::Neq | BinaryOp::BitwiseXor => each!(!=),

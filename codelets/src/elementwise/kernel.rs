@@ -51,7 +51,13 @@ pub(super) enum Op {
 impl Op {
     /// The bytes of an element of the result, given the type of the operands.
     pub(super) fn result_size(self, dtype: DType) -> u8 {
-        let widened = |dtype: DType| if dtype == DType::F16 { 4 } else { dtype.size() as u8 };
+        let widened = |dtype: DType| {
+            if dtype == DType::F16 {
+                4
+            } else {
+                dtype.size() as u8
+            }
+        };
         match self {
             Self::Read(_) | Self::Copy | Self::Narrow => dtype.size() as u8,
             Self::Cast(to) => widened(to),
@@ -99,7 +105,9 @@ pub struct Layout {
 impl Layout {
     /// The elements in a block, for a vertex of `len`.
     pub(super) fn block(&self, len: usize) -> usize {
-        len.max(1).next_multiple_of(MIN_BLOCK).min(self.max_block as usize)
+        len.max(1)
+            .next_multiple_of(MIN_BLOCK)
+            .min(self.max_block as usize)
     }
 
     /// The words of scratch that a vertex of `len` elements needs.
@@ -130,11 +138,26 @@ impl Kernel {
                 element_bytes = element_bytes.max(size.into());
             }
         }
-        let workspace = if target.is_host() { HOST_WORKSPACE_BYTES } else { TILE_WORKSPACE_BYTES };
+        let workspace = if target.is_host() {
+            HOST_WORKSPACE_BYTES
+        } else {
+            TILE_WORKSPACE_BYTES
+        };
         let fitting = workspace / (registers * element_bytes).max(1) as usize;
-        let is_one_chain = body.first().is_some_and(|step| usize::from(step.links) == body.len());
-        let max_block =
-            1 << fitting.clamp(MIN_BLOCK, if is_one_chain { MAX_CHAIN_BLOCK } else { MAX_BLOCK }).ilog2();
+        let is_one_chain = body
+            .first()
+            .is_some_and(|step| usize::from(step.links) == body.len());
+        let max_block = 1
+            << fitting
+                .clamp(
+                    MIN_BLOCK,
+                    if is_one_chain {
+                        MAX_CHAIN_BLOCK
+                    } else {
+                        MAX_BLOCK
+                    },
+                )
+                .ilog2();
         let layout = Layout {
             prologue: prologue.len() as u32,
             registers,

@@ -59,7 +59,14 @@ impl Codelet for Map {
         while start < v.len {
             // The first block is the longest, and only the last may be too short for a chain.
             let room = block_len.min(v.len - start);
-            let span = Span { start, len: if room < GRAIN { room } else { room - room % GRAIN } };
+            let span = Span {
+                start,
+                len: if room < GRAIN {
+                    room
+                } else {
+                    room - room % GRAIN
+                },
+            };
             let mut steps = &v.steps[first_step..];
             while let [step, rest @ ..] = steps {
                 // Traps need the result of every step.
@@ -75,9 +82,12 @@ impl Codelet for Map {
                 if let Op::Read(source) = step.op {
                     memory.read(span, source, v.patterns, step.result);
                 } else {
-                    let ((readable, result), [a, b, c]) = (memory.split(span, step.result), step.operands);
-                    let mut block =
-                        Block { operands: [readable.get(a), readable.get(b), readable.get(c)], result };
+                    let ((readable, result), [a, b, c]) =
+                        (memory.split(span, step.result), step.operands);
+                    let mut block = Block {
+                        operands: [readable.get(a), readable.get(b), readable.get(c)],
+                        result,
+                    };
                     apply(simd, step, &mut block, &mut rounding)?;
                     if traps {
                         traps::check(behaviour, step, &block)?;
@@ -121,7 +131,11 @@ fn apply(
         Op::Widen => math::widen(block.operand(0), cast_slice_mut(block.result)),
         Op::Narrow => rounding.narrow(block.operand(0), cast_slice_mut(block.result))?,
         Op::Copy => block.result.copy_from_slice(block.operands[0]),
-        Op::Constant(bits) => fill(block.result, op.result_size(dtype).into(), u64::from_le_bytes(bits)),
+        Op::Constant(bits) => fill(
+            block.result,
+            op.result_size(dtype).into(),
+            u64::from_le_bytes(bits),
+        ),
         Op::Read(_) => unreachable!("reads are not computed"),
     }
     Ok(())

@@ -55,13 +55,25 @@ impl Memory<'_> {
     /// The block at `result`, apart from everything else.
     #[inline(always)]
     pub(super) fn split(&mut self, span: Span, result: Place) -> (Readable<'_>, &mut [u8]) {
-        let Self { inputs, stride, uniform, .. } = *self;
+        let Self {
+            inputs,
+            stride,
+            uniform,
+            ..
+        } = *self;
         match result {
             Place::Register { index, size } => {
                 let (below, rest) = self.registers.split_at_mut(usize::from(index) * stride);
                 let (own, above) = rest.split_at_mut(stride);
                 (
-                    Readable { span, inputs, below, above, stride, uniform },
+                    Readable {
+                        span,
+                        inputs,
+                        below,
+                        above,
+                        stride,
+                        uniform,
+                    },
                     &mut own[..span.len * usize::from(size)],
                 )
             }
@@ -71,11 +83,20 @@ impl Memory<'_> {
                     Some(index) => self.updated.row_mut(index),
                 };
                 (
-                    Readable { span, inputs, below: self.registers, above: &[], stride, uniform },
+                    Readable {
+                        span,
+                        inputs,
+                        below: self.registers,
+                        above: &[],
+                        stride,
+                        uniform,
+                    },
                     &mut row[span.bytes(size)],
                 )
             }
-            Place::None | Place::Input { .. } => unreachable!("a step writes a register or an output"),
+            Place::None | Place::Input { .. } => {
+                unreachable!("a step writes a register or an output")
+            }
         }
     }
 
@@ -85,9 +106,12 @@ impl Memory<'_> {
         let inputs = self.inputs;
         match (source, result) {
             (Source::Output(row), Place::Register { index, size }) => {
-                let old =
-                    &self.updated.as_rows().row(usize::from(row) - self.outputs.len())[span.bytes(size)];
-                self.registers[usize::from(index) * self.stride..][..old.len()].copy_from_slice(old);
+                let old = &self
+                    .updated
+                    .as_rows()
+                    .row(usize::from(row) - self.outputs.len())[span.bytes(size)];
+                self.registers[usize::from(index) * self.stride..][..old.len()]
+                    .copy_from_slice(old);
             }
             (Source::Scalar(row), _) => {
                 let (element, block) = (inputs.row(row.into()), self.split(span, result).1);
@@ -102,7 +126,9 @@ impl Memory<'_> {
                     block,
                 );
             }
-            _ => unreachable!("an input is used where it lies, and an output is saved in a register"),
+            _ => {
+                unreachable!("an input is used where it lies, and an output is saved in a register")
+            }
         }
     }
 }
@@ -117,13 +143,23 @@ impl<'a> Readable<'a> {
     /// The block at a place, which is empty for an operand that the step does not have.
     #[inline(always)]
     pub(super) fn get(&self, place: Place) -> &'a [u8] {
-        let Self { span, inputs, below, above, stride, .. } = *self;
+        let Self {
+            span,
+            inputs,
+            below,
+            above,
+            stride,
+            ..
+        } = *self;
         match place {
             Place::Input { index, size } => &inputs.row(index.into())[span.bytes(size)],
             Place::Register { index, size } => {
                 let at = usize::from(index) * stride;
-                let onwards =
-                    if at < below.len() { &below[at..] } else { &above[at - below.len() - stride..] };
+                let onwards = if at < below.len() {
+                    &below[at..]
+                } else {
+                    &above[at - below.len() - stride..]
+                };
                 &onwards[..span.len * usize::from(size)]
             }
             Place::None | Place::Output { .. } => &[],

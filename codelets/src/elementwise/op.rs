@@ -93,7 +93,10 @@ fn pick_rate(rates: &[Rate], dtype: DType) -> Rate {
         DType::F32 => rates[0],
         DType::F16 => rates[1],
         // A tile has no 64-bit arithmetic, so it takes two words in turn.
-        DType::I64 | DType::U64 => Rate { cycles: 2 * integer.cycles, ..integer },
+        DType::I64 | DType::U64 => Rate {
+            cycles: 2 * integer.cycles,
+            ..integer
+        },
         _ => integer,
     }
 }
@@ -182,6 +185,9 @@ impl UnaryOp {
 impl BinaryOp {
     /// Whether the result is `bool`, rather than of the operands' type.
     pub fn is_comparison(self) -> bool {
-        matches!(self, Self::Eq | Self::Neq | Self::Lt | Self::Lteq | Self::Gt | Self::Gteq)
+        matches!(
+            self,
+            Self::Eq | Self::Neq | Self::Lt | Self::Lteq | Self::Gt | Self::Gteq
+        )
     }
 }

@@ -18,7 +18,10 @@ impl HalfRounding {
     /// With the behaviour in force, and the vertex's own random sequence.
     #[inline(always)]
     pub(crate) fn new(cx: &Context) -> Self {
-        Self { behaviour: cx.float_behaviour(), state: cx.random_seed() }
+        Self {
+            behaviour: cx.float_behaviour(),
+            state: cx.random_seed(),
+        }
     }
 
     /// Rounds a slice. Only a finite value can overflow: an infinity stays one.
@@ -31,14 +34,23 @@ impl HalfRounding {
     #[inline(always)]
     pub(crate) fn narrow(&mut self, from: &[f32], to: &mut [f16]) -> Result<(), ArithmeticError> {
         math::narrow(from, to);
-        if self.behaviour == FloatBehaviour::default() { Ok(()) } else { self.amend(from, to) }
+        if self.behaviour == FloatBehaviour::default() {
+            Ok(())
+        } else {
+            self.amend(from, to)
+        }
     }
 
     /// Revisits values that have been rounded to the nearest.
     #[inline(never)]
     fn amend(&mut self, from: &[f32], to: &mut [f16]) -> Result<(), ArithmeticError> {
-        let FloatBehaviour { stochastic_rounding, half_overflow, trap_overflow, trap_invalid, .. } =
-            self.behaviour;
+        let FloatBehaviour {
+            stochastic_rounding,
+            half_overflow,
+            trap_overflow,
+            trap_invalid,
+            ..
+        } = self.behaviour;
         for (&exact, rounded) in from.iter().zip(to).filter(|(exact, _)| exact.is_finite()) {
             if stochastic_rounding {
                 *rounded = round_at(exact, *rounded, self.uniform());
@@ -46,7 +58,9 @@ impl HalfRounding {
             if rounded.is_infinite() {
                 *rounded = match half_overflow {
                     _ if trap_overflow => return Err(ArithmeticError::Overflow("cast")),
-                    HalfOverflow::Nan if trap_invalid => return Err(ArithmeticError::Invalid("cast")),
+                    HalfOverflow::Nan if trap_invalid => {
+                        return Err(ArithmeticError::Invalid("cast"));
+                    }
                     HalfOverflow::Nan => f16::NAN,
                     HalfOverflow::Saturate => f16::MAX.copysign(*rounded),
                     HalfOverflow::Infinity => *rounded,
@@ -58,8 +72,10 @@ impl HalfRounding {
 
     /// A number in [0, 1), from the high bits of Knuth's 64-bit linear congruential generator.
     fn uniform(&mut self) -> f32 {
-        self.state =
-            self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.state = self
+            .state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.state >> 40) as f32 / (1 << 24) as f32
     }
 }

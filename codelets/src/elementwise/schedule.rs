@@ -22,18 +22,29 @@ pub(super) struct Definition {
 }
 
 /// The steps for the first block alone, and then those for every block, which leave `results` in the outputs.
-pub(super) fn schedule(definitions: &[Definition], results: &[(usize, DType)]) -> (Vec<Step>, Vec<Step>) {
+pub(super) fn schedule(
+    definitions: &[Definition],
+    results: &[(usize, DType)],
+) -> (Vec<Step>, Vec<Step>) {
     let mut uses = vec![0; definitions.len()];
     for &(id, _) in results {
         uses[id] += 1;
     }
     for (id, definition) in definitions.iter().enumerate().rev() {
         if uses[id] > 0 {
-            definition.operands.iter().for_each(|&operand| uses[operand] += 1);
+            definition
+                .operands
+                .iter()
+                .for_each(|&operand| uses[operand] += 1);
         }
     }
     let places = vec![Place::None; definitions.len()];
-    let mut scheduler = Scheduler { definitions, uses, places, ..Scheduler::default() };
+    let mut scheduler = Scheduler {
+        definitions,
+        uses,
+        places,
+        ..Scheduler::default()
+    };
     let prologue = scheduler.prologue();
     (prologue, scheduler.body(results))
 }
@@ -60,7 +71,10 @@ impl Scheduler<'_> {
                 Op::Read(source) => matches!(source, Source::Scalar(_)),
                 // Stochastic rounding differs from element to element.
                 Op::Narrow => false,
-                _ => definition.operands.iter().all(|&operand| self.places[operand] != Place::None),
+                _ => definition
+                    .operands
+                    .iter()
+                    .all(|&operand| self.places[operand] != Place::None),
             };
             if uniform && self.uses[id] > 0 && self.steps.len() < MAX_HOISTED {
                 // A use that never comes keeps the register from being freed.
@@ -72,7 +86,10 @@ impl Scheduler<'_> {
     }
 
     fn body(mut self, results: &[(usize, DType)]) -> Vec<Step> {
-        let output = |k: usize| Place::Output { index: short(k), size: results[k].1.size() as u8 };
+        let output = |k: usize| Place::Output {
+            index: short(k),
+            size: results[k].1.size() as u8,
+        };
         let numbered = results.iter().enumerate();
         let written_directly: HashMap<_, _> = numbered
             .clone()
@@ -88,7 +105,10 @@ impl Scheduler<'_> {
             let Definition { op, dtype, .. } = self.definitions[id];
             match op {
                 Op::Read(Source::Input(index)) => {
-                    self.places[id] = Place::Input { index, size: dtype.size() as u8 }
+                    self.places[id] = Place::Input {
+                        index,
+                        size: dtype.size() as u8,
+                    }
                 }
                 Op::Read(Source::Output(_)) => self.emit(id, None),
                 _ => self.emit(id, written_directly.get(&id).copied()),
@@ -97,14 +117,24 @@ impl Scheduler<'_> {
 
         for (k, &(id, dtype)) in numbered.filter(|&(k, &(id, _))| self.places[id] != output(k)) {
             let operands = [self.places[id], Place::None, Place::None];
-            self.steps.push(Step { op: Op::Copy, dtype, operands, result: output(k), links: 0 });
+            self.steps.push(Step {
+                op: Op::Copy,
+                dtype,
+                operands,
+                result: output(k),
+                links: 0,
+            });
         }
         self.steps
     }
 
     /// Adds the step that computes a value, into `output` or else into a register.
     fn emit(&mut self, id: usize, output: Option<Place>) {
-        let &Definition { op, dtype, ref operands } = &self.definitions[id];
+        let &Definition {
+            op,
+            dtype,
+            ref operands,
+        } = &self.definitions[id];
         let running = self.running_operand(id);
         if running.is_some() {
             self.steps[self.chain_start].links += 1;
@@ -113,16 +143,29 @@ impl Scheduler<'_> {
             self.free.append(&mut self.held_by_chain);
         }
 
-        let result =
-            output.unwrap_or_else(|| Place::Register { index: self.allocate(), size: op.result_size(dtype) });
+        let result = output.unwrap_or_else(|| Place::Register {
+            index: self.allocate(),
+            size: op.result_size(dtype),
+        });
         self.places[id] = result;
         let links = u8::from(running.is_none() && is_link(op, dtype));
-        let mut step = Step { op, dtype, operands: [Place::None; 3], result, links };
+        let mut step = Step {
+            op,
+            dtype,
+            operands: [Place::None; 3],
+            result,
+            links,
+        };
         for (slot, &operand) in step.operands.iter_mut().zip(operands) {
             *slot = self.places[operand];
             self.uses[operand] -= 1;
             if let (0, Place::Register { index, .. }) = (self.uses[operand], *slot) {
-                if running == Some(operand) { &mut self.free } else { &mut self.held_by_chain }.push(index);
+                if running == Some(operand) {
+                    &mut self.free
+                } else {
+                    &mut self.held_by_chain
+                }
+                .push(index);
             }
         }
         self.steps.push(step);
@@ -135,7 +178,8 @@ impl Scheduler<'_> {
         let feeds_only_this =
             |&operand: &usize| self.places[operand] == last.result && self.uses[operand] == 1;
         let running = next.operands.iter().copied().find(feeds_only_this)?;
-        (has_room && is_link(last.op, last.dtype) && is_link(next.op, next.dtype)).then_some(running)
+        (has_room && is_link(last.op, last.dtype) && is_link(next.op, next.dtype))
+            .then_some(running)
     }
 
     fn allocate(&mut self) -> u16 {
@@ -151,5 +195,7 @@ fn is_link(op: Op, dtype: DType) -> bool {
 }
 
 fn short(index: usize) -> u16 {
-    index.try_into().expect("a kernel has fewer than 65,536 registers and outputs")
+    index
+        .try_into()
+        .expect("a kernel has fewer than 65,536 registers and outputs")
 }

@@ -49,7 +49,13 @@ impl SliceWindow {
         slice_bytes: usize,
         mut visit: impl FnMut(usize, usize, usize),
     ) -> Result<(), OffsetError> {
-        let Self { axis_len, first, entries, slice_len, .. } = self;
+        let Self {
+            axis_len,
+            first,
+            entries,
+            slice_len,
+            ..
+        } = self;
         let start = match offset as usize {
             start if start < axis_len => start,
             _ if self.remap_out_of_bounds => 0,
@@ -59,17 +65,24 @@ impl SliceWindow {
         // On an axis laid twice end to end, the slice does not wrap, and the box appears twice.
         for box_start in [first, first + axis_len] {
             let shared = start.max(box_start)..(start + slice_len).min(box_start + entries);
-            for outer in (0..slice_bytes / (slice_len * entry_bytes)).take_while(|_| !shared.is_empty()) {
+            for outer in
+                (0..slice_bytes / (slice_len * entry_bytes)).take_while(|_| !shared.is_empty())
+            {
                 let in_box = outer * entries + shared.start - box_start;
                 let in_slice = outer * slice_len + shared.start - start;
-                visit(in_box * entry_bytes, in_slice * entry_bytes, shared.len() * entry_bytes);
+                visit(
+                    in_box * entry_bytes,
+                    in_slice * entry_bytes,
+                    shared.len() * entry_bytes,
+                );
             }
         }
         Ok(())
     }
 
     fn cycles(self, slice_elements: usize, target: &Target) -> u64 {
-        let runs = (slice_elements / (self.slice_len * self.inner).max(1)).div_ceil(target.workers) as u64;
+        let runs =
+            (slice_elements / (self.slice_len * self.inner).max(1)).div_ceil(target.workers) as u64;
         ENTRY_CYCLES + RUN_CYCLES * runs + store_cycles(slice_elements * self.dtype.size(), target)
     }
 }
@@ -95,9 +108,10 @@ impl Codelet for DynamicSlice {
         if v.window.entries < v.window.axis_len {
             v.slice.fill(0);
         }
-        Ok(v.window.for_each_run(v.offset, v.slice.len(), |in_box, in_slice, len| {
-            v.slice[in_slice..][..len].copy_from_slice(&v.base[in_box..][..len]);
-        })?)
+        Ok(v.window
+            .for_each_run(v.offset, v.slice.len(), |in_box, in_slice, len| {
+                v.slice[in_slice..][..len].copy_from_slice(&v.base[in_box..][..len]);
+            })?)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
@@ -123,9 +137,10 @@ impl Codelet for DynamicUpdate {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        Ok(v.window.for_each_run(v.offset, v.slice.len(), |in_box, in_slice, len| {
-            v.base[in_box..][..len].copy_from_slice(&v.slice[in_slice..][..len]);
-        })?)
+        Ok(v.window
+            .for_each_run(v.offset, v.slice.len(), |in_box, in_slice, len| {
+                v.base[in_box..][..len].copy_from_slice(&v.slice[in_slice..][..len]);
+            })?)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
@@ -151,13 +166,18 @@ impl Codelet for MergeSlices {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         v.slice.fill(0);
         for part in v.parts.iter() {
-            v.slice.iter_mut().zip(part).for_each(|(merged, bits)| *merged |= bits);
+            v.slice
+                .iter_mut()
+                .zip(part)
+                .for_each(|(merged, bits)| *merged |= bits);
         }
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         let rows = n.parts.rows.div_ceil(target.workers) as u64;
-        ENTRY_CYCLES + RUN_CYCLES * rows + 3 * store_cycles(n.parts.elements * n.dtype.size(), target)
+        ENTRY_CYCLES
+            + RUN_CYCLES * rows
+            + 3 * store_cycles(n.parts.elements * n.dtype.size(), target)
     }
 }

@@ -23,8 +23,16 @@ pub(super) fn check(
         _ => return Ok(()),
     };
     let first = block.operand::<f32>(0);
-    let second = if matches!(step.op, Op::Binary(_)) { block.operand(1) } else { first };
-    let results: &[f32] = if gives_float { cast_slice(block.result) } else { &[] };
+    let second = if matches!(step.op, Op::Binary(_)) {
+        block.operand(1)
+    } else {
+        first
+    };
+    let results: &[f32] = if gives_float {
+        cast_slice(block.result)
+    } else {
+        &[]
+    };
     for (i, (&a, &b)) in first.iter().zip(second).enumerate() {
         let result = results.get(i).copied().unwrap_or(0.0);
         if behaviour.trap_invalid && (a.is_nan() || b.is_nan() || result.is_nan()) {
@@ -32,7 +40,9 @@ pub(super) fn check(
         }
         if result.is_infinite() && a.is_finite() && b.is_finite() {
             match is_pole(step.op, a, b) {
-                true if behaviour.trap_divide_by_zero => return Err(ArithmeticError::DivideByZero(name)),
+                true if behaviour.trap_divide_by_zero => {
+                    return Err(ArithmeticError::DivideByZero(name));
+                }
                 false if behaviour.trap_overflow => return Err(ArithmeticError::Overflow(name)),
                 _ => {}
             }

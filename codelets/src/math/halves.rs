@@ -44,12 +44,18 @@ mod x86 {
 
     fearless_simd::kernel!(
         pub(super) fn narrow(_avx2: Avx2, from: &[f32], to: &mut [f16]) {
-            convert(from, to, |floats| cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(floats))));
+            convert(from, to, |floats| {
+                cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(floats)))
+            });
         }
     );
 
     #[inline(always)]
-    fn convert<A: Copy + Default, B: Copy>(from: &[A], to: &mut [B], eight: impl Fn([A; 8]) -> [B; 8]) {
+    fn convert<A: Copy + Default, B: Copy>(
+        from: &[A],
+        to: &mut [B],
+        eight: impl Fn([A; 8]) -> [B; 8],
+    ) {
         assert_eq!(from.len(), to.len(), "the slices differ in length");
         let ((from, from_tail), (to, to_tail)) = (from.as_chunks(), to.as_chunks_mut());
         for (to, &from) in to.iter_mut().zip(from) {

@@ -7,9 +7,23 @@ use super::*;
 /// Every kind of `f32`: a sweep through the bit patterns, and the values at which the functions change
 /// course.
 fn samples() -> Vec<f32> {
-    let edges =
-        [0.0, 1.0, f32::INFINITY, f32::MAX, f32::MIN_POSITIVE, 1e-45, 88.722_83, 88.722_84, 103.97, 128.0];
-    (0..=u32::MAX).step_by(4099).map(f32::from_bits).chain(edges.into_iter().flat_map(|x| [x, -x])).collect()
+    let edges = [
+        0.0,
+        1.0,
+        f32::INFINITY,
+        f32::MAX,
+        f32::MIN_POSITIVE,
+        1e-45,
+        88.722_83,
+        88.722_84,
+        103.97,
+        128.0,
+    ];
+    (0..=u32::MAX)
+        .step_by(4099)
+        .map(f32::from_bits)
+        .chain(edges.into_iter().flat_map(|x| [x, -x]))
+        .collect()
 }
 
 /// The error in units of the last place. A NaN, an infinity or the sign of a zero must be exactly right.
@@ -62,8 +76,14 @@ fn exp2_is_exact_at_integers() {
 fn log_add_is_accurate_symmetric_and_no_less_than_its_operands() {
     let grid = || (-300..100).map(|i| i as f32 * 0.371);
     for (a, b) in grid().flat_map(|a| grid().map(move |b| (a, b * 0.93))) {
-        let (got, want) = (log_add(a, b), (f64::from(a).exp() + f64::from(b).exp()).ln());
-        assert!((f64::from(got) - want).abs() <= 1.2e-7 * want.abs().max(1.0), "{a}, {b}");
+        let (got, want) = (
+            log_add(a, b),
+            (f64::from(a).exp() + f64::from(b).exp()).ln(),
+        );
+        assert!(
+            (f64::from(got) - want).abs() <= 1.2e-7 * want.abs().max(1.0),
+            "{a}, {b}"
+        );
         assert_eq!(got.to_bits(), log_add(b, a).to_bits());
         assert!(got >= a.max(b));
     }
@@ -71,7 +91,15 @@ fn log_add_is_accurate_symmetric_and_no_less_than_its_operands() {
 
 #[test]
 fn log_add_takes_infinities_and_propagates_nan() {
-    for x in [f32::NEG_INFINITY, f32::MIN, -1.5, 0.0, 1e-40, f32::MAX, f32::INFINITY] {
+    for x in [
+        f32::NEG_INFINITY,
+        f32::MIN,
+        -1.5,
+        0.0,
+        1e-40,
+        f32::MAX,
+        f32::INFINITY,
+    ] {
         assert_eq!(log_add(x, f32::NEG_INFINITY), x);
         assert_eq!(log_add(x, f32::INFINITY), f32::INFINITY);
         assert!(log_add(x, f32::NAN).is_nan() && log_add(f32::NAN, x).is_nan());
@@ -80,7 +108,10 @@ fn log_add_takes_infinities_and_propagates_nan() {
 
 #[test]
 fn every_half_survives_widening_and_narrowing() {
-    let halves: Vec<f16> = (0..=u16::MAX).map(f16::from_bits).filter(|x| !x.is_nan()).collect();
+    let halves: Vec<f16> = (0..=u16::MAX)
+        .map(f16::from_bits)
+        .filter(|x| !x.is_nan())
+        .collect();
     let (mut wide, mut back) = (vec![0.0; halves.len()], vec![f16::ZERO; halves.len()]);
     widen(&halves, &mut wide);
     narrow(&wide, &mut back);

@@ -34,14 +34,22 @@ pub(super) struct Block {
 
 impl Block {
     pub(super) const WORDS: usize = size_of::<Self>() / 4;
-    pub(super) const EMPTY: Self =
-        Self { corners: [[0.0; LANES]; 4], class: [0; LANES], index: [0; LANES], score: [GONE; LANES] };
+    pub(super) const EMPTY: Self = Self {
+        corners: [[0.0; LANES]; 4],
+        class: [0; LANES],
+        index: [0; LANES],
+        score: [GONE; LANES],
+    };
 
     #[inline(always)]
     pub(super) fn get(&self, lane: usize) -> Candidate {
         let [x1, y1, x2, y2] = &self.corners;
         let corners = [x1[lane], y1[lane], x2[lane], y2[lane]];
-        Candidate { corners, class: self.class[lane], index: self.index[lane] }
+        Candidate {
+            corners,
+            class: self.class[lane],
+            index: self.index[lane],
+        }
     }
 
     #[inline(always)]
@@ -49,7 +57,8 @@ impl Block {
         for (lanes, coordinate) in self.corners.iter_mut().zip(candidate.corners) {
             lanes[lane] = coordinate;
         }
-        (self.class[lane], self.index[lane], self.score[lane]) = (candidate.class, candidate.index, score);
+        (self.class[lane], self.index[lane], self.score[lane]) =
+            (candidate.class, candidate.index, score);
     }
 
     #[inline(always)]
@@ -81,8 +90,15 @@ impl Block {
         let union = (x2 - x1) * (y2 - y1) + (right - left) * (bottom - top) - intersection;
         // An empty union gives NaN, as do areas past `f32::MAX`. Like an IoU of 0, it exceeds nothing.
         let iou = intersection / union;
-        let harmless = if rules.is_soft() { 0.0 } else { rules.iou_threshold };
-        (iou, iou.simd_gt(harmless) & i32x16::load_array_ref(simd, &self.class).simd_eq(pick.class))
+        let harmless = if rules.is_soft() {
+            0.0
+        } else {
+            rules.iou_threshold
+        };
+        (
+            iou,
+            iou.simd_gt(harmless) & i32x16::load_array_ref(simd, &self.class).simd_eq(pick.class),
+        )
     }
 }
 
@@ -106,7 +122,10 @@ pub(super) fn best<S: Simd>(simd: S, blocks: &[Block]) -> (f32, u32) {
     let score = highest.reduce_max();
     let mut lowest = u32x16::splat(simd, u32::MAX);
     for block in blocks {
-        lowest = block.scores(simd).simd_eq(score).select(lowest.min(block.indices(simd)), lowest);
+        lowest = block
+            .scores(simd)
+            .simd_eq(score)
+            .select(lowest.min(block.indices(simd)), lowest);
     }
     (score, lowest.reduce_min())
 }

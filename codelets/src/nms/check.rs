@@ -12,7 +12,11 @@ pub enum DataError {
     #[error(
         "box {index} of batch entry {entry} is {coordinates:?}; a candidate's coordinates must be finite"
     )]
-    Coordinate { entry: usize, index: usize, coordinates: [f32; 4] },
+    Coordinate {
+        entry: usize,
+        index: usize,
+        coordinates: [f32; 4],
+    },
     /// A class is the one that marks an unused slot.
     #[error("box {index} of batch entry {entry} has class {NO_CLASS}; a class must be lower")]
     Class { entry: usize, index: usize },
@@ -21,7 +25,11 @@ pub enum DataError {
         "box {index} of batch entry {entry} has the negative score {score}, which soft NMS cannot decay; \
          apply a sigmoid first, or set a score threshold of 0"
     )]
-    NegativeScore { entry: usize, index: usize, score: f32 },
+    NegativeScore {
+        entry: usize,
+        index: usize,
+        score: f32,
+    },
 }
 
 /// A run of an entry's boxes.
@@ -39,7 +47,11 @@ impl Boxes<'_> {
     pub(super) fn candidate(&self, index: u32) -> Candidate {
         let (row, column) = self.rules.split(index);
         let class = self.classes.get(row).copied().unwrap_or(column as i32);
-        Candidate { corners: self.rules.format.corners(self.coordinates[row]), class, index }
+        Candidate {
+            corners: self.rules.format.corners(self.coordinates[row]),
+            class,
+            index,
+        }
     }
 
     /// Reports the first bad box. `first` is the number of this run's first box within the entry.
@@ -59,7 +71,11 @@ impl Boxes<'_> {
                 suspect |= score < 0.0;
             }
         }
-        if suspect { self.find_fault(entry, first) } else { Ok(()) }
+        if suspect {
+            self.find_fault(entry, first)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
@@ -67,17 +83,32 @@ impl Boxes<'_> {
         let rows = self.scores.chunks(self.rules.scores_per_box as usize);
         for (row, (&coordinates, scores)) in self.coordinates.iter().zip(rows).enumerate() {
             let index = first + row;
-            let candidates = || scores.iter().copied().filter(|&score| score > self.rules.score_threshold);
+            let candidates = || {
+                scores
+                    .iter()
+                    .copied()
+                    .filter(|&score| score > self.rules.score_threshold)
+            };
             if self.classes.get(row) == Some(&NO_CLASS) {
                 return Err(DataError::Class { entry, index });
             }
-            if !coordinates.iter().all(|coordinate| coordinate.is_finite()) && candidates().next().is_some() {
-                return Err(DataError::Coordinate { entry, index, coordinates });
+            if !coordinates.iter().all(|coordinate| coordinate.is_finite())
+                && candidates().next().is_some()
+            {
+                return Err(DataError::Coordinate {
+                    entry,
+                    index,
+                    coordinates,
+                });
             }
             if self.rules.is_soft()
                 && let Some(score) = candidates().find(|&score| score < 0.0)
             {
-                return Err(DataError::NegativeScore { entry, index, score });
+                return Err(DataError::NegativeScore {
+                    entry,
+                    index,
+                    score,
+                });
             }
         }
         Ok(())

@@ -38,7 +38,10 @@ pub struct Pace {
 impl Pace {
     /// The pace of a target's tiles.
     pub fn of(target: &Target) -> Self {
-        Self { workers: target.workers as u32, lanes: target.vector_width(DType::F32) as u32 }
+        Self {
+            workers: target.workers as u32,
+            lanes: target.vector_width(DType::F32) as u32,
+        }
     }
 }
 
@@ -57,18 +60,24 @@ impl Work {
     /// The cycles of the slowest worker, when all of a tile's share the work.
     #[inline(always)]
     pub fn cycles(&self, pace: Pace) -> u64 {
-        let vector = SCAN * self.scanned as u64 + OVERLAP * self.overlaps as u64 + DECAY * self.decays as u64;
+        let vector = SCAN * self.scanned as u64
+            + OVERLAP * self.overlaps as u64
+            + DECAY * self.decays as u64;
         let scalar = MOVE * self.moves as u64 + UPDATE * self.updates as u64;
         let lanes = u64::from(pace.lanes);
-        (vector + scalar * lanes).div_ceil(lanes * u64::from(pace.workers)) + JOIN * self.joins as u64
+        (vector + scalar * lanes).div_ceil(lanes * u64::from(pace.workers))
+            + JOIN * self.joins as u64
     }
 
     /// Typical of [`Fused`](super::Fused), if there are candidates enough for all its `picks`.
     pub fn fused(boxes: usize, picks: usize, rules: &Rules) -> Self {
         let scores = boxes * rules.scores_per_box as usize;
-        let admitted = scores.min(first_band(picks) + CANDIDATES_PER_PICK * picks).next_multiple_of(LANES);
+        let admitted = scores
+            .min(first_band(picks) + CANDIDATES_PER_PICK * picks)
+            .next_multiple_of(LANES);
         // Hard NMS thins the pool as it goes. The cap keeps the products within 64 bits.
-        let pairs = admitted.saturating_mul(picks).min(1 << 48) / if rules.is_soft() { 1 } else { 2 };
+        let pairs =
+            admitted.saturating_mul(picks).min(1 << 48) / if rules.is_soft() { 1 } else { 2 };
         Self {
             scanned: 4 * boxes + 2 * scores + pairs,
             overlaps: pairs,
@@ -82,7 +91,12 @@ impl Work {
     /// The work of [`Load`](super::Load).
     pub fn load(boxes: usize, rules: &Rules) -> Self {
         let scanned = (6 + rules.scores_per_box as usize) * boxes;
-        Self { scanned, moves: boxes + 1, joins: 2, ..Self::default() }
+        Self {
+            scanned,
+            moves: boxes + 1,
+            joins: 2,
+            ..Self::default()
+        }
     }
 
     /// Typical of [`Suppress`](super::Suppress) on the shard that holds the winner.
@@ -101,12 +115,21 @@ impl Work {
     /// The work of [`Select`](super::Select).
     pub fn select(records: usize) -> Self {
         // Scores are a record apart, so each takes a vector's load.
-        Self { scanned: 2 * records, moves: 1, joins: 2, ..Self::default() }
+        Self {
+            scanned: 2 * records,
+            moves: 1,
+            joins: 2,
+            ..Self::default()
+        }
     }
 
     /// The work of [`AnyLive`](super::AnyLive).
     pub fn any_live(entries: usize) -> Self {
-        Self { scanned: entries.div_ceil(4), joins: 1, ..Self::default() }
+        Self {
+            scanned: entries.div_ceil(4),
+            joins: 1,
+            ..Self::default()
+        }
     }
 }
 

@@ -63,7 +63,12 @@ impl Codelet for Fused {
     #[inline(always)]
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let rules = v.rules;
-        let boxes = Boxes { coordinates: v.boxes.as_chunks().0, scores: v.scores, classes: v.classes, rules };
+        let boxes = Boxes {
+            coordinates: v.boxes.as_chunks().0,
+            scores: v.scores,
+            classes: v.classes,
+            rules,
+        };
         boxes.check(v.entry as usize, 0)?;
 
         let (pool, rest) = v.workspace.split_at_mut(Pool::words(v.scores.len()));
@@ -71,7 +76,12 @@ impl Codelet for Fused {
         let picks: &mut [Candidate] = bytemuck::cast_slice_mut(picks);
         let mut pool = Pool::new(pool, rules);
         let mut waiting = Waiting::collect(simd, v.scores, rules.score_threshold, waiting);
-        let mut slots = Slots::new(v.picked_indices, v.picked_scores, v.picked_boxes, v.picked_classes);
+        let mut slots = Slots::new(
+            v.picked_indices,
+            v.picked_scores,
+            v.picked_boxes,
+            v.picked_classes,
+        );
 
         let (mut length, mut floor, mut band) = (0, f32::INFINITY, first_band(slots.len()));
         while length < slots.len() {

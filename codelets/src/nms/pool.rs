@@ -27,7 +27,12 @@ impl<'a> Pool<'a> {
 
     #[inline(always)]
     pub(super) fn new(workspace: &'a mut [u32], rules: Rules) -> Self {
-        Self { blocks: bytemuck::cast_slice_mut(workspace), used: 0, rules, work: Work::default() }
+        Self {
+            blocks: bytemuck::cast_slice_mut(workspace),
+            used: 0,
+            rules,
+            work: Work::default(),
+        }
     }
 
     #[inline(always)]
@@ -81,8 +86,10 @@ impl<'a> Pool<'a> {
     pub(super) fn suppress<S: Simd>(&mut self, simd: S, pick: &Candidate) {
         let mut live = 0;
         for block in &mut self.blocks[..self.used] {
-            let scores =
-                block.indices(simd).simd_eq(pick.index).select(f32x16::splat(simd, GONE), block.scores(simd));
+            let scores = block
+                .indices(simd)
+                .simd_eq(pick.index)
+                .select(f32x16::splat(simd, GONE), block.scores(simd));
             let scores = apply(simd, block, scores, pick, &self.rules, &mut self.work);
             scores.store_array(&mut block.score);
             live += count(scores.simd_gt(GONE));
@@ -99,7 +106,8 @@ impl<'a> Pool<'a> {
         let mut len = 0;
         for from in 0..self.used {
             for lane in lanes_of(self.blocks[from].scores(simd).simd_gt(GONE)) {
-                let (candidate, score) = (self.blocks[from].get(lane), self.blocks[from].score[lane]);
+                let (candidate, score) =
+                    (self.blocks[from].get(lane), self.blocks[from].score[lane]);
                 self.blocks[len / LANES].set(len % LANES, candidate, score);
                 len += 1;
             }

@@ -53,17 +53,30 @@ impl Codelet for Load {
     #[inline(always)]
     fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let (coordinates, rules) = (v.boxes.as_chunks().0, v.rules);
-        Boxes { coordinates, scores: v.scores, classes: v.classes, rules }
-            .check(v.entry as usize, v.first_box as usize)?;
+        Boxes {
+            coordinates,
+            scores: v.scores,
+            classes: v.classes,
+            rules,
+        }
+        .check(v.entry as usize, v.first_box as usize)?;
 
-        let shard = Shard { coordinates, first_index: v.first_box * rules.scores_per_box, rules };
+        let shard = Shard {
+            coordinates,
+            first_index: v.first_box * rules.scores_per_box,
+            rules,
+        };
         let blocks: &mut [Block] = bytemuck::cast_slice_mut(v.lanes);
         blocks.fill(Block::EMPTY);
         let mut hull = EMPTY_HULL;
         for (row, &numbers) in coordinates.iter().enumerate() {
             let (score, index) = shard.best_of_box(simd, v.scores, row);
             let class = v.classes.get(row).copied().unwrap_or(0);
-            let candidate = Candidate { corners: rules.format.corners(numbers), class, index };
+            let candidate = Candidate {
+                corners: rules.format.corners(numbers),
+                class,
+                index,
+            };
             blocks[row / LANES].set(row % LANES, candidate, score);
             if score > GONE {
                 hull = enclose(hull, candidate.corners);
@@ -127,8 +140,16 @@ impl Codelet for Suppress {
         };
         let (winning_row, column) = rules.split(winner.index);
         // Detectors list their boxes row by row, so most shards are nowhere near the winner.
-        let within_reach = if intersect(v.hull, pick.corners) { blocks.len() } else { 0 };
-        let mut work = Work { scanned: within_reach * LANES, joins: 1, ..Work::default() };
+        let within_reach = if intersect(v.hull, pick.corners) {
+            blocks.len()
+        } else {
+            0
+        };
+        let mut work = Work {
+            scanned: within_reach * LANES,
+            joins: 1,
+            ..Work::default()
+        };
 
         let mut stale = winner.index == record.index;
         if stale {
@@ -146,13 +167,19 @@ impl Codelet for Suppress {
             if !(hit & live).any_true() {
                 continue;
             }
-            let factors = if rules.is_soft() { Some(decay(simd, iou, rules.sigma).to_array()) } else { None };
+            let factors = if rules.is_soft() {
+                Some(decay(simd, iou, rules.sigma).to_array())
+            } else {
+                None
+            };
             work.decays += if rules.is_soft() { LANES } else { 0 };
             for lane in lanes_of(hit & live) {
                 let at = (first_row + lane) * per_box + column;
                 work.updates += 1;
                 if v.scores[at] > rules.score_threshold {
-                    v.scores[at] = factors.as_ref().map_or(GONE, |factors| v.scores[at] * factors[lane]);
+                    v.scores[at] = factors
+                        .as_ref()
+                        .map_or(GONE, |factors| v.scores[at] * factors[lane]);
                 }
                 if block.index[lane] == shard.first_index + at as u32 {
                     stale |= block.index[lane] == record.index;
@@ -162,7 +189,12 @@ impl Codelet for Suppress {
         }
         if stale {
             shard.record(simd, blocks, v.scores).write(v.record);
-            work = Work { scanned: work.scanned + 2 * blocks.len() * LANES, moves: 1, joins: 2, ..work };
+            work = Work {
+                scanned: work.scanned + 2 * blocks.len() * LANES,
+                moves: 1,
+                joins: 2,
+                ..work
+            };
         }
         cx.report_cycles(work.cycles(v.pace));
         Ok(())
@@ -173,11 +205,21 @@ impl Codelet for Suppress {
     }
 }
 
-const EMPTY_HULL: [f32; 4] = [f32::INFINITY, f32::INFINITY, f32::NEG_INFINITY, f32::NEG_INFINITY];
+const EMPTY_HULL: [f32; 4] = [
+    f32::INFINITY,
+    f32::INFINITY,
+    f32::NEG_INFINITY,
+    f32::NEG_INFINITY,
+];
 
 #[inline(always)]
 fn enclose(hull: [f32; 4], [left, top, right, bottom]: [f32; 4]) -> [f32; 4] {
-    [low(hull[0], left), low(hull[1], top), high(hull[2], right), high(hull[3], bottom)]
+    [
+        low(hull[0], left),
+        low(hull[1], top),
+        high(hull[2], right),
+        high(hull[3], bottom),
+    ]
 }
 
 #[inline(always)]
@@ -197,8 +239,10 @@ impl Shard<'_> {
     #[inline(always)]
     fn best_of_box<S: Simd>(&self, simd: S, scores: &[f32], row: usize) -> (f32, u32) {
         let per_box = self.rules.scores_per_box as usize;
-        let (scores, first) =
-            (&scores[row * per_box..][..per_box], self.first_index + (row * per_box) as u32);
+        let (scores, first) = (
+            &scores[row * per_box..][..per_box],
+            self.first_index + (row * per_box) as u32,
+        );
         let (vectors, tail) = scores.as_chunks::<LANES>();
         let mut highest = self.rules.score_threshold;
         if !vectors.is_empty() {
@@ -213,14 +257,24 @@ impl Shard<'_> {
             highest = high(score, highest);
         }
         if highest > self.rules.score_threshold {
-            (highest, first + scores.iter().take_while(|&&score| score != highest).count() as u32)
+            (
+                highest,
+                first + scores.iter().take_while(|&&score| score != highest).count() as u32,
+            )
         } else {
             (GONE, first)
         }
     }
 
     #[inline(always)]
-    fn refresh<S: Simd>(&self, simd: S, block: &mut Block, scores: &[f32], row: usize, work: &mut Work) {
+    fn refresh<S: Simd>(
+        &self,
+        simd: S,
+        block: &mut Block,
+        scores: &[f32],
+        row: usize,
+        work: &mut Work,
+    ) {
         (block.score[row % LANES], block.index[row % LANES]) = self.best_of_box(simd, scores, row);
         work.scanned += self.rules.scores_per_box as usize;
     }
@@ -234,6 +288,11 @@ impl Shard<'_> {
         let at = index - self.first_index;
         let row = self.rules.split(at).0;
         let class = blocks[row / LANES].class[row % LANES];
-        Record { score: scores[at as usize], index, coordinates: self.coordinates[row], class }
+        Record {
+            score: scores[at as usize],
+            index,
+            coordinates: self.coordinates[row],
+            class,
+        }
     }
 }

@@ -26,7 +26,12 @@ impl<'a> Slots<'a> {
         boxes: &'a mut [f32],
         classes: &'a mut [i32],
     ) -> Self {
-        Self { indices, scores, boxes: boxes.as_chunks_mut().0, classes }
+        Self {
+            indices,
+            scores,
+            boxes: boxes.as_chunks_mut().0,
+            classes,
+        }
     }
 
     #[inline(always)]
@@ -35,8 +40,16 @@ impl<'a> Slots<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn set(&mut self, slot: usize, row: usize, score: f32, coordinates: [f32; 4], class: i32) {
-        (self.indices[slot], self.scores[slot], self.boxes[slot]) = (row as i32, score, coordinates);
+    pub(super) fn set(
+        &mut self,
+        slot: usize,
+        row: usize,
+        score: f32,
+        coordinates: [f32; 4],
+        class: i32,
+    ) {
+        (self.indices[slot], self.scores[slot], self.boxes[slot]) =
+            (row as i32, score, coordinates);
         if let Some(to) = self.classes.get_mut(slot) {
             *to = class;
         }
@@ -46,7 +59,10 @@ impl<'a> Slots<'a> {
         self.indices[slot..].fill(NO_INDEX);
         self.scores[slot..].fill(0.0);
         self.boxes[slot..].fill([0.0; 4]);
-        self.classes.get_mut(slot..).unwrap_or_default().fill(NO_CLASS);
+        self.classes
+            .get_mut(slot..)
+            .unwrap_or_default()
+            .fill(NO_CLASS);
     }
 }
 
@@ -81,7 +97,13 @@ impl Codelet for Store {
         if !winner.is_none() && slot < slots.len() {
             // At most one of the column and the record's class is not zero.
             let (row, column) = v.rules.split(winner.index);
-            slots.set(slot, row, winner.score, winner.coordinates, winner.class + column as i32);
+            slots.set(
+                slot,
+                row,
+                winner.score,
+                winner.coordinates,
+                winner.class + column as i32,
+            );
         }
         Ok(())
     }

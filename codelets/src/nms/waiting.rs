@@ -24,9 +24,18 @@ impl<'a> Waiting<'a> {
 
     /// Lists the scores above a threshold.
     #[inline(always)]
-    pub(super) fn collect<S: Simd>(simd: S, all: &[f32], threshold: f32, workspace: &'a mut [u32]) -> Self {
+    pub(super) fn collect<S: Simd>(
+        simd: S,
+        all: &[f32],
+        threshold: f32,
+        workspace: &'a mut [u32],
+    ) -> Self {
         let (scores, indices) = workspace.split_at_mut(workspace.len() / 2);
-        let mut list = Self { scores: bytemuck::cast_slice_mut(scores), indices, len: 0 };
+        let mut list = Self {
+            scores: bytemuck::cast_slice_mut(scores),
+            indices,
+            len: 0,
+        };
         let lanes = u32x16::from_fn(simd, |lane| lane as u32);
 
         // Most multi-class scores fail, so test several vectors with one branch.
@@ -40,7 +49,11 @@ impl<'a> Waiting<'a> {
             if passes.any_true() {
                 for (i, vector) in vectors.iter().enumerate() {
                     let scores = f32x16::load_array_ref(simd, vector);
-                    list.append(scores, lanes + (first + (i * LANES) as u32), scores.simd_gt(threshold));
+                    list.append(
+                        scores,
+                        lanes + (first + (i * LANES) as u32),
+                        scores.simd_gt(threshold),
+                    );
                 }
             }
         }
@@ -73,7 +86,11 @@ impl<'a> Waiting<'a> {
             for lane in lanes_of(scores.simd_ge(floor)) {
                 take(self.indices[at + lane], self.scores[at + lane]);
             }
-            self.append(scores, indices, scores.simd_lt(floor) & scores.simd_gt(GONE));
+            self.append(
+                scores,
+                indices,
+                scores.simd_lt(floor) & scores.simd_gt(GONE),
+            );
         }
         self.terminate();
         floor
@@ -81,8 +98,12 @@ impl<'a> Waiting<'a> {
 
     #[inline(always)]
     fn append<S: Simd>(&mut self, scores: f32x16<S>, indices: u32x16<S>, chosen: mask32x16<S>) {
-        scores.compress(chosen).store_slice(&mut self.scores[self.len..self.len + LANES]);
-        indices.compress(chosen).store_slice(&mut self.indices[self.len..self.len + LANES]);
+        scores
+            .compress(chosen)
+            .store_slice(&mut self.scores[self.len..self.len + LANES]);
+        indices
+            .compress(chosen)
+            .store_slice(&mut self.indices[self.len..self.len + LANES]);
         self.len += count(chosen);
     }
 
@@ -102,7 +123,11 @@ fn floor_of_band(scores: &[f32], wanted: usize) -> f32 {
             if score > highest[SAMPLE_RANK - 1] {
                 let mut carried = score;
                 for kept in &mut highest {
-                    (*kept, carried) = if carried > *kept { (carried, *kept) } else { (*kept, carried) };
+                    (*kept, carried) = if carried > *kept {
+                        (carried, *kept)
+                    } else {
+                        (*kept, carried)
+                    };
                 }
             }
         }

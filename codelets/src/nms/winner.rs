@@ -34,7 +34,11 @@ impl Codelet for Select {
                 (best, highest) = (record, score);
             }
         }
-        let winner = if best.is_empty() { Record::NONE } else { Record::read(best) };
+        let winner = if best.is_empty() {
+            Record::NONE
+        } else {
+            Record::read(best)
+        };
         winner.write(v.winner);
         *v.length += i32::from(!winner.is_none());
         *v.live = Bool::from(!winner.is_none() && (*v.length as u32) < v.slots);
@@ -64,7 +68,11 @@ impl Codelet for Fetch {
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let winner = Record::read(v.key);
-        *v.word = if winner.is_none() { 0 } else { v.row[v.rules.split(winner.index).0] };
+        *v.word = if winner.is_none() {
+            0
+        } else {
+            v.row[v.rules.split(winner.index).0]
+        };
         Ok(())
     }
 

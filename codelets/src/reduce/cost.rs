@@ -40,15 +40,27 @@ impl Method {
 
     fn unit(self, group: &Group, target: &Target) -> Unit {
         let lanes = target.vector_width(self.input);
-        let conversion = if self.output == DType::F16 { CONVERSION } else { 0 };
+        let conversion = if self.output == DType::F16 {
+            CONVERSION
+        } else {
+            0
+        };
         let fixed = PER_RESULT + conversion + PER_PIECE * group.pieces.saturating_sub(1) as u64;
         let (count, vectors, strided) = match group.run() {
             0 | 1 => (group.width.div_ceil(lanes), group.depth, true),
             // Elements past a run's last whole vector are taken one by one.
-            run => (group.width, group.depth / run * (run / lanes + run % lanes), false),
+            run => (
+                group.width,
+                group.depth / run * (run / lanes + run % lanes),
+                false,
+            ),
         };
         let looping = vectors as u64 * self.vector_cycles(target, strided);
-        Unit { count: (group.batch * count) as u64, fixed, looping }
+        Unit {
+            count: (group.batch * count) as u64,
+            fixed,
+            looping,
+        }
     }
 
     /// Loading and joining one vector of elements.

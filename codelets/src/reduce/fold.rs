@@ -38,7 +38,10 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
                 next = end;
                 continue;
             }
-            let Walk { columns: at_once, direction } = group.walk(self.lanes);
+            let Walk {
+                columns: at_once,
+                direction,
+            } = group.walk(self.lanes);
             for _ in 0..group.batch {
                 let mut columns = 0..0;
                 while columns.end < group.width {
@@ -72,7 +75,11 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
             let results = &mut scratch[..at_once.min(group.batch - first) * group.width];
             for column in (0..results.len()).step_by(group.width) {
                 let mut depth = 0;
-                for mut vector in vectors.by_ref().take(group.vectors).map(cast_slice::<u8, I>) {
+                for mut vector in vectors
+                    .by_ref()
+                    .take(group.vectors)
+                    .map(cast_slice::<u8, I>)
+                {
                     while let Some((row, rest)) = vector.split_at_checked(group.width) {
                         rows[depth][column..][..row.len()].copy_from_slice(row);
                         (depth, vector) = (depth + 1, rest);
@@ -80,7 +87,9 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
                 }
             }
             results.fill(self.partials.identity());
-            for rows in rows.each_ref().map(|row| &row[..results.len()])[..group.depth].chunks(STREAMS) {
+            for rows in
+                rows.each_ref().map(|row| &row[..results.len()])[..group.depth].chunks(STREAMS)
+            {
                 self.elements.rows(rows, results);
             }
             emit(results)?;
@@ -97,10 +106,17 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
     ) -> &'s mut [A] {
         let mut cascade = Cascade::new(self.partials, scratch, columns.len());
         for vector in vectors.map(cast_slice::<u8, I>) {
-            let inner = if group.width == 1 { vector.len().max(1) } else { group.inner };
+            let inner = if group.width == 1 {
+                vector.len().max(1)
+            } else {
+                group.inner
+            };
             for row in vector.chunks(group.width * inner) {
                 for start in (0..inner).step_by(LONGEST_RUN) {
-                    let (runs, len) = (&row[columns.start * inner + start..], LONGEST_RUN.min(inner - start));
+                    let (runs, len) = (
+                        &row[columns.start * inner + start..],
+                        LONGEST_RUN.min(inner - start),
+                    );
                     self.elements.runs(runs, inner, len, cascade.step());
                 }
             }
@@ -126,7 +142,8 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
             if vector.len() >= STREAMS * row_len {
                 let apart = vector.len() / (STREAMS * row_len) * row_len;
                 for at in (columns.start * inner..apart).step_by(row_len) {
-                    let rows: [_; STREAMS] = std::array::from_fn(|i| &vector[i * apart + at..][..lanes]);
+                    let rows: [_; STREAMS] =
+                        std::array::from_fn(|i| &vector[i * apart + at..][..lanes]);
                     self.elements.rows(&rows, cascade.step());
                 }
                 vector = &vector[STREAMS * apart..];
@@ -139,7 +156,8 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
                 }
             }
             if !vector.is_empty() {
-                self.elements.rows(&[vector], &mut cascade.step()[..vector.len()]);
+                self.elements
+                    .rows(&[vector], &mut cascade.step()[..vector.len()]);
             }
         }
         if count > 0 {
@@ -181,7 +199,13 @@ impl<'a, 's, A: Pod> Cascade<'a, 's, A> {
     #[inline]
     fn new(partials: &'a dyn Loops<A, A>, stack: &'s mut [A], len: usize) -> Self {
         stack[..len].fill(partials.identity());
-        Self { partials, stack, len, top: 0, steps: 0 }
+        Self {
+            partials,
+            stack,
+            len,
+            top: 0,
+            steps: 0,
+        }
     }
 
     /// The vector that the next block is to be joined into.

@@ -57,7 +57,11 @@ pub(super) enum Direction {
 impl Group {
     /// The usual number of adjacent elements that belong to one result.
     pub(super) fn run(&self) -> usize {
-        if self.width == 1 { self.depth / self.vectors.max(1) } else { self.inner }
+        if self.width == 1 {
+            self.depth / self.vectors.max(1)
+        } else {
+            self.inner
+        }
     }
 
     /// How many entries to lay side by side as one, if they are too small to be worth a walk each.
@@ -71,12 +75,22 @@ impl Group {
     pub(super) fn walk(&self, lanes: usize) -> Walk {
         let run = self.run();
         if run >= LONG_RUN || run == self.depth {
-            return Walk { columns: self.width.min(lanes), direction: Direction::Along };
+            return Walk {
+                columns: self.width.min(lanes),
+                direction: Direction::Along,
+            };
         }
         let inner = if self.width == 1 { 1 } else { self.inner };
         let rows_in_vector = self.depth / inner / self.vectors.max(1);
-        let abreast = 1 << (FULL_ROW / (self.width * inner)).min(rows_in_vector / 4).max(1).ilog2();
-        Walk { columns: self.width.min(lanes / inner), direction: Direction::Down { abreast, inner } }
+        let abreast = 1
+            << (FULL_ROW / (self.width * inner))
+                .min(rows_in_vector / 4)
+                .max(1)
+                .ilog2();
+        Walk {
+            columns: self.width.min(lanes / inner),
+            direction: Direction::Down { abreast, inner },
+        }
     }
 
     /// The running results that the kernel needs room for.

@@ -43,7 +43,12 @@ pub(super) struct Vectorised<S, T> {
 
 impl<S: Simd, T: Pod> Vectorised<S, T> {
     pub(super) fn new<O: Operator<T>>(simd: S) -> Self {
-        Self { simd, identity: O::IDENTITY, rows: join_rows::<S, T, O>, runs: join_runs::<S, T, O> }
+        Self {
+            simd,
+            identity: O::IDENTITY,
+            rows: join_rows::<S, T, O>,
+            runs: join_runs::<S, T, O>,
+        }
     }
 }
 
@@ -75,19 +80,31 @@ fn join_rows<S: Simd, T: Pod, O: Operator<T>>(simd: S, rows: &[&[T]], out: &mut 
     );
 }
 
-fn join_runs<S: Simd, T: Pod, O: Operator<T>>(simd: S, data: &[T], stride: usize, len: usize, out: &mut [T]) {
+fn join_runs<S: Simd, T: Pod, O: Operator<T>>(
+    simd: S,
+    data: &[T],
+    stride: usize,
+    len: usize,
+    out: &mut [T],
+) {
     match len {
         2 if stride == len => join_tiny_runs::<S, T, O, 2>(simd, data, out),
         3 if stride == len => join_tiny_runs::<S, T, O, 3>(simd, data, out),
         4 if stride == len => join_tiny_runs::<S, T, O, 4>(simd, data, out),
-        ..=SHORT_RUN if out.len() >= LANES => join_short_runs::<S, T, O>(simd, data, stride, len, out),
+        ..=SHORT_RUN if out.len() >= LANES => {
+            join_short_runs::<S, T, O>(simd, data, stride, len, out)
+        }
         _ => join_long_runs::<S, T, O>(simd, data, stride, len, out),
     }
 }
 
 /// With the length known, each lane takes a run of its own.
 #[inline(never)]
-fn join_tiny_runs<S: Simd, T: Pod, O: Operator<T>, const LEN: usize>(simd: S, data: &[T], out: &mut [T]) {
+fn join_tiny_runs<S: Simd, T: Pod, O: Operator<T>, const LEN: usize>(
+    simd: S,
+    data: &[T],
+    out: &mut [T],
+) {
     simd.vectorize(
         #[inline(always)]
         || {
@@ -138,7 +155,9 @@ fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
                 let (mut from, mut to) = (&mut folded[..], &mut spare[..]);
                 for halvings in 1..=lanes.ilog2() {
                     let vectors = ((out.len() * lanes) >> halvings).div_ceil(LANES);
-                    for (joined, pairs) in to.as_chunks_mut().0[..vectors].iter_mut().zip(from.as_chunks().0)
+                    for (joined, pairs) in to.as_chunks_mut().0[..vectors]
+                        .iter_mut()
+                        .zip(from.as_chunks().0)
                     {
                         *joined = join_neighbours::<T, O>(pairs);
                     }
@@ -227,9 +246,17 @@ fn join_one<T: Pod, O: Operator<T>>(row: &[T], out: &mut [T]) {
 
 #[inline(always)]
 fn join_four<T: Pod, O: Operator<T>>([a, b, c, d]: [&[T]; STREAMS], out: &mut [T]) {
-    let (a, b, c, d) = (&a[..out.len()], &b[..out.len()], &c[..out.len()], &d[..out.len()]);
+    let (a, b, c, d) = (
+        &a[..out.len()],
+        &b[..out.len()],
+        &c[..out.len()],
+        &d[..out.len()],
+    );
     for i in 0..out.len() {
-        let (left, right) = (O::join(O::lift(a[i]), O::lift(b[i])), O::join(O::lift(c[i]), O::lift(d[i])));
+        let (left, right) = (
+            O::join(O::lift(a[i]), O::lift(b[i])),
+            O::join(O::lift(c[i]), O::lift(d[i])),
+        );
         out[i] = O::join(out[i], O::join(left, right));
     }
 }
@@ -252,12 +279,19 @@ fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
                 join_one::<T, O>(a, &mut leaves[0]);
                 join_one::<T, O>(b, &mut leaves[1]);
             }
-            for (lane, &leaf) in lanes.as_flattened_mut().iter_mut().zip(leaves.as_flattened()) {
+            for (lane, &leaf) in lanes
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(leaves.as_flattened())
+            {
                 *lane = O::join(*lane, leaf);
             }
         }
         // Left to see through this, the optimiser narrows the loops above to suit the last halvings.
-        for (lanes, result) in std::hint::black_box(&mut lanes).iter_mut().zip(&mut results) {
+        for (lanes, result) in std::hint::black_box(&mut lanes)
+            .iter_mut()
+            .zip(&mut results)
+        {
             for half in [8, 4, 2, 1] {
                 for i in 0..half {
                     lanes[i] = O::join(lanes[i], lanes[half + i]);
@@ -267,7 +301,10 @@ fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
         }
     }
     for (&a, &b) in a_tail.iter().zip(b_tail) {
-        results = [O::join(results[0], O::lift(a)), O::join(results[1], O::lift(b))];
+        results = [
+            O::join(results[0], O::lift(a)),
+            O::join(results[1], O::lift(b)),
+        ];
     }
     results
 }
@@ -280,7 +317,10 @@ pub(super) struct Widening<'a> {
 
 impl<'a> Widening<'a> {
     pub(super) fn new(loops: &'a dyn Loops<f32, f32>) -> Self {
-        Self { loops, buffer: RefCell::new([0.0; LONGEST_RUN]) }
+        Self {
+            loops,
+            buffer: RefCell::new([0.0; LONGEST_RUN]),
+        }
     }
 }
 
@@ -294,7 +334,9 @@ impl Loops<f16, f32> for Widening<'_> {
         let mut buffer = self.buffer.borrow_mut();
         for (block, out) in out.chunks_mut(BLOCK).enumerate() {
             let mut widened = [&[][..]; STREAMS];
-            for ((row, room), widened) in rows.iter().zip(buffer.chunks_mut(BLOCK)).zip(&mut widened) {
+            for ((row, room), widened) in
+                rows.iter().zip(buffer.chunks_mut(BLOCK)).zip(&mut widened)
+            {
                 widen(&row[block * BLOCK..][..out.len()], &mut room[..out.len()]);
                 *widened = &room[..out.len()];
             }

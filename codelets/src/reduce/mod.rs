@@ -44,8 +44,16 @@ pub enum ReduceOp {
 
 impl ReduceOp {
     /// Every operation.
-    pub const ALL: [Self; 8] =
-        [Self::Add, Self::Mul, Self::Min, Self::Max, Self::SquareAdd, Self::LogAdd, Self::And, Self::Or];
+    pub const ALL: [Self; 8] = [
+        Self::Add,
+        Self::Mul,
+        Self::Min,
+        Self::Max,
+        Self::SquareAdd,
+        Self::LogAdd,
+        Self::And,
+        Self::Or,
+    ];
 
     /// Its name in lower case, such as `square-add`.
     pub const fn name(self) -> &'static str {

@@ -20,7 +20,11 @@ pub(super) struct Destination<'a> {
 
 impl<'a> Destination<'a> {
     pub(super) fn new(vectors: RowsIterMut<'a, u8>, update: bool) -> Self {
-        Self { vectors, rest: &mut [], update }
+        Self {
+            vectors,
+            rest: &mut [],
+            update,
+        }
     }
 
     fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
@@ -62,12 +66,25 @@ impl<'a> FloatResults<'a> {
         input: Rows<'a, u8>,
     ) -> Self {
         let (behaviour, rounding) = (cx.float_behaviour(), HalfRounding::new(cx));
-        Self { destination, method, scale, input, behaviour, rounding }
+        Self {
+            destination,
+            method,
+            scale,
+            input,
+            behaviour,
+            rounding,
+        }
     }
 
-    pub(super) fn store(&mut self, results: &mut [f32], partials: &dyn Loops<f32, f32>) -> Result<(), Fault> {
+    pub(super) fn store(
+        &mut self,
+        results: &mut [f32],
+        partials: &dyn Loops<f32, f32>,
+    ) -> Result<(), Fault> {
         match self.scale {
-            Some(scale) if self.method.op == ReduceOp::LogAdd => results.iter_mut().for_each(|x| *x += scale),
+            Some(scale) if self.method.op == ReduceOp::LogAdd => {
+                results.iter_mut().for_each(|x| *x += scale)
+            }
             Some(scale) => results.iter_mut().for_each(|x| *x *= scale),
             None => {}
         }
@@ -82,7 +99,10 @@ impl<'a> FloatResults<'a> {
             let out = self.destination.take::<f16>(results.len());
             if self.destination.update {
                 let mut buffer = [0.0; 64];
-                for (earlier, results) in out.chunks(buffer.len()).zip(results.chunks_mut(buffer.len())) {
+                for (earlier, results) in out
+                    .chunks(buffer.len())
+                    .zip(results.chunks_mut(buffer.len()))
+                {
                     widen(earlier, &mut buffer[..earlier.len()]);
                     partials.rows(&[&buffer[..earlier.len()]], results);
                 }
@@ -95,7 +115,10 @@ impl<'a> FloatResults<'a> {
 
     /// Applies the traps, and gives every NaN the same bits: which operand's survive is up to the processor.
     fn settle(&mut self, results: &mut [f32]) -> Result<(), ArithmeticError> {
-        if results.iter().fold(true, |finite, x| finite & x.is_finite()) {
+        if results
+            .iter()
+            .fold(true, |finite, x| finite & x.is_finite())
+        {
             return Ok(());
         }
         let op = self.method.op;

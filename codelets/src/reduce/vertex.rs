@@ -36,13 +36,18 @@ impl Reduce {
     /// A vertex for some groups, whose lists are yet to be filled.
     pub fn new(target: &Target, method: Method, groups: &[Group]) -> Self {
         let lanes = group::lanes(target);
-        let accumulators = groups.iter().map(|group| group.accumulators(lanes)).max().unwrap_or(0);
+        let accumulators = groups
+            .iter()
+            .map(|group| group.accumulators(lanes))
+            .max()
+            .unwrap_or(0);
         Self {
             input: TensorList::new(),
             scale: TensorList::new(),
             out: TensorList::new(),
             updated: TensorList::new(),
-            scratch: (accumulators * method.input.size().max(size_of::<f32>())).div_ceil(size_of::<u64>()),
+            scratch: (accumulators * method.input.size().max(size_of::<f32>()))
+                .div_ceil(size_of::<u64>()),
             groups: groups.into(),
             method,
             lanes,
@@ -55,17 +60,29 @@ impl Codelet for Reduce {
 
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let (method, update) = (v.method, !v.updated.is_empty());
-        let Method { op, input, accumulator, .. } = method;
+        let Method {
+            op,
+            input,
+            accumulator,
+            ..
+        } = method;
         if !op.accepts(input) {
             return Err(Fault::new(format!("`{op}` is not defined on {input}")));
         }
-        let destination = Destination::new(if update { v.updated } else { v.out }.into_iter(), update);
-        let job = Job { groups: v.groups, input: v.input, scratch: v.scratch, lanes: v.lanes };
+        let destination =
+            Destination::new(if update { v.updated } else { v.out }.into_iter(), update);
+        let job = Job {
+            groups: v.groups,
+            input: v.input,
+            scratch: v.scratch,
+            lanes: v.lanes,
+        };
         match input {
             DType::F16 | DType::F32 => {
                 let scale = v.scale.iter().flatten().next().copied();
                 let mut results = FloatResults::new(cx, destination, method, scale, v.input);
-                let [elements, partials] = [op, op.on_partials()].map(|op| float(simd, op, accumulator));
+                let [elements, partials] =
+                    [op, op.on_partials()].map(|op| float(simd, op, accumulator));
                 let exact = float(simd, op.on_partials(), DType::F32);
                 let emit = &mut |done: &mut [f32]| results.store(done, &exact);
                 match input {
@@ -74,10 +91,18 @@ impl Codelet for Reduce {
                 }
             }
             DType::Bool => job.exact(op, |op| logical(simd, op), destination),
-            DType::I32 if op.selects() => job.exact(op, |op| extreme::<S, i32>(simd, op), destination),
-            DType::I64 if op.selects() => job.exact(op, |op| extreme::<S, i64>(simd, op), destination),
-            DType::I32 | DType::U32 => job.exact(op, |op| arithmetic::<S, u32>(simd, op), destination),
-            DType::I64 | DType::U64 => job.exact(op, |op| arithmetic::<S, u64>(simd, op), destination),
+            DType::I32 if op.selects() => {
+                job.exact(op, |op| extreme::<S, i32>(simd, op), destination)
+            }
+            DType::I64 if op.selects() => {
+                job.exact(op, |op| extreme::<S, i64>(simd, op), destination)
+            }
+            DType::I32 | DType::U32 => {
+                job.exact(op, |op| arithmetic::<S, u32>(simd, op), destination)
+            }
+            DType::I64 | DType::U64 => {
+                job.exact(op, |op| arithmetic::<S, u64>(simd, op), destination)
+            }
         }
     }
 
@@ -102,7 +127,11 @@ impl Job<'_> {
         partials: &dyn Loops<A, A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
-        let folder = Folder { elements, partials, lanes: self.lanes };
+        let folder = Folder {
+            elements,
+            partials,
+            lanes: self.lanes,
+        };
         folder.reduce(self.groups, self.input, cast_slice_mut(self.scratch), emit)
     }
 
@@ -163,9 +192,17 @@ where
     Min: Operator<T>,
     Max: Operator<T>,
 {
-    if op == ReduceOp::Min { Vectorised::new::<Min>(simd) } else { Vectorised::new::<Max>(simd) }
+    if op == ReduceOp::Min {
+        Vectorised::new::<Min>(simd)
+    } else {
+        Vectorised::new::<Max>(simd)
+    }
 }
 
 fn logical<S: Simd>(simd: S, op: ReduceOp) -> Vectorised<S, u8> {
-    if op == ReduceOp::And { Vectorised::new::<And>(simd) } else { Vectorised::new::<Or>(simd) }
+    if op == ReduceOp::And {
+        Vectorised::new::<And>(simd)
+    } else {
+        Vectorised::new::<Or>(simd)
+    }
 }

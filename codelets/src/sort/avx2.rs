@@ -7,7 +7,11 @@ use fearless_simd::{Avx2, kernel, prelude::*, u8x32};
 /// The token, if `V` is an AVX2 register. Folds to a constant.
 #[inline(always)]
 pub(super) fn token<S: Simd, V: SimdBase<S>>(vector: V) -> Option<Avx2> {
-    vector.token().level().as_avx2().filter(|_| V::ByteVector::LEN == 32)
+    vector
+        .token()
+        .level()
+        .as_avx2()
+        .filter(|_| V::ByteVector::LEN == 32)
 }
 
 /// Trades the upper half of `x` for the lower half of `y`.
@@ -16,7 +20,10 @@ pub(super) fn swap_halves<S: Simd, V: SimdBase<S>>(avx2: Avx2, x: V, y: V) -> (V
     kernel!(
         #[inline(always)]
         fn run(avx2: Avx2, x: __m256i, y: __m256i) -> (__m256i, __m256i) {
-            (_mm256_permute2x128_si256::<0x20>(x, y), _mm256_permute2x128_si256::<0x31>(x, y))
+            (
+                _mm256_permute2x128_si256::<0x20>(x, y),
+                _mm256_permute2x128_si256::<0x31>(x, y),
+            )
         }
     );
     let (low, high) = run(avx2, register(avx2, x), register(avx2, y));
@@ -51,7 +58,11 @@ pub(super) fn split<S: Simd, V: SimdBase<S>>(avx2: Avx2, x: V, chosen: V::Mask) 
     static OF_8: [[u32; 8]; 256] = split_orders();
     static OF_4: [[u32; 8]; 16] = split_orders();
     let bits = chosen.to_bitmask() as usize;
-    let order = if V::LEN == 8 { OF_8[bits % 256] } else { OF_4[bits % 16] };
+    let order = if V::LEN == 8 {
+        OF_8[bits % 256]
+    } else {
+        OF_4[bits % 16]
+    };
     vector(avx2, x.token(), run(avx2, register(avx2, x), order))
 }
 

@@ -58,7 +58,8 @@ impl Codelet for SortRows {
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         let rows = n.keys.rows.max(1);
-        n.format.sort_cycles(target, rows, n.keys.elements / rows, n.out_keys / rows)
+        n.format
+            .sort_cycles(target, rows, n.keys.elements / rows, n.out_keys / rows)
     }
 }
 
@@ -69,16 +70,25 @@ fn sort_rows(level: Level, v: View<'_, SortRows>) -> Result<(), Fault> {
 
 fn sort_rows_of<K: Key>(level: Level, v: View<'_, SortRows>) -> Result<(), Fault> {
     let ranker = Ranker::<K>::new(level, v.format.descending);
-    let mut out =
-        RecordsMut { keys: cast_slice_mut(v.out_keys), positions: v.out_positions, values: v.out_values };
+    let mut out = RecordsMut {
+        keys: cast_slice_mut(v.out_keys),
+        positions: v.out_positions,
+        values: v.out_values,
+    };
     let keep = out.keys.len() / v.keys.len().max(1);
     let mut values = v.values.iter();
     for (i, keys) in v.keys.iter().enumerate() {
-        let row =
-            Records { keys: cast_slice(keys), positions: &[], values: values.next().unwrap_or_default() };
+        let row = Records {
+            keys: cast_slice(keys),
+            positions: &[],
+            values: values.next().unwrap_or_default(),
+        };
         let out = out.slice(i * keep..(i + 1) * keep);
         if keep > row.keys.len() {
-            return Err(Fault::new(format!("cannot keep {keep} of {} keys", row.keys.len())));
+            return Err(Fault::new(format!(
+                "cannot keep {keep} of {} keys",
+                row.keys.len()
+            )));
         } else if v.format.is_bare() && keep == row.keys.len() {
             row::sort_bare(ranker, row.keys, v.first_position, out, v.scratch);
         } else {
@@ -130,7 +140,8 @@ impl Codelet for MergeRuns {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        n.format.merge_cycles(target, n.a_keys + n.b_keys, n.out_keys)
+        n.format
+            .merge_cycles(target, n.a_keys + n.b_keys, n.out_keys)
     }
 }
 
@@ -139,10 +150,21 @@ fn merge_runs(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fault> {
 }
 
 fn merge_runs_of<K: Key>(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fault> {
-    let a = Records { keys: cast_slice(v.a_keys), positions: v.a_positions, values: v.a_values };
-    let b = Records { keys: cast_slice(v.b_keys), positions: v.b_positions, values: v.b_values };
-    let out =
-        RecordsMut { keys: cast_slice_mut(v.out_keys), positions: v.out_positions, values: v.out_values };
+    let a = Records {
+        keys: cast_slice(v.a_keys),
+        positions: v.a_positions,
+        values: v.a_values,
+    };
+    let b = Records {
+        keys: cast_slice(v.b_keys),
+        positions: v.b_positions,
+        values: v.b_values,
+    };
+    let out = RecordsMut {
+        keys: cast_slice_mut(v.out_keys),
+        positions: v.out_positions,
+        values: v.out_values,
+    };
     let (skip, total) = (v.skip as usize, a.keys.len() + b.keys.len());
     if skip + out.keys.len() > total {
         return Err(Fault::new(format!(

@@ -41,7 +41,11 @@ const SCAN_CYCLES: u64 = 3;
 impl Format {
     /// The bytes of one record, over all its columns.
     pub fn record_bytes(self) -> usize {
-        let position = if self.positions == Positions::None { 0 } else { size_of::<u32>() };
+        let position = if self.positions == Positions::None {
+            0
+        } else {
+            size_of::<u32>()
+        };
         self.key.size() + position + self.value.map_or(0, DType::size)
     }
 
@@ -60,7 +64,8 @@ impl Format {
 
     /// The worker cycles of a [`SortRows`](super::SortRows) that keeps `keep` of `len` keys in each row.
     pub fn sort_cycles(self, target: &Target, rows: usize, len: usize, keep: usize) -> u64 {
-        let merge_sort = |len: usize| len as u64 * levels(len).max(1) * self.cycles_per_merged_record();
+        let merge_sort =
+            |len: usize| len as u64 * levels(len).max(1) * self.cycles_per_merged_record();
         let row = Filter::new(len, keep).map_or(merge_sort(len), |filter| {
             let scanned = (len + filter.max_survivors()) as u64;
             scanned * SCAN_CYCLES + merge_sort(filter.chunks) + merge_sort(keep)
@@ -81,7 +86,11 @@ impl Format {
     }
 
     fn cycles_per_merged_record(self) -> u64 {
-        let moved = if self.is_bare() { self.key.size() } else { self.record_bytes() };
+        let moved = if self.is_bare() {
+            self.key.size()
+        } else {
+            self.record_bytes()
+        };
         COMPARE_CYCLES * self.key.size().div_ceil(4) as u64 + MOVE_CYCLES * moved.div_ceil(4) as u64
     }
 }

@@ -104,7 +104,10 @@ pub(super) struct Ranker<K: Key> {
 
 impl<K: Key> Ranker<K> {
     pub(super) fn new(level: Level, descending: bool) -> Self {
-        Self { level, flip: K::Rank::from(-i32::from(descending)) }
+        Self {
+            level,
+            flip: K::Rank::from(-i32::from(descending)),
+        }
     }
 
     #[inline(always)]
@@ -126,18 +129,26 @@ impl<K: Key> Ranker<K> {
     /// Where the keys of one rank lie in a sorted run.
     pub(super) fn range_of(self, rank: K::Rank, run: &[K]) -> Range<usize> {
         let start = match run {
-            [first, .., last] if rank < self.rank(*first) || self.rank(*last) < rank => return 0..0,
+            [first, .., last] if rank < self.rank(*first) || self.rank(*last) < rank => {
+                return 0..0;
+            }
             _ => run.partition_point(|&key| self.rank(key) < rank),
         };
         match run.get(start) {
-            Some(&key) if self.rank(key) == rank => start..run.partition_point(|&key| self.rank(key) <= rank),
+            Some(&key) if self.rank(key) == rank => {
+                start..run.partition_point(|&key| self.rank(key) <= rank)
+            }
             _ => 0..0,
         }
     }
 
     /// The indices of the keys, at most [`SCAN`] of them, whose ranks pass a test.
     #[inline]
-    pub(super) fn scan(self, keys: &[K], test: impl Fn(K::Rank) -> bool) -> impl Iterator<Item = usize> {
+    pub(super) fn scan(
+        self,
+        keys: &[K],
+        test: impl Fn(K::Rank) -> bool,
+    ) -> impl Iterator<Item = usize> {
         let add = |bits: u64, (i, &key): (usize, &K)| bits | u64::from(test(self.rank(key))) << i;
         let mut bits = match <&[K; SCAN]>::try_from(keys) {
             Ok(keys) => dispatch!(self.level, _ => {

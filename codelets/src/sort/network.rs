@@ -65,7 +65,9 @@ fn sort_lanes<S: Simd, V: SimdBase<S>>(mut x: V) -> V {
 #[inline(always)]
 fn order_lanes<S: Simd, V: SimdBase<S>, const PARTNER: usize>(x: V) -> V {
     let simd = x.token();
-    let bytes = V::ByteVector::from_fn(simd, |byte| (byte ^ (PARTNER * size_of::<V::Element>())) as u8);
+    let bytes = V::ByteVector::from_fn(simd, |byte| {
+        (byte ^ (PARTNER * size_of::<V::Element>())) as u8
+    });
     let (low, high) = order(x, x.swizzle_dyn(bytes));
     let upper_lanes = [0xAAAA, 0xCCCC, 0xF0F0, 0xFF00][PARTNER.ilog2() as usize];
     V::Mask::from_bitmask(simd, upper_lanes).select(high, low)
@@ -102,7 +104,9 @@ fn merge_runs<S: Simd, V: SimdBase<S>, const N: usize, const RUN: usize>(v: &mut
 
 /// Sorts each run of `RUN` vectors, which must hold a bitonic sequence.
 #[inline(always)]
-pub(super) fn sort_bitonic<S: Simd, V: SimdBase<S>, const N: usize, const RUN: usize>(v: &mut [V; N]) {
+pub(super) fn sort_bitonic<S: Simd, V: SimdBase<S>, const N: usize, const RUN: usize>(
+    v: &mut [V; N],
+) {
     for step in 0..RUN.ilog2() {
         let distance = RUN >> (step + 1);
         for pair in 0..N / 2 {

@@ -70,17 +70,27 @@ pub(super) fn break_ties(
     spare: &mut [i64],
     digits: &[&dyn Fn(usize) -> i32],
 ) {
-    let Some((digit, later)) = digits.split_first() else { return };
-    while let Some(start) = words.windows(2).position(|pair| digit_of(pair[0]) == digit_of(pair[1])) {
+    let Some((digit, later)) = digits.split_first() else {
+        return;
+    };
+    while let Some(start) = words
+        .windows(2)
+        .position(|pair| digit_of(pair[0]) == digit_of(pair[1]))
+    {
         let shared = digit_of(words[start]);
-        let len = words[start..].iter().take_while(|&&word| digit_of(word) == shared).count();
+        let len = words[start..]
+            .iter()
+            .take_while(|&&word| digit_of(word) == shared)
+            .count();
         let run;
         (run, words) = words[start..].split_at_mut(len);
-        run.iter_mut().for_each(|tied| *tied = word(digit(index(*tied)), index(*tied)));
+        run.iter_mut()
+            .for_each(|tied| *tied = word(digit(index(*tied)), index(*tied)));
         if !run.is_sorted() {
             words::sort(level, run, spare);
         }
         break_ties(level, run, spare, later);
-        run.iter_mut().for_each(|tied| *tied = word(shared, index(*tied)));
+        run.iter_mut()
+            .for_each(|tied| *tied = word(shared, index(*tied)));
     }
 }

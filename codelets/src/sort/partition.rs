@@ -25,7 +25,10 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Word>>(
     aside[..batch].copy_from_slice(&words[..first]);
     aside[batch..2 * batch].copy_from_slice(&words[last..]);
 
-    let mut gaps = Gaps { low: 0, high: words.len() };
+    let mut gaps = Gaps {
+        low: 0,
+        high: words.len(),
+    };
     while last - first >= batch {
         let at = if first - gaps.low <= gaps.high - last {
             first += batch;

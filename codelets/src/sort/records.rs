@@ -23,7 +23,11 @@ pub(super) struct RecordsMut<'a, K> {
 }
 
 impl<K> Records<'_, K> {
-    pub(super) const NONE: Self = Self { keys: &[], positions: &[], values: &[] };
+    pub(super) const NONE: Self = Self {
+        keys: &[],
+        positions: &[],
+        values: &[],
+    };
 
     pub(super) fn slice(&self, range: Range<usize>) -> Self {
         let len = self.keys.len();
@@ -51,12 +55,19 @@ impl<K: Key> RecordsMut<'_, K> {
     pub(super) fn copy(&mut self, from: Records<K>) {
         self.keys.copy_from_slice(from.keys);
         self.values.copy_from_slice(from.values);
-        self.positions.copy_from_slice(&from.positions[..self.positions.len()]);
+        self.positions
+            .copy_from_slice(&from.positions[..self.positions.len()]);
     }
 
     /// Copies in the records that `order` names, where those of `b` are numbered after those of `a`.
     /// Leaves the positions alone if the sources have none.
-    pub(super) fn gather(&mut self, ranker: Ranker<K>, order: &[i64], a: Records<K>, b: Records<K>) {
+    pub(super) fn gather(
+        &mut self,
+        ranker: Ranker<K>,
+        order: &[i64],
+        a: Records<K>,
+        b: Records<K>,
+    ) {
         if Ranker::<K>::WIDE {
             gather(order, a.keys, b.keys, self.keys);
         } else {
@@ -87,7 +98,12 @@ fn scale(range: &Range<usize>, records: usize, column: usize) -> Range<usize> {
 }
 
 fn gather_bytes<const SIZE: usize>(order: &[i64], a: &[u8], b: &[u8], out: &mut [u8]) {
-    gather::<[u8; SIZE]>(order, a.as_chunks().0, b.as_chunks().0, out.as_chunks_mut().0);
+    gather::<[u8; SIZE]>(
+        order,
+        a.as_chunks().0,
+        b.as_chunks().0,
+        out.as_chunks_mut().0,
+    );
 }
 
 /// Copies the elements that `order` names, where those of `b` are numbered after those of `a`.
@@ -96,7 +112,9 @@ pub(super) fn gather<T: Copy>(order: &[i64], a: &[T], b: &[T], out: &mut [T]) {
     if b.is_empty() {
         out.iter_mut().zip(indices).for_each(|(out, i)| *out = a[i]);
     } else {
-        out.iter_mut().zip(indices).for_each(|(out, i)| *out = nth(a, b, i));
+        out.iter_mut()
+            .zip(indices)
+            .for_each(|(out, i)| *out = nth(a, b, i));
     }
 }
 

@@ -15,7 +15,8 @@ pub(super) fn bare_scratch(len: usize, key_size: usize) -> usize {
 
 /// The scratch words that [`sort_records`] needs for the first `keep` of `len` keys.
 pub(super) fn records_scratch(len: usize, keep: usize) -> usize {
-    len.min(SPARE) + Filter::new(len, keep).map_or(len, |filter| 2 * filter.chunks + filter.max_survivors())
+    len.min(SPARE)
+        + Filter::new(len, keep).map_or(len, |filter| 2 * filter.chunks + filter.max_survivors())
 }
 
 /// Sorts keys with no values, by sorting their ranks. Positions are right only for keys of shared ranks.
@@ -28,7 +29,11 @@ pub(super) fn sort_bare<K: Key>(
 ) {
     let (spare, scratch) = scratch.split_at_mut(keys.len().min(SPARE));
     let in_place = size_of::<K>() == size_of::<K::Rank>();
-    let ranks = if in_place { cast_slice_mut(out.keys) } else { &mut cast_slice_mut(scratch)[..keys.len()] };
+    let ranks = if in_place {
+        cast_slice_mut(out.keys)
+    } else {
+        &mut cast_slice_mut(scratch)[..keys.len()]
+    };
     let has_shared_ranks = ranker.encode(keys, ranks);
     words::sort(ranker.level, ranks, cast_slice_mut(spare));
     if in_place {
@@ -70,7 +75,13 @@ pub(super) fn sort_records<K: Key>(
     let (spare, scratch) = scratch.split_at_mut(len.min(SPARE));
     let words = if let Some(filter) = Filter::new(len, keep) {
         let (survivors, ranks) = scratch.split_at_mut(filter.max_survivors());
-        let count = filter.apply(ranker, row.keys, cast_slice_mut(ranks), cast_slice_mut(spare), survivors);
+        let count = filter.apply(
+            ranker,
+            row.keys,
+            cast_slice_mut(ranks),
+            cast_slice_mut(spare),
+            survivors,
+        );
         &mut survivors[..count]
     } else {
         ranker.pack(row.keys, 0, scratch);
@@ -78,7 +89,12 @@ pub(super) fn sort_records<K: Key>(
     };
     words::sort(ranker.level, words, spare);
     if Ranker::<K>::WIDE {
-        break_ties(ranker.level, words, spare, &[&|i| ranker.low_digit(row.keys[i])]);
+        break_ties(
+            ranker.level,
+            words,
+            spare,
+            &[&|i| ranker.low_digit(row.keys[i])],
+        );
     }
     out.gather(ranker, words, row, Records::NONE);
     for (position, &word) in out.positions.iter_mut().zip(&*words) {

@@ -51,12 +51,21 @@ pub(super) fn merge<K: Key>(
 }
 
 /// How many of the first `count` merged records come from `a`.
-fn count_from_first<K: Key>(ranker: Ranker<K>, a: Records<K>, b: Records<K>, count: usize) -> usize {
+fn count_from_first<K: Key>(
+    ranker: Ranker<K>,
+    a: Records<K>,
+    b: Records<K>,
+    count: usize,
+) -> usize {
     let (mut low, mut high) = (count.saturating_sub(b.keys.len()), count.min(a.keys.len()));
     let is_taken = |i: usize| {
         let j = count - i - 1;
         let by_position = || a.positions.get(i).cmp(&b.positions.get(j));
-        ranker.rank(a.keys[i]).cmp(&ranker.rank(b.keys[j])).then_with(by_position).is_le()
+        ranker
+            .rank(a.keys[i])
+            .cmp(&ranker.rank(b.keys[j]))
+            .then_with(by_position)
+            .is_le()
     };
     // Most of the runs that meet in a bitonic network do not overlap, so try the extremes first.
     if low == high || !is_taken(low) {
@@ -77,7 +86,11 @@ fn count_from_first<K: Key>(ranker: Ranker<K>, a: Records<K>, b: Records<K>, cou
 
 /// The run that has all the records, if the other has none.
 fn only_source<'a, K>(a: Records<'a, K>, b: Records<'a, K>) -> Option<Records<'a, K>> {
-    if a.keys.is_empty() { Some(b) } else { b.keys.is_empty().then_some(a) }
+    if a.keys.is_empty() {
+        Some(b)
+    } else {
+        b.keys.is_empty().then_some(a)
+    }
 }
 
 fn merge_bare<K: Key>(
@@ -90,7 +103,8 @@ fn merge_bare<K: Key>(
     if let Some(run) = only_source(a, b) {
         out.keys.copy_from_slice(run.keys);
     } else {
-        let (ranks, merged) = cast_slice_mut(scratch)[..2 * out.keys.len()].split_at_mut(out.keys.len());
+        let (ranks, merged) =
+            cast_slice_mut(scratch)[..2 * out.keys.len()].split_at_mut(out.keys.len());
         let (a_ranks, b_ranks) = ranks.split_at_mut(a.keys.len());
         ranker.encode(a.keys, a_ranks);
         ranker.encode(b.keys, b_ranks);
@@ -128,9 +142,10 @@ fn merge_ties<K: Key>(
     }
     let (words, merged) = scratch[..2 * out.keys.len()].split_at_mut(out.keys.len());
     let (a_words, b_words) = words.split_at_mut(a.keys.len());
-    for (words, positions, first) in
-        [(&mut *a_words, a.positions, 0), (&mut *b_words, b.positions, a.keys.len())]
-    {
+    for (words, positions, first) in [
+        (&mut *a_words, a.positions, 0),
+        (&mut *b_words, b.positions, a.keys.len()),
+    ] {
         for (i, (slot, &position)) in words.iter_mut().zip(positions).enumerate() {
             *slot = word(digit(position), first + i);
         }
@@ -156,7 +171,9 @@ fn merge_records<K: Key>(
     ranker.pack(b.keys, a.keys.len(), b_words);
     Word::merge(ranker.level, a_words, b_words, merged);
     let digits: [&dyn Fn(usize) -> i32; 2] =
-        [&|i| ranker.low_digit(nth(a.keys, b.keys, i)), &|i| digit(nth(a.positions, b.positions, i))];
+        [&|i| ranker.low_digit(nth(a.keys, b.keys, i)), &|i| {
+            digit(nth(a.positions, b.positions, i))
+        }];
     let wanted = usize::from(!Ranker::<K>::WIDE)..1 + usize::from(!a.positions.is_empty());
     break_ties(ranker.level, merged, words, &digits[wanted]);
     out.gather(ranker, merged, a, b);

@@ -28,7 +28,11 @@ impl Filter {
         let chunk = [LONG_CHUNK, MEDIUM_CHUNK, SHORT_CHUNK]
             .into_iter()
             .find(|chunk| len / chunk / 2 >= k && k > 0)?;
-        Some(Self { chunk, k, chunks: len / chunk })
+        Some(Self {
+            chunk,
+            k,
+            chunks: len / chunk,
+        })
     }
 
     /// Fewer than `k` whole chunks and the remainder hold keys before the bar; the rest are ties with it.

@@ -11,14 +11,22 @@ fn levels() -> Vec<Level> {
     let best = Level::new();
     let mut levels = vec![best, Level::baseline()];
     #[cfg(target_arch = "x86_64")]
-    levels.extend(best.as_avx2().map(Level::Avx2).into_iter().chain(best.as_sse4_2().map(Level::Sse4_2)));
+    levels.extend(
+        best.as_avx2()
+            .map(Level::Avx2)
+            .into_iter()
+            .chain(best.as_sse4_2().map(Level::Sse4_2)),
+    );
     levels
 }
 
 /// Rows that trouble pivots, padding and ties.
 fn patterns<W: Word>(len: usize, word: fn(i64) -> W) -> [Vec<W>; 7] {
     let hash = |i: i64| {
-        (i + 1).wrapping_mul(0x2545_F491_4F6C_DD1D).rotate_left(29).wrapping_mul(0x2545_F491_4F6C_DD1D)
+        (i + 1)
+            .wrapping_mul(0x2545_F491_4F6C_DD1D)
+            .rotate_left(29)
+            .wrapping_mul(0x2545_F491_4F6C_DD1D)
     };
     let row = |f: &dyn Fn(i64) -> W| (0..len as i64).map(f).collect();
     [
@@ -41,7 +49,10 @@ fn check<W: Word + Debug>(word: fn(i64) -> W) {
                 let mut spare = vec![W::LAST; len.min(SPARE)];
                 let mut sorted = row.clone();
                 words::sort(level, &mut sorted, &mut spare);
-                assert!(sorted == expected, "sort of {len}, pattern {pattern}, {level:?}");
+                assert!(
+                    sorted == expected,
+                    "sort of {len}, pattern {pattern}, {level:?}"
+                );
 
                 let mut runs = row.clone();
                 let (a, b) = runs.split_at_mut(len * pattern / 6);
@@ -49,7 +60,10 @@ fn check<W: Word + Debug>(word: fn(i64) -> W) {
                 b.sort_unstable();
                 let mut merged = row.clone();
                 W::merge(level, a, b, &mut merged);
-                assert!(merged == expected, "merge of {len}, pattern {pattern}, {level:?}");
+                assert!(
+                    merged == expected,
+                    "merge of {len}, pattern {pattern}, {level:?}"
+                );
             }
         }
     }

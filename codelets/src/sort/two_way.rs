@@ -22,7 +22,11 @@ pub(super) fn merge<S: Simd, V: SimdBase<S, Element: Word>>(
     let (mut a_front, mut b_front, mut a_back, mut b_back) = (a, b, a, b);
     let (mut start, mut end) = (0, out.len());
     // The two ends may overlap on meeting, where they write the same words.
-    while a_front.len() >= step && b_front.len() >= step && a_back.len() >= step && b_back.len() >= step {
+    while a_front.len() >= step
+        && b_front.len() >= step
+        && a_back.len() >= step
+        && b_back.len() >= step
+    {
         let (least, from_a) = least::<S, V>(load(simd, a_front), load(simd, b_front));
         store(least, &mut out[start..][..step]);
         (a_front, b_front) = (&a_front[from_a..], &b_front[step - from_a..]);
@@ -31,14 +35,20 @@ pub(super) fn merge<S: Simd, V: SimdBase<S, Element: Word>>(
         let (greatest, from_b) =
             greatest::<S, V>(load(simd, &a_back[a_rest..]), load(simd, &b_back[b_rest..]));
         store(greatest, &mut out[end - step..][..step]);
-        (a_back, b_back) = (&a_back[..a_rest + from_b], &b_back[..b_rest + step - from_b]);
+        (a_back, b_back) = (
+            &a_back[..a_rest + from_b],
+            &b_back[..b_rest + step - from_b],
+        );
 
         (start, end) = (start + step, end - step);
         if start >= end {
             return;
         }
     }
-    let (a, b) = (&a_back[a.len() - a_front.len()..], &b_back[b.len() - b_front.len()..]);
+    let (a, b) = (
+        &a_back[a.len() - a_front.len()..],
+        &b_back[b.len() - b_front.len()..],
+    );
     merge_padded::<S, V>(simd, a, b, &mut out[start..end]);
 }
 

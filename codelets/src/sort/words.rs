@@ -100,7 +100,12 @@ fn insertion_network<W: Word>(words: &mut [W]) {
 }
 
 /// Partitions at most `levels_left` deep.
-pub(super) fn quicksort<W: Word>(level: Level, mut words: &mut [W], spare: &mut [W], mut levels_left: u32) {
+pub(super) fn quicksort<W: Word>(
+    level: Level,
+    mut words: &mut [W],
+    spare: &mut [W],
+    mut levels_left: u32,
+) {
     while words.len() > SPARE {
         if levels_left == 0 {
             // The pivots keep failing, and this bounds the time.
@@ -119,7 +124,13 @@ pub(super) fn quicksort<W: Word>(level: Level, mut words: &mut [W], spare: &mut 
         };
         words = &mut high[equal..];
     }
-    merge_sort(level, W::leaf_len(level), words, &mut spare[..words.len()], false);
+    merge_sort(
+        level,
+        W::leaf_len(level),
+        words,
+        &mut spare[..words.len()],
+        false,
+    );
 }
 
 /// The median of an even sample, and whether the sample repeats it.
@@ -130,18 +141,43 @@ fn choose_pivot<W: Word>(level: Level, words: &[W]) -> (W, bool) {
     let mut sample: [W; SAMPLE] = std::array::from_fn(|i| words[i * stride + stride / 2]);
     W::sort_leaf(level, &mut sample, None);
     let median = sample[SAMPLE / 2];
-    (median, sample[SAMPLE / 2 - 1] == median || sample[SAMPLE / 2 + 1] == median)
+    (
+        median,
+        sample[SAMPLE / 2 - 1] == median || sample[SAMPLE / 2 + 1] == median,
+    )
 }
 
 /// Sorts `words`, leaving the result in `spare` if `into_spare`.
-fn merge_sort<W: Word>(level: Level, leaf_len: usize, words: &mut [W], spare: &mut [W], into_spare: bool) {
+fn merge_sort<W: Word>(
+    level: Level,
+    leaf_len: usize,
+    words: &mut [W],
+    spare: &mut [W],
+    into_spare: bool,
+) {
     if words.len() <= leaf_len {
         return W::sort_leaf(level, words, into_spare.then_some(spare));
     }
     let middle = (words.len() / 2).next_multiple_of(leaf_len);
-    merge_sort(level, leaf_len, &mut words[..middle], &mut spare[..middle], !into_spare);
-    merge_sort(level, leaf_len, &mut words[middle..], &mut spare[middle..], !into_spare);
-    let (from, to) = if into_spare { (words, spare) } else { (spare, words) };
+    merge_sort(
+        level,
+        leaf_len,
+        &mut words[..middle],
+        &mut spare[..middle],
+        !into_spare,
+    );
+    merge_sort(
+        level,
+        leaf_len,
+        &mut words[middle..],
+        &mut spare[middle..],
+        !into_spare,
+    );
+    let (from, to) = if into_spare {
+        (words, spare)
+    } else {
+        (spare, words)
+    };
     W::merge(level, &from[..middle], &from[middle..], to);
 }
 
@@ -183,7 +219,10 @@ pub(super) fn load<S: Simd, V: SimdBase<S, Element: Word>, const N: usize>(
         padded.as_flattened_mut()[..words.len()].copy_from_slice(words);
         padded.as_flattened()
     };
-    for (vector, lanes) in vectors.iter_mut().zip(words[..N * V::LEN].chunks_exact(V::LEN)) {
+    for (vector, lanes) in vectors
+        .iter_mut()
+        .zip(words[..N * V::LEN].chunks_exact(V::LEN))
+    {
         *vector = V::from_slice(simd, lanes);
     }
     vectors

@@ -44,16 +44,40 @@ fn main() -> poplar_sim::Result<()> {
         let (rows, dots) = (matrix.slice(part.clone())?, product.slice(part)?);
         graph.map_to_tile(&rows, tile)?;
         graph.map_to_tile(&dots, tile)?;
-        graph.add_vertex(step, tile, Dots { rows: TensorList::rows(&rows), vector: vector.clone(), dots })?;
+        graph.add_vertex(
+            step,
+            tile,
+            Dots {
+                rows: TensorList::rows(&rows),
+                vector: vector.clone(),
+                dots,
+            },
+        )?;
     }
-    let (matrix, vector) = (graph.host_write("matrix", &matrix)?, graph.host_write("vector", &vector)?);
+    let (matrix, vector) = (
+        graph.host_write("matrix", &matrix)?,
+        graph.host_write("vector", &vector)?,
+    );
     let product = graph.host_read("product", &product)?;
 
     let mut engine = graph.compile(step)?;
     let row_numbers: Vec<f32> = (0..ROWS * COLUMNS).map(|i| (i / COLUMNS) as f32).collect();
-    engine.run_with(Io::new().input(&matrix, &row_numbers).input(&vector, &[0.5; COLUMNS]))?;
+    engine.run_with(
+        Io::new()
+            .input(&matrix, &row_numbers)
+            .input(&vector, &[0.5; COLUMNS]),
+    )?;
     let product = engine.read(&product)?;
-    assert!(product.iter().enumerate().all(|(row, &dot)| dot == (row * COLUMNS / 2) as f32));
-    println!("product: {:?} …\n\n{}", &product[..4], engine.profile().cost_summary());
+    assert!(
+        product
+            .iter()
+            .enumerate()
+            .all(|(row, &dot)| dot == (row * COLUMNS / 2) as f32)
+    );
+    println!(
+        "product: {:?} …\n\n{}",
+        &product[..4],
+        engine.profile().cost_summary()
+    );
     Ok(())
 }

@@ -43,14 +43,25 @@ impl Codelet for Diffuse {
     }
 }
 
-fn diffuse(graph: &mut Graph, from: &Tensor<f32>, to: &Tensor<f32>) -> poplar_sim::Result<ComputeSet> {
+fn diffuse(
+    graph: &mut Graph,
+    from: &Tensor<f32>,
+    to: &Tensor<f32>,
+) -> poplar_sim::Result<ComputeSet> {
     let step = graph.compute_set("diffuse");
     for tile in 0..TILES {
         let own = tile * ROWS_PER_TILE..(tile + 1) * ROWS_PER_TILE;
         let mut old = TensorList::rows(&from.index((own.start + ROWS - 1) % ROWS)?);
         old.push_rows(&from.slice(own.clone())?);
         old.push(&from.index(own.end % ROWS)?);
-        graph.add_vertex(step, tile, Diffuse { old, new: TensorList::rows(&to.slice(own)?) })?;
+        graph.add_vertex(
+            step,
+            tile,
+            Diffuse {
+                old,
+                new: TensorList::rows(&to.slice(own)?),
+            },
+        )?;
     }
     Ok(step)
 }
@@ -60,9 +71,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let heat = graph.variable::<f32>("heat", [ROWS, COLUMNS])?;
     graph.map_linearly(&heat)?;
     let next = graph.clone_like("next", &heat)?;
-    let there_and_back =
-        Sequence::from_iter([diffuse(&mut graph, &heat, &next)?, diffuse(&mut graph, &next, &heat)?]);
-    let (input, output) = (graph.host_write("heat", &heat)?, graph.host_read("heat", &heat)?);
+    let there_and_back = Sequence::from_iter([
+        diffuse(&mut graph, &heat, &next)?,
+        diffuse(&mut graph, &next, &heat)?,
+    ]);
+    let (input, output) = (
+        graph.host_write("heat", &heat)?,
+        graph.host_read("heat", &heat)?,
+    );
 
     let mut engine = graph.compile(Program::repeat(50, there_and_back))?;
     let mut spark = vec![0.0; ROWS * COLUMNS];
@@ -73,7 +89,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert!((total - 1000.0).abs() < 0.1, "heat is conserved");
 
     let profile = engine.profile();
-    println!("after 100 steps the hottest cell has {:.2} of {total:.0}\n", heat[0]);
+    println!(
+        "after 100 steps the hottest cell has {:.2} of {total:.0}\n",
+        heat[0]
+    );
     println!("{}\n{}", profile.mapping_dump(), profile.cost_summary());
-    std::env::args().nth(1).map_or(Ok(()), |path| Ok(profile.save(path)?))
+    std::env::args()
+        .nth(1)
+        .map_or(Ok(()), |path| Ok(profile.save(path)?))
 }

@@ -28,7 +28,15 @@ pub enum DType {
 
 impl DType {
     /// Every type.
-    pub const ALL: [Self; 7] = [Self::Bool, Self::F16, Self::F32, Self::I32, Self::U32, Self::I64, Self::U64];
+    pub const ALL: [Self; 7] = [
+        Self::Bool,
+        Self::F16,
+        Self::F32,
+        Self::I32,
+        Self::U32,
+        Self::I64,
+        Self::U64,
+    ];
 
     /// The bytes of one element, which is also its alignment.
     pub const fn size(self) -> usize {
@@ -148,7 +156,9 @@ pub trait Type: sealed::Sealed + Copy + Send + Sync + 'static {
 }
 
 /// A Rust type that tensors can hold.
-pub trait Element: Type<Unit = Self> + Pod + Default + PartialOrd + fmt::Debug + fmt::Display {
+pub trait Element:
+    Type<Unit = Self> + Pod + Default + PartialOrd + fmt::Debug + fmt::Display
+{
     /// The same type at run time.
     const DTYPE: DType;
 }

@@ -33,20 +33,29 @@ pub enum Error {
 impl Error {
     /// An [`Error::Argument`], for operations that check what they are given.
     pub fn argument(operation: &'static str, reason: impl Into<String>) -> Self {
-        Self::Argument { operation, reason: reason.into() }
+        Self::Argument {
+            operation,
+            reason: reason.into(),
+        }
     }
 
     /// The error that a kernel returned, if that is what stopped the run and its type is `E`.
     pub fn fault<E: std::error::Error + 'static>(&self) -> Option<&E> {
         let Self::Run(error) = self else { return None };
-        let RunError::Fault { fault, .. } = &**error else { return None };
+        let RunError::Fault { fault, .. } = &**error else {
+            return None;
+        };
         fault.downcast_ref()
     }
 
     /// The placement and memory of a graph that did not fit, if that is what went wrong.
     pub fn profile(&self) -> Option<&Profile> {
-        let Self::Compile(error) = self else { return None };
-        let CompileError::OutOfMemory { profile, .. } = &**error else { return None };
+        let Self::Compile(error) = self else {
+            return None;
+        };
+        let CompileError::OutOfMemory { profile, .. } = &**error else {
+            return None;
+        };
         Some(profile)
     }
 }
@@ -88,20 +97,37 @@ macro_rules! require {
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
 pub enum CompileError {
     /// Part of a variable has no tile.
-    #[error("`{variable}`[{elements:?}] is on no tile; map it with `map_to_tile` or `map_linearly`")]
-    Unmapped { variable: String, elements: Range<usize> },
+    #[error(
+        "`{variable}`[{elements:?}] is on no tile; map it with `map_to_tile` or `map_linearly`"
+    )]
+    Unmapped {
+        variable: String,
+        elements: Range<usize>,
+    },
     /// Two writes of one step reach the same element.
     #[error(
         "in `{step}`, {first} and {second} both write `{variable}`[{element}]; \
          give each its own slice, or move one to a later step"
     )]
-    WriteRace { step: String, variable: String, element: usize, first: String, second: String },
+    WriteRace {
+        step: String,
+        variable: String,
+        element: usize,
+        first: String,
+        second: String,
+    },
     /// One field of a compute set writes what another reads.
     #[error(
         "in `{step}`, {writer} writes `{variable}`[{element}] while {reader} reads it; \
          use one `InOut` field, or move one of them to a later compute set"
     )]
-    ReadWriteRace { step: String, variable: String, element: usize, writer: String, reader: String },
+    ReadWriteRace {
+        step: String,
+        variable: String,
+        element: usize,
+        writer: String,
+        reader: String,
+    },
     /// A step writes a constant.
     #[error("`{step}` writes the constant `{variable}`; use a variable with an initial value")]
     WritesConstant { step: String, variable: String },
@@ -153,8 +179,16 @@ pub struct VertexName {
 
 impl std::fmt::Display for VertexName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { compute_set, codelet, index, tile } = self;
-        write!(f, "vertex {index} of `{compute_set}`, {codelet} on tile {tile}")
+        let Self {
+            compute_set,
+            codelet,
+            index,
+            tile,
+        } = self;
+        write!(
+            f,
+            "vertex {index} of `{compute_set}`, {codelet} on tile {tile}"
+        )
     }
 }
 
@@ -176,26 +210,50 @@ pub enum RunError {
     #[error("`{name}` has no data; write it to the engine, or connect it to this run")]
     Unconnected { name: String },
     /// An output was read that the last run did not leave in the engine.
-    #[error("`{name}` is not in the engine: no run has finished, or the last one wrote it to the caller")]
+    #[error(
+        "`{name}` is not in the engine: no run has finished, or the last one wrote it to the caller"
+    )]
     NoResult { name: String },
     /// A host buffer does not suit its handle.
     #[error("`{name}` is {dtype} of shape {shape:?}, but {reason}")]
-    HostBuffer { name: String, dtype: DType, shape: Vec<usize>, reason: String },
+    HostBuffer {
+        name: String,
+        dtype: DType,
+        shape: Vec<usize>,
+        reason: String,
+    },
     /// In strict mode, a vertex was handed an element that nothing has written.
     #[error("element {element} of field `{field}`, from `{variable}`, is undefined (in {vertex})")]
-    UndefinedInput { vertex: VertexName, field: &'static str, element: usize, variable: String },
+    UndefinedInput {
+        vertex: VertexName,
+        field: &'static str,
+        element: usize,
+        variable: String,
+    },
     /// In strict mode, a vertex left part of an output as it found it.
     #[error("element {element} of output `{field}` was left unwritten (in {vertex})")]
-    UnwrittenOutput { vertex: VertexName, field: &'static str, element: usize },
+    UnwrittenOutput {
+        vertex: VertexName,
+        field: &'static str,
+        element: usize,
+    },
     /// In strict mode, a vertex's result changed with what its outputs or scratch held on entry.
     #[error(
         "element {element} of field `{field}` depends on undefined memory: \
          the kernel reads an output or scratch before writing it (in {vertex})"
     )]
-    UndefinedResult { vertex: VertexName, field: &'static str, element: usize },
+    UndefinedResult {
+        vertex: VertexName,
+        field: &'static str,
+        element: usize,
+    },
     /// In strict mode, the host or a branch read an element that nothing has written.
     #[error("`{step}` reads `{variable}`[{element}], which is undefined")]
-    UndefinedRead { step: String, variable: String, element: usize },
+    UndefinedRead {
+        step: String,
+        variable: String,
+        element: usize,
+    },
     /// This computer could not supply the graph's memory.
     #[error("this computer cannot allocate the {bytes} bytes of memory that the graph needs")]
     HostMemory { bytes: usize },

@@ -69,7 +69,9 @@ pub use self::dtype::{Bool, DType, Dyn, Element, Type};
 pub use self::engine::{Engine, Io, Options, Progress};
 pub use self::error::{CompileError, Error, Result, RunError, VertexName};
 pub use self::float::{FloatBehaviour, HalfOverflow};
-pub use self::graph::{CloneOrder, ComputeSet, Graph, HostRead, HostWrite, InputStream, OutputStream, Scope};
+pub use self::graph::{
+    CloneOrder, ComputeSet, Graph, HostRead, HostWrite, InputStream, OutputStream, Scope,
+};
 pub use self::profile::Profile;
 pub use self::program::{Function, Program, Sequence};
 pub use self::target::{Target, TargetKind, TargetSpec};
@@ -80,11 +82,11 @@ pub mod prelude {
     pub use fearless_simd::Simd;
 
     pub use crate::codelet::{
-        Codelet, Context, Fault, InOut, InOutList, InOutScalar, Input, InputList, InputScalar, Output,
-        OutputList, OutputScalar, Param, Scratch, Sizes, Table, View, Workers,
+        Codelet, Context, Fault, InOut, InOutList, InOutScalar, Input, InputList, InputScalar,
+        Output, OutputList, OutputScalar, Param, Scratch, Sizes, Table, View, Workers,
     };
     pub use crate::{
-        Bool, DType, Dyn, Element, Engine, Graph, Io, Options, Program, Sequence, Target, Tensor, TensorList,
-        codelet, f16,
+        Bool, DType, Dyn, Element, Engine, Graph, Io, Options, Program, Sequence, Target, Tensor,
+        TensorList, codelet, f16,
     };
 }

@@ -28,7 +28,12 @@ pub struct Split {
 impl Split {
     /// Into the fewest parts whose largest is as small as `max_parts` allow.
     pub fn among(max_parts: usize) -> Self {
-        Self { max_parts: max_parts.max(1), grain: 1, min_len: 0, max_len: usize::MAX }
+        Self {
+            max_parts: max_parts.max(1),
+            grain: 1,
+            min_len: 0,
+            max_len: usize::MAX,
+        }
     }
 
     /// Among the workers of a tile, in whole vectors.
@@ -38,12 +43,17 @@ impl Split {
 
     /// The default for a linear mapping: among all tiles, in whole vectors, at least 128 bytes each.
     pub fn linear(target: &Target, dtype: DType) -> Self {
-        Self::among(target.num_tiles()).grain(target.vector_width(dtype)).at_least(128 / dtype.size())
+        Self::among(target.num_tiles())
+            .grain(target.vector_width(dtype))
+            .at_least(128 / dtype.size())
     }
 
     /// Cuts only at multiples of `grain`.
     pub fn grain(self, grain: usize) -> Self {
-        Self { grain: grain.max(1), ..self }
+        Self {
+            grain: grain.max(1),
+            ..self
+        }
     }
 
     /// Makes fewer parts rather than parts shorter than `min_len`.
@@ -59,9 +69,13 @@ impl Split {
     /// The parts of `0..len`, in order. None is empty.
     pub fn parts(self, len: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
         let grains = len.div_ceil(self.grain);
-        let mut largest = grains.div_ceil(self.max_parts).min(self.max_len / self.grain).max(1);
+        let mut largest = grains
+            .div_ceil(self.max_parts)
+            .min(self.max_len / self.grain)
+            .max(1);
         if self.min_len > 0 {
-            largest = largest.max(grains.div_ceil((grains / self.min_len.div_ceil(self.grain)).max(1)));
+            largest =
+                largest.max(grains.div_ceil((grains / self.min_len.div_ceil(self.grain)).max(1)));
         }
         let count = grains.div_ceil(largest);
         let boundary = move |part: usize| {
@@ -73,7 +87,10 @@ impl Split {
 
     /// Splits intervals as if they were one run. They are cut where needed, and never joined.
     pub fn intervals(self, intervals: &[Range<usize>]) -> TileMapping {
-        let mut pending = intervals.iter().filter(|interval| !interval.is_empty()).cloned();
+        let mut pending = intervals
+            .iter()
+            .filter(|interval| !interval.is_empty())
+            .cloned();
         let mut current = 0..0;
         let take = |part: Range<usize>| {
             let (mut taken, mut wanted) = (Vec::new(), part.len());
@@ -88,15 +105,21 @@ impl Split {
             }
             taken
         };
-        self.parts(intervals.iter().fold(0, |len, interval| interval.len().saturating_add(len)))
-            .map(take)
-            .collect()
+        self.parts(
+            intervals
+                .iter()
+                .fold(0, |len, interval| interval.len().saturating_add(len)),
+        )
+        .map(take)
+        .collect()
     }
 }
 
 /// The elements by which the fullest of `tiles` exceeds an even share, or `least` if that is more.
 pub fn imbalance(mapping: &[Vec<Range<usize>>], tiles: usize, least: usize) -> usize {
-    let shares = mapping.iter().map(|intervals| intervals.iter().map(Range::len).sum::<usize>());
+    let shares = mapping
+        .iter()
+        .map(|intervals| intervals.iter().map(Range::len).sum::<usize>());
     let even = shares.clone().sum::<usize>().div_ceil(tiles.max(1));
     shares.max().unwrap_or(0).saturating_sub(even.max(least))
 }
@@ -113,9 +136,15 @@ pub fn unflatten_index(shape: &[usize], mut position: usize) -> Option<Vec<usize
 /// The row-major position of some coordinates, if the shape has them.
 pub fn flatten_index(shape: &[usize], coordinates: &[usize]) -> Option<usize> {
     let origin = (shape.len() == coordinates.len()).then_some(0usize)?;
-    shape.iter().zip(coordinates).try_fold(origin, |position, (&size, &coordinate)| {
-        position.checked_mul(size).filter(|_| coordinate < size)?.checked_add(coordinate)
-    })
+    shape
+        .iter()
+        .zip(coordinates)
+        .try_fold(origin, |position, (&size, &coordinate)| {
+            position
+                .checked_mul(size)
+                .filter(|_| coordinate < size)?
+                .checked_add(coordinate)
+        })
 }
 
 #[cfg(test)]
@@ -125,10 +154,18 @@ mod tests {
     #[test]
     fn splits_as_poplar_does() {
         assert_eq!(Split::among(1472).parts(1473).len(), 737);
-        assert!(Split::linear(&Target::mk2(), DType::F32).parts(100).eq([0..32, 32..66, 66..100]));
+        assert!(
+            Split::linear(&Target::mk2(), DType::F32)
+                .parts(100)
+                .eq([0..32, 32..66, 66..100])
+        );
         assert_eq!(Split::among(2).at_most(3).parts(10).len(), 4);
         assert_eq!(Split::among(3).parts(0).len(), 0);
-        assert!(Split::among_workers(&Target::mk2(), DType::F16).parts(9).eq([0..4, 4..8, 8..9]));
+        assert!(
+            Split::among_workers(&Target::mk2(), DType::F16)
+                .parts(9)
+                .eq([0..4, 4..8, 8..9])
+        );
         let parts = Split::among(2).intervals(&[0..3, 7..7, 10..15]);
         assert_eq!(parts.concat(), [0..3, 10..11, 11..15]);
         assert_eq!((imbalance(&parts, 4, 0), imbalance(&parts, 4, 3)), (2, 1));
@@ -138,6 +175,9 @@ mod tests {
     fn indices_round_trip() {
         assert_eq!(unflatten_index(&[2, 3, 4], 17), Some(vec![1, 1, 1]));
         assert_eq!(flatten_index(&[2, 3, 4], &[1, 1, 1]), Some(17));
-        assert_eq!((unflatten_index(&[2, 0], 0), flatten_index(&[2, 3], &[0, 3])), (None, None));
+        assert_eq!(
+            (unflatten_index(&[2, 0], 0), flatten_index(&[2, 3], &[0, 3])),
+            (None, None)
+        );
     }
 }

@@ -31,17 +31,44 @@ pub struct Program {
 pub(crate) enum Node {
     Sequence(Vec<Program>),
     Execute(ComputeSet),
-    Copy { from: Tensor, to: Tensor },
-    Receive { stream: Handle, to: Tensor },
-    Send { from: Tensor, stream: Handle },
-    Repeat { count: u64, body: Program },
-    While { condition: Program, predicate: Tensor, runs_on: bool, body: Program },
-    Switch { control: Tensor, cases: Vec<(i64, Program)>, default: Program },
+    Copy {
+        from: Tensor,
+        to: Tensor,
+    },
+    Receive {
+        stream: Handle,
+        to: Tensor,
+    },
+    Send {
+        from: Tensor,
+        stream: Handle,
+    },
+    Repeat {
+        count: u64,
+        body: Program,
+    },
+    While {
+        condition: Program,
+        predicate: Tensor,
+        runs_on: bool,
+        body: Program,
+    },
+    Switch {
+        control: Tensor,
+        cases: Vec<(i64, Program)>,
+        default: Program,
+    },
     Call(Function),
     WriteUndef(Tensor),
-    Print { title: String, tensor: Tensor },
+    Print {
+        title: String,
+        tensor: Tensor,
+    },
     Abort(String),
-    ChangeFloat { mask: u32, bits: u32 },
+    ChangeFloat {
+        mask: u32,
+        bits: u32,
+    },
     SaveFloat(Tensor),
     RestoreFloat(Tensor),
     TooDeep,
@@ -49,14 +76,20 @@ pub(crate) enum Node {
 
 impl Program {
     fn leaf(node: Node) -> Self {
-        Self { node: Arc::new(node), depth: 0 }
+        Self {
+            node: Arc::new(node),
+            depth: 0,
+        }
     }
 
     fn around(node: Node, inner_depth: usize) -> Self {
         if inner_depth >= crate::limits::MAX_NESTING {
             return Self::leaf(Node::TooDeep);
         }
-        Self { node: Arc::new(node), depth: inner_depth + 1 }
+        Self {
+            node: Arc::new(node),
+            depth: inner_depth + 1,
+        }
     }
 
     /// Runs every vertex of a compute set, as if at once.
@@ -67,24 +100,39 @@ impl Program {
     /// Copies element by element in row-major order, as if all of `from` were read first. The two need
     /// the same type and number of elements. Neighbouring independent copies share one exchange.
     pub fn copy<T: Type>(from: &Tensor<T>, to: &Tensor<T>) -> Self {
-        Self::leaf(Node::Copy { from: from.untyped(), to: to.untyped() })
+        Self::leaf(Node::Copy {
+            from: from.untyped(),
+            to: to.untyped(),
+        })
     }
 
     /// Fills a tensor with the next elements of a stream from the host.
     pub fn receive<T: Type>(stream: &InputStream<T>, to: &Tensor<T>) -> Self {
-        Self::leaf(Node::Receive { stream: stream.handle, to: to.untyped() })
+        Self::leaf(Node::Receive {
+            stream: stream.handle,
+            to: to.untyped(),
+        })
     }
 
     /// Appends a tensor to a stream to the host.
     pub fn send<T: Type>(from: &Tensor<T>, stream: &OutputStream<T>) -> Self {
-        Self::leaf(Node::Send { from: from.untyped(), stream: stream.handle })
+        Self::leaf(Node::Send {
+            from: from.untyped(),
+            stream: stream.handle,
+        })
     }
 
     /// Runs `body` a fixed number of times. The count adds nothing to the cost of compiling.
     pub fn repeat(count: usize, body: impl Into<Self>) -> Self {
         let body = body.into();
         let depth = body.depth;
-        Self::around(Node::Repeat { count: count as u64, body }, depth)
+        Self::around(
+            Node::Repeat {
+                count: count as u64,
+                body,
+            },
+            depth,
+        )
     }
 
     /// Runs `condition`, then while `predicate` is true, `body` and `condition` again.
@@ -107,7 +155,15 @@ impl Program {
 
     fn repeat_while(condition: Self, predicate: Tensor, runs_on: bool, body: Self) -> Self {
         let depth = condition.depth.max(body.depth);
-        Self::around(Node::While { condition, predicate, runs_on, body }, depth)
+        Self::around(
+            Node::While {
+                condition,
+                predicate,
+                runs_on,
+                body,
+            },
+            depth,
+        )
     }
 
     /// Runs `then` if the predicate is true, and `otherwise` if not.
@@ -126,8 +182,17 @@ impl Program {
         default: impl Into<Self>,
     ) -> Self {
         let (cases, default): (Vec<_>, _) = (cases.into_iter().collect(), default.into());
-        let depth = cases.iter().fold(default.depth, |depth, (_, case)| depth.max(case.depth));
-        Self::around(Node::Switch { control: control.untyped(), cases, default }, depth)
+        let depth = cases
+            .iter()
+            .fold(default.depth, |depth, (_, case)| depth.max(case.depth));
+        Self::around(
+            Node::Switch {
+                control: control.untyped(),
+                cases,
+                default,
+            },
+            depth,
+        )
     }
 
     /// Runs a function's body.
@@ -143,7 +208,10 @@ impl Program {
 
     /// Prints a tensor on standard output, or where [`Io::print_to`](crate::Io::print_to) says.
     pub fn print<T: Type>(title: impl Into<String>, tensor: &Tensor<T>) -> Self {
-        Self::leaf(Node::Print { title: title.into(), tensor: tensor.untyped() })
+        Self::leaf(Node::Print {
+            title: title.into(),
+            tensor: tensor.untyped(),
+        })
     }
 
     /// Stops the run with an error.
@@ -158,19 +226,36 @@ impl Program {
 
     /// Sets all of the floating-point behaviour, on every tile.
     pub fn set_float_behaviour(behaviour: FloatBehaviour) -> Self {
-        Self::leaf(Node::ChangeFloat { mask: u32::MAX, bits: behaviour.to_bits() })
+        Self::leaf(Node::ChangeFloat {
+            mask: u32::MAX,
+            bits: behaviour.to_bits(),
+        })
     }
 
     /// Turns stochastic rounding on or off, and leaves the rest of the behaviour.
     pub fn set_stochastic_rounding(stochastic_rounding: bool) -> Self {
-        let bits = FloatBehaviour { stochastic_rounding, ..FloatBehaviour::default() }.to_bits();
-        Self::leaf(Node::ChangeFloat { mask: FloatBehaviour::STOCHASTIC_BIT, bits })
+        let bits = FloatBehaviour {
+            stochastic_rounding,
+            ..FloatBehaviour::default()
+        }
+        .to_bits();
+        Self::leaf(Node::ChangeFloat {
+            mask: FloatBehaviour::STOCHASTIC_BIT,
+            bits,
+        })
     }
 
     /// Sets what `f16` overflow gives, and leaves the rest of the behaviour.
     pub fn set_half_overflow(half_overflow: HalfOverflow) -> Self {
-        let bits = FloatBehaviour { half_overflow, ..FloatBehaviour::default() }.to_bits();
-        Self::leaf(Node::ChangeFloat { mask: FloatBehaviour::OVERFLOW_BITS, bits })
+        let bits = FloatBehaviour {
+            half_overflow,
+            ..FloatBehaviour::default()
+        }
+        .to_bits();
+        Self::leaf(Node::ChangeFloat {
+            mask: FloatBehaviour::OVERFLOW_BITS,
+            bits,
+        })
     }
 
     /// Writes the floating-point behaviour into one element.
@@ -228,7 +313,10 @@ impl From<Sequence> for Program {
     fn from(Sequence { steps }: Sequence) -> Self {
         let depth = steps.iter().map(|step| step.depth).max().unwrap_or(0);
         // Sequences are spliced as they are added, so they never nest directly.
-        Self { node: Arc::new(Node::Sequence(steps)), depth }
+        Self {
+            node: Arc::new(Node::Sequence(steps)),
+            depth,
+        }
     }
 }
 

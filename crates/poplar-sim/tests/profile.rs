@@ -14,7 +14,9 @@ fn profile_of(add: impl FnOnce(&mut Graph) -> Result<Vec<Tensor<f32>>>) -> Profi
     for (index, tensor) in add(&mut graph).unwrap().iter().enumerate() {
         graph.host_write(&format!("input{index}"), tensor).unwrap();
     }
-    graph.compile(Sequence::new()).map_or_else(|error| error.profile().unwrap().clone(), |e| e.profile())
+    graph
+        .compile(Sequence::new())
+        .map_or_else(|error| error.profile().unwrap().clone(), |e| e.profile())
 }
 
 fn spread(
@@ -53,7 +55,13 @@ fn regular_mappings_take_a_line_each() {
             tensors.push(spread(graph, "partials", 16, Split::among(1), [tile])?);
         }
         for stage in 0..12 {
-            tensors.push(spread(graph, &format!("stage{stage}/keys"), 40, Split::among(4), 0..)?);
+            tensors.push(spread(
+                graph,
+                &format!("stage{stage}/keys"),
+                40,
+                Split::among(4),
+                0..,
+            )?);
         }
         Ok(tensors)
     });
@@ -71,20 +79,28 @@ stage*/keys: 12 × float32[40] 12 times on tiles 0..4, 10 each
 
 #[test]
 fn a_mapping_does_not_grow_with_frames() {
-    let dump =
-        "x: float32[500, 8, 29] 4000 times (tile +184 each time) on tiles 0..4, 8 each, 5 on the last\n";
+    let dump = "x: float32[500, 8, 29] 4000 times (tile +184 each time) on tiles 0..4, 8 each, 5 on the last\n";
     let (short, long) = (frames(50), frames(500));
     assert_eq!(long.mapping_dump(), dump);
     assert!(long.to_json().len() < short.to_json().len() + 100);
-    let Balance { tiles, bytes, max_tile_bytes, .. } = Balance::of(long.variable_groups()[0].bytes_by_tile());
-    assert_eq!((tiles, bytes, max_tile_bytes), (32, 500 * 8 * 29 * 4, 500 * 8 * 4));
+    let Balance {
+        tiles,
+        bytes,
+        max_tile_bytes,
+        ..
+    } = Balance::of(long.variable_groups()[0].bytes_by_tile());
+    assert_eq!(
+        (tiles, bytes, max_tile_bytes),
+        (32, 500 * 8 * 29 * 4, 500 * 8 * 4)
+    );
 }
 
 #[test]
 fn a_change_in_what_the_dump_leaves_out_still_shows() {
     let [first, second] = [0, 1].map(|last| {
         let tiles = (0..60).map(|part| part * part).chain([last]);
-        profile_of(|graph| Ok(vec![spread(graph, "x", 61, Split::among(61), tiles)?])).mapping_dump()
+        profile_of(|graph| Ok(vec![spread(graph, "x", 61, Split::among(61), tiles)?]))
+            .mapping_dump()
     });
     assert_eq!(first.lines().count(), 8, "{first}");
     assert_ne!(first, second);
@@ -92,18 +108,34 @@ fn a_change_in_what_the_dump_leaves_out_still_shows() {
 
 #[test]
 fn the_summary_of_a_graph_that_does_not_fit_says_why() {
-    let profile = profile_of(|graph| Ok(vec![spread(graph, "table", 1 << 20, Split::among(2), 5..)?]));
+    let profile =
+        profile_of(|graph| Ok(vec![spread(graph, "table", 1 << 20, Split::among(2), 5..)?]));
     let summary = profile.cost_summary();
-    for expected in ["tile 5 needs", "DOES NOT FIT", "2,097,152  table", "has not run"] {
+    for expected in [
+        "tile 5 needs",
+        "DOES NOT FIT",
+        "2,097,152  table",
+        "has not run",
+    ] {
         assert!(summary.contains(expected), "{summary}");
     }
-    assert_eq!(profile.peak_contents().iter().map(|held| held.1).sum::<u64>(), profile.memory.max_tile_bytes);
+    assert_eq!(
+        profile
+            .peak_contents()
+            .iter()
+            .map(|held| held.1)
+            .sum::<u64>(),
+        profile.memory.max_tile_bytes
+    );
 }
 
 #[test]
 fn version_1_opens_however_it_was_saved() {
     let profile = Profile::from_json(VERSION_1).unwrap();
-    assert_eq!(profile.mapping_dump() + &profile.cost_summary(), include_str!("profile-v1.txt"));
+    assert_eq!(
+        profile.mapping_dump() + &profile.cost_summary(),
+        include_str!("profile-v1.txt")
+    );
 
     let mut sorted: serde_json::Value = serde_json::from_str(VERSION_1).unwrap();
     sorted["comment"] = "before the change".into();
@@ -119,9 +151,15 @@ fn a_bad_file_is_refused_with_the_cause() {
         (r#"{"traceEvents": []}"#.into(), "missing field `version`"),
         ("[".repeat(100_000), "not a profile"),
         (VERSION_1[..VERSION_1.len() / 2].into(), "EOF"),
-        (r#"{"version": 2}"#.into(), "version 2, and this release reads version 1"),
+        (
+            r#"{"version": 2}"#.into(),
+            "version 2, and this release reads version 1",
+        ),
         (edited(r#""ipus":1"#, r#""ipus":4000000000"#), "tiles"),
-        (edited(r#""parts":"#, r#""parts":0,"was":"#), "impossible spread"),
+        (
+            edited(r#""parts":"#, r#""parts":0,"was":"#),
+            "impossible spread",
+        ),
         (edited(r#""len":"#, r#""len":9"#), "and a mapping for"),
         (edited(r#""total":"#, r#""total":9"#), "not the sum"),
     ] {
@@ -133,23 +171,37 @@ fn a_bad_file_is_refused_with_the_cause() {
 #[test]
 fn a_small_file_cannot_ask_for_endless_unfolding() {
     let mut file: serde_json::Value = serde_json::from_str(VERSION_1).unwrap();
-    let (times, one) =
-        (1u64 << 35, serde_json::json!({"len": 1, "parts": 1, "grain": 1, "tile": 0, "step": 0}));
+    let (times, one) = (
+        1u64 << 35,
+        serde_json::json!({"len": 1, "parts": 1, "grain": 1, "tile": 0, "step": 0}),
+    );
     file["variables"][0]["shape"] = serde_json::json!([times]);
     file["variables"][0]["mapping"]["patterns"] =
         serde_json::json!([{"repeat": {"times": times, "step": 1, "body": [{"spread": one}]}}]);
-    assert!(Profile::from_json(&file.to_string()).unwrap_err().to_string().contains("unfold to more than"));
+    assert!(
+        Profile::from_json(&file.to_string())
+            .unwrap_err()
+            .to_string()
+            .contains("unfold to more than")
+    );
 }
 
 #[test]
 fn saving_replaces_a_file_whole() {
-    let (profile, folder) = (Profile::from_json(VERSION_1).unwrap(), tempfile::tempdir().unwrap());
+    let (profile, folder) = (
+        Profile::from_json(VERSION_1).unwrap(),
+        tempfile::tempdir().unwrap(),
+    );
     let [path, earlier] = ["profile.json", "earlier"].map(|name| folder.path().join(name));
     std::fs::write(&path, "earlier").unwrap();
     std::fs::hard_link(&path, &earlier).unwrap();
     profile.save(&path).unwrap();
     assert_eq!(Profile::load(&path).unwrap(), profile);
-    assert_eq!(std::fs::read_to_string(&earlier).unwrap(), "earlier", "the file was written in place");
+    assert_eq!(
+        std::fs::read_to_string(&earlier).unwrap(),
+        "earlier",
+        "the file was written in place"
+    );
     assert!(profile.save(folder.path()).is_err());
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
 }

@@ -24,17 +24,29 @@ fn main() -> Result<()> {
     graph.map_linearly(&logits)?;
 
     let probabilities = popops::map(&mut graph, &mut prog, &sigmoid(_1), &[&logits])?;
-    let best_class = popops::top_k(&mut graph, &mut prog, &probabilities, &TopKParams::largest(1))?;
+    let best_class = popops::top_k(
+        &mut graph,
+        &mut prog,
+        &probabilities,
+        &TopKParams::largest(1),
+    )?;
     let inputs = Inputs {
         boxes: boxes.untyped(),
         scores: best_class.values.squeeze([2])?,
         classes: Some(best_class.indices.squeeze([2])?.reinterpret()?),
     };
-    let params =
-        NmsParams { iou_threshold: 0.45, score_threshold: 0.5, max_detections: 10, ..NmsParams::default() };
+    let params = NmsParams {
+        iou_threshold: 0.45,
+        score_threshold: 0.5,
+        max_detections: 10,
+        ..NmsParams::default()
+    };
     let kept = nms(&mut graph, &mut prog, &inputs, &params)?;
 
-    let (boxes, logits) = (graph.host_write("boxes", &boxes)?, graph.host_write("logits", &logits)?);
+    let (boxes, logits) = (
+        graph.host_write("boxes", &boxes)?,
+        graph.host_write("logits", &logits)?,
+    );
     let lengths = graph.host_read("lengths", &kept.lengths)?;
     let scores = graph.host_read("scores", &kept.scores.typed::<f32>()?)?;
     let corners = graph.host_read("corners", &kept.boxes.typed::<f32>()?)?;
@@ -42,17 +54,34 @@ fn main() -> Result<()> {
 
     let mut engine = graph.compile(prog)?;
     let (box_data, logit_data) = detector_output();
-    engine
-        .run_with(Io::new().input_array(&boxes, box_data.view()).input_array(&logits, logit_data.view()))?;
+    engine.run_with(
+        Io::new()
+            .input_array(&boxes, box_data.view())
+            .input_array(&logits, logit_data.view()),
+    )?;
 
-    let (scores, classes, corners) =
-        (engine.read(&scores)?, engine.read(&classes)?, engine.read_array(&corners)?);
+    let (scores, classes, corners) = (
+        engine.read(&scores)?,
+        engine.read(&classes)?,
+        engine.read_array(&corners)?,
+    );
     let length = engine.read(&lengths)?[0] as usize;
-    for (slot, corners) in corners.index_axis(Axis(0), 0).outer_iter().take(length).enumerate() {
-        println!("{:8} {:.3} at {corners}", CLASSES[classes[slot] as usize], scores[slot]);
+    for (slot, corners) in corners
+        .index_axis(Axis(0), 0)
+        .outer_iter()
+        .take(length)
+        .enumerate()
+    {
+        println!(
+            "{:8} {:.3} at {corners}",
+            CLASSES[classes[slot] as usize], scores[slot]
+        );
     }
     let profile = engine.profile();
-    println!("{} cycles on {} tiles", profile.cycles.total, profile.tiles_used);
+    println!(
+        "{} cycles on {} tiles",
+        profile.cycles.total, profile.tiles_used
+    );
     Ok(())
 }
 

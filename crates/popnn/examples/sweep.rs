@@ -7,11 +7,24 @@ use poplar_sim::prelude::*;
 use popnn::Strategy;
 use popnn::ctc::{self, InputKind, Layout, Params, Plan, Shape};
 
-const SHAPE: Shape = Shape { dtype: DType::F32, frames: 400, batch: 8, classes: 128 };
+const SHAPE: Shape = Shape {
+    dtype: DType::F32,
+    frames: 400,
+    batch: 8,
+    classes: 128,
+};
 
 fn profile(tiles: usize, strategy: Strategy, logits: &[f32]) -> poplar_sim::Result<Profile> {
-    let (mut graph, mut prog) = (Graph::new(Target::mk2().with_tiles(tiles)?), Sequence::new());
-    let plan = Plan::new(graph.target(), SHAPE, Params::new(InputKind::Logits, 0), strategy)?;
+    let (mut graph, mut prog) = (
+        Graph::new(Target::mk2().with_tiles(tiles)?),
+        Sequence::new(),
+    );
+    let plan = Plan::new(
+        graph.target(),
+        SHAPE,
+        Params::new(InputKind::Logits, 0),
+        strategy,
+    )?;
     let data = ctc::create_input(&mut graph, "logits", &plan, Layout::TimeMajor)?.typed::<f32>()?;
     ctc::beam_search(&mut graph, &mut prog, &data, None, &plan)?;
     let input = graph.host_write("logits", &data)?;
@@ -21,10 +34,15 @@ fn profile(tiles: usize, strategy: Strategy, logits: &[f32]) -> poplar_sim::Resu
 }
 
 fn main() -> poplar_sim::Result<()> {
-    let scrambled =
-        |i: u32| (i.wrapping_mul(0x9E37_79B9).rotate_left(15).wrapping_mul(0x85EB_CA6B) >> 24) as f32;
-    let logits: Vec<f32> =
-        (0..(SHAPE.frames * SHAPE.batch * SHAPE.classes) as u32).map(|i| scrambled(i) / 8.0).collect();
+    let scrambled = |i: u32| {
+        (i.wrapping_mul(0x9E37_79B9)
+            .rotate_left(15)
+            .wrapping_mul(0x85EB_CA6B)
+            >> 24) as f32
+    };
+    let logits: Vec<f32> = (0..(SHAPE.frames * SHAPE.batch * SHAPE.classes) as u32)
+        .map(|i| scrambled(i) / 8.0)
+        .collect();
     println!("tiles  strategy  tiles used      cycles  fullest tile");
     for tiles in [2, 8, 32, 128, 512, 1472] {
         for strategy in [Strategy::Staged, Strategy::Fused] {

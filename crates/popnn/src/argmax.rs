@@ -50,7 +50,11 @@ pub fn max_and_argmax(
     let axis = input.axis(OPERATION, axis)?;
     let mut shape = input.shape().to_vec();
     let len = shape.remove(axis);
-    require!(len > 0, OPERATION, "axis {axis} is empty, so it has no greatest element");
+    require!(
+        len > 0,
+        OPERATION,
+        "axis {axis} is empty, so it has no greatest element"
+    );
     require!(
         u32::try_from(len).is_ok(),
         OPERATION,
@@ -58,7 +62,9 @@ pub fn max_and_argmax(
     );
     graph.regions(input)?;
 
-    let rows = input.dim_roll(axis, shape.len())?.reshape([input.len() / len, len])?;
+    let rows = input
+        .dim_roll(axis, shape.len())?
+        .reshape([input.len() / len, len])?;
     let MaxAndArgMax { values, indices } = match input.dtype() {
         DType::F16 => tournament::<f16>(graph, prog, &rows),
         DType::F32 => tournament::<f32>(graph, prog, &rows),
@@ -66,9 +72,15 @@ pub fn max_and_argmax(
         DType::U32 => tournament::<u32>(graph, prog, &rows),
         DType::I64 => tournament::<i64>(graph, prog, &rows),
         DType::U64 => tournament::<u64>(graph, prog, &rows),
-        DType::Bool => Err(Error::argument(OPERATION, "it takes numbers, not bool; `cast` the input")),
+        DType::Bool => Err(Error::argument(
+            OPERATION,
+            "it takes numbers, not bool; `cast` the input",
+        )),
     }?;
-    Ok(MaxAndArgMax { values: values.reshape(&shape)?, indices: indices.reshape(&shape)? })
+    Ok(MaxAndArgMax {
+        values: values.reshape(&shape)?,
+        indices: indices.reshape(&shape)?,
+    })
 }
 
 /// The rows and the columns that one vertex takes.
@@ -85,22 +97,40 @@ fn plan(target: &Target, rows: usize, len: usize, dtype: DType) -> Share {
         target.exchange_cycles((rows * len * dtype.size()) as u64)
             + target.compute_cycles(cycles(rows, len, target))
     };
-    let whole = Share { rows: rows.div_ceil(target.num_tiles()).max(1), len };
+    let whole = Share {
+        rows: rows.div_ceil(target.num_tiles()).max(1),
+        len,
+    };
     let most = (target.num_tiles() / rows.max(1)).min(len / 2);
-    let cuts = (2..=most).map(|segments| (round(1, len.div_ceil(segments)) + round(1, segments), segments));
+    let cuts = (2..=most).map(|segments| {
+        (
+            round(1, len.div_ceil(segments)) + round(1, segments),
+            segments,
+        )
+    });
     match cuts.min() {
-        Some((cost, segments)) if cost < round(1, len) => Share { rows: 1, len: len.div_ceil(segments) },
+        Some((cost, segments)) if cost < round(1, len) => Share {
+            rows: 1,
+            len: len.div_ceil(segments),
+        },
         _ => whole,
     }
 }
 
 /// Plays rounds until each row has one winner.
-fn tournament<T: Ranked>(graph: &mut Graph, prog: &mut Sequence, matrix: &Tensor) -> Result<MaxAndArgMax> {
+fn tournament<T: Ranked>(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    matrix: &Tensor,
+) -> Result<MaxAndArgMax> {
     let (mut values, mut indices) = round(graph, prog, &matrix.typed::<T>()?, None)?;
     while values.shape()[1] > 1 {
         (values, indices) = round(graph, prog, &values, Some(&indices))?;
     }
-    Ok(MaxAndArgMax { values: values.untyped(), indices })
+    Ok(MaxAndArgMax {
+        values: values.untyped(),
+        indices,
+    })
 }
 
 /// The winners of each row's segments, and their indices.
@@ -114,19 +144,32 @@ fn round<T: Ranked>(
     let share = plan(graph.target(), rows, len, T::DTYPE);
     let segments = Split::among(len.div_ceil(share.len)).parts(len);
     let shape = [rows, segments.len()];
-    let (values, indices) = (graph.variable::<T>("values", shape)?, graph.variable::<u32>("indices", shape)?);
+    let (values, indices) = (
+        graph.variable::<T>("values", shape)?,
+        graph.variable::<u32>("indices", shape)?,
+    );
     let step = graph.compute_set(if labels.is_some() { "winners" } else { "scan" });
 
     let mut idle: BTreeSet<_> = (0..graph.target().num_tiles()).collect();
     for rows in Split::among(rows.div_ceil(share.rows)).parts(rows) {
         for (segment, columns) in segments.clone().enumerate() {
-            let (block, winners) = ([rows.clone(), columns.clone()], [rows.clone(), segment..segment + 1]);
+            let (block, winners) = (
+                [rows.clone(), columns.clone()],
+                [rows.clone(), segment..segment + 1],
+            );
             let part = matrix.slice_leading(block.clone())?;
             let home = graph.regions(&part.flatten().index(part.len() / 2)?)?[0].tile();
-            let tile = idle.range(home..).chain(idle.last()).next().copied().unwrap_or(home);
+            let tile = idle
+                .range(home..)
+                .chain(idle.last())
+                .next()
+                .copied()
+                .unwrap_or(home);
             idle.remove(&tile);
 
-            let labels = labels.map(|labels| labels.slice_leading(block)).transpose()?;
+            let labels = labels
+                .map(|labels| labels.slice_leading(block))
+                .transpose()?;
             let vertex = ArgMax {
                 rows: TensorList::rows(&part),
                 labels: labels.as_ref().map(TensorList::rows).unwrap_or_default(),
@@ -150,7 +193,13 @@ mod tests {
     #[test]
     fn only_few_long_rows_are_cut() {
         let plan = |rows, len| plan(&Target::mk2(), rows, len, DType::F32);
-        assert_eq!(plan(14720, 1000), Share { rows: 10, len: 1000 });
+        assert_eq!(
+            plan(14720, 1000),
+            Share {
+                rows: 10,
+                len: 1000
+            }
+        );
         assert_eq!(plan(4, 30), Share { rows: 1, len: 30 });
         assert_eq!(plan(64, 46000), Share { rows: 1, len: 2000 });
     }

@@ -14,7 +14,10 @@ pub(crate) struct Cache<K, V> {
 
 impl<K: Copy + PartialEq, V> Cache<K, V> {
     pub(crate) fn new() -> Self {
-        Self { entries: Vec::new(), builds: 0 }
+        Self {
+            entries: Vec::new(),
+            builds: 0,
+        }
     }
 
     /// How many values have been built.
@@ -41,10 +44,12 @@ impl<K: Copy + PartialEq, V> Cache<K, V> {
             self.entries[found..].rotate_left(1);
         } else {
             let padded = (self.builds > 0).then(|| build(&padded).map(|value| (padded, value)));
-            let entry =
-                padded.and_then(Result::ok).map_or_else(|| build(&exact).map(|value| (exact, value)), Ok)?;
+            let entry = padded
+                .and_then(Result::ok)
+                .map_or_else(|| build(&exact).map(|value| (exact, value)), Ok)?;
             self.builds += 1;
-            self.entries.drain(..self.entries.len().saturating_sub(CAPACITY - 1));
+            self.entries
+                .drain(..self.entries.len().saturating_sub(CAPACITY - 1));
             self.entries.push(entry);
         }
         let last = self.entries.len() - 1;
@@ -60,7 +65,12 @@ pub(crate) fn bucket(len: usize) -> usize {
 
 /// Zeros, or an error where `vec!` would abort.
 pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| RunError::HostMemory { bytes: len * size_of::<T>() }.into())
+    bytemuck::try_zeroed_vec(len).map_err(|()| {
+        RunError::HostMemory {
+            bytes: len * size_of::<T>(),
+        }
+        .into()
+    })
 }
 
 #[cfg(test)]
@@ -81,7 +91,11 @@ mod tests {
     #[test]
     fn pads_later_shapes_unless_that_is_too_large() -> Result<()> {
         let build = |&len: &usize| {
-            if len <= 100 { Ok(()) } else { Err(poplar_sim::Error::argument("test", "too large")) }
+            if len <= 100 {
+                Ok(())
+            } else {
+                Err(poplar_sim::Error::argument("test", "too large"))
+            }
         };
         let mut cache = Cache::new();
         for (len, served) in [(40, 40), (41, 64), (40, 40), (70, 70), (50, 64)] {

@@ -24,14 +24,41 @@ use popops::{ReduceOp, ReduceParams, map, reduce};
 ///
 /// # Errors
 /// If the input is not of floats, or has no such axis.
-pub fn log_softmax(graph: &mut Graph, prog: &mut Sequence, input: &Tensor, axis: isize) -> Result<Tensor> {
+pub fn log_softmax(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    input: &Tensor,
+    axis: isize,
+) -> Result<Tensor> {
     const OPERATION: &str = "log_softmax";
-    require!(input.dtype().is_float(), OPERATION, "the input is {}, and must be of floats", input.dtype());
+    require!(
+        input.dtype().is_float(),
+        OPERATION,
+        "the input is {}, and must be of floats",
+        input.dtype()
+    );
     let (graph, position) = (&mut *graph.scope(OPERATION), input.axis(OPERATION, axis)?);
     let shifted = cast(_1, DType::F32) - cast(_2, DType::F32);
-    let max = reduce(graph, prog, input, &ReduceParams::new(ReduceOp::Max, [axis]))?.expand([position])?;
+    let max = reduce(
+        graph,
+        prog,
+        input,
+        &ReduceParams::new(ReduceOp::Max, [axis]),
+    )?
+    .expand([position])?;
     let terms = map(graph, prog, &exp(shifted.clone()), &[input, &max])?;
-    let sum = reduce(graph, prog, &terms, &ReduceParams::new(ReduceOp::Add, [axis]))?.expand([position])?;
+    let sum = reduce(
+        graph,
+        prog,
+        &terms,
+        &ReduceParams::new(ReduceOp::Add, [axis]),
+    )?
+    .expand([position])?;
     let log_sum = map(graph, prog, &log(_1), &[&sum])?;
-    map(graph, prog, &cast(shifted - _3, input.dtype()), &[input, &max, &log_sum])
+    map(
+        graph,
+        prog,
+        &cast(shifted - _3, input.dtype()),
+        &[input, &max, &log_sum],
+    )
 }

@@ -31,7 +31,12 @@ pub fn fill(
     tensor: &Tensor,
     value: impl Into<Literal>,
 ) -> Result<()> {
-    fill_bits(graph, prog, tensor, bits_of("fill", value.into(), tensor.dtype())?)
+    fill_bits(
+        graph,
+        prog,
+        tensor,
+        bits_of("fill", value.into(), tensor.dtype())?,
+    )
 }
 
 /// Sets every element of a tensor to zero, or to false.
@@ -46,7 +51,15 @@ fn fill_bits(graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor, bits: u64)
     graph.check_writeable("fill", tensor)?;
     let step = graph.compute_set("fill");
     for (tile, batch) in batches(&graph.regions(tensor)?) {
-        graph.add_vertex(step, tile, Fill { out: tensor.take_all(batch)?, dtype: tensor.dtype(), bits })?;
+        graph.add_vertex(
+            step,
+            tile,
+            Fill {
+                out: tensor.take_all(batch)?,
+                dtype: tensor.dtype(),
+                bits,
+            },
+        )?;
     }
     prog.add(step);
     Ok(())
@@ -64,13 +77,29 @@ pub fn iota(
     first: impl Into<Literal>,
 ) -> Result<()> {
     let dtype = tensor.dtype();
-    require!(dtype.is_integer(), "iota", "it numbers integers, not {dtype}; `cast` the result");
+    require!(
+        dtype.is_integer(),
+        "iota",
+        "it numbers integers, not {dtype}; `cast` the result"
+    );
     graph.check_writeable("iota", tensor)?;
     let first = bits_of("iota", first.into(), dtype)?;
     let step = graph.compute_set("iota");
     for region in graph.regions(tensor)? {
-        let (first, loops) = (first.wrapping_add(region.start() as u64), region.dims().collect());
-        graph.add_vertex(step, region.tile(), Iota { out: tensor.take(&region)?, dtype, first, loops })?;
+        let (first, loops) = (
+            first.wrapping_add(region.start() as u64),
+            region.dims().collect(),
+        );
+        graph.add_vertex(
+            step,
+            region.tile(),
+            Iota {
+                out: tensor.take(&region)?,
+                dtype,
+                first,
+                loops,
+            },
+        )?;
     }
     prog.add(step);
     Ok(())

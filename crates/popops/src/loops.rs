@@ -52,7 +52,12 @@ pub struct Count<'a> {
 pub fn counted_for_loop(
     graph: &mut Graph,
     prog: &mut Sequence,
-    Count { counter, first, limit, step }: Count<'_>,
+    Count {
+        counter,
+        first,
+        limit,
+        step,
+    }: Count<'_>,
     body: impl Into<Program>,
 ) -> Result<()> {
     const OPERATION: &str = "counted_for_loop";
@@ -70,7 +75,11 @@ pub fn counted_for_loop(
     let mut graph = graph.scope("loop");
     let tile = graph.regions(counter)?[0].tile();
     let running = graph.variable_on::<Bool>("running", [], tile)?;
-    let (count, limit, signed) = (counter.reinterpret()?, limit.reinterpret()?, dtype == DType::I32);
+    let (count, limit, signed) = (
+        counter.reinterpret()?,
+        limit.reinterpret()?,
+        dtype == DType::I32,
+    );
     let (start, advance) = (graph.compute_set("start"), graph.compute_set("advance"));
     let vertex = StartCount {
         count: count.clone(),
@@ -81,10 +90,21 @@ pub fn counted_for_loop(
         signed,
     };
     graph.add_vertex(start, tile, vertex)?;
-    graph.add_vertex(advance, tile, AdvanceCount { count, limit, running: running.clone(), step, signed })?;
+    graph.add_vertex(
+        advance,
+        tile,
+        AdvanceCount {
+            count,
+            limit,
+            running: running.clone(),
+            step,
+            signed,
+        },
+    )?;
 
     let pass = Sequence::from_iter([body.into(), advance.into()]);
-    prog.add(start).add(Program::repeat_while_true(Sequence::new(), &running, pass));
+    prog.add(start)
+        .add(Program::repeat_while_true(Sequence::new(), &running, pass));
     Ok(())
 }
 

@@ -21,22 +21,43 @@ pub struct TopKParams {
 impl TopKParams {
     /// The `k` largest along the last axis, largest first.
     pub fn largest(k: usize) -> Self {
-        Self { k, axis: -1, largest: true, order: Some(Order::Descending) }
+        Self {
+            k,
+            axis: -1,
+            largest: true,
+            order: Some(Order::Descending),
+        }
     }
 
     /// The `k` smallest along the last axis, smallest first.
     pub fn smallest(k: usize) -> Self {
-        Self { k, axis: -1, largest: false, order: Some(Order::Ascending) }
+        Self {
+            k,
+            axis: -1,
+            largest: false,
+            order: Some(Order::Ascending),
+        }
     }
 
     fn request(&self, indices: bool) -> Request {
-        Request { operation: "top_k", axis: self.axis, descending: self.largest, keep: Some(self.k), indices }
+        Request {
+            operation: "top_k",
+            axis: self.axis,
+            descending: self.largest,
+            keep: Some(self.k),
+            indices,
+        }
     }
 
     /// The second sort that puts the worst first. Reversing would put equal keys out of order.
     fn reorder(&self) -> Option<SortParams> {
-        let order = self.order.filter(|&order| (order == Order::Descending) != self.largest)?;
-        Some(SortParams { axis: self.axis, order })
+        let order = self
+            .order
+            .filter(|&order| (order == Order::Descending) != self.largest)?;
+        Some(SortParams {
+            axis: self.axis,
+            order,
+        })
     }
 }
 
@@ -83,10 +104,26 @@ pub fn create_top_k_input(
 ///
 /// # Errors
 /// If the axis does not exist, is shorter than `k`, or is longer than [`MAX_SORT_LEN`](crate::MAX_SORT_LEN).
-pub fn top_k(graph: &mut Graph, prog: &mut Sequence, keys: &Tensor, params: &TopKParams) -> Result<TopK> {
+pub fn top_k(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    keys: &Tensor,
+    params: &TopKParams,
+) -> Result<TopK> {
     let best = sort_axis(graph, prog, keys, None, params.request(true))?;
-    let best = reorder(graph, prog, KeyValue { keys: best.keys, values: best.positions.untyped() }, params)?;
-    Ok(TopK { values: best.keys, indices: best.values.typed()? })
+    let best = reorder(
+        graph,
+        prog,
+        KeyValue {
+            keys: best.keys,
+            values: best.positions.untyped(),
+        },
+        params,
+    )?;
+    Ok(TopK {
+        values: best.keys,
+        indices: best.values.typed()?,
+    })
 }
 
 /// [`top_k`] without the indices.
@@ -118,12 +155,31 @@ pub fn top_k_key_value(
     params: &TopKParams,
 ) -> Result<KeyValue> {
     let best = sort_axis(graph, prog, keys, Some(values), params.request(false))?;
-    reorder(graph, prog, KeyValue { keys: best.keys, values: best.values }, params)
+    reorder(
+        graph,
+        prog,
+        KeyValue {
+            keys: best.keys,
+            values: best.values,
+        },
+        params,
+    )
 }
 
-fn reorder(graph: &mut Graph, prog: &mut Sequence, best: KeyValue, params: &TopKParams) -> Result<KeyValue> {
+fn reorder(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    best: KeyValue,
+    params: &TopKParams,
+) -> Result<KeyValue> {
     match params.reorder() {
-        Some(params) => sort_key_value(&mut graph.scope("top_k"), prog, &best.keys, &best.values, &params),
+        Some(params) => sort_key_value(
+            &mut graph.scope("top_k"),
+            prog,
+            &best.keys,
+            &best.values,
+            &params,
+        ),
         None => Ok(best),
     }
 }

@@ -19,14 +19,24 @@ pub(crate) fn benches(criterion: &mut Criterion) {
         (Target::mk2(), [5000, 8, 32], 16),
     ] {
         let [frames, batch, classes] = shape;
-        let name = format!("{}/{frames}x{batch}x{classes}/width {beam_width}", target.name);
-        group.throughput(Throughput::Elements((frames * batch) as u64)).bench_function(name, |b| {
-            let (logits, lengths) =
-                (random_logits(shape, 10.0, &mut SmallRng::seed_from_u64(0)), vec![frames; batch]);
-            let params = Params { beam_width, ..Params::new(InputKind::Logits, 0) };
-            let mut decoder = Decoder::on(target.clone(), Options::default(), params).unwrap();
-            b.iter(|| decoder.decode_batch(logits.view(), &lengths).unwrap());
-        });
+        let name = format!(
+            "{}/{frames}x{batch}x{classes}/width {beam_width}",
+            target.name
+        );
+        group
+            .throughput(Throughput::Elements((frames * batch) as u64))
+            .bench_function(name, |b| {
+                let (logits, lengths) = (
+                    random_logits(shape, 10.0, &mut SmallRng::seed_from_u64(0)),
+                    vec![frames; batch],
+                );
+                let params = Params {
+                    beam_width,
+                    ..Params::new(InputKind::Logits, 0)
+                };
+                let mut decoder = Decoder::on(target.clone(), Options::default(), params).unwrap();
+                b.iter(|| decoder.decode_batch(logits.view(), &lengths).unwrap());
+            });
     }
     group.finish();
 }

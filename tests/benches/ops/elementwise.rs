@@ -18,22 +18,33 @@ fn measure(
     for (i, shape) in shapes.iter().enumerate() {
         let tensor = graph.variable::<f32>("input", shape)?;
         graph.map_linearly(&tensor)?;
-        let data: Vec<_> = (0..tensor.len()).map(|i| (i % 97) as f32 / 16.0 - 3.0).collect();
+        let data: Vec<_> = (0..tensor.len())
+            .map(|i| (i % 97) as f32 / 16.0 - 3.0)
+            .collect();
         inputs.push((graph.host_write(&format!("_{}", i + 1), &tensor)?, data));
         tensors.push(tensor.untyped());
     }
-    let out = popops::map(&mut graph, &mut prog, expr, &tensors.iter().collect::<Vec<_>>())?;
+    let out = popops::map(
+        &mut graph,
+        &mut prog,
+        expr,
+        &tensors.iter().collect::<Vec<_>>(),
+    )?;
     let (output, mut result) = (graph.host_read("out", &out)?, vec![0u32; out.len()]);
     let result = &mut bytemuck::cast_slice_mut(&mut result)[..out.len() * out.dtype().size()];
     let mut engine = graph.compile(prog)?;
 
     let mut group = criterion.benchmark_group("elementwise");
-    group.throughput(Throughput::Elements(out.len() as u64)).bench_function(id, |b| {
-        b.iter(|| {
-            let io = inputs.iter().fold(Io::new(), |io, (handle, data)| io.input(handle, data));
-            engine.run_with(io.output(&output, result)).unwrap();
+    group
+        .throughput(Throughput::Elements(out.len() as u64))
+        .bench_function(id, |b| {
+            b.iter(|| {
+                let io = inputs
+                    .iter()
+                    .fold(Io::new(), |io, (handle, data)| io.input(handle, data));
+                engine.run_with(io.output(&output, result)).unwrap();
+            });
         });
-    });
     Ok(())
 }
 

@@ -22,7 +22,10 @@ impl Codelet for Increment {
 
 fn tiny_vertices(count: usize) -> Result<(Graph, ComputeSet)> {
     let mut graph = Graph::new(Target::mk2());
-    let (x, step) = (graph.variable::<u32>("x", [count])?, graph.compute_set("increment"));
+    let (x, step) = (
+        graph.variable::<u32>("x", [count])?,
+        graph.compute_set("increment"),
+    );
     graph.set_initial_value(&x, &vec![0; count])?;
     for i in 0..count {
         let (x, tile) = (x.index(i)?, i * graph.target().num_tiles() / count);
@@ -34,7 +37,10 @@ fn tiny_vertices(count: usize) -> Result<(Graph, ComputeSet)> {
 
 fn transposition(side: usize) -> Result<Engine> {
     let mut graph = Graph::new(Target::mk2());
-    let (from, to) = (graph.variable::<f32>("from", [side, side])?, graph.variable("to", [side, side])?);
+    let (from, to) = (
+        graph.variable::<f32>("from", [side, side])?,
+        graph.variable("to", [side, side])?,
+    );
     graph.map_linearly(&from)?;
     graph.map_linearly(&to)?;
     let input = graph.host_write("from", &from)?;
@@ -58,16 +64,20 @@ pub(crate) fn benches(criterion: &mut Criterion) {
             );
         });
     }
-    group.throughput(Throughput::Elements(1472 * 100)).bench_function("dispatch", |b| {
-        let (graph, step) = tiny_vertices(1472).unwrap();
-        let mut engine = graph.compile(Program::repeat(100, step)).unwrap();
-        b.iter(|| engine.run().unwrap());
-    });
+    group
+        .throughput(Throughput::Elements(1472 * 100))
+        .bench_function("dispatch", |b| {
+            let (graph, step) = tiny_vertices(1472).unwrap();
+            let mut engine = graph.compile(Program::repeat(100, step)).unwrap();
+            b.iter(|| engine.run().unwrap());
+        });
     group.throughput(Throughput::Bytes(4 << 22));
     group.bench_function("exchange/transpose", |b| {
         let mut engine = transposition(2048).unwrap();
         b.iter(|| engine.run().unwrap());
     });
-    group.bench_function("compile/transpose", |b| b.iter_with_large_drop(|| transposition(2048).unwrap()));
+    group.bench_function("compile/transpose", |b| {
+        b.iter_with_large_drop(|| transposition(2048).unwrap())
+    });
     group.finish();
 }

@@ -8,7 +8,9 @@ mod reduce;
 mod sort;
 
 fn main() {
-    let mut criterion = criterion::Criterion::default().sample_size(20).configure_from_args();
+    let mut criterion = criterion::Criterion::default()
+        .sample_size(20)
+        .configure_from_args();
     engine::benches(&mut criterion);
     ctc::benches(&mut criterion);
     elementwise::benches(&mut criterion);

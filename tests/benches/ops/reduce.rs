@@ -24,11 +24,27 @@ pub(crate) fn benches(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(data.len() as u64));
     let cases: [(_, &[_], _); 6] = [
         ("rows", &[4096, 4096], ReduceParams::new(ReduceOp::Add, [1])),
-        ("columns", &[4096, 4096], ReduceParams::new(ReduceOp::Add, [0])),
-        ("narrow-columns", &[1 << 22, 4], ReduceParams::new(ReduceOp::Add, [0])),
-        ("channels", &[256, 256, 16, 16], ReduceParams::new(ReduceOp::SquareAdd, [0, 2, 3])),
+        (
+            "columns",
+            &[4096, 4096],
+            ReduceParams::new(ReduceOp::Add, [0]),
+        ),
+        (
+            "narrow-columns",
+            &[1 << 22, 4],
+            ReduceParams::new(ReduceOp::Add, [0]),
+        ),
+        (
+            "channels",
+            &[256, 256, 16, 16],
+            ReduceParams::new(ReduceOp::SquareAdd, [0, 2, 3]),
+        ),
         ("max", &[1 << 24], ReduceParams::all(ReduceOp::Max)),
-        ("log-add-rows", &[4096, 4096], ReduceParams::new(ReduceOp::LogAdd, [1])),
+        (
+            "log-add-rows",
+            &[4096, 4096],
+            ReduceParams::new(ReduceOp::LogAdd, [1]),
+        ),
     ];
     for (name, shape, params) in &cases {
         for target in [Target::host(), Target::mk2()] {
@@ -42,5 +58,7 @@ pub(crate) fn benches(criterion: &mut Criterion) {
         }
     }
     let (_, shape, params) = &cases[1];
-    group.bench_function("compile-columns/mk2", |b| b.iter(|| build(&Target::mk2(), shape, params).unwrap()));
+    group.bench_function("compile-columns/mk2", |b| {
+        b.iter(|| build(&Target::mk2(), shape, params).unwrap())
+    });
 }

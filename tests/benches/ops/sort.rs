@@ -30,15 +30,19 @@ fn prepare(target: &Target, shape: [usize; 2], operation: Operation) -> Result<i
     let input = graph.host_write("x", &x)?;
     let mut outputs = Vec::new();
     for (i, tensor) in operation(&mut graph, &mut prog, &x)?.iter().enumerate() {
-        outputs.push((graph.host_read(&format!("out{i}"), tensor)?, vec![0u32; tensor.len()]));
+        outputs.push((
+            graph.host_read(&format!("out{i}"), tensor)?,
+            vec![0u32; tensor.len()],
+        ));
     }
     let mut engine = graph.compile(prog)?;
     let mut rng = SmallRng::seed_from_u64(0);
     let data: Vec<f32> = (0..x.len()).map(|_| rng.random_range(-1.0..1.0)).collect();
     Ok(move || {
         let io = Io::new().input(&input, &data);
-        let io =
-            outputs.iter_mut().fold(io, |io, (handle, out)| io.output(handle, bytemuck::cast_slice_mut(out)));
+        let io = outputs.iter_mut().fold(io, |io, (handle, out)| {
+            io.output(handle, bytemuck::cast_slice_mut(out))
+        });
         engine.run_with(io).unwrap();
     })
 }

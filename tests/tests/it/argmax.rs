@@ -12,7 +12,9 @@ use tests::views::{Pair, random_mapping};
 /// The first NaN, or else the first element that none exceeds.
 fn first_greatest<T: Element>(row: &[T]) -> usize {
     let nan = row.iter().position(|x| x.partial_cmp(x).is_none());
-    nan.unwrap_or_else(|| (0..row.len()).fold(0, |best, i| if row[i] > row[best] { i } else { best }))
+    nan.unwrap_or_else(|| {
+        (0..row.len()).fold(0, |best, i| if row[i] > row[best] { i } else { best })
+    })
 }
 
 fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> Result<()> {
@@ -20,12 +22,23 @@ fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> R
     let tensor = graph.variable::<T>("x", shape)?;
     // Mostly one value, so that a long row's winner may lie anywhere in it.
     let rare = awkward_keys::<T>(tensor.len() + 1, rng);
-    let data: Vec<_> =
-        (1..rare.len()).map(|i| rare[if rng.random_range(0..shape[1]) < 6 { i } else { 0 }]).collect();
+    let data: Vec<_> = (1..rare.len())
+        .map(|i| {
+            rare[if rng.random_range(0..shape[1]) < 6 {
+                i
+            } else {
+                0
+            }]
+        })
+        .collect();
     random_mapping(&mut graph, &tensor, rng)?;
     graph.set_initial_value(&tensor, &data)?;
-    let pair = Pair { tensor, array: ArrayD::from_shape_vec(&shape[..], data).unwrap() };
-    let Pair { tensor, array } = (0..rng.random_range(0..3)).fold(pair, |pair, _| pair.random_view(rng));
+    let pair = Pair {
+        tensor,
+        array: ArrayD::from_shape_vec(&shape[..], data).unwrap(),
+    };
+    let Pair { tensor, array } =
+        (0..rng.random_range(0..3)).fold(pair, |pair, _| pair.random_view(rng));
 
     let axis = rng.random_range(0..array.ndim());
     let best = popnn::max_and_argmax(&mut graph, &mut prog, &tensor, axis as isize);
@@ -34,8 +47,10 @@ fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> R
         return Ok(());
     }
     let best = best?;
-    let (values, indices) =
-        (graph.host_read("values", &best.values)?, graph.host_read("indices", &best.indices)?);
+    let (values, indices) = (
+        graph.host_read("values", &best.values)?,
+        graph.host_read("indices", &best.indices)?,
+    );
     let mut engine = graph.compile_with([prog], &device.options)?;
     engine.run()?;
 
@@ -43,10 +58,16 @@ fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> R
         let at = first_greatest(&row.to_vec());
         (row[at], at as u32)
     });
-    assert_eq!([best.values.shape(), best.indices.shape()], [expected.shape(); 2]);
+    assert_eq!(
+        [best.values.shape(), best.indices.shape()],
+        [expected.shape(); 2]
+    );
     let (maxima, positions): (Vec<T>, Vec<u32>) = expected.iter().copied().unzip();
     assert_eq!(engine.read(&indices)?, positions);
-    assert_eq!(engine.read(&values)?, bytemuck::cast_slice::<T, u8>(&maxima));
+    assert_eq!(
+        engine.read(&values)?,
+        bytemuck::cast_slice::<T, u8>(&maxima)
+    );
     Ok(())
 }
 

@@ -32,8 +32,16 @@ struct Trial {
 
 impl Trial {
     fn new(device: &Device, seed: u64) -> Self {
-        let (graph, rng) = (Graph::new(device.target.clone()), SmallRng::seed_from_u64(seed));
-        Self { graph, prog: Sequence::new(), expected: Vec::new(), rng }
+        let (graph, rng) = (
+            Graph::new(device.target.clone()),
+            SmallRng::seed_from_u64(seed),
+        );
+        Self {
+            graph,
+            prog: Sequence::new(),
+            expected: Vec::new(),
+            rng,
+        }
     }
 
     fn input<T: Element>(&mut self, shape: &[usize]) -> Result<Pair<T>> {
@@ -41,21 +49,38 @@ impl Trial {
         let tensor = self.graph.variable::<T>("input", shape)?;
         random_mapping(&mut self.graph, &tensor, &mut self.rng)?;
         self.graph.set_initial_value(&tensor, &data)?;
-        Ok(Pair { tensor, array: ArrayD::from_shape_vec(shape, data).unwrap() })
+        Ok(Pair {
+            tensor,
+            array: ArrayD::from_shape_vec(shape, data).unwrap(),
+        })
     }
 
     fn expect<T: Element>(&mut self, tensor: &Tensor, array: &ArrayD<T>) -> Result<()> {
         assert_eq!((tensor.dtype(), tensor.shape()), (T::DTYPE, array.shape()));
-        let handle = self.graph.host_read(&self.expected.len().to_string(), tensor)?;
-        self.expected.push((handle, array.iter().flat_map(bytemuck::bytes_of).copied().collect()));
+        let handle = self
+            .graph
+            .host_read(&self.expected.len().to_string(), tensor)?;
+        self.expected.push((
+            handle,
+            array.iter().flat_map(bytemuck::bytes_of).copied().collect(),
+        ));
         Ok(())
     }
 
     /// Adds one form of the operation, with random parameters.
-    fn add<K: Element, V: Element>(&mut self, form: Form, keys: &Pair<K>, axis: usize) -> Result<()> {
+    fn add<K: Element, V: Element>(
+        &mut self,
+        form: Form,
+        keys: &Pair<K>,
+        axis: usize,
+    ) -> Result<()> {
         let values = self.input::<V>(keys.array.shape())?;
         let (len, descending): (_, bool) = (keys.array.shape()[axis], self.rng.random());
-        let order = if descending { Order::Descending } else { Order::Ascending };
+        let order = if descending {
+            Order::Descending
+        } else {
+            Order::Ascending
+        };
         let most = if self.rng.random() { len } else { len.min(9) };
         let (k, largest) = match form {
             Form::TopK | Form::TopKKeys | Form::TopKKeyValue => {
@@ -63,9 +88,16 @@ impl Trial {
             }
             _ => (len, descending),
         };
-        let sort = SortParams { axis: axis as isize, order };
-        let top =
-            TopKParams { k, axis: axis as isize - keys.array.ndim() as isize, largest, order: Some(order) };
+        let sort = SortParams {
+            axis: axis as isize,
+            order,
+        };
+        let top = TopKParams {
+            k,
+            axis: axis as isize - keys.array.ndim() as isize,
+            largest,
+            order: Some(order),
+        };
         let indices = top_k(&keys.array, axis, k, largest, descending);
 
         let (graph, prog) = (&mut self.graph, &mut self.prog);
@@ -82,7 +114,13 @@ impl Trial {
                 popops::sort_in_place(graph, prog, &key_input, &sort)?;
                 (key_input.clone(), None, None)
             }
-            Form::SortKeyValue => both(popops::sort_key_value(graph, prog, &key_input, &value_input, &sort)?),
+            Form::SortKeyValue => both(popops::sort_key_value(
+                graph,
+                prog,
+                &key_input,
+                &value_input,
+                &sort,
+            )?),
             Form::SortKeyValueInPlace => {
                 popops::sort_key_value_in_place(graph, prog, &key_input, &value_input, &sort)?;
                 (key_input.clone(), Some(value_input), None)
@@ -91,10 +129,24 @@ impl Trial {
                 let best = popops::top_k(graph, prog, &key_input, &top)?;
                 (best.values, None, Some(best.indices))
             }
-            Form::TopKKeys => (popops::top_k_keys(graph, prog, &key_input, &top)?, None, None),
-            Form::TopKKeyValue => both(popops::top_k_key_value(graph, prog, &key_input, &value_input, &top)?),
+            Form::TopKKeys => (
+                popops::top_k_keys(graph, prog, &key_input, &top)?,
+                None,
+                None,
+            ),
+            Form::TopKKeyValue => both(popops::top_k_key_value(
+                graph,
+                prog,
+                &key_input,
+                &value_input,
+                &top,
+            )?),
         };
-        assert_eq!(graph.tile_mapping(&key_input)?, mapping, "the input was remapped");
+        assert_eq!(
+            graph.tile_mapping(&key_input)?,
+            mapping,
+            "the input was remapped"
+        );
 
         if !matches!(form, Form::SortInPlace | Form::SortKeyValueInPlace) {
             self.expect(&key_input, &keys.array)?;
@@ -110,7 +162,10 @@ impl Trial {
         let mut engine = self.graph.compile_with([self.prog], &device.options)?;
         engine.run()?;
         for (number, (handle, expected)) in self.expected.iter().enumerate() {
-            assert!(engine.read(handle)? == *expected, "result {number} is wrong on {device:?}");
+            assert!(
+                engine.read(handle)? == *expected,
+                "result {number} is wrong on {device:?}"
+            );
         }
         Ok(())
     }
@@ -124,8 +179,14 @@ fn check<K: Element, V: Element>(
     seed: u64,
 ) -> Result<()> {
     let mut trial = Trial::new(device, seed);
-    let keys = (0..views).fold(trial.input::<K>(shape)?, |keys, _| keys.random_view(&mut trial.rng));
-    let axis = if views == 0 { shape.len() - 1 } else { trial.rng.random_range(0..keys.array.ndim()) };
+    let keys = (0..views).fold(trial.input::<K>(shape)?, |keys, _| {
+        keys.random_view(&mut trial.rng)
+    });
+    let axis = if views == 0 {
+        shape.len() - 1
+    } else {
+        trial.rng.random_range(0..keys.array.ndim())
+    };
     trial.add::<K, V>(form, &keys, axis)?;
     trial.run(device)
 }
@@ -174,11 +235,22 @@ proptest! {
 
 /// Checks the main forms with every type, on a shape whose plan has so many steps for keys alone.
 fn check_long_rows(device: &Device, [rows, len]: [usize; 2], steps: usize) -> Result<()> {
-    let job = SortJob { rows, len, keep: len, key: DType::F32, value: None, indices: false };
+    let job = SortJob {
+        rows,
+        len,
+        keep: len,
+        key: DType::F32,
+        value: None,
+        indices: false,
+    };
     assert_eq!(SortPlan::new(&device.target, job).steps(), steps);
     let forms = [Form::Sort, Form::SortKeyValue, Form::TopK, Form::TopKKeys];
-    let trials = TYPES.into_iter().flat_map(|check| forms.map(|form| (check, form)));
-    trials.zip(0..).try_for_each(|((check, form), seed)| check(device, form, &[rows, len], 0, seed))
+    let trials = TYPES
+        .into_iter()
+        .flat_map(|check| forms.map(|form| (check, form)));
+    trials
+        .zip(0..)
+        .try_for_each(|((check, form), seed)| check(device, form, &[rows, len], 0, seed))
 }
 
 #[test]
@@ -196,14 +268,20 @@ fn long_rows_sort_through_a_network() -> Result<()> {
 #[test]
 fn rows_in_a_planned_input_exchange_nothing() -> Result<()> {
     let (mut graph, mut prog) = (Graph::new(Target::mk2().with_tiles(8)?), Sequence::new());
-    let params = SortParams { axis: 0, ..SortParams::default() };
+    let params = SortParams {
+        axis: 0,
+        ..SortParams::default()
+    };
     let keys = popops::create_sort_input(&mut graph, "keys", DType::F32, &[100, 4, 16], &params)?;
     assert_eq!(keys.shape(), [100, 4, 16]);
     graph.set_initial_value(&keys.typed()?, &[1.0f32; 6400])?;
     popops::sort(&mut graph, &mut prog, &keys, &params)?;
     let mut engine = graph.compile(prog)?;
     engine.run()?;
-    assert_eq!((engine.profile().tiles_used, engine.profile().exchange_bytes), (8, 0));
+    assert_eq!(
+        (engine.profile().tiles_used, engine.profile().exchange_bytes),
+        (8, 0)
+    );
     Ok(())
 }
 
@@ -211,15 +289,33 @@ fn rows_in_a_planned_input_exchange_nothing() -> Result<()> {
 fn mistakes_name_their_cause() -> Result<()> {
     let (graph, prog) = (&mut Graph::new(Target::mk2()), &mut Sequence::new());
     let x = graph.variable_of("x", DType::F32, [2, 5])?;
-    let (last, third) = (SortParams::default(), SortParams { axis: 2, ..SortParams::default() });
+    let (last, third) = (
+        SortParams::default(),
+        SortParams {
+            axis: 2,
+            ..SortParams::default()
+        },
+    );
     let endless = x.slice_axis(1, 0..1)?.broadcast(1 << 32, 1)?;
     let errors = [
         (popops::sort(graph, prog, &x, &third).err(), "axis"),
-        (popops::sort(graph, prog, &x.index(0)?.index(0)?, &last).err(), "axis"),
+        (
+            popops::sort(graph, prog, &x.index(0)?.index(0)?, &last).err(),
+            "axis",
+        ),
         (popops::sort(graph, prog, &endless, &last).err(), "limit"),
-        (popops::sort_key_value(graph, prog, &x, &x.transpose()?, &last).err(), "[5, 2]"),
-        (popops::sort_key_value_in_place(graph, prog, &x, &x, &last).err(), "share elements"),
-        (popops::top_k(graph, prog, &x, &TopKParams::largest(6)).err(), "k is 6, but axis 1 has only 5"),
+        (
+            popops::sort_key_value(graph, prog, &x, &x.transpose()?, &last).err(),
+            "[5, 2]",
+        ),
+        (
+            popops::sort_key_value_in_place(graph, prog, &x, &x, &last).err(),
+            "share elements",
+        ),
+        (
+            popops::top_k(graph, prog, &x, &TopKParams::largest(6)).err(),
+            "k is 6, but axis 1 has only 5",
+        ),
     ];
     for (error, cause) in errors {
         let message = error.expect(cause).to_string();
@@ -230,21 +326,51 @@ fn mistakes_name_their_cause() -> Result<()> {
 
 #[test]
 fn a_row_that_cannot_fit_is_still_spread() -> Result<()> {
-    let job = SortJob { rows: 1, len: 300_000, keep: 300_000, key: DType::F32, value: None, indices: false };
+    let job = SortJob {
+        rows: 1,
+        len: 300_000,
+        keep: 300_000,
+        key: DType::F32,
+        value: None,
+        indices: false,
+    };
     for tiles in [2, 3, 4] {
-        assert_eq!(SortPlan::new(&Target::mk2().with_tiles(tiles)?, job).tiles(), tiles);
+        assert_eq!(
+            SortPlan::new(&Target::mk2().with_tiles(tiles)?, job).tiles(),
+            tiles
+        );
     }
     Ok(())
 }
 
 #[test]
 fn plans() -> Result<()> {
-    let keys = |rows, len| SortJob { rows, len, keep: len, key: DType::F32, value: None, indices: false };
+    let keys = |rows, len| SortJob {
+        rows,
+        len,
+        keep: len,
+        key: DType::F32,
+        value: None,
+        indices: false,
+    };
     let jobs = [
         ("1024 × 1024 keys", keys(1024, 1024)),
         ("4M keys", keys(1, 4 << 20)),
-        ("1M pairs", SortJob { value: Some(DType::I32), ..keys(1, 1 << 20) }),
-        ("top 50 of 64 × 50257", SortJob { keep: 50, indices: true, ..keys(64, 50257) }),
+        (
+            "1M pairs",
+            SortJob {
+                value: Some(DType::I32),
+                ..keys(1, 1 << 20)
+            },
+        ),
+        (
+            "top 50 of 64 × 50257",
+            SortJob {
+                keep: 50,
+                indices: true,
+                ..keys(64, 50257)
+            },
+        ),
         ("100 keys", keys(1, 100)),
     ];
     let mut text = String::new();

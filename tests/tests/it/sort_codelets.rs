@@ -16,7 +16,12 @@ fn formats(key: DType) -> impl Iterator<Item = Format> {
         (Some(DType::U64), Positions::All),
     ];
     let both_ways = move |(value, positions)| {
-        [false, true].map(|descending| Format { key, value, positions, descending })
+        [false, true].map(|descending| Format {
+            key,
+            value,
+            positions,
+            descending,
+        })
     };
     columns.into_iter().flat_map(both_ways)
 }
@@ -32,20 +37,38 @@ impl<T: Element> Records<T> {
     fn pick(row: &[T], positions: &[u32], format: Format) -> Self {
         Self {
             keys: positions.iter().map(|&i| row[i as usize]).collect(),
-            values: positions.iter().filter(|_| format.value.is_some()).map(|&i| !u64::from(i)).collect(),
-            positions: if format.positions == Positions::None { Vec::new() } else { positions.to_vec() },
+            values: positions
+                .iter()
+                .filter(|_| format.value.is_some())
+                .map(|&i| !u64::from(i))
+                .collect(),
+            positions: if format.positions == Positions::None {
+                Vec::new()
+            } else {
+                positions.to_vec()
+            },
         }
     }
 
     fn assert_written(&self, got: &Downloads, format: Format) {
         let bytes = |keys: &[T]| bytemuck::cast_slice::<T, u8>(keys).to_vec();
         let context = format!("{} records, {format:?}", self.keys.len());
-        assert!(bytes(&got.get("keys")) == bytes(&self.keys), "keys of {context}");
-        assert!(got.get::<u64>("values") == self.values, "values of {context}");
-        for ((got, &expected), key) in
-            got.get::<u32>("positions").into_iter().zip(&self.positions).zip(&self.keys)
+        assert!(
+            bytes(&got.get("keys")) == bytes(&self.keys),
+            "keys of {context}"
+        );
+        assert!(
+            got.get::<u64>("values") == self.values,
+            "values of {context}"
+        );
+        for ((got, &expected), key) in got
+            .get::<u32>("positions")
+            .into_iter()
+            .zip(&self.positions)
+            .zip(&self.keys)
         {
-            let is_tie = format.key.is_float() && (*key == T::default() || key.partial_cmp(key).is_none());
+            let is_tie =
+                format.key.is_float() && (*key == T::default() || key.partial_cmp(key).is_none());
             assert!(
                 got == expected || (format.positions == Positions::OfTies && !is_tie),
                 "positions of {context}"
@@ -56,13 +79,25 @@ impl<T: Element> Records<T> {
 
 fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
     // Whole rows, the three lengths of chunk, and too many kept to filter.
-    for (len, keep) in [(1, 1), (37, 37), (4500, 4500), (1500, 5), (700, 20), (70, 5), (300, 200)] {
+    for (len, keep) in [
+        (1, 1),
+        (37, 37),
+        (4500, 4500),
+        (1500, 5),
+        (700, 20),
+        (70, 5),
+        (300, 200),
+    ] {
         for format in formats(T::DTYPE) {
             let row = awkward_keys::<T>(len, rng);
             let all: Vec<_> = (0..len as u32).collect();
             let input = Records::pick(&row, &all, format);
-            let mut expected = Records::pick(&row, &argsort(&row, format.descending)[..keep], format);
-            expected.positions.iter_mut().for_each(|position| *position += 1000);
+            let mut expected =
+                Records::pick(&row, &argsort(&row, format.descending)[..keep], format);
+            expected
+                .positions
+                .iter_mut()
+                .for_each(|position| *position += 1000);
             let got = Harness::run(|h| SortRows {
                 keys: TensorList::rows(&h.input(&input.keys).untyped()),
                 values: format
@@ -105,9 +140,13 @@ fn merge<T: Element>(
 }
 
 fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
-    for (len, in_a, stretch) in
-        [(2, 1, 0..2), (90, 0, 7..90), (90, 90, 0..50), (900, 450, 450..900), (9000, 3000, 99..8999)]
-    {
+    for (len, in_a, stretch) in [
+        (2, 1, 0..2),
+        (90, 0, 7..90),
+        (90, 90, 0..50),
+        (900, 450, 450..900),
+        (9000, 3000, 99..8999),
+    ] {
         for format in formats(T::DTYPE) {
             let row = awkward_keys::<T>(len, rng);
             // With positions to break ties, the runs need not be neighbours.
@@ -121,7 +160,11 @@ fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
                 sort_indices(run, &row, format.descending);
                 Records::pick(&row, run, format)
             });
-            let expected = Records::pick(&row, &argsort(&row, format.descending)[stretch.clone()], format);
+            let expected = Records::pick(
+                &row,
+                &argsort(&row, format.descending)[stretch.clone()],
+                format,
+            );
             let got = Harness::run(|h| merge(h, &runs, stretch.start, &expected, format));
             expected.assert_written(&got.unwrap(), format);
         }
@@ -156,11 +199,20 @@ fn a_stretch_past_the_end_is_a_fault() {
     let out = Records::pick(&[4, 5], &[0, 1], format);
     let runs = [a, b];
     let error = Harness::run(|h| merge(h, &runs, 1, &out, format)).unwrap_err();
-    assert!(error.to_string().contains("ends after 3 of 2 records"), "{error}");
+    assert!(
+        error.to_string().contains("ends after 3 of 2 records"),
+        "{error}"
+    );
 }
 
 #[test]
 fn the_reference_puts_nan_last_and_ties_zeros() {
-    assert_eq!(argsort(&[-f32::NAN, 0.0, f32::INFINITY, -0.0, f32::NAN, -1.0], false), [5, 1, 3, 2, 0, 4]);
+    assert_eq!(
+        argsort(
+            &[-f32::NAN, 0.0, f32::INFINITY, -0.0, f32::NAN, -1.0],
+            false
+        ),
+        [5, 1, 3, 2, 0, 4]
+    );
     assert!(compare(&f32::NAN, &-f32::NAN).is_eq());
 }

@@ -10,16 +10,25 @@ use tests::views::{Pair, random_mapping};
 fn numbered(graph: &mut Graph, shape: &[usize], first: u32) -> Pair<u32> {
     let values: Vec<u32> = (first..).take(shape.iter().product()).collect();
     let tensor = graph.constant("x", shape, &values).unwrap();
-    Pair { tensor, array: ArrayD::from_shape_vec(shape, values).unwrap() }
+    Pair {
+        tensor,
+        array: ArrayD::from_shape_vec(shape, values).unwrap(),
+    }
 }
 
 /// A random chain of views over two variables whose elements are their own addresses.
 fn random_pair(graph: &mut Graph, rng: &mut SmallRng) -> Pair<u32> {
-    let shape: Vec<usize> = (0..rng.random_range(1..4)).map(|_| rng.random_range(1..7)).collect();
+    let shape: Vec<usize> = (0..rng.random_range(1..4))
+        .map(|_| rng.random_range(1..7))
+        .collect();
     let (first, second) = (numbered(graph, &shape, 0), numbered(graph, &shape, 1000));
     random_mapping(graph, &first.tensor, rng).unwrap();
     random_mapping(graph, &second.tensor, rng).unwrap();
-    let start = if rng.random() { first.concat(&second, rng.random_range(0..shape.len())) } else { first };
+    let start = if rng.random() {
+        first.concat(&second, rng.random_range(0..shape.len()))
+    } else {
+        first
+    };
     (0..rng.random_range(0..8)).fold(start, |pair, _| pair.random_view(rng))
 }
 
@@ -92,7 +101,11 @@ fn huge_views_stay_a_few_regions() -> anyhow::Result<()> {
     let mut graph = Graph::new(Target::mk2());
     let x = graph.variable_on::<f32>("x", [1 << 16, 1 << 16], 3)?;
     let joined = Tensor::concat(&[x.transpose()?, x.broadcast(3, 1)?], 1)?;
-    let view = joined.transpose()?.flatten().slice(7..(1 << 34) - 9)?.reverse(0)?;
+    let view = joined
+        .transpose()?
+        .flatten()
+        .slice(7..(1 << 34) - 9)?
+        .reverse(0)?;
     assert!(graph.regions(&view)?.len() < 10);
     let (left, right) = (x.slice_axis(1, 0..9)?, x.slice_axis(1, 9..1 << 16)?);
     assert!(!Tensor::concat(&[right, left], 1)?.contains_aliases());
@@ -123,7 +136,11 @@ fn partial_shuffles_and_expansions_follow_poplar() -> anyhow::Result<()> {
     assert_eq!(x.dim_roll(2, 0)?.shape(), [4, 2, 3]);
     assert_eq!(x.expand([1, 1, 3])?.shape(), [2, 1, 1, 3, 4, 1]);
     assert_eq!(
-        x.expand([0])?.squeeze([0])?.flatten_axes(1..3)?.reshape_partial(1..2, [6, 2])?.shape(),
+        x.expand([0])?
+            .squeeze([0])?
+            .flatten_axes(1..3)?
+            .reshape_partial(1..2, [6, 2])?
+            .shape(),
         [2, 6, 2]
     );
     assert_eq!(x.slice_leading([1..2, 3..3])?.shape(), [1, 0, 4]);
@@ -155,8 +172,15 @@ fn bad_views_are_errors() -> anyhow::Result<()> {
         Tensor::concat(&[x.clone(), x.transpose()?], 0),
     ];
     for (case, view) in views.iter().enumerate() {
-        assert!(matches!(view, Err(poplar_sim::Error::Argument { .. })), "case {case}: {view:?}");
+        assert!(
+            matches!(view, Err(poplar_sim::Error::Argument { .. })),
+            "case {case}: {view:?}"
+        );
     }
-    assert!(x.typed::<i32>().is_err() && x.reinterpret::<u64>().is_err() && x.reinterpret::<u32>().is_ok());
+    assert!(
+        x.typed::<i32>().is_err()
+            && x.reinterpret::<u64>().is_err()
+            && x.reinterpret::<u32>().is_ok()
+    );
     Ok(())
 }

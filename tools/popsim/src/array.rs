@@ -10,7 +10,8 @@ use poplar_sim::{DType, Element, f16};
 
 /// Zeroed memory, aligned for any vector load.
 pub(crate) fn allocate(bytes: usize) -> Result<MmapMut> {
-    let memory = MmapMut::map_anon(bytes).with_context(|| format!("no host memory for {bytes} bytes"))?;
+    let memory =
+        MmapMut::map_anon(bytes).with_context(|| format!("no host memory for {bytes} bytes"))?;
     // Fewer page faults and TLB misses, as NumPy arranges for its arrays. It is only advice.
     #[cfg(target_os = "linux")]
     let _ = memory.advise(memmap2::Advice::HugePage);
@@ -37,12 +38,19 @@ impl Array {
     /// Wraps memory that holds exactly the elements of `shape`.
     pub(crate) fn new(dtype: DType, shape: Vec<usize>, order: Order, memory: MmapMut) -> Self {
         debug_assert_eq!(memory.len(), shape.iter().product::<usize>() * dtype.size());
-        Self { dtype, shape, order, memory }
+        Self {
+            dtype,
+            shape,
+            order,
+            memory,
+        }
     }
 
     /// Zeros, in C order.
     pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        let bytes = shape.iter().fold(dtype.size(), |bytes, &length| bytes.saturating_mul(length));
+        let bytes = shape
+            .iter()
+            .fold(dtype.size(), |bytes, &length| bytes.saturating_mul(length));
         Ok(Self::new(dtype, shape.to_vec(), Order::C, allocate(bytes)?))
     }
 
@@ -99,13 +107,24 @@ impl Array {
     /// Converts integers of any type, such as `"lengths"`, to the type that an operation takes.
     pub(crate) fn to_integers<T: Element + TryFrom<i128>>(&self, name: &str) -> Result<Self> {
         let mut memory = allocate(self.len() * size_of::<T>())?;
-        for (position, slot) in bytemuck::cast_slice_mut::<u8, T>(&mut memory).iter_mut().enumerate() {
+        for (position, slot) in bytemuck::cast_slice_mut::<u8, T>(&mut memory)
+            .iter_mut()
+            .enumerate()
+        {
             let Scalar::Integer(value) = self.scalar(position) else {
-                let kind = if self.dtype == DType::Bool { "booleans" } else { "floats" };
+                let kind = if self.dtype == DType::Bool {
+                    "booleans"
+                } else {
+                    "floats"
+                };
                 bail!("{name} must be integers, not {kind}; save them with `.astype('int32')`");
             };
             let Ok(converted) = T::try_from(value) else {
-                let fault = if value < 0 && T::try_from(-1).is_err() { "negative" } else { "out of range" };
+                let fault = if value < 0 && T::try_from(-1).is_err() {
+                    "negative"
+                } else {
+                    "out of range"
+                };
                 bail!(
                     "{name}{:?} is {value}, which is {fault}: {name} are {}",
                     self.index(position),
@@ -122,7 +141,11 @@ impl Array {
         let rank = self.shape.len();
         let mut index = vec![0; rank];
         for step in 0..rank {
-            let axis = if self.order == Order::Fortran { step } else { rank - 1 - step };
+            let axis = if self.order == Order::Fortran {
+                step
+            } else {
+                rank - 1 - step
+            };
             index[axis] = position % self.shape[axis];
             position /= self.shape[axis];
         }
@@ -134,7 +157,9 @@ impl Array {
 impl Array {
     pub(crate) fn of<T: bytemuck::Pod>(dtype: DType, shape: &[usize], elements: &[T]) -> Self {
         let mut array = Self::zeros(dtype, shape).unwrap();
-        array.bytes_mut().copy_from_slice(bytemuck::cast_slice(elements));
+        array
+            .bytes_mut()
+            .copy_from_slice(bytemuck::cast_slice(elements));
         array
     }
 }
@@ -148,13 +173,25 @@ mod tests {
         let mut array = Array::of(DType::I64, &[2, 2], &[7i64, -1, 1 << 31, 0]);
         let message = |result: Result<Array>| result.unwrap_err().to_string();
         assert!(
-            message(array.to_integers::<u32>("lengths")).starts_with("lengths[0, 1] is -1, which is neg")
+            message(array.to_integers::<u32>("lengths"))
+                .starts_with("lengths[0, 1] is -1, which is neg")
         );
         array.order = Order::Fortran;
-        assert!(message(array.to_integers::<i32>("classes")).starts_with("classes[0, 1] is 2147483648"));
+        assert!(
+            message(array.to_integers::<i32>("classes")).starts_with("classes[0, 1] is 2147483648")
+        );
 
         let small = Array::of(DType::U64, &[2], &[3u64, 9]);
-        assert_eq!(small.to_integers::<i32>("classes").unwrap().elements::<i32>(), [3, 9]);
-        assert!(message(Array::of(DType::F32, &[1], &[3f32]).to_integers::<u32>("n")).contains("integers"));
+        assert_eq!(
+            small
+                .to_integers::<i32>("classes")
+                .unwrap()
+                .elements::<i32>(),
+            [3, 9]
+        );
+        assert!(
+            message(Array::of(DType::F32, &[1], &[3f32]).to_integers::<u32>("n"))
+                .contains("integers")
+        );
     }
 }

@@ -16,8 +16,13 @@ use crate::interrupt::DeferredInterrupt;
 pub(crate) fn read_text(path: &Path, max_mib: u64) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
-        File::open(path)?.take((max_mib << 20) + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= max_mib << 20, "it is larger than the limit of {max_mib} MiB");
+        File::open(path)?
+            .take((max_mib << 20) + 1)
+            .read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= max_mib << 20,
+            "it is larger than the limit of {max_mib} MiB"
+        );
         let text = str::from_utf8(&bytes).context("it is not UTF-8 text")?;
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     };
@@ -30,7 +35,10 @@ pub(crate) fn would_replace(output: &Path, input: &Path) -> bool {
 }
 
 /// Writes one file, all or nothing.
-pub(crate) fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub(crate) fn write(
+    path: &Path,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     let mut files = Transaction::begin()?;
     files.add(path, contents)?;
     files.commit()
@@ -45,7 +53,10 @@ pub(crate) struct Transaction {
 
 impl Transaction {
     pub(crate) fn begin() -> Result<Self> {
-        Ok(Self { staged: Vec::new(), interrupt: DeferredInterrupt::new()? })
+        Ok(Self {
+            staged: Vec::new(),
+            interrupt: DeferredInterrupt::new()?,
+        })
     }
 
     /// Writes a file under a temporary name beside `path`, making its folder if need be.
@@ -54,7 +65,8 @@ impl Transaction {
         path: &Path,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        self.stage(path, contents).with_context(|| format!("cannot write {}", path.display()))
+        self.stage(path, contents)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Gives every file its final name.
@@ -67,12 +79,19 @@ impl Transaction {
         Ok(())
     }
 
-    fn stage(&mut self, path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    fn stage(
+        &mut self,
+        path: &Path,
+        contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
         let earlier = fs::metadata(path).ok();
         let path = match &earlier {
             // A device or a pipe is written to, never replaced. A folder fails to open.
             Some(earlier) if !earlier.is_file() => {
-                return match self.interrupt.allowed(|| fill(&File::create(path)?, contents)) {
+                return match self
+                    .interrupt
+                    .allowed(|| fill(&File::create(path)?, contents))
+                {
                     Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
                     result => Ok(result?),
                 };
@@ -80,13 +99,25 @@ impl Transaction {
             Some(_) => path.canonicalize()?, // a symbolic link keeps its target
             None => std::path::absolute(path)?,
         };
-        ensure!(self.staged.iter().all(|(_, other)| *other != path), "two outputs have that name");
-        let is_folder = path.file_name().is_none() || path.to_string_lossy().ends_with(is_separator);
-        let folder = path.parent().filter(|_| !is_folder).context("it names a folder, not a file")?;
-        ensure!(folder.is_dir() || !folder.exists(), "{} is not a folder", folder.display());
+        ensure!(
+            self.staged.iter().all(|(_, other)| *other != path),
+            "two outputs have that name"
+        );
+        let is_folder =
+            path.file_name().is_none() || path.to_string_lossy().ends_with(is_separator);
+        let folder = path
+            .parent()
+            .filter(|_| !is_folder)
+            .context("it names a folder, not a file")?;
+        ensure!(
+            folder.is_dir() || !folder.exists(),
+            "{} is not a folder",
+            folder.display()
+        );
         fs::create_dir_all(folder)?;
-        let temporary =
-            tempfile::Builder::new().prefix(".popsim-").make_in(folder, |p| File::create_new(p))?;
+        let temporary = tempfile::Builder::new()
+            .prefix(".popsim-")
+            .make_in(folder, |p| File::create_new(p))?;
         if let Some(earlier) = earlier {
             ensure!(!earlier.permissions().readonly(), "it is read-only");
             temporary.as_file().set_permissions(earlier.permissions())?;
@@ -110,7 +141,12 @@ mod tests {
     fn listing(folder: &Path) -> Vec<(String, String)> {
         let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap());
         let mut files: Vec<_> = entries
-            .map(|e| (e.file_name().into_string().unwrap(), fs::read_to_string(e.path()).unwrap_or_default()))
+            .map(|e| {
+                (
+                    e.file_name().into_string().unwrap(),
+                    fs::read_to_string(e.path()).unwrap_or_default(),
+                )
+            })
             .collect();
         files.sort();
         files
@@ -119,12 +155,17 @@ mod tests {
     #[test]
     fn a_failed_write_leaves_every_file_as_it_was() {
         let folder = tempfile::tempdir().unwrap();
-        let [first, second, blocked] = ["first", "second", "blocked"].map(|name| folder.path().join(name));
+        let [first, second, blocked] =
+            ["first", "second", "blocked"].map(|name| folder.path().join(name));
         fs::write(&first, "earlier").unwrap();
         fs::create_dir(&blocked).unwrap();
         let before = listing(folder.path());
 
-        for (path, cause) in [(&second, "no storage space"), (&blocked, "blocked"), (&first, "two outputs")] {
+        for (path, cause) in [
+            (&second, "no storage space"),
+            (&blocked, "blocked"),
+            (&first, "two outputs"),
+        ] {
             let mut files = Transaction::begin().unwrap();
             files.add(&first, |out| out.write_all(b"new")).unwrap();
             let full_disk =
@@ -148,7 +189,10 @@ mod tests {
         symlink(&real, &link).unwrap();
         write(&link, |out| out.write_all(b"new")).unwrap();
         assert_eq!(fs::read_to_string(&real).unwrap(), "new");
-        assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+        assert_eq!(
+            fs::metadata(&real).unwrap().permissions().mode() & 0o777,
+            0o640
+        );
     }
 
     #[test]
@@ -160,6 +204,10 @@ mod tests {
         };
         assert_eq!(read("\u{feff}é\r\n".as_bytes()).unwrap(), "é\r\n");
         assert!(read(b"\xff\xfea\0").unwrap_err().contains("not UTF-8"));
-        assert!(read(&vec![b'a'; (1 << 20) + 1]).unwrap_err().contains("limit of 1 MiB"));
+        assert!(
+            read(&vec![b'a'; (1 << 20) + 1])
+                .unwrap_err()
+                .contains("limit of 1 MiB")
+        );
     }
 }

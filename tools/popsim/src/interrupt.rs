@@ -21,7 +21,10 @@ struct Signals {
 
 impl Signals {
     fn install() -> io::Result<Self> {
-        let signals = Self { immediate: Arc::new(true.into()), pending: Arc::default() };
+        let signals = Self {
+            immediate: Arc::new(true.into()),
+            pending: Arc::default(),
+        };
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_default(signal, signals.immediate.clone())?;
             flag::register_usize(signal, signals.pending.clone(), signal as usize)?;
@@ -38,7 +41,9 @@ pub(crate) struct DeferredInterrupt(&'static Signals);
 
 impl DeferredInterrupt {
     pub(crate) fn new() -> Result<Self> {
-        let signals = SIGNALS.as_ref().map_err(|error| anyhow!("cannot watch for interrupts: {error}"))?;
+        let signals = SIGNALS
+            .as_ref()
+            .map_err(|error| anyhow!("cannot watch for interrupts: {error}"))?;
         signals.immediate.store(false, SeqCst);
         Ok(Self(signals))
     }

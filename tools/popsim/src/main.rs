@@ -35,7 +35,9 @@ fn main() -> ExitCode {
 fn show_spans_named_in_rust_log() {
     tracing_subscriber::fmt()
         .with_env_filter(
-            EnvFilter::builder().with_default_directive(LevelFilter::WARN.into()).from_env_lossy(),
+            EnvFilter::builder()
+                .with_default_directive(LevelFilter::WARN.into())
+                .from_env_lossy(),
         )
         .with_span_events(FmtSpan::CLOSE)
         .with_ansi(io::stderr().is_terminal())

@@ -50,7 +50,9 @@ impl Timeline {
             now = now.saturating_add(duration(step));
             now
         });
-        Self { starts: std::iter::once(0).chain(ends).collect() }
+        Self {
+            starts: std::iter::once(0).chain(ends).collect(),
+        }
     }
 
     pub(crate) fn span(&self, steps: &Range<usize>) -> Range<u64> {
@@ -61,9 +63,13 @@ impl Timeline {
 /// The loops that have steps, each with the number of loops around it.
 pub(crate) fn nested_loops(profile: &Profile) -> impl Iterator<Item = (&Loop, usize)> {
     let mut open_ends = Vec::new();
-    profile.loops.iter().filter(|body| !body.steps.is_empty()).map(move |body| {
-        open_ends.retain(|&end| end > body.steps.start);
-        open_ends.push(body.steps.end);
-        (body, open_ends.len() - 1)
-    })
+    profile
+        .loops
+        .iter()
+        .filter(|body| !body.steps.is_empty())
+        .map(move |body| {
+            open_ends.retain(|&end| end > body.steps.start);
+            open_ends.push(body.steps.end);
+            (body, open_ends.len() - 1)
+        })
 }

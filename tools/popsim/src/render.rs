@@ -34,7 +34,11 @@ struct Block<'a> {
 
 impl<'a> Block<'a> {
     fn whole(array: &'a Array) -> Self {
-        Self { array, depth: 0, number: 0 }
+        Self {
+            array,
+            depth: 0,
+            number: 0,
+        }
     }
 
     fn shape(self) -> &'a [usize] {
@@ -42,11 +46,17 @@ impl<'a> Block<'a> {
     }
 
     fn scalar(self) -> Option<Scalar> {
-        self.shape().is_empty().then(|| self.array.scalar(self.number))
+        self.shape()
+            .is_empty()
+            .then(|| self.array.scalar(self.number))
     }
 
     fn part(self, index: usize) -> Self {
-        Self { depth: self.depth + 1, number: self.number * self.shape()[0] + index, ..self }
+        Self {
+            depth: self.depth + 1,
+            number: self.number * self.shape()[0] + index,
+            ..self
+        }
     }
 
     /// The parts that a person sees, with `None` where some are left out.
@@ -57,13 +67,23 @@ impl<'a> Block<'a> {
             return (0..length).map(part).collect();
         }
         let last = length - SHOWN_AT_EACH_END..length;
-        (0..SHOWN_AT_EACH_END).map(part).chain([None]).chain(last.map(part)).collect()
+        (0..SHOWN_AT_EACH_END)
+            .map(part)
+            .chain([None])
+            .chain(last.map(part))
+            .collect()
     }
 
     fn widest(self) -> usize {
         match self.scalar() {
             Some(scalar) => scalar.to_string().len(),
-            None => self.shown().into_iter().flatten().map(Self::widest).max().unwrap_or(0),
+            None => self
+                .shown()
+                .into_iter()
+                .flatten()
+                .map(Self::widest)
+                .max()
+                .unwrap_or(0),
         }
     }
 
@@ -71,7 +91,11 @@ impl<'a> Block<'a> {
         if let Some(scalar) = self.scalar() {
             return write!(out, "{:>width$}", scalar.to_string());
         }
-        let per_line = if self.shape().len() == 1 { LINE_WIDTH / (width + 2) } else { 1 };
+        let per_line = if self.shape().len() == 1 {
+            LINE_WIDTH / (width + 2)
+        } else {
+            1
+        };
         for (position, part) in self.shown().into_iter().enumerate() {
             match position {
                 0 => write!(out, "[")?,
@@ -129,7 +153,12 @@ mod tests {
     fn text(array: &Array) -> String {
         let mut out = Vec::new();
         write_array(&mut out, "x", array).unwrap();
-        String::from_utf8(out).unwrap().split_once('\n').unwrap().1.to_owned()
+        String::from_utf8(out)
+            .unwrap()
+            .split_once('\n')
+            .unwrap()
+            .1
+            .to_owned()
     }
 
     #[test]
@@ -155,8 +184,14 @@ mod tests {
     fn json_keeps_every_value() {
         let json = |array: Array| serde_json::to_string(&array).unwrap();
         let floats = [0.1, -0.0, f32::NAN, f32::NEG_INFINITY];
-        assert_eq!(json(Array::of(DType::F32, &[2, 2], &floats)), r#"[[0.1,-0.0],["NaN","-Infinity"]]"#);
-        assert_eq!(json(Array::of(DType::U64, &[], &[u64::MAX])), "18446744073709551615");
+        assert_eq!(
+            json(Array::of(DType::F32, &[2, 2], &floats)),
+            r#"[[0.1,-0.0],["NaN","-Infinity"]]"#
+        );
+        assert_eq!(
+            json(Array::of(DType::U64, &[], &[u64::MAX])),
+            "18446744073709551615"
+        );
         assert_eq!(json(Array::of::<i32>(DType::I32, &[2, 0], &[])), "[[],[]]");
     }
 }

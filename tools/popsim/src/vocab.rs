@@ -27,7 +27,10 @@ impl Vocabulary {
     /// Reads a `.json` file as Hugging Face's, and any other as one token a line.
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let text = files::read_text(path, MAX_FILE_MIB)?;
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+        {
             Self::from_json(&text).with_context(|| format!("cannot read {}", path.display()))
         } else {
             Ok(Self::from_lines(&text))
@@ -39,14 +42,21 @@ impl Vocabulary {
             .context(r#"a JSON vocabulary gives each token's class, as in {"<pad>": 0, "a": 1}"#)?;
         let mut tokens: Vec<_> = ids.into_iter().map(|(token, id)| (id, token)).collect();
         tokens.sort_unstable();
-        if let Some([(id, one), (_, other)]) = tokens.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        if let Some([(id, one), (_, other)]) = tokens.windows(2).find(|pair| pair[0].0 == pair[1].0)
+        {
             bail!("the vocabulary gives class {id} to both {one:?} and {other:?}");
         }
         Ok(Self { tokens })
     }
 
     fn from_lines(text: &str) -> Self {
-        Self { tokens: text.lines().map(|line| line.replace('\r', "")).enumerate().collect() }
+        Self {
+            tokens: text
+                .lines()
+                .map(|line| line.replace('\r', ""))
+                .enumerate()
+                .collect(),
+        }
     }
 
     /// The class of the one token that is named like a blank.
@@ -63,13 +73,19 @@ impl Vocabulary {
             listed = &listed[..listed.len() - 1];
         }
         let count = listed.len();
-        let names_its_blank = listed.get(blank).is_some_and(|(_, token)| is_blank_name(token));
+        let names_its_blank = listed
+            .get(blank)
+            .is_some_and(|(_, token)| is_blank_name(token));
         let omits_blank = count + 1 == classes && blank <= count && !names_its_blank;
         ensure!(
             count == classes || omits_blank,
             "the vocabulary has {count} tokens{}, but the data has {classes} classes; \
              it needs a token for each class, or for each but the blank",
-            if names_its_blank { " with the blank" } else { "" }
+            if names_its_blank {
+                " with the blank"
+            } else {
+                ""
+            }
         );
         // Whether that line is a token decides what every class after the blank means.
         let ends_empty = listed.last().is_some_and(|(_, token)| token.is_empty());
@@ -81,12 +97,21 @@ impl Vocabulary {
         let leaves_gap = omits_blank && listed.last().is_some_and(|&(id, _)| id == count);
         for (position, (id, _)) in listed.iter().enumerate() {
             let expected = position + usize::from(leaves_gap && position >= blank);
-            ensure!(*id == expected, "the vocabulary's ids jump to {id} where {expected} should be");
+            ensure!(
+                *id == expected,
+                "the vocabulary's ids jump to {id} where {expected} should be"
+            );
         }
 
-        let has_space = listed.iter().any(|(_, token)| token == " " || token.contains(WORD_START));
+        let has_space = listed
+            .iter()
+            .any(|(_, token)| token == " " || token.contains(WORD_START));
         let read = |token: &str| {
-            if token == "|" && !has_space { " ".into() } else { token.replace(WORD_START, " ") }
+            if token == "|" && !has_space {
+                " ".into()
+            } else {
+                token.replace(WORD_START, " ")
+            }
         };
         let mut texts: Vec<_> = listed.iter().map(|(_, token)| read(token)).collect();
         if omits_blank {
@@ -99,12 +124,17 @@ impl Vocabulary {
 impl Alphabet {
     /// Spells labels, which are classes of the model.
     pub(crate) fn text(&self, labels: &[u32]) -> String {
-        labels.iter().map(|&label| self.0[label as usize].as_str()).collect()
+        labels
+            .iter()
+            .map(|&label| self.0[label as usize].as_str())
+            .collect()
     }
 }
 
 fn is_blank_name(token: &str) -> bool {
-    BLANK_NAMES.iter().any(|name| name.eq_ignore_ascii_case(token))
+    BLANK_NAMES
+        .iter()
+        .any(|name| name.eq_ignore_ascii_case(token))
 }
 
 #[cfg(test)]
@@ -115,9 +145,11 @@ mod tests {
     fn spell(name: &str, contents: &str, classes: u32, blank: u32) -> Result<String> {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join(name), contents)?;
-        let alphabet =
-            Vocabulary::read(&folder.path().join(name))?.alphabet(classes as usize, blank as usize)?;
-        Ok(alphabet.text(&Vec::from_iter((0..classes).filter(|&class| class != blank))))
+        let alphabet = Vocabulary::read(&folder.path().join(name))?
+            .alphabet(classes as usize, blank as usize)?;
+        Ok(alphabet.text(&Vec::from_iter(
+            (0..classes).filter(|&class| class != blank),
+        )))
     }
 
     #[test]
@@ -133,12 +165,21 @@ mod tests {
             ("v.txt", "_\n{\n|", 0, "{ "),
             ("v.txt", "_\n \n|", 0, " |"),
             ("v.txt", "_\n▁a\n|", 0, " a|"),
-            ("v.JSON", "\u{feff}{\r\n\"b\": 2, \"\\u00e9\": 1, \"<pad>\": 0}", 0, "éb"),
+            (
+                "v.JSON",
+                "\u{feff}{\r\n\"b\": 2, \"\\u00e9\": 1, \"<pad>\": 0}",
+                0,
+                "éb",
+            ),
             ("v.json", r#"{"a": 0, "b": 1}"#, 0, "ab"),
             ("v.json", r#"{"a": 1, "b": 2}"#, 0, "ab"),
         ];
         for (name, contents, blank, text) in cases {
-            assert_eq!(spell(name, contents, 3, blank).unwrap(), text, "{contents:?}");
+            assert_eq!(
+                spell(name, contents, 3, blank).unwrap(),
+                text,
+                "{contents:?}"
+            );
         }
     }
 

@@ -32,7 +32,10 @@ impl Context {
     #[inline(always)]
     pub fn share(&self, len: usize, grain: usize) -> Range<usize> {
         let grain = grain.max(1);
-        let each = len.div_ceil(grain).div_ceil(self.workers).saturating_mul(grain);
+        let each = len
+            .div_ceil(grain)
+            .div_ceil(self.workers)
+            .saturating_mul(grain);
         each.saturating_mul(self.worker).min(len)..each.saturating_mul(self.worker + 1).min(len)
     }
 

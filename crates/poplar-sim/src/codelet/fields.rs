@@ -118,7 +118,10 @@ memory_field! {
 
 impl ListSize {
     fn of<T: Type>(list: &TensorList<T>) -> Self {
-        Self { rows: list.len(), elements: list.elements() }
+        Self {
+            rows: list.len(),
+            elements: list.elements(),
+        }
     }
 }
 

@@ -51,8 +51,15 @@ struct Message {
 
 impl Message {
     fn of(footprint: &Block<1>, element_size: u8) -> Self {
-        let run = footprint.dims.last().filter(|dim| dim.stride == [1]).map_or(1, |dim| dim.size);
-        Self { runs: (footprint.len() / run) as u64, run_bytes: run as u64 * u64::from(element_size) }
+        let run = footprint
+            .dims
+            .last()
+            .filter(|dim| dim.stride == [1])
+            .map_or(1, |dim| dim.size);
+        Self {
+            runs: (footprint.len() / run) as u64,
+            run_bytes: run as u64 * u64::from(element_size),
+        }
     }
 
     fn bytes(self) -> u64 {
@@ -90,17 +97,40 @@ impl<'a> CostModel<'a> {
     }
 
     /// A tile needs the elements at coordinate `k` of a block. Repeats travel once and are copied there.
-    pub(crate) fn fetch(&mut self, variable: u32, block: &Block<2>, k: usize, element_size: u8, to: u32) {
+    pub(crate) fn fetch(
+        &mut self,
+        variable: u32,
+        block: &Block<2>,
+        k: usize,
+        element_size: u8,
+        to: u32,
+    ) {
         let footprint = block.footprint(k);
         let repeats = (block.len() - footprint.len()) as u64;
         if repeats > 0 {
-            self.copy(to, Message { runs: 1, run_bytes: repeats * u64::from(element_size) });
+            self.copy(
+                to,
+                Message {
+                    runs: 1,
+                    run_bytes: repeats * u64::from(element_size),
+                },
+            );
         }
-        self.wanted.entry((variable, footprint, element_size)).or_default().push(to);
+        self.wanted
+            .entry((variable, footprint, element_size))
+            .or_default()
+            .push(to);
     }
 
     /// A tile has made the elements at coordinate `k` of a block, and sends them home.
-    pub(crate) fn store(&mut self, variable: u32, block: &Block<2>, k: usize, element_size: u8, from: u32) {
+    pub(crate) fn store(
+        &mut self,
+        variable: u32,
+        block: &Block<2>,
+        k: usize,
+        element_size: u8,
+        from: u32,
+    ) {
         self.tiles.cut(variable, block.footprint(k), 0, |to, part| {
             self.send(from, &[to], Message::of(&part, element_size))
         });
@@ -128,7 +158,9 @@ impl<'a> CostModel<'a> {
                 continue;
             }
             self.tile(to).received_bytes += message.bytes();
-            *self.traffic.entry(group + to as usize / self.tiles_per_group) += message.bytes();
+            *self
+                .traffic
+                .entry(group + to as usize / self.tiles_per_group) += message.bytes();
             self.widest_gap = self.widest_gap.max(Some(from.abs_diff(to) as usize));
             let chip = to as usize / target.tiles_per_ipu;
             if chip != home && chip != std::mem::replace(&mut last_chip, chip) {
@@ -144,7 +176,8 @@ impl<'a> CostModel<'a> {
 
     /// Ends the exchange under way. One in which nothing leaves a tile needs no sync.
     pub(crate) fn end_exchange(&mut self) {
-        for ((variable, footprint, element_size), mut receivers) in std::mem::take(&mut self.wanted) {
+        for ((variable, footprint, element_size), mut receivers) in std::mem::take(&mut self.wanted)
+        {
             receivers.sort_unstable();
             self.tiles.cut(variable, footprint, 0, |from, part| {
                 self.send(from, &receivers, Message::of(&part, element_size))
@@ -152,12 +185,27 @@ impl<'a> CostModel<'a> {
         }
         let target = self.target;
         let (mut busiest, mut longest_copy) = (0, 0);
-        for (tile, Busy { sending, receiving, copying }) in self.busy.drain() {
-            let copying = if copying > 0 { target.local_copy_cycles + copying } else { 0 };
+        for (
+            tile,
+            Busy {
+                sending,
+                receiving,
+                copying,
+            },
+        ) in self.busy.drain()
+        {
+            let copying = if copying > 0 {
+                target.local_copy_cycles + copying
+            } else {
+                0
+            };
             let cost = self.per_tile.entry(tile as usize);
             cost.exchange_cycles += sending.max(receiving);
             cost.copy_cycles += copying;
-            (busiest, longest_copy) = (busiest.max(sending).max(receiving), longest_copy.max(copying));
+            (busiest, longest_copy) = (
+                busiest.max(sending).max(receiving),
+                longest_copy.max(copying),
+            );
         }
         self.cost.copies += longest_copy;
         if let Some(gap) = self.widest_gap.take() {
@@ -166,17 +214,26 @@ impl<'a> CostModel<'a> {
                 self.cycles_at(link.bytes, target.link_bytes_per_second)
                     + link.messages * target.link_message_cycles
             };
-            let busiest_link = links.into_iter().flat_map(|(_, both)| both.map(link_cycles)).max();
-            self.synchronise(gap, busiest_link.is_some(), busiest.max(busiest_link.unwrap_or(0)));
+            let busiest_link = links
+                .into_iter()
+                .flat_map(|(_, both)| both.map(link_cycles))
+                .max();
+            self.synchronise(
+                gap,
+                busiest_link.is_some(),
+                busiest.max(busiest_link.unwrap_or(0)),
+            );
         }
     }
 
     fn synchronise(&mut self, gap: usize, between_chips: bool, transfer_cycles: u64) {
         let target = self.target;
-        let spread =
-            (target.far_latency_cycles - target.near_latency_cycles) * gap.min(target.column_tiles) as u64;
+        let spread = (target.far_latency_cycles - target.near_latency_cycles)
+            * gap.min(target.column_tiles) as u64;
         let latency = target.near_latency_cycles + spread / target.column_tiles as u64;
-        let between = target.link_latency_cycles.saturating_sub(target.sync_cycles + latency);
+        let between = target
+            .link_latency_cycles
+            .saturating_sub(target.sync_cycles + latency);
         self.cost.sync += target.sync_cycles + if between_chips { between } else { 0 };
         self.cost.exchange += latency + transfer_cycles;
     }
@@ -198,21 +255,27 @@ impl<'a> CostModel<'a> {
     ) {
         let mut chips = vec![0; self.target.ipus];
         for (variable, block) in pieces {
-            self.tiles.cut(variable, block.map(|at| [at[k]]).ordered(0), 0, |tile, part| {
-                chips[tile as usize / self.target.tiles_per_ipu] +=
-                    part.len() as u64 * u64::from(element_size);
-                self.per_tile.entry(tile as usize);
-            });
+            self.tiles.cut(
+                variable,
+                block.map(|at| [at[k]]).ordered(0),
+                0,
+                |tile, part| {
+                    chips[tile as usize / self.target.tiles_per_ipu] +=
+                        part.len() as u64 * u64::from(element_size);
+                    self.per_tile.entry(tile as usize);
+                },
+            );
         }
         self.cost.host_bytes = chips.iter().sum();
         if let Some(most) = chips.into_iter().max().filter(|&bytes| bytes > 0) {
-            self.cost.host =
-                self.target.host_latency_cycles + self.cycles_at(most, self.target.host_bytes_per_second);
+            self.cost.host = self.target.host_latency_cycles
+                + self.cycles_at(most, self.target.host_bytes_per_second);
         }
     }
 
     fn cycles_at(&self, bytes: u64, bytes_per_second: u64) -> u64 {
-        (u128::from(bytes) * u128::from(self.target.clock_hz)).div_ceil(bytes_per_second.into()) as u64
+        (u128::from(bytes) * u128::from(self.target.clock_hz)).div_ceil(bytes_per_second.into())
+            as u64
     }
 
     pub(crate) fn end_step(&mut self) -> StepCost {
@@ -232,7 +295,10 @@ struct Sparse<T> {
 
 impl<T: Clone + Default> Sparse<T> {
     fn new(len: usize) -> Self {
-        Self { values: vec![None; len], touched: Vec::new() }
+        Self {
+            values: vec![None; len],
+            touched: Vec::new(),
+        }
     }
 
     fn entry(&mut self, index: usize) -> &mut T {

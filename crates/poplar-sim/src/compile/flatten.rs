@@ -22,14 +22,22 @@ pub(crate) fn flatten(
     sets: &mut [Option<VertexSet>],
     programs: &[Program],
 ) -> Result<Code> {
-    let mut flattener =
-        Flattener { lowering, lowered: vec![0; sets.len()], sets, code: Code::default(), visited: 0 };
+    let mut flattener = Flattener {
+        lowering,
+        lowered: vec![0; sets.len()],
+        sets,
+        code: Code::default(),
+        visited: 0,
+    };
     for program in programs {
         flattener.code.entries.push(flattener.next());
         flattener.program(program)?;
         flattener.push(None, Action::Exit);
     }
-    flattener.code.loops.sort_by_key(|body| (body.start, std::cmp::Reverse(body.end)));
+    flattener
+        .code
+        .loops
+        .sort_by_key(|body| (body.start, std::cmp::Reverse(body.end)));
     Ok(flattener.code)
 }
 
@@ -53,10 +61,17 @@ impl Flattener<'_, '_> {
             Node::Sequence(steps) => self.sequence(steps),
             Node::Copy { .. } => self.sequence(std::slice::from_ref(program)),
             Node::Repeat { count, body } => self.repeat(*count, body),
-            Node::While { condition, predicate, runs_on, body } => {
-                self.repeat_while(condition, predicate, *runs_on, body)
-            }
-            Node::Switch { control, cases, default } => self.switch(control, cases, default),
+            Node::While {
+                condition,
+                predicate,
+                runs_on,
+                body,
+            } => self.repeat_while(condition, predicate, *runs_on, body),
+            Node::Switch {
+                control,
+                cases,
+                default,
+            } => self.switch(control, cases, default),
             Node::Call(function) => {
                 graph.check_owner("call", function.graph, "function")?;
                 self.program(&function.body)
@@ -77,11 +92,15 @@ impl Flattener<'_, '_> {
             }
             Node::Receive { stream, to } => {
                 graph.check_writeable("receive", to)?;
-                (Some(self.stream(*stream, to, true)?), Action::Receive { port: stream.index })
+                (
+                    Some(self.stream(*stream, to, true)?),
+                    Action::Receive { port: stream.index },
+                )
             }
-            Node::Send { from, stream } => {
-                (Some(self.stream(*stream, from, false)?), Action::Send { port: stream.index })
-            }
+            Node::Send { from, stream } => (
+                Some(self.stream(*stream, from, false)?),
+                Action::Send { port: stream.index },
+            ),
             Node::Print { title, tensor } => {
                 graph.check_owner("print", tensor.raw.graph, "tensor")?;
                 let action = Action::Print {
@@ -96,11 +115,15 @@ impl Flattener<'_, '_> {
                 (Some(step), Action::Undefine(elements))
             }
             Node::SaveFloat(to) => {
-                let (step, scalar) = self.lowering.control("save_float_behaviour", to, Access::Write)?;
+                let (step, scalar) =
+                    self.lowering
+                        .control("save_float_behaviour", to, Access::Write)?;
                 (Some(step), Action::SaveFloat(scalar))
             }
             Node::RestoreFloat(from) => {
-                let (step, scalar) = self.lowering.control("restore_float_behaviour", from, Access::Read)?;
+                let (step, scalar) =
+                    self.lowering
+                        .control("restore_float_behaviour", from, Access::Read)?;
                 (Some(step), Action::RestoreFloat(scalar))
             }
             &Node::ChangeFloat { mask, bits } => (None, Action::ChangeFloat { mask, bits }),
@@ -167,18 +190,32 @@ impl Flattener<'_, '_> {
     ) -> Result<()> {
         let start = self.next();
         self.program(condition)?;
-        let (step, control) = self.lowering.control("repeat_while", predicate, Access::Read)?;
+        let (step, control) = self
+            .lowering
+            .control("repeat_while", predicate, Access::Read)?;
         let test = self.push(Some(step), Action::Run);
         self.program(body)?;
         self.push(None, Action::Jump { to: start });
-        let (on_true, on_false) = if runs_on { (test + 1, self.next()) } else { (self.next(), test + 1) };
-        self.code.instructions[test].action =
-            Action::Switch { control, cases: vec![(0, on_false)], default: on_true };
+        let (on_true, on_false) = if runs_on {
+            (test + 1, self.next())
+        } else {
+            (self.next(), test + 1)
+        };
+        self.code.instructions[test].action = Action::Switch {
+            control,
+            cases: vec![(0, on_false)],
+            default: on_true,
+        };
         self.code.loops.push(start..self.next());
         Ok(())
     }
 
-    fn switch(&mut self, control: &Tensor, cases: &[(i64, Program)], default: &Program) -> Result<()> {
+    fn switch(
+        &mut self,
+        control: &Tensor,
+        cases: &[(i64, Program)],
+        default: &Program,
+    ) -> Result<()> {
         let (step, control) = self.lowering.control("branch", control, Access::Read)?;
         let test = self.push(Some(step), Action::Run);
         self.program(default)?;
@@ -189,12 +226,24 @@ impl Flattener<'_, '_> {
             self.program(case)?;
         }
         targets.sort_unstable();
-        let repeated = targets.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0);
-        require!(repeated.is_none(), "switch", "two cases have the value {}", repeated.unwrap_or(0));
+        let repeated = targets
+            .windows(2)
+            .find(|pair| pair[0].0 == pair[1].0)
+            .map(|pair| pair[0].0);
+        require!(
+            repeated.is_none(),
+            "switch",
+            "two cases have the value {}",
+            repeated.unwrap_or(0)
+        );
         for exit in exits {
             self.code.instructions[exit].action = Action::Jump { to: self.next() };
         }
-        self.code.instructions[test].action = Action::Switch { control, cases: targets, default: test + 1 };
+        self.code.instructions[test].action = Action::Switch {
+            control,
+            cases: targets,
+            default: test + 1,
+        };
         Ok(())
     }
 }

@@ -11,7 +11,11 @@ const CACHE_LINE: usize = 64;
 
 /// Takes `bytes` from the end of an area. Larger buffers start on a cache line, for whole-vector loads.
 pub(crate) fn allocate(end: &mut usize, bytes: usize) -> usize {
-    let alignment = if bytes >= 4 * CACHE_LINE { CACHE_LINE } else { size_of::<u64>() };
+    let alignment = if bytes >= 4 * CACHE_LINE {
+        CACHE_LINE
+    } else {
+        size_of::<u64>()
+    };
     let start = end.div_ceil(alignment).saturating_mul(alignment);
     *end = start.saturating_add(bytes);
     start
@@ -43,7 +47,10 @@ pub(crate) fn place(buffers: &mut [Buffer], lives: &[Life], staging_bytes: usize
             in_use.pop();
         }
         let needed = buffers[index].bytes();
-        let best_fit = free.range((needed, 0)..(needed.saturating_mul(4), 0)).next().copied();
+        let best_fit = free
+            .range((needed, 0)..(needed.saturating_mul(4), 0))
+            .next()
+            .copied();
         let (bytes, start) = best_fit.unwrap_or_else(|| (needed, allocate(&mut end, needed)));
         free.remove(&(bytes, start));
         in_use.push(Reverse((dies, bytes, start)));

@@ -22,11 +22,18 @@ pub(crate) fn account(
 ) -> Result<(Profile, Vec<Counted>)> {
     let timeline = Timeline::new(code, ports);
     let mut profile = Profile::blank(&graph.device, tiles.tiles_in_use, steps);
-    profile.steps = timeline.entries.iter().map(|&(_, step)| profile::Step::blank(&steps[step])).collect();
+    profile.steps = timeline
+        .entries
+        .iter()
+        .map(|&(_, step)| profile::Step::blank(&steps[step]))
+        .collect();
     profile.loops = code
         .loops
         .iter()
-        .map(|body| profile::Loop { steps: timeline.steps_of(body), iterations: 0 })
+        .map(|body| profile::Loop {
+            steps: timeline.steps_of(body),
+            iterations: 0,
+        })
         .collect();
 
     let mut shares = Vec::new();
@@ -37,36 +44,65 @@ pub(crate) fn account(
             Life::During(ranges) => Some(timeline.live_steps(ranges)),
         };
         shares.push(shares_of(tiles, index, variable.dtype));
-        profile.variables.push(profile::Variable::new(variable, live, tiles.runs(index), &graph.device));
+        profile.variables.push(profile::Variable::new(
+            variable,
+            live,
+            tiles.runs(index),
+            &graph.device,
+        ));
     }
 
     let mut in_use = vec![false; tiles.tiles_in_use];
     let mut state = vec![0; tiles.tiles_in_use];
-    shares.iter().flatten().for_each(|&(tile, _)| in_use[tile as usize] = true);
+    shares
+        .iter()
+        .flatten()
+        .for_each(|&(tile, _)| in_use[tile as usize] = true);
     for &(tile, cost) in steps.iter().flat_map(|step| &step.cost.tiles) {
-        (in_use[tile as usize], state[tile as usize]) = (true, state[tile as usize] + cost.state_bytes);
+        (in_use[tile as usize], state[tile as usize]) =
+            (true, state[tile as usize] + cost.state_bytes);
     }
     profile.tiles_used = in_use.iter().filter(|&&used| used).count();
 
     let reserved = graph.device.reserved_bytes();
-    let fixed = in_use.iter().zip(&state).map(|(&used, state)| if used { reserved + state } else { 0 });
+    let fixed = in_use
+        .iter()
+        .zip(&state)
+        .map(|(&used, state)| if used { reserved + state } else { 0 });
     let step_of = |entry: usize| &steps[timeline.entries[entry].1];
     let (tile, peak_step) = sweep(&mut profile, &shares, fixed.collect(), &step_of);
 
     let on_tile = |share: &Vec<(u32, u64)>| {
-        share.iter().find(|&&(other, _)| other as usize == tile).map(|share| share.1)
+        share
+            .iter()
+            .find(|&&(other, _)| other as usize == tile)
+            .map(|share| share.1)
     };
-    let live = profile.variables.iter().zip(&shares).filter(|(variable, _)| variable.is_live_at(peak_step));
-    let live: Vec<_> = live.filter_map(|(variable, share)| Some((variable, on_tile(share)?))).collect();
+    let live = profile
+        .variables
+        .iter()
+        .zip(&shares)
+        .filter(|(variable, _)| variable.is_live_at(peak_step));
+    let live: Vec<_> = live
+        .filter_map(|(variable, share)| Some((variable, on_tile(share)?)))
+        .collect();
     let bytes_of = |always| {
-        live.iter().filter(|(v, _)| v.live.is_none() == always).map(|&(_, bytes)| bytes).sum::<u64>()
+        live.iter()
+            .filter(|(v, _)| v.live.is_none() == always)
+            .map(|&(_, bytes)| bytes)
+            .sum::<u64>()
     };
-    let (always_live, other_variables, needed) =
-        (bytes_of(true), bytes_of(false), profile.tiles.memory_bytes[tile]);
+    let (always_live, other_variables, needed) = (
+        bytes_of(true),
+        bytes_of(false),
+        profile.tiles.memory_bytes[tile],
+    );
     let reserved = if in_use[tile] { reserved } else { 0 };
     let temporaries = needed - reserved - state[tile] - always_live - other_variables;
-    let mut largest: Vec<_> =
-        live.iter().map(|(variable, bytes)| (format!("`{}`", variable.name), *bytes)).collect();
+    let mut largest: Vec<_> = live
+        .iter()
+        .map(|(variable, bytes)| (format!("`{}`", variable.name), *bytes))
+        .collect();
     profile.memory = profile::Memory {
         max_tile_bytes: needed,
         total_bytes: profile.tiles.memory_bytes.iter().sum(),
@@ -81,29 +117,53 @@ pub(crate) fn account(
 
     let available = graph.device.bytes_per_tile;
     if needed <= available {
-        return Ok((profile, timeline.entries.into_iter().map(|(counted, _)| counted).collect()));
+        return Ok((
+            profile,
+            timeline
+                .entries
+                .into_iter()
+                .map(|(counted, _)| counted)
+                .collect(),
+        ));
     }
     let others = [
         ("the step's buffers and scratch", temporaries),
         ("vertex state", state[tile]),
         ("code and stacks", reserved),
     ];
-    largest
-        .extend(others.into_iter().filter(|&(_, bytes)| bytes > 0).map(|(name, bytes)| (name.into(), bytes)));
+    largest.extend(
+        others
+            .into_iter()
+            .filter(|&(_, bytes)| bytes > 0)
+            .map(|(name, bytes)| (name.into(), bytes)),
+    );
     largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     largest.truncate(NAMED_IN_ERROR);
     let step = profile.peak_step_name().into();
-    Err(CompileError::OutOfMemory { tile, needed, available, step, largest, profile: Box::new(profile) }
-        .into())
+    Err(CompileError::OutOfMemory {
+        tile,
+        needed,
+        available,
+        step,
+        largest,
+        profile: Box::new(profile),
+    }
+    .into())
 }
 
 /// The bytes of a variable on each tile that holds any.
 fn shares_of(tiles: &TileMap, variable: u32, dtype: DType) -> Vec<(u32, u64)> {
-    let mut runs: Vec<_> = tiles.runs(variable).map(|(run, tile)| (tile, run.len())).collect();
+    let mut runs: Vec<_> = tiles
+        .runs(variable)
+        .map(|(run, tile)| (tile, run.len()))
+        .collect();
     runs.sort_unstable();
-    let total =
-        |runs: &[(u32, usize)]| profile::Variable::share_bytes(dtype, runs.iter().map(|run| run.1).sum());
-    runs.chunk_by(|a, b| a.0 == b.0).map(|runs| (runs[0].0, total(runs))).collect()
+    let total = |runs: &[(u32, usize)]| {
+        profile::Variable::share_bytes(dtype, runs.iter().map(|run| run.1).sum())
+    };
+    runs.chunk_by(|a, b| a.0 == b.0)
+        .map(|runs| (runs[0].0, total(runs)))
+        .collect()
 }
 
 /// Records the peak of each tile and of each step. Returns the fullest tile, and the step at which it is.
@@ -116,7 +176,9 @@ fn sweep<'a>(
     let mut changes = vec![Vec::new(); profile.steps.len() + 1];
     for (variable, share) in profile.variables.iter().zip(shares) {
         match &variable.live {
-            None => share.iter().for_each(|&(tile, bytes)| held[tile as usize] += bytes),
+            None => share
+                .iter()
+                .for_each(|&(tile, bytes)| held[tile as usize] += bytes),
             Some(ranges) => ranges.iter().for_each(|range| {
                 changes[range.start].push((share, 1));
                 changes[range.end].push((share, -1));
@@ -124,7 +186,12 @@ fn sweep<'a>(
         }
     }
     let fullest = |held: &[u64]| {
-        held.iter().copied().enumerate().rev().max_by_key(|&(_, bytes)| bytes).unwrap_or_default()
+        held.iter()
+            .copied()
+            .enumerate()
+            .rev()
+            .max_by_key(|&(_, bytes)| bytes)
+            .unwrap_or_default()
     };
     let peaks = &mut profile.tiles.memory_bytes;
     peaks.clone_from(&held);
@@ -141,7 +208,10 @@ fn sweep<'a>(
             .tiles
             .iter()
             .for_each(|(tile, cost)| during[*tile as usize] += cost.temporary_bytes);
-        peaks.iter_mut().zip(&during).for_each(|(peak, &bytes)| *peak = bytes.max(*peak));
+        peaks
+            .iter_mut()
+            .zip(&during)
+            .for_each(|(peak, &bytes)| *peak = bytes.max(*peak));
         let (tile, bytes) = fullest(&during);
         step.max_tile_bytes = bytes;
         if bytes > worst.1 {
@@ -161,13 +231,18 @@ struct Timeline {
 impl Timeline {
     fn new(code: &Code, ports: &[PortInfo]) -> Self {
         let transfers = |inputs: bool| {
-            let ports = ports.iter().enumerate().filter(move |(_, port)| port.is_input == inputs);
+            let ports = ports
+                .iter()
+                .enumerate()
+                .filter(move |(_, port)| port.is_input == inputs);
             ports.filter_map(|(index, port)| Some((Counted::Port(index), port.step?)))
         };
         let (mut entries, mut before): (Vec<_>, _) = (transfers(true).collect(), Vec::new());
         for (index, instruction) in code.instructions.iter().enumerate() {
             before.push(entries.len());
-            let step = instruction.step.filter(|_| !matches!(instruction.action, Action::Undefine(_)));
+            let step = instruction
+                .step
+                .filter(|_| !matches!(instruction.action, Action::Undefine(_)));
             entries.extend(step.map(|step| (Counted::Instruction(index), step)));
         }
         before.push(entries.len());
@@ -180,8 +255,9 @@ impl Timeline {
     }
 
     fn live_steps(&self, instructions: &[std::ops::Range<u32>]) -> Vec<std::ops::Range<usize>> {
-        let steps =
-            instructions.iter().map(|range| self.steps_of(&(range.start as usize..range.end as usize)));
+        let steps = instructions
+            .iter()
+            .map(|range| self.steps_of(&(range.start as usize..range.end as usize)));
         steps.filter(|steps| !steps.is_empty()).collect()
     }
 }

@@ -39,12 +39,19 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     let mut lowering = Lowering::new(&graph, &tiles, strict);
     let code = flatten::flatten(&mut lowering, &mut sets, programs)?;
     let mut ports = ports::lower(&mut lowering, &graph)?;
-    let Lowering { steps, mut buffers, scratch_bytes, staging_bytes, .. } = lowering;
+    let Lowering {
+        steps,
+        mut buffers,
+        scratch_bytes,
+        staging_bytes,
+        ..
+    } = lowering;
 
     let liveness = liveness::analyse(&graph, &code, &steps, &ports)?;
     ports::mark_lendable(&graph, &steps, &liveness.carried, &mut ports);
     let needs = ports::needs(&graph, &code, &steps, &liveness.carried, &ports);
-    let (blank_profile, profiled) = memory::account(&graph, &tiles, &code, &steps, &ports, &liveness.lives)?;
+    let (blank_profile, profiled) =
+        memory::account(&graph, &tiles, &code, &steps, &ports, &liveness.lives)?;
     let arena_bytes = layout::place(&mut buffers, &liveness.lives, staging_bytes);
 
     let variables = graph.variables.into_iter().zip(liveness.lives);
@@ -54,7 +61,11 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
         strict,
         buffers,
         variables: variables
-            .map(|(v, life)| VariableInfo { name: v.name, initial: v.initial, life })
+            .map(|(v, life)| VariableInfo {
+                name: v.name,
+                initial: v.initial,
+                life,
+            })
             .collect(),
         arena_bytes,
         scratch_bytes,
@@ -68,6 +79,12 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     verify::verify(&executable)?;
     let profile = &executable.blank_profile;
     let (vertices, max_tile_bytes) = (profile.vertices, profile.memory.max_tile_bytes);
-    tracing::info!(steps = profile.steps.len(), vertices, max_tile_bytes, arena_bytes, "compiled");
+    tracing::info!(
+        steps = profile.steps.len(),
+        vertices,
+        max_tile_bytes,
+        arena_bytes,
+        "compiled"
+    );
     Ok(executable)
 }

@@ -16,31 +16,65 @@ pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<Po
             PortKind::InputStream => (true, None),
             PortKind::OutputStream => (false, None),
         };
-        let step = tensor.map(|tensor| lowering.transfer(&port.name, tensor, is_input)).transpose()?;
+        let step = tensor
+            .map(|tensor| lowering.transfer(&port.name, tensor, is_input))
+            .transpose()?;
         let (name, dtype, shape) = (port.name.clone(), port.dtype, port.shape.clone());
-        ports.push(PortInfo { name, dtype, shape, is_input, step, lendable: None });
+        ports.push(PortInfo {
+            name,
+            dtype,
+            shape,
+            is_input,
+            step,
+            lendable: None,
+        });
     }
     Ok(ports)
 }
 
 /// The host's array can stand in for a variable if it is all of it, in order, and nobody could tell: no
 /// step writes an input, no earlier value shows through an output, and no other handle looks at either.
-pub(super) fn mark_lendable(graph: &Graph, steps: &[Step], carried: &[Programs], ports: &mut [PortInfo]) {
-    let (mut writers, mut handles) = (vec![0u32; graph.variables.len()], vec![0u32; graph.variables.len()]);
-    for used in steps.iter().flat_map(|step| &step.uses).filter(|used| used.effect.writes) {
+pub(super) fn mark_lendable(
+    graph: &Graph,
+    steps: &[Step],
+    carried: &[Programs],
+    ports: &mut [PortInfo],
+) {
+    let (mut writers, mut handles) = (
+        vec![0u32; graph.variables.len()],
+        vec![0u32; graph.variables.len()],
+    );
+    for used in steps
+        .iter()
+        .flat_map(|step| &step.uses)
+        .filter(|used| used.effect.writes)
+    {
         writers[used.variable as usize] += 1;
     }
-    for used in ports.iter().filter_map(|port| port.step).flat_map(|step| &steps[step].uses) {
+    for used in ports
+        .iter()
+        .filter_map(|port| port.step)
+        .flat_map(|step| &steps[step].uses)
+    {
         handles[used.variable as usize] += 1;
     }
     for (info, port) in ports.iter_mut().zip(&graph.ports) {
-        let (PortKind::Write(tensor) | PortKind::Read(tensor)) = &port.kind else { continue };
-        info.lendable = as_run(&tensor.view().pieces()).map(|(variable, _)| variable).filter(|&variable| {
-            let variable = variable as usize;
-            let unobserved =
-                if info.is_input { writers[variable] == 1 } else { carried[variable].is_empty() };
-            unobserved && handles[variable] == 1 && graph.variables[variable].len() == tensor.len()
-        });
+        let (PortKind::Write(tensor) | PortKind::Read(tensor)) = &port.kind else {
+            continue;
+        };
+        info.lendable = as_run(&tensor.view().pieces())
+            .map(|(variable, _)| variable)
+            .filter(|&variable| {
+                let variable = variable as usize;
+                let unobserved = if info.is_input {
+                    writers[variable] == 1
+                } else {
+                    carried[variable].is_empty()
+                };
+                unobserved
+                    && handles[variable] == 1
+                    && graph.variables[variable].len() == tensor.len()
+            });
     }
 }
 
@@ -52,7 +86,12 @@ pub(super) fn needs(
     carried: &[Programs],
     ports: &[PortInfo],
 ) -> Vec<Vec<usize>> {
-    let end_of = |program: usize| code.entries.get(program + 1).copied().unwrap_or(code.instructions.len());
+    let end_of = |program: usize| {
+        code.entries
+            .get(program + 1)
+            .copied()
+            .unwrap_or(code.instructions.len())
+    };
     let instructions = |program: usize| &code.instructions[code.entries[program]..end_of(program)];
     let uses = |program| {
         instructions(program)
@@ -67,17 +106,29 @@ pub(super) fn needs(
         };
         let mut wanted: Vec<bool> = graph.variables.iter().zip(carried).map(is_wanted).collect();
         // Another program may be there to set it up.
-        for used in programs.clone().filter(|&other| other != program).flat_map(uses) {
+        for used in programs
+            .clone()
+            .filter(|&other| other != program)
+            .flat_map(uses)
+        {
             wanted[used.variable as usize] &=
                 !(used.effect.writes && used.effect.replaces && !used.effect.reads);
         }
-        let feeds = |step: usize| steps[step].uses.iter().any(|used| wanted[used.variable as usize]);
-        let inputs =
-            (0..ports.len()).filter(|&port| ports[port].is_input && ports[port].step.is_some_and(feeds));
-        let streams = instructions(program).iter().filter_map(|instruction| match instruction.action {
-            Action::Receive { port } | Action::Send { port } => Some(port),
-            _ => None,
-        });
+        let feeds = |step: usize| {
+            steps[step]
+                .uses
+                .iter()
+                .any(|used| wanted[used.variable as usize])
+        };
+        let inputs = (0..ports.len())
+            .filter(|&port| ports[port].is_input && ports[port].step.is_some_and(feeds));
+        let streams =
+            instructions(program)
+                .iter()
+                .filter_map(|instruction| match instruction.action {
+                    Action::Receive { port } | Action::Send { port } => Some(port),
+                    _ => None,
+                });
         inputs.chain(streams).collect()
     };
     programs.clone().map(needs_of).collect()

@@ -26,7 +26,10 @@ pub(crate) fn chunk(nanoseconds: impl Iterator<Item = u64> + Clone) -> Schedule 
     if ends.last().copied().unwrap_or(0) < items {
         ends.push(items);
     }
-    Schedule { ends, nanoseconds: total }
+    Schedule {
+        ends,
+        nanoseconds: total,
+    }
 }
 
 /// A rough guess: the host does a few worker cycles' work in a nanosecond.
@@ -38,8 +41,9 @@ impl Moves {
     /// Adds the copy of a block whose coordinates are `[to, from]`.
     pub(crate) fn push(&mut self, buffers: [u32; 2], block: Block<2>, element_size: u8) {
         let mut block = block.ordered(0);
-        let parts =
-            (block.len() * usize::from(element_size)).div_ceil(MAX_MOVE_BYTES).min(MAX_CHUNKS as usize);
+        let parts = (block.len() * usize::from(element_size))
+            .div_ceil(MAX_MOVE_BYTES)
+            .min(MAX_CHUNKS as usize);
         if parts > 1 {
             let turns = block.dims[0].size;
             let each = turns.div_ceil(parts);
@@ -70,6 +74,9 @@ impl Moves {
             let runs: usize = copy.loops.iter().map(|dim| dim.size).product();
             (3 + runs * (1 + copy.run * usize::from(copy.element_size) / 16)) as u64
         };
-        Self { schedule: chunk(self.list.iter().map(nanoseconds)), ..self }
+        Self {
+            schedule: chunk(self.list.iter().map(nanoseconds)),
+            ..self
+        }
     }
 }

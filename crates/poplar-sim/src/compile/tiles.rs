@@ -30,7 +30,11 @@ impl TileMap {
         let variables = mapped.collect();
         let vertex_tiles = sets.flat_map(|set| &set.vertices).map(|vertex| vertex.tile);
         let highest = runs.iter().map(|&(_, tile)| tile).chain(vertex_tiles).max();
-        Self { runs, variables, tiles_in_use: highest.unwrap_or(0) as usize + 1 }
+        Self {
+            runs,
+            variables,
+            tiles_in_use: highest.unwrap_or(0) as usize + 1,
+        }
     }
 
     /// The first elements of a variable that have no tile. The other methods need there to be none.
@@ -50,9 +54,9 @@ impl TileMap {
 
     /// The runs of a variable's elements, with their tiles.
     pub(crate) fn runs(&self, variable: u32) -> impl Iterator<Item = (Range<usize>, u32)> {
-        self.ends(variable)
-            .iter()
-            .scan(0, |start, &(end, tile)| Some((std::mem::replace(start, end)..end, tile)))
+        self.ends(variable).iter().scan(0, |start, &(end, tile)| {
+            Some((std::mem::replace(start, end)..end, tile))
+        })
     }
 
     /// Cuts a block, whose coordinate `k` is an address in the variable, wherever the tile changes.
@@ -67,8 +71,13 @@ impl TileMap {
         let mut last = 0;
         let mut locate = |at: usize| {
             // A walk mostly goes on to the next run.
-            let is_next = ends[last].0 <= at && ends.get(last + 1).is_some_and(|&(end, _)| at < end);
-            last = if is_next { last + 1 } else { ends.partition_point(|&(end, _)| end <= at) };
+            let is_next =
+                ends[last].0 <= at && ends.get(last + 1).is_some_and(|&(end, _)| at < end);
+            last = if is_next {
+                last + 1
+            } else {
+                ends.partition_point(|&(end, _)| end <= at)
+            };
             ends[last]
         };
         block.cut(k, &mut locate, &mut emit);
@@ -84,7 +93,9 @@ impl TileMap {
         // Neighbouring runs are on different tiles, so only a stride can step over the next.
         let mut local = !block.is_run(k);
         if local {
-            self.cut(variable, block.footprint(k), 0, |other, _| local &= other == tile);
+            self.cut(variable, block.footprint(k), 0, |other, _| {
+                local &= other == tile
+            });
         }
         local
     }

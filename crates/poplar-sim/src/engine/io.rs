@@ -73,11 +73,18 @@ impl<'a> Io<'a> {
 
     /// Runs another of the programs that were compiled together.
     pub fn program(self, index: usize) -> Self {
-        Self { program: index, ..self }
+        Self {
+            program: index,
+            ..self
+        }
     }
 
     fn bind(mut self, handle: Handle, data: Data<'a>) -> Self {
-        self.bindings.push(Binding { handle, shape: None, data });
+        self.bindings.push(Binding {
+            handle,
+            shape: None,
+            data,
+        });
         self
     }
 
@@ -105,7 +112,11 @@ impl<'a> Io<'a> {
                 }
             })),
         };
-        self.bindings.push(Binding { handle: handle.handle, shape, data });
+        self.bindings.push(Binding {
+            handle: handle.handle,
+            shape,
+            data,
+        });
         self
     }
 
@@ -126,7 +137,10 @@ impl<'a> Io<'a> {
         stream: &InputStream<T>,
         mut fill: impl FnMut(&mut [T]) + 'a,
     ) -> Self {
-        self.bind(stream.handle, Data::Producer(Box::new(move |bytes| fill(bytemuck::cast_slice_mut(bytes)))))
+        self.bind(
+            stream.handle,
+            Data::Producer(Box::new(move |bytes| fill(bytemuck::cast_slice_mut(bytes)))),
+        )
     }
 
     /// Appends each transfer of a stream to a vector.
@@ -135,17 +149,30 @@ impl<'a> Io<'a> {
     }
 
     /// Hands each transfer of a stream to a function.
-    pub fn stream_to_fn<T: Element>(self, stream: &OutputStream<T>, mut take: impl FnMut(&[T]) + 'a) -> Self {
-        self.bind(stream.handle, Data::Consumer(Box::new(move |bytes| take(bytemuck::cast_slice(bytes)))))
+    pub fn stream_to_fn<T: Element>(
+        self,
+        stream: &OutputStream<T>,
+        mut take: impl FnMut(&[T]) + 'a,
+    ) -> Self {
+        self.bind(
+            stream.handle,
+            Data::Consumer(Box::new(move |bytes| take(bytemuck::cast_slice(bytes)))),
+        )
     }
 
     /// Sends the text of print steps here, instead of to standard output.
     pub fn print_to(self, printer: &'a mut dyn Write) -> Self {
-        Self { printer: Some(printer), ..self }
+        Self {
+            printer: Some(printer),
+            ..self
+        }
     }
 
     /// Calls a function after every pass through a loop body. Keep it quick.
     pub fn on_progress(self, progress: &'a mut dyn FnMut(Progress)) -> Self {
-        Self { progress: Some(progress), ..self }
+        Self {
+            progress: Some(progress),
+            ..self
+        }
     }
 }

@@ -37,7 +37,11 @@ impl<C: Codelet> Kernel for Vertices<C> {
 impl<C: Codelet> Vertices<C> {
     #[inline(always)]
     fn run_at<S: Simd>(&self, simd: S, kernel: u32, calls: &mut Calls<'_>) -> Result<(), Fault> {
-        let workers = if matches!(C::WORKERS, Workers::Each) { calls.workers() } else { 1 };
+        let workers = if matches!(C::WORKERS, Workers::Each) {
+            calls.workers()
+        } else {
+            1
+        };
         while let Some(state) = calls.state_for(kernel) {
             for worker in 0..workers {
                 let (context, binder) = calls.bind(worker);

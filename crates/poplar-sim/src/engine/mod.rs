@@ -87,8 +87,15 @@ impl Engine {
     }
 
     fn write_all(&mut self, mut io: Io<'_>) -> Result<()> {
-        io.bindings.iter().try_for_each(|binding| self.check(binding))?;
-        let mut run = Run::new(&self.executable, self.machine.session(), &mut self.state, self.options.seed);
+        io.bindings
+            .iter()
+            .try_for_each(|binding| self.check(binding))?;
+        let mut run = Run::new(
+            &self.executable,
+            self.machine.session(),
+            &mut self.state,
+            self.options.seed,
+        );
         for Binding { handle, data, .. } in &mut io.bindings {
             match data {
                 Data::Producer(fill) => run.produce(handle.index, fill)?,
@@ -106,13 +113,21 @@ impl Engine {
     pub fn read<T: Type>(&mut self, handle: &HostRead<T>) -> Result<Vec<T::Unit>> {
         let (port, index) = (self.port(handle.handle)?, handle.handle.index);
         if !self.available[index] {
-            return Err(RunError::NoResult { name: port.name.clone() }.into());
+            return Err(RunError::NoResult {
+                name: port.name.clone(),
+            }
+            .into());
         }
         let bytes = port.bytes();
         let mut data = bytemuck::try_zeroed_vec(bytes / size_of::<T::Unit>())
             .map_err(|()| RunError::HostMemory { bytes })?;
-        Run::new(&self.executable, self.machine.session(), &mut self.state, self.options.seed)
-            .transfer(index, Host::Sink(bytemuck::cast_slice_mut(&mut data)))?;
+        Run::new(
+            &self.executable,
+            self.machine.session(),
+            &mut self.state,
+            self.options.seed,
+        )
+        .transfer(index, Host::Sink(bytemuck::cast_slice_mut(&mut data)))?;
         self.state.counts.ports[index] = 1;
         Ok(data)
     }
@@ -124,7 +139,8 @@ impl Engine {
     pub fn read_array<T: Element>(&mut self, handle: &HostRead<T>) -> Result<ArrayD<T>> {
         let data = self.read(handle)?;
         let shape = &self.port(handle.handle)?.shape[..];
-        ArrayD::from_shape_vec(shape, data).map_err(|error| Error::argument("read", error.to_string()))
+        ArrayD::from_shape_vec(shape, data)
+            .map_err(|error| Error::argument("read", error.to_string()))
     }
 
     /// Runs the first program on the inputs that have been [written](Self::write).
@@ -141,11 +157,21 @@ impl Engine {
     /// A [`RunError`]. The engine can run again afterwards.
     pub fn run_with(&mut self, io: Io<'_>) -> Result<()> {
         let _span = tracing::info_span!("run", program = io.program).entered();
-        let Io { program, mut bindings, printer, progress } = io;
+        let Io {
+            program,
+            mut bindings,
+            printer,
+            progress,
+        } = io;
         self.begin(program, &bindings)?;
 
         let (mut streams, mut copied_out) = (Vec::new(), SmallVec::<[_; 8]>::new());
-        let mut run = Run::new(&self.executable, self.machine.session(), &mut self.state, self.options.seed);
+        let mut run = Run::new(
+            &self.executable,
+            self.machine.session(),
+            &mut self.state,
+            self.options.seed,
+        );
         for Binding { handle, data, .. } in &mut bindings {
             if self.executable.ports[handle.index].step.is_none() {
                 streams.push((handle.index, data));
@@ -162,10 +188,18 @@ impl Engine {
             }
         }
         run.program(program, &mut streams, printer, progress)?;
-        copied_out.into_iter().try_for_each(|(port, sink)| run.transfer(port, sink))?;
+        copied_out
+            .into_iter()
+            .try_for_each(|(port, sink)| run.transfer(port, sink))?;
         drop(run);
 
-        for (index, port) in self.executable.ports.iter().enumerate().filter(|(_, port)| !port.is_input) {
+        for (index, port) in self
+            .executable
+            .ports
+            .iter()
+            .enumerate()
+            .filter(|(_, port)| !port.is_input)
+        {
             self.available[index] = port.step.is_some() && self.state.counts.ports[index] == 0;
         }
         Ok(())
@@ -173,7 +207,11 @@ impl Engine {
 
     /// Checks what a run was given, and forgets the last one.
     fn begin(&mut self, program: usize, bindings: &[Binding<'_>]) -> Result<()> {
-        require!(program < self.executable.needs.len(), "run", "there is no program {program}");
+        require!(
+            program < self.executable.needs.len(),
+            "run",
+            "there is no program {program}"
+        );
         let is_among = |bindings: &[Binding<'_>], port: usize| {
             bindings.iter().any(|binding| binding.handle.index == port)
         };
@@ -191,13 +229,17 @@ impl Engine {
             .iter()
             .find(|&&port| !self.available[port] && !is_among(bindings, port))
         {
-            return Err(RunError::Unconnected { name: self.executable.ports[port].name.clone() }.into());
+            return Err(RunError::Unconnected {
+                name: self.executable.ports[port].name.clone(),
+            }
+            .into());
         }
         self.state.counts.reset();
         for (index, port) in self.executable.ports.iter().enumerate() {
             let bound = is_among(bindings, index);
             self.available[index] &= port.is_input && !bound;
-            self.state.counts.ports[index] = std::mem::take(&mut self.written[index]).max(bound.into());
+            self.state.counts.ports[index] =
+                std::mem::take(&mut self.written[index]).max(bound.into());
         }
         Ok(())
     }
@@ -229,12 +271,19 @@ impl Engine {
             Data::Input(bytes) => (bytes.len(), bytes.len() == wanted),
 
             Data::Output(bytes) => (bytes.len(), bytes.len() == wanted),
-            Data::Ring(bytes, _) => (bytes.len(), bytes.len() >= wanted && bytes.len() % wanted.max(1) == 0),
+            Data::Ring(bytes, _) => (
+                bytes.len(),
+                bytes.len() >= wanted && bytes.len() % wanted.max(1) == 0,
+            ),
             Data::Producer(_) | Data::Consumer(_) => (wanted, true),
         };
         let reason = match &binding.shape {
-            Some(shape) if shape[..] != port.shape => format!("the host's array has shape {shape:?}"),
-            _ if !fits => format!("the host's array has {given} bytes, where one transfer is {wanted}"),
+            Some(shape) if shape[..] != port.shape => {
+                format!("the host's array has shape {shape:?}")
+            }
+            _ if !fits => {
+                format!("the host's array has {given} bytes, where one transfer is {wanted}")
+            }
             _ => return Ok(()),
         };
         Err(RunError::HostBuffer {

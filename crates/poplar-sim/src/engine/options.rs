@@ -24,6 +24,11 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { strict: false, threads: crate::target::host_threads(), simd: Level::new(), seed: 0 }
+        Self {
+            strict: false,
+            threads: crate::target::host_threads(),
+            simd: Level::new(),
+            seed: 0,
+        }
     }
 }

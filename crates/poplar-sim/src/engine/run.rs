@@ -29,7 +29,10 @@ impl State {
             counts: Counts::new(executable),
             counters: vec![0; executable.code.counters],
             relay: Vec::new(),
-            checker: executable.strict.then(|| Checker::new(executable)).transpose()?,
+            checker: executable
+                .strict
+                .then(|| Checker::new(executable))
+                .transpose()?,
         })
     }
 }
@@ -62,7 +65,10 @@ impl<'a, 'io> Run<'a, 'io> {
 
     pub(super) fn load_initial_values(&mut self) {
         for (variable, index) in self.executable.variables.iter().zip(0..) {
-            variable.initial.iter().for_each(|(element, bytes)| self.store(index, *element, bytes));
+            variable
+                .initial
+                .iter()
+                .for_each(|(element, bytes)| self.store(index, *element, bytes));
         }
     }
 
@@ -81,12 +87,16 @@ impl<'a, 'io> Run<'a, 'io> {
 
     /// Fills the tensor of a host write from a function.
     pub(super) fn produce(&mut self, port: usize, fill: &mut Producer<'_>) -> Result<()> {
-        self.executable.ports[port].step.map_or(Ok(()), |step| self.relay(step, Some(fill), |_| ()))
+        self.executable.ports[port]
+            .step
+            .map_or(Ok(()), |step| self.relay(step, Some(fill), |_| ()))
     }
 
     /// Copies between the host's array and the tensor of a host write or read.
     pub(super) fn transfer(&mut self, port: usize, host: Host<'_>) -> Result<()> {
-        self.executable.ports[port].step.map_or(Ok(()), |step| self.moves_before(step, host))
+        self.executable.ports[port]
+            .step
+            .map_or(Ok(()), |step| self.moves_before(step, host))
     }
 
     pub(super) fn program(
@@ -109,11 +119,23 @@ impl<'a, 'io> Run<'a, 'io> {
             match (&instruction.action, instruction.step) {
                 (Action::Run, Some(step)) => self.superstep(at, step)?,
                 (&(Action::Receive { port } | Action::Send { port }), Some(step)) => {
-                    let connected = streams.iter_mut().filter(|(connected, _)| *connected == port);
-                    connected.into_iter().try_for_each(|(_, stream)| self.stream(step, stream))?;
+                    let connected = streams
+                        .iter_mut()
+                        .filter(|(connected, _)| *connected == port);
+                    connected
+                        .into_iter()
+                        .try_for_each(|(_, stream)| self.stream(step, stream))?;
                 }
-                (Action::Print { title, dtype, shape }, Some(step)) => {
-                    let text = self.relay(step, None, |bytes| format_tensor(*dtype, shape, bytes))?;
+                (
+                    Action::Print {
+                        title,
+                        dtype,
+                        shape,
+                    },
+                    Some(step),
+                ) => {
+                    let text =
+                        self.relay(step, None, |bytes| format_tensor(*dtype, shape, bytes))?;
                     let printed = match &mut printer {
                         Some(printer) => writeln!(printer, "{title}: {text}"),
                         None => writeln!(std::io::stdout(), "{title}: {text}"),
@@ -125,7 +147,14 @@ impl<'a, 'io> Run<'a, 'io> {
                         checker.undefine(self.executable, &mut self.session, pieces);
                     }
                 }
-                (Action::Switch { control, cases, default }, Some(step)) => {
+                (
+                    Action::Switch {
+                        control,
+                        cases,
+                        default,
+                    },
+                    Some(step),
+                ) => {
                     let value = self.load(step, *control)?;
                     let case = cases.binary_search_by_key(&value, |&(value, _)| value.into());
                     next = case.map_or(*default, |case| cases[case].1);
@@ -133,7 +162,11 @@ impl<'a, 'io> Run<'a, 'io> {
                 (&Action::StartCount { counter, count }, _) => self.state.counters[counter] = count,
                 (&Action::Count { counter, to }, _) => {
                     self.state.counters[counter] -= 1;
-                    next = if self.state.counters[counter] > 0 { to } else { next };
+                    next = if self.state.counters[counter] > 0 {
+                        to
+                    } else {
+                        next
+                    };
                 }
                 (&Action::Jump { to }, _) => next = to,
                 (&Action::ChangeFloat { mask, bits }, _) => {
@@ -146,14 +179,19 @@ impl<'a, 'io> Run<'a, 'io> {
                     self.float = FloatBehaviour::from_bits(self.load(step, *from)? as u32)
                 }
                 (Action::Abort(message), _) => {
-                    return Err(RunError::Aborted { message: message.clone() }.into());
+                    return Err(RunError::Aborted {
+                        message: message.clone(),
+                    }
+                    .into());
                 }
                 (Action::Exit, _) => return Ok(()),
                 (_, None) => unreachable!("flattening gives these actions a step"),
             }
             if next <= at || matches!(instruction.action, Action::Count { .. }) {
                 self.progress.iterations += 1;
-                report_progress.iter_mut().for_each(|report| report(self.progress));
+                report_progress
+                    .iter_mut()
+                    .for_each(|report| report(self.progress));
             }
             at = next;
         }
@@ -162,12 +200,17 @@ impl<'a, 'io> Run<'a, 'io> {
     fn superstep(&mut self, at: usize, index: usize) -> Result<()> {
         let step = &self.executable.steps[index];
         let _span = tracing::trace_span!("step", name = step.name).entered();
-        let conditions = Conditions { float: self.float, seed: self.seed ^ self.progress.steps };
+        let conditions = Conditions {
+            float: self.float,
+            seed: self.seed ^ self.progress.steps,
+        };
         if !step.before.list.is_empty() {
             self.moves_before(index, Host::None)?;
         }
         let reported = match &mut self.state.checker {
-            Some(checker) => checker.run_calls(self.executable, &mut self.session, index, conditions)?,
+            Some(checker) => {
+                checker.run_calls(self.executable, &mut self.session, index, conditions)?
+            }
             None => self.session.run_calls(index, conditions)?,
         };
         if !step.after.list.is_empty() {
@@ -196,7 +239,9 @@ impl<'a, 'io> Run<'a, 'io> {
         let reported = &mut self.state.counts.reported[at];
         let (mut tiles, mut slowest) = (reported.tiles.iter_mut(), 0);
         let cycles_of = |call| {
-            self.session.take_report(call).map_or(calls[call].cycles, |cycles| cycles.min(MAX_VERTEX_CYCLES))
+            self.session
+                .take_report(call)
+                .map_or(calls[call].cycles, |cycles| cycles.min(MAX_VERTEX_CYCLES))
         };
         cycles::for_each_tile(&self.executable.target, calls, cycles_of, |_, cycles| {
             slowest = cycles.max(slowest);
@@ -245,7 +290,9 @@ impl<'a, 'io> Run<'a, 'io> {
     }
 
     fn transfer_bytes(&self, step: usize) -> usize {
-        self.executable.steps[step].host.map_or(0, |array| array.len * usize::from(array.element_size))
+        self.executable.steps[step]
+            .host
+            .map_or(0, |array| array.len * usize::from(array.element_size))
     }
 
     /// Runs a transfer through the engine's own array: to the device if there is a `fill`, and else from it.
@@ -255,7 +302,10 @@ impl<'a, 'io> Run<'a, 'io> {
         fill: Option<&mut Producer<'_>>,
         take: impl FnOnce(&[u8]) -> R,
     ) -> Result<R> {
-        let (bytes, mut relay) = (self.transfer_bytes(step), std::mem::take(&mut self.state.relay));
+        let (bytes, mut relay) = (
+            self.transfer_bytes(step),
+            std::mem::take(&mut self.state.relay),
+        );
         if relay.len() * size_of::<u64>() < bytes {
             relay = bytemuck::try_zeroed_vec(bytes.div_ceil(size_of::<u64>()))
                 .map_err(|()| RunError::HostMemory { bytes })?;

@@ -89,7 +89,13 @@ pub(crate) struct Move {
 
 impl Move {
     pub(crate) fn block(&self) -> Block<2> {
-        Block::new(self.offsets, self.loops.iter().copied().chain([Dim { size: self.run, stride: [1, 1] }]))
+        Block::new(
+            self.offsets,
+            self.loops.iter().copied().chain([Dim {
+                size: self.run,
+                stride: [1, 1],
+            }]),
+        )
     }
 }
 
@@ -158,9 +164,19 @@ pub(crate) struct Strip {
 impl Strip {
     /// Its elements as `[position in the strip, offset in the buffer]`, if it has any.
     pub(crate) fn block(&self) -> Option<Block<2>> {
-        let rows = Dim { size: self.rows, stride: [self.len as isize, self.stride] };
-        let dims = [rows, Dim { size: self.len, stride: [1, 1] }];
-        (self.rows > 0 && self.len > 0).then(|| Block::new([0, self.offset as isize], dims).merged())
+        let rows = Dim {
+            size: self.rows,
+            stride: [self.len as isize, self.stride],
+        };
+        let dims = [
+            rows,
+            Dim {
+                size: self.len,
+                stride: [1, 1],
+            },
+        ];
+        (self.rows > 0 && self.len > 0)
+            .then(|| Block::new([0, self.offset as isize], dims).merged())
     }
 }
 
@@ -173,10 +189,31 @@ impl Compute {
 
     /// The memory of a slot outside the scratch, with a vector as a strip of one row.
     pub(crate) fn strips_of(&self, slot: &Slot) -> impl Iterator<Item = Strip> {
-        let &Slot { offset, len, buffer, element_size, kind, .. } = slot;
-        let vector = Strip { offset, len, stride: 0, first_row: 0, rows: 1, buffer, element_size };
-        let list = if kind == SlotKind::List { &self.strips[offset..offset + len] } else { &[] };
-        list.iter().copied().chain((kind == SlotKind::Vector).then_some(vector))
+        let &Slot {
+            offset,
+            len,
+            buffer,
+            element_size,
+            kind,
+            ..
+        } = slot;
+        let vector = Strip {
+            offset,
+            len,
+            stride: 0,
+            first_row: 0,
+            rows: 1,
+            buffer,
+            element_size,
+        };
+        let list = if kind == SlotKind::List {
+            &self.strips[offset..offset + len]
+        } else {
+            &[]
+        };
+        list.iter()
+            .copied()
+            .chain((kind == SlotKind::Vector).then_some(vector))
     }
 }
 
@@ -184,7 +221,12 @@ impl Step {
     pub(crate) fn vertex_name(&self, call: usize) -> VertexName {
         let CallDetail { vertex, tile, .. } = self.compute.details[call];
         let codelet = self.compute.kernels[self.compute.calls[call].kernel as usize].name();
-        VertexName { compute_set: self.name.clone(), codelet, index: vertex as usize, tile: tile as usize }
+        VertexName {
+            compute_set: self.name.clone(),
+            codelet,
+            index: vertex as usize,
+            tile: tile as usize,
+        }
     }
 
     pub(crate) fn field_name(&self, call: usize, slot: &Slot) -> &'static str {

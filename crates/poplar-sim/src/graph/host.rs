@@ -56,8 +56,16 @@ impl Graph {
     /// If the tensor cannot be written, or another host write has this name.
     pub fn host_write<T: Type>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<HostWrite<T>> {
         self.check_writeable("host_write", tensor)?;
-        let handle = self.port(name, tensor.dtype(), tensor.shape(), PortKind::Write(tensor.untyped()))?;
-        Ok(HostWrite { handle, element: PhantomData })
+        let handle = self.port(
+            name,
+            tensor.dtype(),
+            tensor.shape(),
+            PortKind::Write(tensor.untyped()),
+        )?;
+        Ok(HostWrite {
+            handle,
+            element: PhantomData,
+        })
     }
 
     /// Declares that the host fetches a tensor, in its row-major order, after a run.
@@ -66,8 +74,16 @@ impl Graph {
     /// If the tensor belongs to another graph, or another host read has this name.
     pub fn host_read<T: Type>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<HostRead<T>> {
         self.check_owner("host_read", tensor.raw.graph, "tensor")?;
-        let handle = self.port(name, tensor.dtype(), tensor.shape(), PortKind::Read(tensor.untyped()))?;
-        Ok(HostRead { handle, element: PhantomData })
+        let handle = self.port(
+            name,
+            tensor.dtype(),
+            tensor.shape(),
+            PortKind::Read(tensor.untyped()),
+        )?;
+        Ok(HostRead {
+            handle,
+            element: PhantomData,
+        })
     }
 
     /// Declares a stream that delivers `len` elements at a time.
@@ -92,13 +108,32 @@ impl Graph {
         })
     }
 
-    fn port(&mut self, name: &str, dtype: DType, shape: &[usize], kind: PortKind) -> Result<Handle> {
+    fn port(
+        &mut self,
+        name: &str,
+        dtype: DType,
+        shape: &[usize],
+        kind: PortKind,
+    ) -> Result<Handle> {
         check_shape("host transfer", shape)?;
         let name = self.path(name);
-        let same_kind = |port: &&Port| std::mem::discriminant(&port.kind) == std::mem::discriminant(&kind);
-        let taken = self.ports.iter().filter(same_kind).any(|port| port.name == name);
+        let same_kind =
+            |port: &&Port| std::mem::discriminant(&port.kind) == std::mem::discriminant(&kind);
+        let taken = self
+            .ports
+            .iter()
+            .filter(same_kind)
+            .any(|port| port.name == name);
         require!(!taken, "host transfer", "the name `{name}` is taken");
-        self.ports.push(Port { name, dtype, shape: shape.to_vec(), kind });
-        Ok(Handle { graph: self.id, index: self.ports.len() - 1 })
+        self.ports.push(Port {
+            name,
+            dtype,
+            shape: shape.to_vec(),
+            kind,
+        });
+        Ok(Handle {
+            graph: self.id,
+            index: self.ports.len() - 1,
+        })
     }
 }

@@ -56,12 +56,17 @@ impl Graph {
 
     /// The machine to plan for. Inside [`on_tiles`](Self::on_tiles), it has only those tiles.
     pub fn target(&self) -> &Target {
-        self.window.as_ref().map_or(&self.device, |window| &window.target)
+        self.window
+            .as_ref()
+            .map_or(&self.device, |window| &window.target)
     }
 
     /// Makes a body that several [calls](Program::call) share.
     pub fn function(&mut self, body: impl Into<Program>) -> Function {
-        Function { graph: self.id, body: body.into() }
+        Function {
+            graph: self.id,
+            body: body.into(),
+        }
     }
 
     /// Checks the graph, lowers a program for it, and loads both into a new engine.
@@ -84,11 +89,23 @@ impl Graph {
         options: &Options,
     ) -> Result<Engine> {
         let programs: Vec<Program> = programs.into_iter().map(Into::into).collect();
-        Engine::new(Arc::new(crate::compile::compile(self, &programs, options.strict)?), options.clone())
+        Engine::new(
+            Arc::new(crate::compile::compile(self, &programs, options.strict)?),
+            options.clone(),
+        )
     }
 
-    pub(crate) fn check_owner(&self, operation: &'static str, owner: GraphId, what: &str) -> Result<()> {
-        require!(owner == self.id, operation, "the {what} belongs to another graph");
+    pub(crate) fn check_owner(
+        &self,
+        operation: &'static str,
+        owner: GraphId,
+        what: &str,
+    ) -> Result<()> {
+        require!(
+            owner == self.id,
+            operation,
+            "the {what} belongs to another graph"
+        );
         Ok(())
     }
 

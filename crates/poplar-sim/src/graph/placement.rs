@@ -29,8 +29,10 @@ impl Graph {
         tensor: &Tensor<T>,
         mapping: &[Vec<Range<usize>>],
     ) -> Result<()> {
-        let mut intervals =
-            mapping.iter().enumerate().flat_map(|(tile, list)| list.iter().map(move |i| (tile, i)));
+        let mut intervals = mapping
+            .iter()
+            .enumerate()
+            .flat_map(|(tile, list)| list.iter().map(move |i| (tile, i)));
         intervals.try_for_each(|(tile, interval)| self.map_interval(tensor, interval.clone(), tile))
     }
 
@@ -55,8 +57,9 @@ impl Graph {
     ) -> Result<()> {
         let mut tiles = tiles.into_iter();
         split.parts(tensor.len()).try_for_each(|part| {
-            let tile =
-                tiles.next().ok_or_else(|| Error::argument("map", "there are more parts than tiles"))?;
+            let tile = tiles
+                .next()
+                .ok_or_else(|| Error::argument("map", "there are more parts than tiles"))?;
             self.map_interval(tensor, part, tile % self.target().num_tiles())
         })
     }
@@ -70,14 +73,19 @@ impl Graph {
         self.check_owner("map", tensor.raw.graph, "tensor")?;
         let tile = self.device_tile("map", tile)?;
         if let Some(block) = interval_block("map", tensor, &interval)? {
-            tensor.view().resolve(block, &mut |piece| self.place(&piece, tile));
+            tensor
+                .view()
+                .resolve(block, &mut |piece| self.place(&piece, tile));
         }
         Ok(())
     }
 
     pub(super) fn place(&mut self, piece: &Piece, tile: u32) {
         let tiles = &mut self.variables[piece.variable as usize].tiles;
-        piece.block.footprint(MEMORY).for_each_run(0, |run| tiles.insert(run, tile));
+        piece
+            .block
+            .footprint(MEMORY)
+            .for_each_run(0, |run| tiles.insert(run, tile));
     }
 
     /// Cuts a view wherever its tile changes. Unmapped parts have no tile.
@@ -91,7 +99,9 @@ impl Graph {
             };
             block
                 .ordered(MEMORY)
-                .cut(MEMORY, &mut locate, &mut |tile, block| visit(tile, Piece { variable, block }));
+                .cut(MEMORY, &mut locate, &mut |tile, block| {
+                    visit(tile, Piece { variable, block })
+                });
         }
     }
 
@@ -129,9 +139,17 @@ impl Graph {
         self.for_each_placed(tensor.view(), &mut |tile, piece| placed.push((tile, piece)));
         let region = |(tile, piece): (Option<u32>, Piece)| {
             let name = &self.variables[piece.variable as usize].name;
-            let unmapped = || format!("`{name}`[{}] is on no tile; map it first", piece.block.offset[MEMORY]);
+            let unmapped = || {
+                format!(
+                    "`{name}`[{}] is on no tile; map it first",
+                    piece.block.offset[MEMORY]
+                )
+            };
             let tile = tile.ok_or_else(|| Error::argument("tile mapping", unmapped()))?;
-            Ok(Region { tile: self.tile_number(tile, name)?, piece })
+            Ok(Region {
+                tile: self.tile_number(tile, name)?,
+                piece,
+            })
         };
         let mut regions = placed.into_iter().map(region).collect::<Result<Vec<_>>>()?;
         regions.sort_by_key(|region| (region.tile, region.address()));
@@ -146,7 +164,10 @@ impl Graph {
     pub fn tile_mapping<T: Type>(&self, tensor: &Tensor<T>) -> Result<TileMapping> {
         let mut mapping = vec![Vec::new(); self.target().num_tiles()];
         for Region { tile, piece } in self.regions(tensor)? {
-            piece.block.footprint(VIEW).for_each_run(0, |run| mapping[tile].push(run));
+            piece
+                .block
+                .footprint(VIEW)
+                .for_each_run(0, |run| mapping[tile].push(run));
         }
         for intervals in &mut mapping {
             intervals.sort_unstable_by_key(|interval| interval.start);
@@ -175,11 +196,19 @@ impl Graph {
     ) -> Result<Vec<Vec<Range<usize>>>> {
         let mut runs = Vec::new();
         for interval in intervals {
-            let Some(block) = interval_block("contiguous_regions", tensor, interval)? else { continue };
-            tensor.view().resolve(block, &mut |Piece { variable, mut block }| {
-                let len = block.take_run();
-                block.for_each(|at| runs.push((variable, at[MEMORY], at[VIEW], len)));
-            });
+            let Some(block) = interval_block("contiguous_regions", tensor, interval)? else {
+                continue;
+            };
+            tensor.view().resolve(
+                block,
+                &mut |Piece {
+                          variable,
+                          mut block,
+                      }| {
+                    let len = block.take_run();
+                    block.for_each(|at| runs.push((variable, at[MEMORY], at[VIEW], len)));
+                },
+            );
         }
         runs.sort_unstable();
         let (mut regions, mut reached) = (Vec::<Vec<_>>::new(), None);
@@ -188,7 +217,10 @@ impl Graph {
             let skipped = seen.map_or(0, |(_, end): (u32, usize)| end.saturating_sub(address));
             if skipped < len {
                 let interval = position + skipped..position + len;
-                match regions.last_mut().filter(|_| reached == Some((variable, address + skipped))) {
+                match regions
+                    .last_mut()
+                    .filter(|_| reached == Some((variable, address + skipped)))
+                {
                     Some(region) => region.push(interval),
                     None => regions.push(vec![interval]),
                 }
@@ -206,7 +238,11 @@ fn interval_block<T: Type>(
     interval: &Range<usize>,
 ) -> Result<Option<Block<2>>> {
     let inside = interval.start <= interval.end && interval.end <= tensor.len();
-    require!(inside, operation, "elements {interval:?} are not within {tensor:?}");
+    require!(
+        inside,
+        operation,
+        "elements {interval:?} are not within {tensor:?}"
+    );
     Ok((!interval.is_empty()).then(|| Block::run([interval.start; 2], interval.len())))
 }
 

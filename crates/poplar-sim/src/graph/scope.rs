@@ -28,7 +28,11 @@ impl Graph {
     pub fn scope(&mut self, name: &str) -> Scope<'_> {
         let prefix = self.path(name) + "/";
         let outer_prefix = std::mem::replace(&mut self.prefix, prefix);
-        Scope { outer_prefix, outer_window: self.window.clone(), graph: self }
+        Scope {
+            outer_prefix,
+            outer_window: self.window.clone(),
+            graph: self,
+        }
     }
 
     /// A virtual graph: the same graph seen through some tiles, renumbered from 0. Operations that are
@@ -55,21 +59,44 @@ impl Graph {
             device_tiles.push(device_tile);
         }
         require!(!device_tiles.is_empty(), "on_tiles", "there are no tiles");
-        let target = self.device.clone().with_ipus(1)?.with_tiles(device_tiles.len())?;
-        let outer_window = self.window.replace(Arc::new(Window { target, device_tiles, numbers }));
-        Ok(Scope { outer_prefix: self.prefix.clone(), outer_window, graph: self })
+        let target = self
+            .device
+            .clone()
+            .with_ipus(1)?
+            .with_tiles(device_tiles.len())?;
+        let outer_window = self.window.replace(Arc::new(Window {
+            target,
+            device_tiles,
+            numbers,
+        }));
+        Ok(Scope {
+            outer_prefix: self.prefix.clone(),
+            outer_window,
+            graph: self,
+        })
     }
 
     pub(super) fn device_tile(&self, operation: &'static str, tile: usize) -> Result<u32> {
         let tiles = self.target().num_tiles();
-        require!(tile < tiles, operation, "there is no tile {tile}: the target has {tiles}");
-        Ok(self.window.as_ref().map_or(tile as u32, |window| window.device_tiles[tile]))
+        require!(
+            tile < tiles,
+            operation,
+            "there is no tile {tile}: the target has {tiles}"
+        );
+        Ok(self
+            .window
+            .as_ref()
+            .map_or(tile as u32, |window| window.device_tiles[tile]))
     }
 
     pub(super) fn tile_number(&self, device_tile: u32, variable: &str) -> Result<usize> {
-        let Some(window) = &self.window else { return Ok(device_tile as usize) };
+        let Some(window) = &self.window else {
+            return Ok(device_tile as usize);
+        };
         window.numbers.get(&device_tile).copied().ok_or_else(|| {
-            let reason = format!("part of `{variable}` is on tile {device_tile}, outside this virtual graph");
+            let reason = format!(
+                "part of `{variable}` is on tile {device_tile}, outside this virtual graph"
+            );
             Error::argument("tile mapping", reason)
         })
     }

@@ -26,7 +26,11 @@ impl Variable {
 
     /// Whether initial values were given for as many elements as it has.
     pub(crate) fn is_initialised(&self) -> bool {
-        self.initial.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() >= self.len() * self.dtype.size()
+        self.initial
+            .iter()
+            .map(|(_, bytes)| bytes.len())
+            .sum::<usize>()
+            >= self.len() * self.dtype.size()
     }
 }
 
@@ -45,7 +49,11 @@ impl Graph {
     ///
     /// # Errors
     /// If the shape is past the [limits](crate::limits).
-    pub fn variable<T: Element>(&mut self, name: &str, shape: impl AsRef<[usize]>) -> Result<Tensor<T>> {
+    pub fn variable<T: Element>(
+        &mut self,
+        name: &str,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Tensor<T>> {
         self.variable_of(name, T::DTYPE, shape)?.typed()
     }
 
@@ -53,7 +61,12 @@ impl Graph {
     ///
     /// # Errors
     /// If the shape is past the [limits](crate::limits).
-    pub fn variable_of(&mut self, name: &str, dtype: DType, shape: impl AsRef<[usize]>) -> Result<Tensor> {
+    pub fn variable_of(
+        &mut self,
+        name: &str,
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Tensor> {
         let shape = shape.as_ref();
         check_shape("variable", shape)?;
         let view = View::of_variable(self.variables.len() as u32, shape);
@@ -103,7 +116,12 @@ impl Graph {
     ///
     /// # Errors
     /// If there is no such tile.
-    pub fn scalar_constant<T: Element>(&mut self, name: &str, value: T, tile: usize) -> Result<Tensor<T>> {
+    pub fn scalar_constant<T: Element>(
+        &mut self,
+        name: &str,
+        value: T,
+        tile: usize,
+    ) -> Result<Tensor<T>> {
         let tensor = self.constant(name, [], &[value])?;
         self.map_to_tile(&tensor, tile)?;
         Ok(tensor)
@@ -111,8 +129,13 @@ impl Graph {
 
     /// The value of a view that shows one element of a constant, however many times.
     pub fn constant_value<T: Element>(&self, tensor: &Tensor<T>) -> Option<T> {
-        let [piece] = &tensor.view().pieces()[..] else { return None };
-        let variable = self.variables.get(piece.variable as usize).filter(|_| tensor.raw.graph == self.id)?;
+        let [piece] = &tensor.view().pieces()[..] else {
+            return None;
+        };
+        let variable = self
+            .variables
+            .get(piece.variable as usize)
+            .filter(|_| tensor.raw.graph == self.id)?;
         let uniform = variable.is_constant && piece.block.footprint(MEMORY).len() == 1;
         let bytes = &variable.initial.first().filter(|_| uniform)?.1;
         Some(bytemuck::pod_read_unaligned(
@@ -124,9 +147,18 @@ impl Graph {
     ///
     /// # Errors
     /// If the values do not fill the tensor, or it cannot be written.
-    pub fn set_initial_value<T: Element>(&mut self, tensor: &Tensor<T>, values: &[T]) -> Result<()> {
+    pub fn set_initial_value<T: Element>(
+        &mut self,
+        tensor: &Tensor<T>,
+        values: &[T],
+    ) -> Result<()> {
         const OPERATION: &str = "initial value";
-        require!(values.len() == tensor.len(), OPERATION, "{} values do not fill {tensor:?}", values.len());
+        require!(
+            values.len() == tensor.len(),
+            OPERATION,
+            "{} values do not fill {tensor:?}",
+            values.len()
+        );
         self.check_writeable(OPERATION, tensor)?;
         for piece in tensor.view().pieces() {
             let block = piece.block.ordered(MEMORY);
@@ -135,7 +167,9 @@ impl Graph {
                 let mut bytes = Vec::new();
                 Block::new(start.map(|at| at as isize), run.iter().copied())
                     .for_each(|at| bytes.extend_from_slice(bytemuck::bytes_of(&values[at[VIEW]])));
-                self.variables[piece.variable as usize].initial.push((start[MEMORY], bytes));
+                self.variables[piece.variable as usize]
+                    .initial
+                    .push((start[MEMORY], bytes));
             });
         }
         Ok(())
@@ -173,7 +207,11 @@ impl Graph {
             placed.extend(tile.map(|tile| (tile, piece.block)))
         });
         for (tile, block) in placed {
-            clone.view().resolve(block.map(|at| [at[VIEW]; 2]), &mut |piece| self.place(&piece, tile));
+            clone
+                .view()
+                .resolve(block.map(|at| [at[VIEW]; 2]), &mut |piece| {
+                    self.place(&piece, tile)
+                });
         }
         Ok(clone)
     }
@@ -181,16 +219,29 @@ impl Graph {
     /// Whether some element of the tensor is a constant.
     pub fn contains_constant<T: Type>(&self, tensor: &Tensor<T>) -> bool {
         tensor.raw.graph == self.id
-            && tensor.view().pieces().iter().any(|piece| self.variables[piece.variable as usize].is_constant)
+            && tensor
+                .view()
+                .pieces()
+                .iter()
+                .any(|piece| self.variables[piece.variable as usize].is_constant)
     }
 
     /// Checks that a tensor can be written: it is this graph's, and has no constant and no element twice.
     ///
     /// # Errors
     /// If it cannot. The message begins with `operation`.
-    pub fn check_writeable<T: Type>(&self, operation: &'static str, tensor: &Tensor<T>) -> Result<()> {
+    pub fn check_writeable<T: Type>(
+        &self,
+        operation: &'static str,
+        tensor: &Tensor<T>,
+    ) -> Result<()> {
         self.check_owner(operation, tensor.raw.graph, "tensor")?;
-        require!(!self.contains_constant(tensor), operation, "`{}` is a constant", self.name_of(tensor));
+        require!(
+            !self.contains_constant(tensor),
+            operation,
+            "`{}` is a constant",
+            self.name_of(tensor)
+        );
         require!(
             !tensor.contains_aliases(),
             operation,
@@ -204,8 +255,9 @@ impl Graph {
     pub(crate) fn name_of<T: Type>(&self, tensor: &Tensor<T>) -> &str {
         let mut name = "(empty)";
         if !tensor.is_empty() {
-            let mut found =
-                |piece: crate::tensor::view::Piece| name = &self.variables[piece.variable as usize].name;
+            let mut found = |piece: crate::tensor::view::Piece| {
+                name = &self.variables[piece.variable as usize].name
+            };
             tensor.view().resolve(Block::run([0, 0], 1), &mut found);
         }
         name

@@ -79,8 +79,14 @@ impl Connection {
 impl Graph {
     /// An empty compute set.
     pub fn compute_set(&mut self, name: &str) -> ComputeSet {
-        self.compute_sets.push(VertexSet { name: self.path(name), ..VertexSet::default() });
-        ComputeSet { graph: self.id, index: self.compute_sets.len() - 1 }
+        self.compute_sets.push(VertexSet {
+            name: self.path(name),
+            ..VertexSet::default()
+        });
+        ComputeSet {
+            graph: self.id,
+            index: self.compute_sets.len() - 1,
+        }
     }
 
     /// Adds a vertex on a tile. Its fields may lie anywhere: what is on other tiles comes and goes by
@@ -88,23 +94,38 @@ impl Graph {
     ///
     /// # Errors
     /// If there is no such tile, a scalar field is not one element, or anything is from another graph.
-    pub fn add_vertex<C: Codelet>(&mut self, compute_set: ComputeSet, tile: usize, vertex: C) -> Result<()> {
+    pub fn add_vertex<C: Codelet>(
+        &mut self,
+        compute_set: ComputeSet,
+        tile: usize,
+        vertex: C,
+    ) -> Result<()> {
         self.check_owner("add_vertex", compute_set.graph, "compute set")?;
         let tile = self.device_tile("add_vertex", tile)?;
         let cycles = C::cycles(vertex.sizes(), &self.device).min(MAX_VERTEX_CYCLES);
         let set = &mut self.compute_sets[compute_set.index];
         let first = set.connections.len() as u32;
 
-        let mut connector =
-            Connector { graph: self.id, set, codelet: C::NAME, fields: C::FIELDS, field: 0, state_bytes: 0 };
+        let mut connector = Connector {
+            graph: self.id,
+            set,
+            codelet: C::NAME,
+            fields: C::FIELDS,
+            field: 0,
+            state_bytes: 0,
+        };
         let state = vertex.connect(&mut connector)?;
         let state_bytes = connector.state_bytes;
 
         let is_this_codelet = |kernel: &dyn Kernel| (kernel as &dyn Any).is::<Vertices<C>>();
-        let kernel = set.kernels.iter().position(|kernel| is_this_codelet(&**kernel)).unwrap_or_else(|| {
-            set.kernels.push(Box::new(Vertices::<C>(Vec::new())));
-            set.kernels.len() - 1
-        });
+        let kernel = set
+            .kernels
+            .iter()
+            .position(|kernel| is_this_codelet(&**kernel))
+            .unwrap_or_else(|| {
+                set.kernels.push(Box::new(Vertices::<C>(Vec::new())));
+                set.kernels.len() - 1
+            });
         let Some(Vertices(states)) =
             (&mut *set.kernels[kernel] as &mut dyn Any).downcast_mut::<Vertices<C>>()
         else {
@@ -189,7 +210,12 @@ impl Connector<'_> {
     }
 
     fn push(&mut self, access: Access, dtype: Option<DType>, link: Link, words: u64) {
-        self.set.connections.push(Connection { field: self.field, access, dtype, link });
+        self.set.connections.push(Connection {
+            field: self.field,
+            access,
+            dtype,
+            link,
+        });
         self.parameter((words * WORD_BYTES) as usize);
     }
 
@@ -197,7 +223,10 @@ impl Connector<'_> {
         let field = self.fields.get(usize::from(self.field)).unwrap_or(&"?");
         Error::argument(
             "add_vertex",
-            format!("field `{field}` of {} in `{}` {reason}", self.codelet, self.set.name),
+            format!(
+                "field `{field}` of {} in `{}` {reason}",
+                self.codelet, self.set.name
+            ),
         )
     }
 }

@@ -9,7 +9,11 @@ pub struct Count(pub u64);
 impl Display for Count {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut digits = self.0.to_string();
-        (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
+        (1..digits.len())
+            .rev()
+            .skip(2)
+            .step_by(3)
+            .for_each(|at| digits.insert(at, ','));
         f.pad(&digits)
     }
 }
@@ -21,7 +25,12 @@ pub struct Counted(pub usize, pub &'static str, pub &'static str);
 impl Display for Counted {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let &Self(count, one, many) = self;
-        write!(f, "{} {}", Count(count as u64), if count == 1 { one } else { many })
+        write!(
+            f,
+            "{} {}",
+            Count(count as u64),
+            if count == 1 { one } else { many }
+        )
     }
 }
 
@@ -35,7 +44,10 @@ impl Display for Bytes {
             0 => f.pad(&format!("{} B", self.0)),
             power => {
                 let unit = ["KiB", "MiB", "GiB", "TiB"][power as usize - 1];
-                f.pad(&format!("{:.1} {unit}", self.0 as f64 / (1u64 << (10 * power)) as f64))
+                f.pad(&format!(
+                    "{:.1} {unit}",
+                    self.0 as f64 / (1u64 << (10 * power)) as f64
+                ))
             }
         }
     }
@@ -47,7 +59,10 @@ pub struct Percent(pub u64, pub u64);
 
 impl Display for Percent {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{:.1}%", 100.0 * self.0 as f64 / self.1.max(1) as f64))
+        f.pad(&format!(
+            "{:.1}%",
+            100.0 * self.0 as f64 / self.1.max(1) as f64
+        ))
     }
 }
 
@@ -72,9 +87,13 @@ pub struct Name<'a>(pub &'a str);
 
 impl Display for Name<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0
-            .chars()
-            .try_for_each(|c| if c.is_control() { c.escape_default().fmt(f) } else { f.write_char(c) })
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() {
+                c.escape_default().fmt(f)
+            } else {
+                f.write_char(c)
+            }
+        })
     }
 }
 
@@ -85,14 +104,19 @@ mod tests {
     #[test]
     fn numbers_and_names_read_well() {
         assert_eq!(
-            [0, 999, 1000, 123_456, 1_234_567].map(|n| Count(n).to_string()).join(" "),
+            [0, 999, 1000, 123_456, 1_234_567]
+                .map(|n| Count(n).to_string())
+                .join(" "),
             "0 999 1,000 123,456 1,234,567"
         );
         assert_eq!(
             [0, 1023, 1536, 5 << 20].map(|n| Bytes(n).to_string()),
             ["0 B", "1023 B", "1.5 KiB", "5.0 MiB"]
         );
-        assert_eq!(format!("{} {} {}", Percent(1, 8), Percent(0, 0), Seconds(0.0025)), "12.5% 0.0% 2.50 ms");
+        assert_eq!(
+            format!("{} {} {}", Percent(1, 8), Percent(0, 0), Seconds(0.0025)),
+            "12.5% 0.0% 2.50 ms"
+        );
         assert_eq!(Name("é\n\u{1b}[2J").to_string(), r"é\n\u{1b}[2J");
     }
 }

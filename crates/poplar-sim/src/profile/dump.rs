@@ -30,7 +30,10 @@ impl Profile {
     /// ```
     pub fn mapping_dump(&self) -> String {
         let groups = VariableGroup::join_numbered(self.variable_groups());
-        groups.iter().map(|group| format!("{group:.PATTERNS_IN_DUMP$}\n")).collect()
+        groups
+            .iter()
+            .map(|group| format!("{group:.PATTERNS_IN_DUMP$}\n"))
+            .collect()
     }
 }
 
@@ -53,7 +56,12 @@ impl Display for VariableGroup<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Mapping { modulus, patterns } = self.mapping();
         write!(f, "{}: {}", Name(&self.name), self.signature())?;
-        Writer { most: f.precision().unwrap_or(usize::MAX), modulus, f }.patterns(&patterns, 1)
+        Writer {
+            most: f.precision().unwrap_or(usize::MAX),
+            modulus,
+            f,
+        }
+        .patterns(&patterns, 1)
     }
 }
 
@@ -102,16 +110,26 @@ impl Writer<'_, '_> {
     }
 
     fn spread(&mut self, spread: &Spread) -> fmt::Result {
-        let &Spread { len, parts, grain, tile, step } = spread;
+        let &Spread {
+            len,
+            parts,
+            grain,
+            tile,
+            step,
+        } = spread;
         if parts == 1 || step == 0 {
             return write!(self.f, " on tile {tile}");
         }
         let unwrapped = |part: usize| i64::from(tile) + i64::from(step) * part as i64;
-        let [second, last] = [1, parts - 1].map(|part| unwrapped(part).rem_euclid(self.modulus.into()));
+        let [second, last] =
+            [1, parts - 1].map(|part| unwrapped(part).rem_euclid(self.modulus.into()));
         match parts {
             2 => write!(self.f, " on tiles {tile}, {last}"),
             _ if last != unwrapped(parts - 1) => {
-                write!(self.f, " on tiles {tile}, {second}, … {last} ({parts} parts, wrapping)")
+                write!(
+                    self.f,
+                    " on tiles {tile}, {second}, … {last} ({parts} parts, wrapping)"
+                )
             }
             _ if step == 1 => write!(self.f, " on tiles {tile}..{}", last + 1),
             3 => write!(self.f, " on tiles {tile}, {second}, {last}"),
@@ -133,5 +151,7 @@ impl Writer<'_, '_> {
 /// FNV-1a of the file's form, since the standard hashers may differ between machines and releases.
 fn checksum(patterns: &[Pattern]) -> u32 {
     let bytes = super::file::to_json(&patterns).into_bytes().into_iter();
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    bytes.fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }

@@ -40,13 +40,18 @@ impl Profile {
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         // A symbolic link keeps its target, and a device or a pipe is written to, never replaced.
-        let path = path.as_ref().canonicalize().or_else(|_| std::path::absolute(&path))?;
+        let path = path
+            .as_ref()
+            .canonicalize()
+            .or_else(|_| std::path::absolute(&path))?;
         if path.exists() && !path.is_file() {
             return std::fs::write(path, self.to_json());
         }
         let draft = path.with_extension(format!("{}.part", std::process::id()));
         let written = std::fs::File::create_new(&draft)?.write_all(self.to_json().as_bytes());
-        written.and_then(|()| std::fs::rename(&draft, path)).inspect_err(|_| _ = std::fs::remove_file(&draft))
+        written
+            .and_then(|()| std::fs::rename(&draft, path))
+            .inspect_err(|_| _ = std::fs::remove_file(&draft))
     }
 
     /// Reads and checks a profile. A byte-order mark, spacing, key order and unknown keys do not matter.
@@ -77,12 +82,16 @@ impl Profile {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ReadError> {
         let text = io::read_to_string(std::fs::File::open(path)?.take(MAX_PROFILE_BYTES + 1))?;
         if text.len() as u64 > MAX_PROFILE_BYTES {
-            return Err(ReadError::Invalid(format!("it is larger than {} MiB", MAX_PROFILE_BYTES >> 20)));
+            return Err(ReadError::Invalid(format!(
+                "it is larger than {} MiB",
+                MAX_PROFILE_BYTES >> 20
+            )));
         }
         Self::from_json(&text)
     }
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_else(|error| unreachable!("a profile is plain data: {error}"))
+    serde_json::to_string(value)
+        .unwrap_or_else(|error| unreachable!("a profile is plain data: {error}"))
 }

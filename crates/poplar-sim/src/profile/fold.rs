@@ -22,7 +22,10 @@ impl Mapping {
             rest = &rest[spread.parts..];
             patterns.push(Pattern::Spread(spread));
         }
-        Self { modulus, patterns: fold_repeats(patterns, modulus) }
+        Self {
+            modulus,
+            patterns: fold_repeats(patterns, modulus),
+        }
     }
 
     /// The mapping of several variables laid end to end.
@@ -30,26 +33,39 @@ impl Mapping {
         let modulus = mappings.first().map_or(1, |mapping| mapping.modulus);
         let patterns = mappings.iter().flat_map(|mapping| &mapping.patterns);
         let as_run = |pattern: &Pattern| match pattern {
-            Pattern::Spread(Spread { len, parts: 1, tile, .. }) => Some((*len, *tile)),
+            Pattern::Spread(Spread {
+                len,
+                parts: 1,
+                tile,
+                ..
+            }) => Some((*len, *tile)),
             _ => None,
         };
         match patterns.clone().map(as_run).collect::<Option<Vec<_>>>() {
             Some(runs) => Self::from_runs(&runs, modulus),
-            None => Self { modulus, patterns: fold_repeats(patterns.cloned().collect(), modulus) },
+            None => Self {
+                modulus,
+                patterns: fold_repeats(patterns.cloned().collect(), modulus),
+            },
         }
     }
 }
 
 /// How far up `to` is from `from`, wrapping round.
 fn distance(from: u32, to: u32, modulus: u32) -> u32 {
-    if to >= from { to - from } else { to + modulus - from }
+    if to >= from {
+        to - from
+    } else {
+        to + modulus - from
+    }
 }
 
 /// The step that `count` tiles from `first` take: up or down, whichever does not wrap, or else the shorter.
 fn signed_step(first: u32, distance: u32, count: usize, modulus: u32) -> i32 {
     let (up, down) = (distance as i32, distance as i32 - modulus as i32);
-    let wraps =
-        |step| !(0..modulus.into()).contains(&(i64::from(first) + i64::from(step) * (count as i64 - 1)));
+    let wraps = |step| {
+        !(0..modulus.into()).contains(&(i64::from(first) + i64::from(step) * (count as i64 - 1)))
+    };
     std::cmp::min_by_key(up, down, |&step: &i32| (wraps(step), step.abs()))
 }
 
@@ -58,12 +74,25 @@ fn leading_spread(runs: &[Run], modulus: u32) -> Spread {
     let (first_len, tile) = runs[0];
     let mut best = spread_in_grains(runs, first_len, modulus);
     // The parts of an uneven spread differ by one grain.
-    let other = runs.iter().take(best.parts + 1).find(|run| run.0 != first_len);
-    if let Some(grain) = other.map(|run| run.0.abs_diff(first_len)).filter(|grain| first_len % grain == 0) {
-        best = std::cmp::max_by_key(spread_in_grains(runs, grain, modulus), best, |spread| spread.parts);
+    let other = runs
+        .iter()
+        .take(best.parts + 1)
+        .find(|run| run.0 != first_len);
+    if let Some(grain) = other
+        .map(|run| run.0.abs_diff(first_len))
+        .filter(|grain| first_len % grain == 0)
+    {
+        best = std::cmp::max_by_key(spread_in_grains(runs, grain, modulus), best, |spread| {
+            spread.parts
+        });
     }
     if best.parts > 1 {
-        best.step = signed_step(tile, distance(tile, runs[1].1, modulus), best.parts, modulus);
+        best.step = signed_step(
+            tile,
+            distance(tile, runs[1].1, modulus),
+            best.parts,
+            modulus,
+        );
     }
     best
 }
@@ -71,15 +100,22 @@ fn leading_spread(runs: &[Run], modulus: u32) -> Spread {
 /// Boundary `i` of a spread is `floor(i * slope)` grains, where `slope` is its grains over its parts. So
 /// each boundary narrows the slopes that are possible, and a spread can end wherever its own still is.
 fn spread_in_grains(runs: &[Run], grain: usize, modulus: u32) -> Spread {
-    let below =
-        |a: (usize, usize), b: (usize, usize)| a.0 as u128 * (b.1 as u128) < b.0 as u128 * a.1 as u128;
+    let below = |a: (usize, usize), b: (usize, usize)| {
+        a.0 as u128 * (b.1 as u128) < b.0 as u128 * a.1 as u128
+    };
     let step_at = |at: usize| distance(runs[at].1, runs[at + 1].1, modulus);
     let starts_equal_blocks = |at: usize| {
         at + 2 < runs.len()
             && runs[at + 1..at + 3].iter().all(|run| run.0 == runs[at].0)
             && step_at(at) == step_at(at + 1)
     };
-    let mut best = Spread { len: runs[0].0, parts: 1, grain: runs[0].0, tile: runs[0].1, step: 0 };
+    let mut best = Spread {
+        len: runs[0].0,
+        parts: 1,
+        grain: runs[0].0,
+        tile: runs[0].1,
+        step: 0,
+    };
     let (mut least, mut limit, mut len) = ((0, 1), (1, 0), 0);
     for (at, run) in runs.iter().enumerate() {
         if at > 1 && step_at(at - 1) != step_at(0) {
@@ -89,7 +125,12 @@ fn spread_in_grains(runs: &[Run], grain: usize, modulus: u32) -> Spread {
         let slope @ (grains, parts) = (len.div_ceil(grain), at + 1);
         let is_steepest = !below(slope, least);
         if at > 0 && is_steepest && below(slope, limit) && !starts_equal_blocks(at) {
-            best = Spread { len, parts, grain, ..best };
+            best = Spread {
+                len,
+                parts,
+                grain,
+                ..best
+            };
         }
         if is_steepest {
             least = slope;
@@ -109,7 +150,12 @@ fn fold_repeats(mut patterns: Vec<Pattern>, modulus: u32) -> Vec<Pattern> {
         let mut shapes = FxHashMap::default();
         let describe = |pattern: &Pattern| {
             let (tile, fresh) = (pattern.first_tile(), shapes.len());
-            (*shapes.entry(pattern.relative_to(tile, modulus)).or_insert(fresh), tile)
+            (
+                *shapes
+                    .entry(pattern.relative_to(tile, modulus))
+                    .or_insert(fresh),
+                tile,
+            )
         };
         let described: Vec<_> = patterns.iter().map(describe).collect();
         let (mut folded, mut rest) = (Vec::new(), patterns.into_iter());
@@ -121,7 +167,12 @@ fn fold_repeats(mut patterns: Vec<Pattern>, modulus: u32) -> Vec<Pattern> {
                 folded.extend(taken);
                 continue;
             }
-            let step = signed_step(here[0].1, distance(here[0].1, here[period].1, modulus), times, modulus);
+            let step = signed_step(
+                here[0].1,
+                distance(here[0].1, here[period].1, modulus),
+                times,
+                modulus,
+            );
             let body = fold_repeats(taken.by_ref().take(period).collect(), modulus);
             taken.for_each(drop);
             folded.push(Pattern::Repeat { times, step, body });
@@ -140,8 +191,10 @@ fn leading_repeat(patterns: &[(usize, u32)], modulus: u32) -> (usize, usize) {
     for period in 1..=MAX_PERIOD.min(patterns.len() / 2) {
         let step = distance(patterns[0].1, patterns[period].1, modulus);
         let pairs = patterns.iter().zip(&patterns[period..]);
-        let times =
-            1 + pairs.take_while(|(a, b)| a.0 == b.0 && distance(a.1, b.1, modulus) == step).count() / period;
+        let times = 1 + pairs
+            .take_while(|(a, b)| a.0 == b.0 && distance(a.1, b.1, modulus) == step)
+            .count()
+            / period;
         if times > 1 && period * times > best.0 * best.1 {
             best = (period, times);
         }
@@ -166,11 +219,22 @@ impl Pattern {
         match self {
             Self::Spread(spread) => {
                 let tile = distance(origin, spread.tile, modulus);
-                Self::Spread(Spread { tile, step: upwards(spread.step), ..*spread })
+                Self::Spread(Spread {
+                    tile,
+                    step: upwards(spread.step),
+                    ..*spread
+                })
             }
             Self::Repeat { times, step, body } => {
-                let body = body.iter().map(|pattern| pattern.relative_to(origin, modulus)).collect();
-                Self::Repeat { times: *times, step: upwards(*step), body }
+                let body = body
+                    .iter()
+                    .map(|pattern| pattern.relative_to(origin, modulus))
+                    .collect();
+                Self::Repeat {
+                    times: *times,
+                    step: upwards(*step),
+                    body,
+                }
             }
         }
     }
@@ -205,7 +269,10 @@ mod tests {
     }
 
     fn repeated(body: &[Run], times: u32, step: u32, modulus: u32) -> Vec<Run> {
-        let moved = |time| body.iter().map(move |&(len, tile)| (len, (tile + time * step) % modulus));
+        let moved = |time| {
+            body.iter()
+                .map(move |&(len, tile)| (len, (tile + time * step) % modulus))
+        };
         (0..times).flat_map(moved).collect()
     }
 

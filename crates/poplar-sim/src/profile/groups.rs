@@ -69,7 +69,10 @@ impl Balance {
                 (all.fullest_tile, all.max_tile_bytes) = (tile, bytes);
             }
         }
-        Self { imbalance: all.max_tile_bytes as f64 * all.tiles as f64 / all.bytes.max(1) as f64, ..all }
+        Self {
+            imbalance: all.max_tile_bytes as f64 * all.tiles as f64 / all.bytes.max(1) as f64,
+            ..all
+        }
     }
 }
 
@@ -77,10 +80,19 @@ impl VariableGroup<'_> {
     /// Joins five or more groups of one type and shape whose names differ only in their last number, under
     /// a name such as `sort/step*/keys`.
     pub fn join_numbered(groups: Vec<Self>) -> Vec<Self> {
-        let series = series(&groups, |group| (&group.name, (group.dtype, &group.variables[0].shape)));
+        let series = series(&groups, |group| {
+            (&group.name, (group.dtype, &group.variables[0].shape))
+        });
         let join = |(name, members): (String, Vec<&Self>)| {
-            let variables = members.iter().flat_map(|group| group.variables.iter().copied()).collect();
-            Self { name: name.into(), dtype: members[0].dtype, variables }
+            let variables = members
+                .iter()
+                .flat_map(|group| group.variables.iter().copied())
+                .collect();
+            Self {
+                name: name.into(),
+                dtype: members[0].dtype,
+                variables,
+            }
         };
         series.into_iter().map(join).collect()
     }
@@ -89,7 +101,13 @@ impl VariableGroup<'_> {
     pub fn mapping(&self) -> Mapping {
         match self.variables[..] {
             [only] => only.mapping.clone(),
-            _ => Mapping::concatenate(&self.variables.iter().map(|v| &v.mapping).collect::<Vec<_>>()),
+            _ => Mapping::concatenate(
+                &self
+                    .variables
+                    .iter()
+                    .map(|v| &v.mapping)
+                    .collect::<Vec<_>>(),
+            ),
         }
     }
 
@@ -98,7 +116,9 @@ impl VariableGroup<'_> {
         let mut totals = FxHashMap::default();
         for variable in &self.variables {
             let mut elements = FxHashMap::default();
-            variable.mapping.for_each_run(|run, tile| *elements.entry(tile).or_insert(0) += run.len());
+            variable
+                .mapping
+                .for_each_run(|run, tile| *elements.entry(tile).or_insert(0) += run.len());
             for (tile, elements) in elements {
                 *totals.entry(tile).or_insert(0) += Variable::share_bytes(self.dtype, elements);
             }
@@ -112,7 +132,9 @@ impl VariableGroup<'_> {
     pub fn bytes_on(&self, tile: usize) -> u64 {
         let share = |variable: &&Variable| {
             let mut elements = 0;
-            variable.mapping.for_each_run(|run, other| elements += if other == tile { run.len() } else { 0 });
+            variable
+                .mapping
+                .for_each_run(|run, other| elements += if other == tile { run.len() } else { 0 });
             Variable::share_bytes(self.dtype, elements)
         };
         self.variables.iter().map(share).sum()
@@ -120,17 +142,33 @@ impl VariableGroup<'_> {
 
     /// Those of the variables that take memory at a step, if any do.
     pub(super) fn live_at(&self, step: usize) -> Option<Self> {
-        let variables: Vec<_> = self.variables.iter().copied().filter(|v| v.is_live_at(step)).collect();
-        (!variables.is_empty()).then(|| Self { name: self.name.clone(), dtype: self.dtype, variables })
+        let variables: Vec<_> = self
+            .variables
+            .iter()
+            .copied()
+            .filter(|v| v.is_live_at(step))
+            .collect();
+        (!variables.is_empty()).then(|| Self {
+            name: self.name.clone(),
+            dtype: self.dtype,
+            variables,
+        })
     }
 }
 
 impl Profile {
     /// The variables by name, in the order they were made.
     pub fn variable_groups(&self) -> Vec<VariableGroup<'_>> {
-        let groups = group(&self.variables, |variable| (variable.name.as_str(), variable.dtype)).into_iter();
+        let groups = group(&self.variables, |variable| {
+            (variable.name.as_str(), variable.dtype)
+        })
+        .into_iter();
         groups
-            .map(|((name, dtype), variables)| VariableGroup { name: name.into(), dtype, variables })
+            .map(|((name, dtype), variables)| VariableGroup {
+                name: name.into(),
+                dtype,
+                variables,
+            })
             .collect()
     }
 
@@ -138,13 +176,31 @@ impl Profile {
     /// as one, such as `sort/merge*`.
     pub fn step_groups(&self) -> Vec<StepGroup<'_>> {
         let named = group(&self.steps, |step| (step.name.as_str(), step.kind));
-        let totals = series(&named, |(key, _)| *key).into_iter().map(|(name, members)| {
-            let steps: Vec<_> = members.iter().flat_map(|(_, steps)| steps.iter().copied()).collect();
-            let sum = |of: fn(&Step) -> u64| steps.iter().map(|step| of(step)).fold(0, u64::saturating_add);
-            let (executions, exchange_bytes) = (sum(|step| step.executions), sum(|step| step.exchange_bytes));
-            let cycles = steps.iter().map(|step| step.cycles).sum();
-            StepGroup { name, kind: steps[0].kind, steps, executions, cycles, exchange_bytes }
-        });
+        let totals = series(&named, |(key, _)| *key)
+            .into_iter()
+            .map(|(name, members)| {
+                let steps: Vec<_> = members
+                    .iter()
+                    .flat_map(|(_, steps)| steps.iter().copied())
+                    .collect();
+                let sum = |of: fn(&Step) -> u64| {
+                    steps
+                        .iter()
+                        .map(|step| of(step))
+                        .fold(0, u64::saturating_add)
+                };
+                let (executions, exchange_bytes) =
+                    (sum(|step| step.executions), sum(|step| step.exchange_bytes));
+                let cycles = steps.iter().map(|step| step.cycles).sum();
+                StepGroup {
+                    name,
+                    kind: steps[0].kind,
+                    steps,
+                    executions,
+                    cycles,
+                    exchange_bytes,
+                }
+            });
         let mut totals: Vec<_> = totals.collect();
         totals.sort_by_key(|group| Reverse(group.cycles.total));
         totals
@@ -152,7 +208,10 @@ impl Profile {
 }
 
 /// Groups items by a key, in order of first appearance.
-fn group<'a, T, K: Copy + Eq + Hash>(items: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<(K, Vec<&'a T>)> {
+fn group<'a, T, K: Copy + Eq + Hash>(
+    items: &'a [T],
+    key: impl Fn(&'a T) -> K,
+) -> Vec<(K, Vec<&'a T>)> {
     let (mut positions, mut groups) = (HashMap::new(), Vec::new());
     for item in items {
         let position = *positions.entry(key(item)).or_insert(groups.len());
@@ -172,15 +231,27 @@ fn series<'a, T, K: Copy + Eq + Hash>(
     let stem = |item| {
         let (name, shared) = describe(item);
         let (before, after) = name.rsplit_once(|c: char| c.is_ascii_digit())?;
-        Some((before.trim_end_matches(|c: char| c.is_ascii_digit()), after, shared))
+        Some((
+            before.trim_end_matches(|c: char| c.is_ascii_digit()),
+            after,
+            shared,
+        ))
     };
-    let lengths: HashMap<_, _> =
-        group(items, stem).into_iter().map(|(stem, items)| (stem, items.len())).collect();
-    let groups =
-        group(items, |item| stem(item).filter(|_| lengths[&stem(item)] >= SERIES).ok_or(describe(item)));
+    let lengths: HashMap<_, _> = group(items, stem)
+        .into_iter()
+        .map(|(stem, items)| (stem, items.len()))
+        .collect();
+    let groups = group(items, |item| {
+        stem(item)
+            .filter(|_| lengths[&stem(item)] >= SERIES)
+            .ok_or(describe(item))
+    });
     let name = |key| match key {
         Ok((before, after, _)) => format!("{before}*{after}"),
         Err((name, _)) => String::from(name),
     };
-    groups.into_iter().map(|(key, items)| (name(key), items)).collect()
+    groups
+        .into_iter()
+        .map(|(key, items)| (name(key), items))
+        .collect()
 }

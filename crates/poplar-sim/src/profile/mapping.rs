@@ -99,7 +99,8 @@ impl Mapping {
                     }
                 }
                 Pattern::Repeat { times, step, body } => {
-                    (0..*times).for_each(|time| self.unfold(body, moved(shift, *step, time), next, visit));
+                    (0..*times)
+                        .for_each(|time| self.unfold(body, moved(shift, *step, time), next, visit));
                 }
             }
         }

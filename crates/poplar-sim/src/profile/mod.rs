@@ -70,7 +70,9 @@ impl Profile {
 
     /// The name of the step at which memory peaks.
     pub fn peak_step_name(&self) -> &str {
-        self.steps.get(self.memory.peak_step).map_or("the start", |step| &step.name)
+        self.steps
+            .get(self.memory.peak_step)
+            .map_or("the start", |step| &step.name)
     }
 }
 
@@ -122,7 +124,12 @@ pub struct Cycles {
 impl Cycles {
     /// The parts by name, in the order that a step goes through them.
     pub fn parts(&self) -> [(&'static str, u64); 4] {
-        [("sync", self.sync), ("exchange", self.exchange), ("host", self.host), ("compute", self.compute)]
+        [
+            ("sync", self.sync),
+            ("exchange", self.exchange),
+            ("host", self.host),
+            ("compute", self.compute),
+        ]
     }
 }
 
@@ -190,7 +197,9 @@ impl Variable {
 
     /// Whether it takes memory at a step.
     pub fn is_live_at(&self, step: usize) -> bool {
-        self.live.as_ref().is_none_or(|ranges| ranges.iter().any(|range| range.contains(&step)))
+        self.live
+            .as_ref()
+            .is_none_or(|ranges| ranges.iter().any(|range| range.contains(&step)))
     }
 }
 

@@ -26,12 +26,21 @@ pub(crate) struct Reported {
 impl Counts {
     pub(crate) fn new(executable: &Executable) -> Self {
         let count = executable.code.instructions.len();
-        let tiles =
-            |step: usize| executable.steps[step].compute.details.chunk_by(|a, b| a.tile == b.tile).count();
-        let reported = executable.code.instructions.iter().map(|instruction| Reported {
-            tiles: vec![0; instruction.step.map_or(0, tiles)],
-            ..Reported::default()
-        });
+        let tiles = |step: usize| {
+            executable.steps[step]
+                .compute
+                .details
+                .chunk_by(|a, b| a.tile == b.tile)
+                .count()
+        };
+        let reported = executable
+            .code
+            .instructions
+            .iter()
+            .map(|instruction| Reported {
+                tiles: vec![0; instruction.step.map_or(0, tiles)],
+                ..Reported::default()
+            });
         Self {
             instructions: vec![0; count],
             ports: vec![0; executable.ports.len()],
@@ -42,7 +51,11 @@ impl Counts {
     pub(crate) fn reset(&mut self) {
         self.instructions.fill(0);
         self.ports.fill(0);
-        for reported in self.reported.iter_mut().filter(|reported| reported.executions > 0) {
+        for reported in self
+            .reported
+            .iter_mut()
+            .filter(|reported| reported.executions > 0)
+        {
             (reported.executions, reported.cycles) = (0, 0);
             reported.tiles.fill(0);
         }
@@ -59,8 +72,9 @@ impl Cycles {
         add(&mut self.exchange, other.exchange, times);
         add(&mut self.sync, other.sync, times);
         add(&mut self.host, other.host, times);
-        self.total =
-            [self.exchange, self.sync, self.host].into_iter().fold(self.compute, u64::saturating_add);
+        self.total = [self.exchange, self.sync, self.host]
+            .into_iter()
+            .fold(self.compute, u64::saturating_add);
     }
 }
 
@@ -101,7 +115,10 @@ impl Profile {
             variables: Vec::new(),
             steps: Vec::new(),
             loops: Vec::new(),
-            traffic: Traffic { tiles_per_group, bytes: vec![vec![0; groups]; groups] },
+            traffic: Traffic {
+                tiles_per_group,
+                bytes: vec![vec![0; groups]; groups],
+            },
         }
     }
 
@@ -109,12 +126,16 @@ impl Profile {
         let mut profile = executable.blank_profile.clone();
         for (index, &counted) in executable.profiled.iter().enumerate() {
             let (step, executions, reported) = match counted {
-                Counted::Instruction(at) => {
-                    (executable.code.instructions[at].step, counts.instructions[at], &counts.reported[at])
-                }
-                Counted::Port(port) => {
-                    (executable.ports[port].step, counts.ports[port], &Reported::default())
-                }
+                Counted::Instruction(at) => (
+                    executable.code.instructions[at].step,
+                    counts.instructions[at],
+                    &counts.reported[at],
+                ),
+                Counted::Port(port) => (
+                    executable.ports[port].step,
+                    counts.ports[port],
+                    &Reported::default(),
+                ),
             };
             if let Some(step) = step.filter(|_| executions > 0) {
                 profile.record(index, &executable.steps[step], executions, reported);
@@ -126,7 +147,13 @@ impl Profile {
         profile
     }
 
-    fn record(&mut self, index: usize, step: &executable::Step, executions: u64, reported: &Reported) {
+    fn record(
+        &mut self,
+        index: usize,
+        step: &executable::Step,
+        executions: u64,
+        reported: &Reported,
+    ) {
         let (cost, summary) = (&step.cost, &mut self.steps[index]);
         let estimated = executions - reported.executions;
         let fixed = Cycles {
@@ -143,19 +170,41 @@ impl Profile {
         self.cycles.add(summary.cycles, 1);
         add(&mut self.host_bytes, cost.host_bytes, executions);
 
-        let computing = step.compute.details.chunk_by(|a, b| a.tile == b.tile).map(|calls| calls[0].tile);
+        let computing = step
+            .compute
+            .details
+            .chunk_by(|a, b| a.tile == b.tile)
+            .map(|calls| calls[0].tile);
         let mut reports = computing.zip(&reported.tiles).peekable();
         let mut all_tiles = 0u128;
         for &(tile, on_tile) in &cost.tiles {
-            let mut busy = reports.next_if(|&(other, _)| other == tile).map_or(0, |(_, &cycles)| cycles);
+            let mut busy = reports
+                .next_if(|&(other, _)| other == tile)
+                .map_or(0, |(_, &cycles)| cycles);
             let tile = tile as usize;
             add(&mut busy, on_tile.vertex_cycles, estimated);
             add(&mut busy, on_tile.copy_cycles, executions);
             add(&mut self.tiles.compute_cycles[tile], busy, 1);
-            add(&mut self.tiles.exchange_cycles[tile], on_tile.exchange_cycles, executions);
-            add(&mut self.tiles.sent_bytes[tile], on_tile.sent_bytes, executions);
-            add(&mut self.tiles.received_bytes[tile], on_tile.received_bytes, executions);
-            add(&mut summary.exchange_bytes, on_tile.received_bytes, executions);
+            add(
+                &mut self.tiles.exchange_cycles[tile],
+                on_tile.exchange_cycles,
+                executions,
+            );
+            add(
+                &mut self.tiles.sent_bytes[tile],
+                on_tile.sent_bytes,
+                executions,
+            );
+            add(
+                &mut self.tiles.received_bytes[tile],
+                on_tile.received_bytes,
+                executions,
+            );
+            add(
+                &mut summary.exchange_bytes,
+                on_tile.received_bytes,
+                executions,
+            );
             add(&mut busy, on_tile.exchange_cycles, executions);
             all_tiles += u128::from(busy);
             if busy > summary.slowest_tile_cycles {
@@ -165,7 +214,10 @@ impl Profile {
         summary.mean_tile_cycles = (all_tiles / cost.tiles.len().max(1) as u128) as u64;
         add(&mut self.exchange_bytes, summary.exchange_bytes, 1);
         for &(pair, bytes) in &cost.traffic {
-            let (from, to) = (pair as usize / Traffic::MAX_GROUPS, pair as usize % Traffic::MAX_GROUPS);
+            let (from, to) = (
+                pair as usize / Traffic::MAX_GROUPS,
+                pair as usize % Traffic::MAX_GROUPS,
+            );
             add(&mut self.traffic.bytes[from][to], bytes, executions);
         }
     }
@@ -176,7 +228,12 @@ impl Step {
         Self {
             name: step.name.clone(),
             kind: step.kind,
-            codelets: step.compute.kernels.iter().map(|kernel| kernel.name().into()).collect(),
+            codelets: step
+                .compute
+                .kernels
+                .iter()
+                .map(|kernel| kernel.name().into())
+                .collect(),
             vertices: step.compute.calls.len(),
             executions: 0,
             cycles: Cycles::default(),

@@ -20,14 +20,20 @@ impl Profile {
     pub fn peak_contents(&self) -> Vec<(&str, u64)> {
         let variables = self.variable_groups().into_iter().filter_map(|group| {
             let live = group.live_at(self.memory.peak_step)?;
-            Some((live.variables[0].name.as_str(), live.bytes_on(self.memory.fullest_tile)))
+            Some((
+                live.variables[0].name.as_str(),
+                live.bytes_on(self.memory.fullest_tile),
+            ))
         });
         let others = [
             ("(the step's buffers and scratch)", self.memory.temporaries),
             ("(vertex state)", self.memory.vertex_state),
             ("(code and stacks)", self.memory.reserved),
         ];
-        let mut contents: Vec<_> = variables.chain(others).filter(|&(_, bytes)| bytes > 0).collect();
+        let mut contents: Vec<_> = variables
+            .chain(others)
+            .filter(|&(_, bytes)| bytes > 0)
+            .collect();
         contents.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
         contents
     }
@@ -42,9 +48,16 @@ impl Display for Summary<'_> {
         let tiles = Counted(profile.target.num_tiles(), "tile", "tiles");
         let vertices = Counted(profile.vertices, "vertex", "vertices");
         let steps = Counted(profile.steps.len(), "step", "steps");
-        writeln!(f, "target    {name}: {used} of {tiles}, {vertices}, {steps}")?;
+        writeln!(
+            f,
+            "target    {name}: {used} of {tiles}, {vertices}, {steps}"
+        )?;
         self.memory(f)?;
-        if profile.has_run() { self.cycles(f) } else { writeln!(f, "cycles    none: the graph has not run") }
+        if profile.has_run() {
+            self.cycles(f)
+        } else {
+            writeln!(f, "cycles    none: the graph has not run")
+        }
     }
 }
 
@@ -53,7 +66,12 @@ impl Summary<'_> {
         let Self(profile) = self;
         let (needed, available) = (profile.memory.max_tile_bytes, profile.target.bytes_per_tile);
         let (tile, step) = (profile.memory.fullest_tile, Name(profile.peak_step_name()));
-        write!(f, "memory    tile {tile} needs {} of {} bytes at `{step}`", Count(needed), Count(available))?;
+        write!(
+            f,
+            "memory    tile {tile} needs {} of {} bytes at `{step}`",
+            Count(needed),
+            Count(available)
+        )?;
         writeln!(f, "{}", if profile.fits() { "" } else { ": DOES NOT FIT" })?;
         let mut largest = profile.peak_contents().into_iter().take(HOLDERS_SHOWN);
         largest.try_for_each(|(name, bytes)| writeln!(f, "{:>19}  {}", Count(bytes), Name(name)))
@@ -62,9 +80,15 @@ impl Summary<'_> {
     fn cycles(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
         let (between_tiles, with_host) = (Count(profile.exchange_bytes), Count(profile.host_bytes));
-        writeln!(f, "exchange  {between_tiles} bytes between tiles, {with_host} with the host")?;
+        writeln!(
+            f,
+            "exchange  {between_tiles} bytes between tiles, {with_host} with the host"
+        )?;
         let total = profile.cycles.total;
-        let parts = profile.cycles.parts().map(|(part, cycles)| format!("{part} {}", Count(cycles)));
+        let parts = profile
+            .cycles
+            .parts()
+            .map(|(part, cycles)| format!("{part} {}", Count(cycles)));
         writeln!(
             f,
             "cycles    {} ({}): {}",
@@ -76,14 +100,34 @@ impl Summary<'_> {
         let mut groups = profile.step_groups();
         groups.retain(|group| group.cycles.total > 0);
         let (shown, rest) = groups.split_at(groups.len().min(STEPS_SHOWN));
-        let cost =
-            |cycles: Cycles| format!("{:>19} {:>6}", Count(cycles.total), Percent(cycles.total, total));
+        let cost = |cycles: Cycles| {
+            format!(
+                "{:>19} {:>6}",
+                Count(cycles.total),
+                Percent(cycles.total, total)
+            )
+        };
         for group in shown {
-            write!(f, "{}  {} {}", cost(group.cycles), group.kind, Name(&group.name))?;
-            if group.executions > 1 { writeln!(f, " × {}", Count(group.executions)) } else { writeln!(f) }?;
+            write!(
+                f,
+                "{}  {} {}",
+                cost(group.cycles),
+                group.kind,
+                Name(&group.name)
+            )?;
+            if group.executions > 1 {
+                writeln!(f, " × {}", Count(group.executions))
+            } else {
+                writeln!(f)
+            }?;
         }
         if !rest.is_empty() {
-            writeln!(f, "{}  {} more", cost(rest.iter().map(|group| group.cycles).sum()), rest.len())?;
+            writeln!(
+                f,
+                "{}  {} more",
+                cost(rest.iter().map(|group| group.cycles).sum()),
+                rest.len()
+            )?;
         }
         Ok(())
     }

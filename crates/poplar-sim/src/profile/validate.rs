@@ -24,32 +24,65 @@ impl Profile {
         self.validate_steps()?;
         let mut runs = 0;
         for variable in &self.variables {
-            runs +=
-                self.runs_of(variable).map_err(|reason| format!("`{}` {reason}", Name(&variable.name)))?;
-            ensure!(runs <= MAX_PROFILE_RUNS, "its mappings unfold to more than {MAX_PROFILE_RUNS} runs");
+            runs += self
+                .runs_of(variable)
+                .map_err(|reason| format!("`{}` {reason}", Name(&variable.name)))?;
+            ensure!(
+                runs <= MAX_PROFILE_RUNS,
+                "its mappings unfold to more than {MAX_PROFILE_RUNS} runs"
+            );
         }
         Ok(())
     }
 
     fn validate_tiles(&self) -> Result<(), String> {
-        let Self { target, tiles, traffic, .. } = self;
+        let Self {
+            target,
+            tiles,
+            traffic,
+            ..
+        } = self;
         let all = target.tiles_per_ipu.saturating_mul(target.ipus);
-        ensure!((1..=MAX_TILES).contains(&all), "`target` must have from 1 to {MAX_TILES} tiles");
-        ensure!(target.clock_hz > 0 && target.bytes_per_tile > 0, "`target` has no clock or no memory");
+        ensure!(
+            (1..=MAX_TILES).contains(&all),
+            "`target` must have from 1 to {MAX_TILES} tiles"
+        );
+        ensure!(
+            target.clock_hz > 0 && target.bytes_per_tile > 0,
+            "`target` has no clock or no memory"
+        );
         let listed = tiles.memory_bytes.len();
-        let lists = [&tiles.compute_cycles, &tiles.exchange_cycles, &tiles.sent_bytes, &tiles.received_bytes];
-        ensure!(lists.iter().all(|list| list.len() == listed), "the lists of `tiles` differ in length");
-        ensure!(listed <= all && self.tiles_used <= listed, "it uses more tiles than there are");
-        ensure!(self.memory.fullest_tile < listed, "`fullest_tile` is not in `tiles`");
+        let lists = [
+            &tiles.compute_cycles,
+            &tiles.exchange_cycles,
+            &tiles.sent_bytes,
+            &tiles.received_bytes,
+        ];
+        ensure!(
+            lists.iter().all(|list| list.len() == listed),
+            "the lists of `tiles` differ in length"
+        );
+        ensure!(
+            listed <= all && self.tiles_used <= listed,
+            "it uses more tiles than there are"
+        );
+        ensure!(
+            self.memory.fullest_tile < listed,
+            "`fullest_tile` is not in `tiles`"
+        );
         let groups = listed.div_ceil(Traffic::tiles_per_group(listed));
-        let is_square = traffic.bytes.len() == groups && traffic.bytes.iter().all(|row| row.len() == groups);
+        let is_square =
+            traffic.bytes.len() == groups && traffic.bytes.iter().all(|row| row.len() == groups);
         let fits = is_square && traffic.tiles_per_group == Traffic::tiles_per_group(listed);
         ensure!(fits, "`traffic` does not match `tiles`");
         Ok(())
     }
 
     fn validate_steps(&self) -> Result<(), String> {
-        ensure!(self.memory.peak_step < self.steps.len().max(1), "`peak_step` is not a step");
+        ensure!(
+            self.memory.peak_step < self.steps.len().max(1),
+            "`peak_step` is not a step"
+        );
         for step in &self.steps {
             let name = Name(&step.name);
             ensure!(
@@ -62,17 +95,27 @@ impl Profile {
             );
         }
         let all_steps: Cycles = self.steps.iter().map(|step| step.cycles).sum();
-        ensure!(self.cycles == all_steps, "`cycles` is not the sum of the steps' cycles");
+        ensure!(
+            self.cycles == all_steps,
+            "`cycles` is not the sum of the steps' cycles"
+        );
         let mut open: Vec<&Range<usize>> = Vec::new();
         let mut last_start = 0;
         for steps in self.loops.iter().map(|body| &body.steps) {
-            ensure!(self.has_steps(steps), "the loop over steps {steps:?} is outside `steps`");
+            ensure!(
+                self.has_steps(steps),
+                "the loop over steps {steps:?} is outside `steps`"
+            );
             if steps.is_empty() {
                 continue;
             }
             open.retain(|outer| outer.end > steps.start);
-            let nests = last_start <= steps.start && open.last().is_none_or(|outer| steps.end <= outer.end);
-            ensure!(nests && open.len() < MAX_NESTING, "the loop over steps {steps:?} does not nest");
+            let nests =
+                last_start <= steps.start && open.last().is_none_or(|outer| steps.end <= outer.end);
+            ensure!(
+                nests && open.len() < MAX_NESTING,
+                "the loop over steps {steps:?} does not nest"
+            );
             last_start = steps.start;
             open.push(steps);
         }
@@ -84,34 +127,71 @@ impl Profile {
     }
 
     fn runs_of(&self, variable: &Variable) -> Result<usize, String> {
-        ensure!(variable.live.iter().flatten().all(|steps| self.has_steps(steps)), "is live outside `steps`");
-        let elements = variable.shape.iter().fold(1, |len: usize, &size| len.saturating_mul(size));
-        ensure!(variable.shape.len() <= MAX_RANK && elements <= MAX_ELEMENTS, "is too large");
+        ensure!(
+            variable
+                .live
+                .iter()
+                .flatten()
+                .all(|steps| self.has_steps(steps)),
+            "is live outside `steps`"
+        );
+        let elements = variable
+            .shape
+            .iter()
+            .fold(1, |len: usize, &size| len.saturating_mul(size));
+        ensure!(
+            variable.shape.len() <= MAX_RANK && elements <= MAX_ELEMENTS,
+            "is too large"
+        );
         let mapping = &variable.mapping;
-        ensure!(mapping.modulus as usize == self.target.num_tiles(), "is mapped for another target");
+        ensure!(
+            mapping.modulus as usize == self.target.num_tiles(),
+            "is mapped for another target"
+        );
         let (mapped, runs) = measure(&mapping.patterns, mapping.modulus)?;
-        ensure!(mapped == elements, "has {elements} elements, and a mapping for {mapped}");
+        ensure!(
+            mapped == elements,
+            "has {elements} elements, and a mapping for {mapped}"
+        );
         Ok(runs)
     }
 }
 
 /// The elements and the runs of some patterns.
 fn measure(patterns: &[Pattern], modulus: u32) -> Result<(usize, usize), String> {
-    patterns.iter().try_fold((0usize, 0usize), |(all_elements, all_runs), pattern| {
-        let (step, elements, runs) = match pattern {
-            Pattern::Spread(spread) => {
-                let is_sound = (1..=MAX_ELEMENTS).contains(&spread.grain)
-                    && (1..=spread.grains()).contains(&spread.parts);
-                ensure!(is_sound && spread.tile < modulus, "has an impossible spread");
-                (spread.step, spread.len, spread.parts)
-            }
-            Pattern::Repeat { times, step, body } => {
-                ensure!(*times > 1 && !body.is_empty(), "has a repeat that repeats nothing");
-                let (elements, runs) = measure(body, modulus)?;
-                (*step, elements.saturating_mul(*times), runs.saturating_mul(*times))
-            }
-        };
-        ensure!(step.unsigned_abs() < modulus, "has a step past the last tile");
-        Ok((all_elements.saturating_add(elements), all_runs.saturating_add(runs)))
-    })
+    patterns
+        .iter()
+        .try_fold((0usize, 0usize), |(all_elements, all_runs), pattern| {
+            let (step, elements, runs) = match pattern {
+                Pattern::Spread(spread) => {
+                    let is_sound = (1..=MAX_ELEMENTS).contains(&spread.grain)
+                        && (1..=spread.grains()).contains(&spread.parts);
+                    ensure!(
+                        is_sound && spread.tile < modulus,
+                        "has an impossible spread"
+                    );
+                    (spread.step, spread.len, spread.parts)
+                }
+                Pattern::Repeat { times, step, body } => {
+                    ensure!(
+                        *times > 1 && !body.is_empty(),
+                        "has a repeat that repeats nothing"
+                    );
+                    let (elements, runs) = measure(body, modulus)?;
+                    (
+                        *step,
+                        elements.saturating_mul(*times),
+                        runs.saturating_mul(*times),
+                    )
+                }
+            };
+            ensure!(
+                step.unsigned_abs() < modulus,
+                "has a step past the last tile"
+            );
+            Ok((
+                all_elements.saturating_add(elements),
+                all_runs.saturating_add(runs),
+            ))
+        })
 }

@@ -35,14 +35,25 @@ pub(crate) struct Block<const N: usize> {
 impl<const N: usize> Block<N> {
     /// Loops of one turn are left out.
     pub(crate) fn new(offset: [isize; N], dims: impl IntoIterator<Item = Dim<N>>) -> Self {
-        let mut block = Self { offset, dims: SmallVec::new() };
-        dims.into_iter().filter(|dim| dim.size != 1).for_each(|dim| block.dims.push(dim));
+        let mut block = Self {
+            offset,
+            dims: SmallVec::new(),
+        };
+        dims.into_iter()
+            .filter(|dim| dim.size != 1)
+            .for_each(|dim| block.dims.push(dim));
         block
     }
 
     /// `len` consecutive values of every coordinate.
     pub(crate) fn run(start: [usize; N], len: usize) -> Self {
-        Self::new(start.map(|start| start as isize), [Dim { size: len, stride: [1; N] }])
+        Self::new(
+            start.map(|start| start as isize),
+            [Dim {
+                size: len,
+                stride: [1; N],
+            }],
+        )
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -60,22 +71,38 @@ impl<const N: usize> Block<N> {
 
     /// The smallest range that holds coordinate `k`.
     pub(crate) fn hull(&self, k: usize) -> Range<isize> {
-        let reaches = self.dims.iter().map(|dim| (dim.size as isize - 1) * dim.stride[k]);
-        let (below, above) =
-            reaches.fold((0, 0), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
+        let reaches = self
+            .dims
+            .iter()
+            .map(|dim| (dim.size as isize - 1) * dim.stride[k]);
+        let (below, above) = reaches.fold((0, 0), |(low, high), reach| {
+            (low + reach.min(0), high + reach.max(0))
+        });
         self.offset[k] + below..self.offset[k] + above + 1
     }
 
     /// Applies a linear function to the coordinates.
     pub(crate) fn map<const M: usize>(&self, f: impl Fn([isize; N]) -> [isize; M]) -> Block<M> {
-        Block::new(f(self.offset), self.dims.iter().map(|dim| Dim { size: dim.size, stride: f(dim.stride) }))
+        Block::new(
+            f(self.offset),
+            self.dims.iter().map(|dim| Dim {
+                size: dim.size,
+                stride: f(dim.stride),
+            }),
+        )
     }
 
     /// The values of coordinate `k`, in ascending loops, without the loops that only repeat them.
     pub(crate) fn footprint(&self, k: usize) -> Block<1> {
         let moving = self.dims.iter().filter(|dim| dim.stride[k] != 0);
-        Block::new([self.offset[k]], moving.map(|dim| Dim { size: dim.size, stride: [dim.stride[k]] }))
-            .ordered(0)
+        Block::new(
+            [self.offset[k]],
+            moving.map(|dim| Dim {
+                size: dim.size,
+                stride: [dim.stride[k]],
+            }),
+        )
+        .ordered(0)
     }
 
     /// Reverses the loops in which coordinate `k` falls.
@@ -90,13 +117,19 @@ impl<const N: usize> Block<N> {
     /// Ascending in coordinate `k`, with its longest strides outermost and its repeats outside those.
     pub(crate) fn sorted(self, k: usize) -> Self {
         let mut block = self.ascending(k);
-        block.dims.sort_by_key(|dim| (dim.stride[k] != 0, -dim.stride[k]));
+        block
+            .dims
+            .sort_by_key(|dim| (dim.stride[k] != 0, -dim.stride[k]));
         block
     }
 
     /// [Sorted](Self::sorted), in the fewest loops.
     pub(crate) fn ordered(self, k: usize) -> Self {
-        if self.dims.len() < 2 { self.ascending(k) } else { self.sorted(k).merged() }
+        if self.dims.len() < 2 {
+            self.ascending(k)
+        } else {
+            self.sorted(k).merged()
+        }
     }
 
     /// Joins each loop that carries on where the one inside it ends. The order of elements stays.
@@ -104,7 +137,10 @@ impl<const N: usize> Block<N> {
         self.dims.dedup_by(|inner, outer| {
             let joins = outer.stride == inner.stride.map(|stride| stride * inner.size as isize);
             if joins {
-                *outer = Dim { size: outer.size * inner.size, stride: inner.stride };
+                *outer = Dim {
+                    size: outer.size * inner.size,
+                    stride: inner.stride,
+                };
             }
             joins
         });
@@ -136,7 +172,13 @@ impl<const N: usize> Block<N> {
             first -= 1;
             len *= self.dims[first].size;
         }
-        (Self { offset: self.offset, dims: self.dims[..first].into() }, &self.dims[first..])
+        (
+            Self {
+                offset: self.offset,
+                dims: self.dims[..first].into(),
+            },
+            &self.dims[first..],
+        )
     }
 
     /// Removes the innermost loop if every coordinate counts up by one in it, and returns its length.
@@ -152,8 +194,14 @@ impl<const N: usize> Block<N> {
 
     /// Visits every tuple of coordinates, in the order of the loops.
     pub(crate) fn for_each(&self, mut visit: impl FnMut([usize; N])) {
-        fn walk<const N: usize>(mut at: [isize; N], dims: &[Dim<N>], visit: &mut impl FnMut([usize; N])) {
-            let Some((dim, inner)) = dims.split_first() else { return visit(at.map(|at| at as usize)) };
+        fn walk<const N: usize>(
+            mut at: [isize; N],
+            dims: &[Dim<N>],
+            visit: &mut impl FnMut([usize; N]),
+        ) {
+            let Some((dim, inner)) = dims.split_first() else {
+                return visit(at.map(|at| at as usize));
+            };
             for _ in 0..dim.size {
                 if inner.is_empty() {
                     visit(at.map(|at| at as usize))
@@ -182,7 +230,11 @@ impl<const N: usize> Block<N> {
         emit: &mut impl FnMut(L, Self),
     ) {
         let mut rest = self.sorted(k);
-        let outer = rest.dims.iter().take_while(|dim| dim.stride[k] == 0).count();
+        let outer = rest
+            .dims
+            .iter()
+            .take_while(|dim| dim.stride[k] == 0)
+            .count();
         loop {
             let (end, label) = locate(rest.offset[k] as usize);
             let excess = rest.hull(k).end - end as isize;
@@ -210,19 +262,33 @@ impl<const N: usize> Block<N> {
         let step_of = |dim: &Dim<N>| dim.stride[k] as usize % radix;
         loop {
             let phase = self.offset[k] as usize % radix;
-            let last = phase + self.dims.iter().map(|dim| (dim.size - 1) * step_of(dim)).sum::<usize>();
-            let widest = self.dims.iter().enumerate().max_by_key(|(_, dim)| step_of(dim));
-            let Some((d, &dim)) = widest.filter(|_| last >= radix) else { return emit(self) };
+            let last = phase
+                + self
+                    .dims
+                    .iter()
+                    .map(|dim| (dim.size - 1) * step_of(dim))
+                    .sum::<usize>();
+            let widest = self
+                .dims
+                .iter()
+                .enumerate()
+                .max_by_key(|(_, dim)| step_of(dim));
+            let Some((d, &dim)) = widest.filter(|_| last >= radix) else {
+                return emit(self);
+            };
             let step = step_of(&dim);
             let period = radix / gcd(radix, step);
             if phase >= step || dim.size < 2 * period {
                 let fitting = dim.size.saturating_sub((last + 1 - radix).div_ceil(step));
                 self.split_front(d, fitting.max(1)).align(k, radix, emit);
             } else if dim.size % period != 0 {
-                self.split_front(d, dim.size / period * period).align(k, radix, emit);
+                self.split_front(d, dim.size / period * period)
+                    .align(k, radix, emit);
             } else {
-                let periods =
-                    Dim { size: dim.size / period, stride: dim.stride.map(|s| s * period as isize) };
+                let periods = Dim {
+                    size: dim.size / period,
+                    stride: dim.stride.map(|s| s * period as isize),
+                };
                 self.dims[d].size = period;
                 self.dims.insert(d, periods);
             }
@@ -247,22 +313,34 @@ pub(crate) mod tests {
     use super::*;
 
     pub(crate) fn blocks() -> impl Strategy<Value = Block<2>> {
-        let dim =
-            (1..7usize, -9..10isize, -20..21isize).prop_map(|(size, a, b)| Dim { size, stride: [a, b] });
+        let dim = (1..7usize, -9..10isize, -20..21isize).prop_map(|(size, a, b)| Dim {
+            size,
+            stride: [a, b],
+        });
         (0..40isize, prop::collection::vec(dim, 0..4)).prop_map(|(shift, dims)| {
             let block = Block::new([0, 0], dims);
-            Block { offset: [0, 1].map(|k| shift - block.hull(k).start), ..block }
+            Block {
+                offset: [0, 1].map(|k| shift - block.hull(k).start),
+                ..block
+            }
         })
     }
 
     pub(crate) fn config() -> ProptestConfig {
         let rng_seed = prop::test_runner::RngSeed::Fixed(1);
-        ProptestConfig { cases: 2000, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+        ProptestConfig {
+            cases: 2000,
+            rng_seed,
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        }
     }
 
     fn elements(blocks: &[Block<2>]) -> Vec<[usize; 2]> {
         let mut all = Vec::new();
-        blocks.iter().for_each(|block| block.for_each(|at| all.push(at)));
+        blocks
+            .iter()
+            .for_each(|block| block.for_each(|at| all.push(at)));
         all.sort_unstable();
         all
     }

@@ -58,7 +58,13 @@ impl<O: Copy> Claims<O> {
         let pattern = block.footprint(k);
         if writes && pattern.len() != block.len() {
             // A loop that stands still writes its first element again.
-            self.add(space, &Block::run([block.offset[k] as usize], 1), 0, true, owner);
+            self.add(
+                space,
+                &Block::run([block.offset[k] as usize], 1),
+                0,
+                true,
+                owner,
+            );
         }
         let hull = pattern.hull(0);
         let dense = pattern.split_dense(0).0.dims.is_empty();
@@ -83,11 +89,15 @@ impl<O: Copy> Claims<O> {
     }
 
     fn search(mut self, writes_clash: bool) -> Option<Conflict<O>> {
-        self.claims.sort_by_key(|claim| (claim.space, claim.hull.start));
+        self.claims
+            .sort_by_key(|claim| (claim.space, claim.hull.start));
         let mut rest = &self.claims[..];
         while let Some(first) = rest.first() {
             let (mut count, mut end) = (1, first.hull.end);
-            while let Some(next) = rest.get(count).filter(|c| c.space == first.space && c.hull.start < end) {
+            while let Some(next) = rest
+                .get(count)
+                .filter(|c| c.space == first.space && c.hull.start < end)
+            {
                 (count, end) = (count + 1, end.max(next.hull.end));
             }
             let cluster;
@@ -110,7 +120,10 @@ impl<O> Claim<O> {
 
     /// True if each loop steps over all that the loops inside it reach, so that nothing repeats.
     fn is_nested(&self) -> bool {
-        let mut dims = self.pattern.iter().flat_map(|pattern| pattern.dims.iter().rev());
+        let mut dims = self
+            .pattern
+            .iter()
+            .flat_map(|pattern| pattern.dims.iter().rev());
         let beyond = |reach: isize, dim: &super::Dim<1>| {
             (dim.stride[0] > reach).then(|| reach + (dim.size as isize - 1) * dim.stride[0])
         };
@@ -128,7 +141,11 @@ fn contested<O>(cluster: &[Claim<O>], hull: Range<usize>, writes_clash: bool) ->
         return cluster.iter().find_map(|claim| {
             let clashes = (claim.hull.start < written_to && (writes_clash || !claim.writes))
                 || (claim.hull.start < read_to && claim.writes);
-            let reach = if claim.writes { &mut written_to } else { &mut read_to };
+            let reach = if claim.writes {
+                &mut written_to
+            } else {
+                &mut read_to
+            };
             *reach = claim.hull.end.max(*reach);
             clashes.then_some(claim.hull.start)
         });
@@ -138,7 +155,11 @@ fn contested<O>(cluster: &[Claim<O>], hull: Range<usize>, writes_clash: bool) ->
     }
     let mut written = vec![0u64; hull.len().div_ceil(64)];
     let mut found = None;
-    for claim in cluster.iter().filter(|c| c.writes).chain(cluster.iter().filter(|c| !c.writes)) {
+    for claim in cluster
+        .iter()
+        .filter(|c| c.writes)
+        .chain(cluster.iter().filter(|c| !c.writes))
+    {
         claim.for_each_run(|run| {
             let (start, end) = (run.start - hull.start, run.end - hull.start);
             let words = start / 64..end.div_ceil(64);
@@ -146,7 +167,9 @@ fn contested<O>(cluster: &[Claim<O>], hull: Range<usize>, writes_clash: bool) ->
                 let (low, high) = (start.saturating_sub(word * 64), (end - word * 64).min(64));
                 let mask = (u64::MAX >> (64 - (high - low))) << low;
                 if *bits & mask != 0 && (writes_clash || !claim.writes) {
-                    found.get_or_insert(hull.start + word * 64 + (*bits & mask).trailing_zeros() as usize);
+                    found.get_or_insert(
+                        hull.start + word * 64 + (*bits & mask).trailing_zeros() as usize,
+                    );
                 }
                 *bits |= if claim.writes { mask } else { 0 };
             }
@@ -160,8 +183,12 @@ fn contested<O>(cluster: &[Claim<O>], hull: Range<usize>, writes_clash: bool) ->
 
 /// True if, with the space cut into rows as long as the longest stride, no claims meet in any column.
 fn are_separate_columns<O>(cluster: &[Claim<O>], writes_clash: bool) -> bool {
-    let outer_strides = cluster.iter().filter_map(|claim| Some(claim.pattern.as_ref()?.dims[0].stride[0]));
-    let Some(row_len) = outer_strides.max().filter(|&len| len > 1) else { return false };
+    let outer_strides = cluster
+        .iter()
+        .filter_map(|claim| Some(claim.pattern.as_ref()?.dims[0].stride[0]));
+    let Some(row_len) = outer_strides.max().filter(|&len| len > 1) else {
+        return false;
+    };
     let mut columns = Claims::new();
     for claim in cluster {
         let block = claim
@@ -184,7 +211,9 @@ fn blame<O: Copy>(cluster: &[Claim<O>], element: usize) -> Conflict<O> {
         claim.for_each_run(|run| users.extend(run.contains(&element).then_some(claim)));
     }
     users.sort_by_key(|claim| !claim.writes);
-    let [writer, other, ..] = users[..] else { unreachable!("a contested element has two users") };
+    let [writer, other, ..] = users[..] else {
+        unreachable!("a contested element has two users")
+    };
     Conflict {
         space: writer.space,
         element,

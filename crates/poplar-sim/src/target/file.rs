@@ -24,18 +24,28 @@ impl Target {
     pub fn from_toml(text: &str) -> Result<Self> {
         let invalid = |error: &dyn ToString| Error::Target(error.to_string().trim_end().into());
         let mut file: Table = text.parse().map_err(|error| invalid(&error))?;
-        if let Some(version) = file.remove("version").filter(|v| v.as_integer() != Some(FORMAT_VERSION)) {
-            let message = format!("`version` is {version}, and this release reads {FORMAT_VERSION}");
+        if let Some(version) = file
+            .remove("version")
+            .filter(|v| v.as_integer() != Some(FORMAT_VERSION))
+        {
+            let message =
+                format!("`version` is {version}, and this release reads {FORMAT_VERSION}");
             return Err(Error::Target(message));
         }
         let base = file.remove("base").unwrap_or_else(|| Value::from("mk2"));
         let Some(base) = base.as_str().and_then(Self::named) else {
-            let message = format!("`base` is {base}, and must be one of {}", Self::NAMES.join(", "));
+            let message = format!(
+                "`base` is {base}, and must be one of {}",
+                Self::NAMES.join(", ")
+            );
             return Err(Error::Target(message));
         };
         let mut figures = Table::try_from(&base).map_err(|error| invalid(&error))?;
         figures.extend(file);
-        figures.try_into::<TargetSpec>().map_err(|error| invalid(&error))?.try_into()
+        figures
+            .try_into::<TargetSpec>()
+            .map_err(|error| invalid(&error))?
+            .try_into()
     }
 }
 
@@ -48,7 +58,10 @@ mod tests {
         let clean = Target::from_toml("base = \"bow\"\nipus = 2\nworkers = 4\n").unwrap();
         let saved = Target::from_toml("\u{feff}workers = 4\r\nipus = 2\r\nbase = \"bow\"").unwrap();
         assert_eq!(clean, saved);
-        assert_eq!((saved.num_tiles(), saved.workers, saved.clock_hz), (2944, 4, 1_850_000_000));
+        assert_eq!(
+            (saved.num_tiles(), saved.workers, saved.clock_hz),
+            (2944, 4, 1_850_000_000)
+        );
     }
 
     #[test]

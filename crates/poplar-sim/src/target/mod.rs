@@ -66,7 +66,11 @@ impl Target {
     /// # Errors
     /// If that makes no tiles, or more than [`MAX_TILES`](crate::limits::MAX_TILES).
     pub fn with_tiles(self, tiles_per_ipu: usize) -> Result<Self> {
-        TargetSpec { tiles_per_ipu, ..self.0 }.try_into()
+        TargetSpec {
+            tiles_per_ipu,
+            ..self.0
+        }
+        .try_into()
     }
 
     /// The same machine with this many chips.
@@ -105,7 +109,9 @@ impl Target {
 
     /// For planners: the tile cycles of a compute set whose slowest worker takes `worker_cycles`.
     pub fn compute_cycles(&self, worker_cycles: u64) -> u64 {
-        worker_cycles.saturating_mul(self.workers as u64).saturating_add(self.launch_cycles)
+        worker_cycles
+            .saturating_mul(self.workers as u64)
+            .saturating_add(self.launch_cycles)
     }
 
     pub(crate) fn reserved_bytes(&self) -> u64 {

@@ -118,7 +118,11 @@ impl TargetSpec {
     }
 
     pub(super) fn bow() -> Self {
-        Self { name: "bow".into(), clock_hz: 1_850_000_000, ..Self::mk2() }
+        Self {
+            name: "bow".into(),
+            clock_hz: 1_850_000_000,
+            ..Self::mk2()
+        }
     }
 
     /// Round figures for a core with shared memory. They steer planners, and predict nothing.
@@ -146,7 +150,12 @@ impl TargetSpec {
         const CYCLES: u64 = 1 << 24;
         let tiles = self.tiles_per_ipu.saturating_mul(self.ipus);
         let figures = [
-            ("tiles_per_ipu", self.tiles_per_ipu as u64, 1, MAX_TILES as u64),
+            (
+                "tiles_per_ipu",
+                self.tiles_per_ipu as u64,
+                1,
+                MAX_TILES as u64,
+            ),
             ("ipus", self.ipus as u64, 1, MAX_TILES as u64),
             ("tiles_per_ipu × ipus", tiles as u64, 1, MAX_TILES as u64),
             ("workers", self.workers as u64, 1, MAX_WORKERS as u64),
@@ -158,21 +167,54 @@ impl TargetSpec {
             ("launch_cycles", self.launch_cycles, 0, CYCLES),
             ("local_copy_cycles", self.local_copy_cycles, 0, CYCLES),
             ("sync_cycles", self.sync_cycles, 0, CYCLES),
-            ("exchange_bytes_per_cycle", self.exchange_bytes_per_cycle, 1, 1 << 16),
-            ("wide_multicast_receivers", self.wide_multicast_receivers as u64, 1, 1 << 31),
+            (
+                "exchange_bytes_per_cycle",
+                self.exchange_bytes_per_cycle,
+                1,
+                1 << 16,
+            ),
+            (
+                "wide_multicast_receivers",
+                self.wide_multicast_receivers as u64,
+                1,
+                1 << 31,
+            ),
             ("far_latency_cycles", self.far_latency_cycles, 0, CYCLES),
-            ("near_latency_cycles", self.near_latency_cycles, 0, self.far_latency_cycles),
-            ("column_tiles", self.column_tiles as u64, 1, MAX_TILES as u64),
+            (
+                "near_latency_cycles",
+                self.near_latency_cycles,
+                0,
+                self.far_latency_cycles,
+            ),
+            (
+                "column_tiles",
+                self.column_tiles as u64,
+                1,
+                MAX_TILES as u64,
+            ),
             ("link_latency_cycles", self.link_latency_cycles, 0, CYCLES),
-            ("link_bytes_per_second", self.link_bytes_per_second, 1 << 20, 1 << 50),
+            (
+                "link_bytes_per_second",
+                self.link_bytes_per_second,
+                1 << 20,
+                1 << 50,
+            ),
             ("link_message_cycles", self.link_message_cycles, 0, 1 << 16),
             ("host_latency_cycles", self.host_latency_cycles, 0, CYCLES),
-            ("host_bytes_per_second", self.host_bytes_per_second, 1 << 20, 1 << 50),
+            (
+                "host_bytes_per_second",
+                self.host_bytes_per_second,
+                1 << 20,
+                1 << 50,
+            ),
         ];
-        match figures.into_iter().find(|(_, value, least, most)| !(least..=most).contains(&value)) {
-            Some((name, value, least, most)) => {
-                Err(format!("`{name}` is {value}, and must be from {least} to {most}"))
-            }
+        match figures
+            .into_iter()
+            .find(|(_, value, least, most)| !(least..=most).contains(&value))
+        {
+            Some((name, value, least, most)) => Err(format!(
+                "`{name}` is {value}, and must be from {least} to {most}"
+            )),
             None => Ok(()),
         }
     }

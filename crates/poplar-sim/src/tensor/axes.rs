@@ -30,7 +30,11 @@ impl<T: Type> Tensor<T> {
     pub fn reshape_partial(&self, axes: Range<usize>, sizes: impl AsRef<[usize]>) -> Result<Self> {
         let (shape, sizes) = (self.shape(), sizes.as_ref());
         let same = check_shape("reshape", sizes)? == self.len_of(axes.clone())?;
-        require!(same, "reshape", "axes {axes:?} of shape {shape:?} cannot become {sizes:?}");
+        require!(
+            same,
+            "reshape",
+            "axes {axes:?} of shape {shape:?} cannot become {sizes:?}"
+        );
         self.reshape([&shape[..axes.start], sizes, &shape[axes.end..]].concat())
     }
 
@@ -49,7 +53,12 @@ impl<T: Type> Tensor<T> {
 
     fn len_of(&self, axes: Range<usize>) -> Result<usize> {
         let exist = axes.start <= axes.end && axes.end <= self.rank();
-        require!(exist, "reshape", "shape {:?} has no axes {axes:?}", self.shape());
+        require!(
+            exist,
+            "reshape",
+            "shape {:?} has no axes {axes:?}",
+            self.shape()
+        );
         Ok(self.shape()[axes].iter().product())
     }
 
@@ -73,14 +82,26 @@ impl<T: Type> Tensor<T> {
     ///
     /// # Errors
     /// If the lists differ in length, repeat an axis, or name one that does not exist.
-    pub fn dim_shuffle_partial(&self, from: impl AsRef<[usize]>, to: impl AsRef<[usize]>) -> Result<Self> {
+    pub fn dim_shuffle_partial(
+        &self,
+        from: impl AsRef<[usize]>,
+        to: impl AsRef<[usize]>,
+    ) -> Result<Self> {
         let (from, to) = (from.as_ref(), to.as_ref());
-        require!(from.len() == to.len(), "dim_shuffle", "{from:?} and {to:?} differ in length");
+        require!(
+            from.len() == to.len(),
+            "dim_shuffle",
+            "{from:?} and {to:?} differ in length"
+        );
         self.check_distinct("dim_shuffle", from)?;
         self.check_distinct("dim_shuffle", to)?;
         let mut others = (0..self.rank()).filter(|axis| !from.contains(axis));
-        let source =
-            |position| to.iter().position(|&to| to == position).map(|i| from[i]).or_else(|| others.next());
+        let source = |position| {
+            to.iter()
+                .position(|&to| to == position)
+                .map(|i| from[i])
+                .or_else(|| others.next())
+        };
         self.dim_shuffle((0..self.rank()).filter_map(source).collect::<Shape>())
     }
 
@@ -93,7 +114,11 @@ impl<T: Type> Tensor<T> {
         Ok(self.with_view(self.view().with_axes(self.rolled_axes(axis, to))))
     }
 
-    pub(super) fn rolled_axes(&self, axis: usize, to: usize) -> impl Iterator<Item = usize> + use<T> {
+    pub(super) fn rolled_axes(
+        &self,
+        axis: usize,
+        to: usize,
+    ) -> impl Iterator<Item = usize> + use<T> {
         let mut order: Shape = (0..self.rank()).filter(|&other| other != axis).collect();
         order.insert(to, axis);
         order.into_iter()
@@ -121,8 +146,16 @@ impl<T: Type> Tensor<T> {
         let mut positions = Shape::from(positions.as_ref());
         positions.sort_unstable();
         let inside = positions.last().is_none_or(|&last| last <= self.rank());
-        require!(inside, "expand", "positions {positions:?} are not within shape {:?}", self.shape());
-        let view = positions.iter().rev().fold(self.view().clone(), |view, &axis| view.repeated(axis, 1));
+        require!(
+            inside,
+            "expand",
+            "positions {positions:?} are not within shape {:?}",
+            self.shape()
+        );
+        let view = positions
+            .iter()
+            .rev()
+            .fold(self.view().clone(), |view, &axis| view.repeated(axis, 1));
         check_shape("expand", &view.shape)?;
         Ok(self.with_view(view))
     }
@@ -135,14 +168,26 @@ impl<T: Type> Tensor<T> {
         let axes = axes.as_ref();
         self.check_distinct("squeeze", axes)?;
         let single = axes.iter().all(|&axis| self.shape()[axis] == 1);
-        require!(single, "squeeze", "axes {axes:?} of shape {:?} do not all have size 1", self.shape());
-        Ok(self.with_view(self.view().with_axes((0..self.rank()).filter(|axis| !axes.contains(axis)))))
+        require!(
+            single,
+            "squeeze",
+            "axes {axes:?} of shape {:?} do not all have size 1",
+            self.shape()
+        );
+        Ok(self.with_view(
+            self.view()
+                .with_axes((0..self.rank()).filter(|axis| !axes.contains(axis))),
+        ))
     }
 
     fn check_distinct(&self, operation: &'static str, axes: &[usize]) -> Result<()> {
         for (i, &axis) in axes.iter().enumerate() {
             self.check_axis(operation, axis)?;
-            require!(!axes[..i].contains(&axis), operation, "axis {axis} is repeated in {axes:?}");
+            require!(
+                !axes[..i].contains(&axis),
+                operation,
+                "axis {axis} is repeated in {axes:?}"
+            );
         }
         Ok(())
     }

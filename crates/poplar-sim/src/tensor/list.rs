@@ -41,7 +41,10 @@ impl<T: Type> TensorList<T> {
 
     /// Appends the vectors along a tensor's last axis.
     pub fn push_rows(&mut self, tensor: &Tensor<T>) {
-        self.groups.push((tensor.clone(), tensor.shape().iter().rev().skip(1).product()));
+        self.groups.push((
+            tensor.clone(),
+            tensor.shape().iter().rev().skip(1).product(),
+        ));
     }
 
     /// The number of vectors.
@@ -69,6 +72,8 @@ impl<T: Type> Default for TensorList<T> {
 /// Each tensor is one vector.
 impl<T: Type> FromIterator<Tensor<T>> for TensorList<T> {
     fn from_iter<I: IntoIterator<Item = Tensor<T>>>(tensors: I) -> Self {
-        Self { groups: tensors.into_iter().map(|tensor| (tensor, 1)).collect() }
+        Self {
+            groups: tensors.into_iter().map(|tensor| (tensor, 1)).collect(),
+        }
     }
 }

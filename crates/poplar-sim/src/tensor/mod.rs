@@ -53,7 +53,10 @@ pub(crate) struct Untyped {
 
 impl<T: Type> Tensor<T> {
     pub(crate) fn new(graph: GraphId, dtype: DType, view: View) -> Self {
-        Self { raw: Untyped { graph, dtype, view }, element: PhantomData }
+        Self {
+            raw: Untyped { graph, dtype, view },
+            element: PhantomData,
+        }
     }
 
     pub(crate) fn view(&self) -> &View {
@@ -94,9 +97,18 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If there is no such axis. The message begins with `operation`.
     pub fn axis(&self, operation: &'static str, axis: isize) -> Result<usize> {
-        let index = if axis < 0 { axis + self.rank() as isize } else { axis };
+        let index = if axis < 0 {
+            axis + self.rank() as isize
+        } else {
+            axis
+        };
         let exists = (0..self.rank() as isize).contains(&index);
-        require!(exists, operation, "shape {:?} has no axis {axis}", self.shape());
+        require!(
+            exists,
+            operation,
+            "shape {:?} has no axis {axis}",
+            self.shape()
+        );
         Ok(index as usize)
     }
 
@@ -110,7 +122,13 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If the elements are not `U`. Nothing converts implicitly.
     pub fn typed<U: Element>(&self) -> Result<Tensor<U>> {
-        require!(self.dtype() == U::DTYPE, "typed", "the tensor is {}, not {}", self.dtype(), U::DTYPE);
+        require!(
+            self.dtype() == U::DTYPE,
+            "typed",
+            "the tensor is {}, not {}",
+            self.dtype(),
+            U::DTYPE
+        );
         Ok(Tensor::wrap(self.raw.clone()))
     }
 
@@ -155,13 +173,20 @@ impl<T: Type> Tensor<T> {
     pub fn overlaps<U: Type>(&self, other: &Tensor<U>) -> bool {
         let mut claims = Claims::new();
         for (view, mine) in [(self.view(), true), (other.view(), false)] {
-            view.pieces().iter().for_each(|piece| claims.add(piece.variable, &piece.block, MEMORY, mine, ()));
+            view.pieces()
+                .iter()
+                .for_each(|piece| claims.add(piece.variable, &piece.block, MEMORY, mine, ()));
         }
         self.raw.graph == other.raw.graph && claims.read_of_written().is_some()
     }
 
     fn check_axis(&self, operation: &'static str, axis: usize) -> Result<usize> {
-        require!(axis < self.rank(), operation, "shape {:?} has no axis {axis}", self.shape());
+        require!(
+            axis < self.rank(),
+            operation,
+            "shape {:?} has no axis {axis}",
+            self.shape()
+        );
         Ok(self.shape()[axis])
     }
 }
@@ -188,7 +213,9 @@ pub(crate) fn check_shape(operation: &'static str, shape: &[usize]) -> Result<us
         "{} axes are more than the limit of {MAX_RANK}",
         shape.len()
     );
-    let extent = shape.iter().fold(1usize, |extent, &size| extent.saturating_mul(size.max(1)));
+    let extent = shape
+        .iter()
+        .fold(1usize, |extent, &size| extent.saturating_mul(size.max(1)));
     require!(
         extent <= MAX_ELEMENTS,
         operation,

@@ -42,7 +42,10 @@ impl Region {
 
     /// A number for the variable, and the first element's position in it.
     pub fn address(&self) -> (usize, usize) {
-        (self.piece.variable as usize, self.piece.block.offset[MEMORY] as usize)
+        (
+            self.piece.variable as usize,
+            self.piece.block.offset[MEMORY] as usize,
+        )
     }
 
     /// The loops, outermost first. A single element has none.
@@ -59,10 +62,20 @@ impl Region {
     /// `stride % row_len` columns. A run becomes at most a head, whole rows and a tail.
     pub fn split_at_rows(&self, row_len: usize) -> Vec<Region> {
         let mut parts = Vec::new();
-        self.piece.block.clone().ascending(VIEW).align(VIEW, row_len.max(1), &mut |block| {
-            let piece = Piece { variable: self.piece.variable, block: block.sorted(MEMORY) };
-            parts.push(Region { tile: self.tile, piece });
-        });
+        self.piece
+            .block
+            .clone()
+            .ascending(VIEW)
+            .align(VIEW, row_len.max(1), &mut |block| {
+                let piece = Piece {
+                    variable: self.piece.variable,
+                    block: block.sorted(MEMORY),
+                };
+                parts.push(Region {
+                    tile: self.tile,
+                    piece,
+                });
+            });
         parts.sort_by_key(Region::address);
         parts
     }

@@ -21,7 +21,12 @@ impl<T: Type> Tensor<T> {
     /// If there is no such axis or entry.
     pub fn index_axis(&self, axis: usize, i: usize) -> Result<Self> {
         let size = self.check_axis("index", axis)?;
-        require!(i < size, "index", "axis {axis} of shape {:?} has no entry {i}", self.shape());
+        require!(
+            i < size,
+            "index",
+            "axis {axis} of shape {:?} has no entry {i}",
+            self.shape()
+        );
         let others = (0..self.rank()).filter(|&other| other != axis);
         Ok(self.with_view(self.view().clone().sliced(axis, i..i + 1).with_axes(others)))
     }
@@ -41,7 +46,12 @@ impl<T: Type> Tensor<T> {
     pub fn slice_axis(&self, axis: usize, range: Range<usize>) -> Result<Self> {
         let size = self.check_axis("slice", axis)?;
         let inside = range.start <= range.end && range.end <= size;
-        require!(inside, "slice", "{range:?} is not within axis {axis} of shape {:?}", self.shape());
+        require!(
+            inside,
+            "slice",
+            "{range:?} is not within axis {axis} of shape {:?}",
+            self.shape()
+        );
         Ok(self.with_view(self.view().clone().sliced(axis, range)))
     }
 
@@ -53,15 +63,23 @@ impl<T: Type> Tensor<T> {
         ranges
             .into_iter()
             .enumerate()
-            .try_fold(self.clone(), |part, (axis, range)| part.slice_axis(axis, range))
+            .try_fold(self.clone(), |part, (axis, range)| {
+                part.slice_axis(axis, range)
+            })
     }
 
     /// Ranges of an axis, joined in the order given. They may overlap.
     ///
     /// # Errors
     /// As [`slice_axis`](Self::slice_axis).
-    pub fn slices(&self, axis: usize, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self> {
-        let parts = std::iter::once(0..0).chain(ranges).map(|range| self.slice_axis(axis, range));
+    pub fn slices(
+        &self,
+        axis: usize,
+        ranges: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Self> {
+        let parts = std::iter::once(0..0)
+            .chain(ranges)
+            .map(|range| self.slice_axis(axis, range));
         Self::concat(&parts.collect::<Result<Vec<_>>>()?, axis)
     }
 
@@ -72,7 +90,12 @@ impl<T: Type> Tensor<T> {
     pub fn sub_sample(&self, stride: usize, axis: usize) -> Result<Self> {
         let size = self.check_axis("sub_sample", axis)?;
         require!(stride > 0, "sub_sample", "the stride is 0");
-        Ok(self.with_view(self.view().clone().stepped(axis, 0, size.div_ceil(stride), stride as isize)))
+        Ok(self.with_view(self.view().clone().stepped(
+            axis,
+            0,
+            size.div_ceil(stride),
+            stride as isize,
+        )))
     }
 
     /// An axis mirrored.
@@ -81,7 +104,11 @@ impl<T: Type> Tensor<T> {
     /// If there is no such axis.
     pub fn reverse(&self, axis: usize) -> Result<Self> {
         let size = self.check_axis("reverse", axis)?;
-        Ok(self.with_view(self.view().clone().stepped(axis, size.saturating_sub(1), size, -1)))
+        Ok(self.with_view(
+            self.view()
+                .clone()
+                .stepped(axis, size.saturating_sub(1), size, -1),
+        ))
     }
 
     /// The whole of an axis `times` over: `ab` becomes `abab`.
@@ -100,12 +127,23 @@ impl<T: Type> Tensor<T> {
         self.repeat("upsample", times, axis, axis.saturating_add(1))
     }
 
-    fn repeat(&self, operation: &'static str, times: usize, axis: usize, new_axis: usize) -> Result<Self> {
+    fn repeat(
+        &self,
+        operation: &'static str,
+        times: usize,
+        axis: usize,
+        new_axis: usize,
+    ) -> Result<Self> {
         let size = self.check_axis(operation, axis)?;
         let mut shape = Shape::from(self.shape());
         shape[axis] = size.saturating_mul(times);
         check_shape(operation, &shape)?;
-        Ok(self.with_view(self.view().clone().repeated(new_axis, times.min(shape[axis])).reshaped(&shape)))
+        Ok(self.with_view(
+            self.view()
+                .clone()
+                .repeated(new_axis, times.min(shape[axis]))
+                .reshaped(&shape),
+        ))
     }
 
     /// NumPy's broadcast: the last axes line up, and those of size 1 stretch.
@@ -116,10 +154,21 @@ impl<T: Type> Tensor<T> {
         let shape = shape.as_ref();
         check_shape("broadcast", shape)?;
         let stretches = |(&from, &to)| from == to || from == 1;
-        let fits =
-            self.rank() <= shape.len() && self.shape().iter().rev().zip(shape.iter().rev()).all(stretches);
-        require!(fits, "broadcast", "shape {:?} does not broadcast to {shape:?}", self.shape());
-        let mut view = (self.rank()..shape.len()).fold(self.view().clone(), |view, _| view.repeated(0, 1));
+        let fits = self.rank() <= shape.len()
+            && self
+                .shape()
+                .iter()
+                .rev()
+                .zip(shape.iter().rev())
+                .all(stretches);
+        require!(
+            fits,
+            "broadcast",
+            "shape {:?} does not broadcast to {shape:?}",
+            self.shape()
+        );
+        let mut view =
+            (self.rank()..shape.len()).fold(self.view().clone(), |view, _| view.repeated(0, 1));
         for (axis, &size) in shape.iter().enumerate() {
             if view.shape[axis] != size {
                 view = view.stepped(axis, 0, size, 0);
@@ -145,16 +194,27 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If there are none, or they differ in graph, type, or shape apart from that axis.
     pub fn concat(parts: &[Self], axis: usize) -> Result<Self> {
-        let first = parts.first().ok_or_else(|| Error::argument("concat", "there is nothing to join"))?;
+        let first = parts
+            .first()
+            .ok_or_else(|| Error::argument("concat", "there is nothing to join"))?;
         first.check_axis("concat", axis)?;
         let mut shape = Shape::from(first.shape());
         shape[axis] = 0;
         for part in parts {
-            require!(part.raw.graph == first.raw.graph, "concat", "the tensors belong to different graphs");
+            require!(
+                part.raw.graph == first.raw.graph,
+                "concat",
+                "the tensors belong to different graphs"
+            );
             let agrees = |other| other == axis || part.shape()[other] == shape[other];
-            let fits =
-                part.dtype() == first.dtype() && part.rank() == shape.len() && (0..shape.len()).all(agrees);
-            require!(fits, "concat", "{first:?} and {part:?} do not join along axis {axis}");
+            let fits = part.dtype() == first.dtype()
+                && part.rank() == shape.len()
+                && (0..shape.len()).all(agrees);
+            require!(
+                fits,
+                "concat",
+                "{first:?} and {part:?} do not join along axis {axis}"
+            );
             shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
         }
         check_shape("concat", &shape)?;
@@ -162,9 +222,13 @@ impl<T: Type> Tensor<T> {
             return Ok(whole.clone());
         }
         // With that axis first, the parts lie end to end.
-        let rolled = parts.iter().map(|part| part.view().with_axes(part.rolled_axes(axis, 0))).collect();
+        let rolled = parts
+            .iter()
+            .map(|part| part.view().with_axes(part.rolled_axes(axis, 0)))
+            .collect();
         let rolled_shape: Shape = first.rolled_axes(axis, 0).map(|axis| shape[axis]).collect();
-        Ok(first.with_view(View::joined(rolled, &rolled_shape).with_axes(first.rolled_axes(0, axis))))
+        Ok(first
+            .with_view(View::joined(rolled, &rolled_shape).with_axes(first.rolled_axes(0, axis))))
     }
 
     /// Joins tensors of one shape along a new first axis.
@@ -172,7 +236,13 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// As [`concat`](Self::concat).
     pub fn stack(parts: &[Self]) -> Result<Self> {
-        Self::concat(&parts.iter().map(|part| part.expand([0])).collect::<Result<Vec<_>>>()?, 0)
+        Self::concat(
+            &parts
+                .iter()
+                .map(|part| part.expand([0]))
+                .collect::<Result<Vec<_>>>()?,
+            0,
+        )
     }
 
     /// Any strided selection of the elements, counted in row-major order from `start`. The result has an
@@ -193,11 +263,18 @@ impl<T: Type> Tensor<T> {
         if check_shape("strided", &shape)? == 0 {
             return Ok(self.with_view(View::joined(Vec::new(), &shape)));
         }
-        let reaches = dims.iter().map(|&(size, stride)| (size as i128 - 1) * stride as i128);
+        let reaches = dims
+            .iter()
+            .map(|&(size, stride)| (size as i128 - 1) * stride as i128);
         let low = start as i128 + reaches.clone().filter(|&reach| reach < 0).sum::<i128>();
         let high = start as i128 + reaches.filter(|&reach| reach > 0).sum::<i128>();
         let inside = low >= 0 && high < self.len() as i128;
-        require!(inside, "strided", "elements {low} to {high} are not within shape {:?}", self.shape());
+        require!(
+            inside,
+            "strided",
+            "elements {low} to {high} are not within shape {:?}",
+            self.shape()
+        );
         Ok(self.with_view(self.view().strided(start, dims.iter().copied())))
     }
 
@@ -216,10 +293,16 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If a region leaves the tensor.
     pub fn take_all<'a>(&self, regions: impl IntoIterator<Item = &'a Region>) -> Result<Self> {
-        let parts = regions.into_iter().map(|region| Ok(self.take(region)?.raw.view));
+        let parts = regions
+            .into_iter()
+            .map(|region| Ok(self.take(region)?.raw.view));
         let parts: Vec<View> = parts.collect::<Result<_>>()?;
-        let len =
-            check_shape("take_all", &[parts.iter().fold(0, |len, part| part.len().saturating_add(len))])?;
+        let len = check_shape(
+            "take_all",
+            &[parts
+                .iter()
+                .fold(0, |len, part| part.len().saturating_add(len))],
+        )?;
         Ok(self.with_view(if let [only] = &parts[..] {
             only.reshaped(&[len])
         } else {

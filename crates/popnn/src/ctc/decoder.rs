@@ -3,7 +3,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3, Axis};
 use poplar_sim::{
-    Element, Engine, Error, Graph, HostRead, HostWrite, Io, Options, Result, Sequence, Target, require,
+    Element, Engine, Error, Graph, HostRead, HostWrite, Io, Options, Result, Sequence, Target,
+    require,
 };
 
 use super::{Layout, OPERATION, Params, Plan, Shape, beam_search, create_input};
@@ -65,7 +66,13 @@ impl Decoder {
     /// As [`new`](Self::new).
     pub fn on(target: Target, options: Options, params: Params) -> Result<Self> {
         params.check()?;
-        Ok(Self { params, target, options, graphs: Cache::new(), staged: Vec::new() })
+        Ok(Self {
+            params,
+            target,
+            options,
+            graphs: Cache::new(),
+            staged: Vec::new(),
+        })
     }
 
     /// Decodes `[time, classes]`. Returns up to `top_paths` labellings, best first: fewer only if no more
@@ -74,7 +81,9 @@ impl Decoder {
     /// # Errors
     /// If the blank is not a class, or a frame holds a [`DataError`](super::DataError).
     pub fn decode<T: Element>(&mut self, frames: ArrayView2<'_, T>) -> Result<Vec<Hypothesis>> {
-        Ok(self.decode_batch(frames.insert_axis(Axis(1)), &[frames.nrows()])?.swap_remove(0))
+        Ok(self
+            .decode_batch(frames.insert_axis(Axis(1)), &[frames.nrows()])?
+            .swap_remove(0))
     }
 
     /// Decodes `[time, batch, classes]`, of which each entry has `lengths[entry]` valid frames. For
@@ -94,22 +103,43 @@ impl Decoder {
             "{batch} entries need as many lengths, not {}",
             lengths.len()
         );
-        if let Some((entry, length)) = lengths.iter().enumerate().find(|&(_, &length)| length > frames) {
+        if let Some((entry, length)) = lengths
+            .iter()
+            .enumerate()
+            .find(|&(_, &length)| length > frames)
+        {
             return Err(Error::argument(
                 OPERATION,
-                super::DataError::Length { entry, length: *length, frames }.to_string(),
+                super::DataError::Length {
+                    entry,
+                    length: *length,
+                    frames,
+                }
+                .to_string(),
             ));
         }
-        let exact = Shape { dtype: T::DTYPE, frames, batch, classes };
-        let padded = Shape { frames: bucket(frames), batch: batch.next_power_of_two(), ..exact };
+        let exact = Shape {
+            dtype: T::DTYPE,
+            frames,
+            batch,
+            classes,
+        };
+        let padded = Shape {
+            frames: bucket(frames),
+            batch: batch.next_power_of_two(),
+            ..exact
+        };
         let (layout, in_order) = match data.to_slice() {
             Some(elements) => (Layout::TimeMajor, Some(elements)),
             None => (Layout::BatchMajor, data.permuted_axes([1, 0, 2]).to_slice()),
         };
 
-        let compile =
-            |&(shape, layout): &_| Compiled::new(&self.target, &self.options, self.params, shape, layout);
-        let (key, compiled) = self.graphs.serve((exact, layout), (padded, Layout::BatchMajor), compile)?;
+        let compile = |&(shape, layout): &_| {
+            Compiled::new(&self.target, &self.options, self.params, shape, layout)
+        };
+        let (key, compiled) =
+            self.graphs
+                .serve((exact, layout), (padded, Layout::BatchMajor), compile)?;
         let elements = match in_order.filter(|_| key == (exact, layout)) {
             Some(elements) => elements,
             None => stage(data, lengths, key.0, &mut self.staged)?,
@@ -136,28 +166,51 @@ fn stage<'a, T: Element>(
         *words = zeroed(bytes.div_ceil(4))?;
     }
     let elements = &mut cast_slice_mut(words)[..len];
-    let padded = ArrayViewMut3::from_shape((shape.batch, shape.frames, shape.classes), &mut *elements);
+    let padded =
+        ArrayViewMut3::from_shape((shape.batch, shape.frames, shape.classes), &mut *elements);
     let mut padded = padded.map_err(|error| Error::argument(OPERATION, error.to_string()))?;
-    for ((to, from), &length) in padded.outer_iter_mut().zip(data.axis_iter(Axis(1))).zip(lengths) {
-        to.split_at(Axis(0), length).0.assign(&from.split_at(Axis(0), length).0);
+    for ((to, from), &length) in padded
+        .outer_iter_mut()
+        .zip(data.axis_iter(Axis(1)))
+        .zip(lengths)
+    {
+        to.split_at(Axis(0), length)
+            .0
+            .assign(&from.split_at(Axis(0), length).0);
     }
     Ok(elements)
 }
 
 impl Compiled {
-    fn new(target: &Target, options: &Options, params: Params, shape: Shape, layout: Layout) -> Result<Self> {
+    fn new(
+        target: &Target,
+        options: &Options,
+        params: Params,
+        shape: Shape,
+        layout: Layout,
+    ) -> Result<Self> {
         let (mut graph, mut prog) = (Graph::new(target.clone()), Sequence::new());
         let plan = Plan::new(target, shape, params, Strategy::Auto)?;
         let data = create_input(&mut graph, "data", &plan, layout)?;
         let frames = graph.variable_on("frames", [shape.batch], 0)?;
         let decoded = beam_search(&mut graph, &mut prog, &data, Some(&frames), &plan)?;
-        let stored = if layout == Layout::TimeMajor { data } else { data.dim_shuffle([1, 0, 2])? };
+        let stored = if layout == Layout::TimeMajor {
+            data
+        } else {
+            data.dim_shuffle([1, 0, 2])?
+        };
 
         Ok(Self {
             data: graph.host_write("data", &stored)?,
             frames: graph.host_write("frames", &frames)?,
-            labels: (graph.host_read("labels", &decoded.labels)?, zeroed(decoded.labels.len())?),
-            lengths: (graph.host_read("lengths", &decoded.lengths)?, vec![0; decoded.lengths.len()]),
+            labels: (
+                graph.host_read("labels", &decoded.labels)?,
+                zeroed(decoded.labels.len())?,
+            ),
+            lengths: (
+                graph.host_read("lengths", &decoded.lengths)?,
+                vec![0; decoded.lengths.len()],
+            ),
             log_probs: (
                 graph.host_read("log_probs", &decoded.log_probs)?,
                 vec![0.0; decoded.log_probs.len()],
@@ -173,10 +226,19 @@ impl Compiled {
         shape: Shape,
         paths: usize,
     ) -> Result<Vec<Vec<Hypothesis>>> {
-        let Self { engine, labels, lengths, log_probs, .. } = self;
-        let frames: Vec<u32> =
-            (0..shape.batch).map(|entry| valid.get(entry).map_or(0, |&length| length as u32)).collect();
-        let io = Io::new().input(&self.data, data).input(&self.frames, &frames);
+        let Self {
+            engine,
+            labels,
+            lengths,
+            log_probs,
+            ..
+        } = self;
+        let frames: Vec<u32> = (0..shape.batch)
+            .map(|entry| valid.get(entry).map_or(0, |&length| length as u32))
+            .collect();
+        let io = Io::new()
+            .input(&self.data, data)
+            .input(&self.frames, &frames);
         engine.run_with(
             io.output(&labels.0, &mut labels.1)
                 .output(&lengths.0, &mut lengths.1)
@@ -187,9 +249,12 @@ impl Compiled {
             labels: labels.1[path * shape.frames..][..lengths.1[path] as usize].to_vec(),
             log_prob: log_probs.1[path],
         };
-        let possible =
-            |entry: usize| (entry * paths..(entry + 1) * paths).filter(|&path| log_probs.1[path].is_finite());
-        Ok((0..valid.len()).map(|entry| possible(entry).map(hypothesis).collect()).collect())
+        let possible = |entry: usize| {
+            (entry * paths..(entry + 1) * paths).filter(|&path| log_probs.1[path].is_finite())
+        };
+        Ok((0..valid.len())
+            .map(|entry| possible(entry).map(hypothesis).collect())
+            .collect())
     }
 }
 

@@ -33,17 +33,32 @@ pub(super) fn by_holder(
     width: usize,
 ) -> Result<Tensor> {
     let rows = graph.variable_of(name, dtype, [plan.shape.batch, plan.shape.frames, width])?;
-    for Holder { entry, frames, tile, .. } in plan.holders() {
+    for Holder {
+        entry,
+        frames,
+        tile,
+        ..
+    } in plan.holders()
+    {
         graph.map_to_tile(&rows.index(entry)?.slice(frames)?, tile)?;
     }
     Ok(rows)
 }
 
 fn lies_with_holders(graph: &Graph, raw: &Tensor, plan: &Plan) -> Result<bool> {
-    for Holder { entry, frames, tile, .. } in plan.holders() {
+    for Holder {
+        entry,
+        frames,
+        tile,
+        ..
+    } in plan.holders()
+    {
         let held = raw.index(entry)?.slice(frames)?;
-        let is_local =
-            || graph.regions(&held).is_ok_and(|regions| regions.iter().all(|region| region.tile() == tile));
+        let is_local = || {
+            graph
+                .regions(&held)
+                .is_ok_and(|regions| regions.iter().all(|region| region.tile() == tile))
+        };
         if !held.is_contiguous() || !is_local() {
             return Ok(false);
         }
@@ -60,7 +75,14 @@ impl Frames {
         plan: &Plan,
     ) -> Result<Self> {
         let format = plan.format();
-        let prepared = by_holder(graph, "shortlists", DType::U32, plan, format.prepared_words())?.typed()?;
+        let prepared = by_holder(
+            graph,
+            "shortlists",
+            DType::U32,
+            plan,
+            format.prepared_words(),
+        )?
+        .typed()?;
         let mut raw = data.dim_shuffle([1, 0, 2])?;
         // A loop would fetch frames that lie elsewhere again in every pass.
         if plan.stages.is_some() && !lies_with_holders(graph, &raw, plan)? {
@@ -68,16 +90,34 @@ impl Frames {
             prog.add(Program::copy(&raw, &held));
             raw = held;
         }
-        let all = Self { raw, prepared, lengths };
+        let all = Self {
+            raw,
+            prepared,
+            lengths,
+        };
         let step = graph.compute_set("prepare");
-        for Holder { entry, frames: held, tile, .. } in plan.holders() {
-            let Span { frames, prepared, length } = all.span(entry, held.clone())?;
+        for Holder {
+            entry,
+            frames: held,
+            tile,
+            ..
+        } in plan.holders()
+        {
+            let Span {
+                frames,
+                prepared,
+                length,
+            } = all.span(entry, held.clone())?;
             let vertex = PrepareFrames {
                 frames,
                 length,
                 prepared,
                 contenders: format.contender_len(),
-                widened: if format.is_half { plan.shape.classes } else { 0 },
+                widened: if format.is_half {
+                    plan.shape.classes
+                } else {
+                    0
+                },
                 format,
                 entry: entry as u32,
                 first: held.start as u32,

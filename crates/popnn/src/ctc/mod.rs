@@ -54,11 +54,20 @@ pub struct Params {
 impl Params {
     /// A beam of 16, and the best path. Neither argument has a default, as a wrong guess decodes garbage.
     pub fn new(input: InputKind, blank: usize) -> Self {
-        Self { input, blank, beam_width: 16, top_paths: 1 }
+        Self {
+            input,
+            blank,
+            beam_width: 16,
+            top_paths: 1,
+        }
     }
 
     fn check(&self) -> Result<()> {
-        let Self { beam_width, top_paths, .. } = *self;
+        let Self {
+            beam_width,
+            top_paths,
+            ..
+        } = *self;
         let in_range = (1..=MAX_BEAM_WIDTH).contains(&beam_width);
         require!(
             in_range,
@@ -117,7 +126,12 @@ pub struct Decoded {
 /// If the plan is for another target.
 pub fn create_input(graph: &mut Graph, name: &str, plan: &Plan, layout: Layout) -> Result<Tensor> {
     plan.check_target(graph.target())?;
-    let Shape { dtype, frames, batch, classes } = plan.shape;
+    let Shape {
+        dtype,
+        frames,
+        batch,
+        classes,
+    } = plan.shape;
     if graph.target().is_host() && layout == Layout::TimeMajor {
         let data = graph.variable_of(name, dtype, [frames, batch, classes])?;
         graph.map_linearly(&data)?;
@@ -143,16 +157,28 @@ pub fn beam_search(
     lengths: Option<&Tensor<u32>>,
     plan: &Plan,
 ) -> Result<Decoded> {
-    let Shape { dtype, frames, batch, classes } = plan.shape;
+    let Shape {
+        dtype,
+        frames,
+        batch,
+        classes,
+    } = plan.shape;
     let _span = tracing::info_span!("ctc", frames, batch, classes).entered();
     plan.check_target(graph.target())?;
     let planned = data.dtype() == dtype && data.shape() == [frames, batch, classes];
-    require!(planned, OPERATION, "the plan is for {dtype} {:?}, not {data:?}", [frames, batch, classes]);
+    require!(
+        planned,
+        OPERATION,
+        "the plan is for {dtype} {:?}, not {data:?}",
+        [frames, batch, classes]
+    );
 
     let graph = &mut *graph.scope(OPERATION);
     let lengths = match lengths {
         Some(lengths) => lengths.clone(),
-        None => graph.scalar_constant("length", frames as u32, 0)?.broadcast_to([batch])?,
+        None => graph
+            .scalar_constant("length", frames as u32, 0)?
+            .broadcast_to([batch])?,
     };
     require!(
         lengths.shape() == [batch],

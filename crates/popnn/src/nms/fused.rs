@@ -17,7 +17,9 @@ pub(super) fn build(
     let operands = inputs.operands(graph, prog, plan, false)?;
     let step = graph.compute_set("fused");
     for shard in plan.shards() {
-        let slots = outputs.slots.part(shard.entry..shard.entry + 1, 0..plan.picks)?;
+        let slots = outputs
+            .slots
+            .part(shard.entry..shard.entry + 1, 0..plan.picks)?;
         let vertex = Fused {
             boxes: shard.of(&operands.boxes)?,
             scores: shard.of(&operands.scores)?,

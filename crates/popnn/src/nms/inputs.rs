@@ -33,7 +33,13 @@ pub struct Shape {
 impl Shape {
     /// A shape of `float32` inputs.
     pub fn new(batch: usize, boxes: usize, classes: Classes) -> Self {
-        Self { batch, boxes, classes, box_type: DType::F32, score_type: DType::F32 }
+        Self {
+            batch,
+            boxes,
+            classes,
+            box_type: DType::F32,
+            score_type: DType::F32,
+        }
     }
 
     /// The shape of `float32` arrays with these axes, which are as [`Inputs`] describes them.
@@ -53,10 +59,22 @@ impl Shape {
             "the scores have shape {scores:?}, but boxes of shape {boxes:?} need [{batch}, {n}] or [{batch}, {n}, classes]"
         );
         let Some(classes) = classes else {
-            return Ok(Self::new(batch, n, scores.get(2).copied().map_or(Classes::None, Classes::Multi)));
+            return Ok(Self::new(
+                batch,
+                n,
+                scores.get(2).copied().map_or(Classes::None, Classes::Multi),
+            ));
         };
-        require!(scores.len() == 2, "nms", "scores of shape {scores:?} are multi-class, and take no classes");
-        require!(classes == scores, "nms", "the classes have shape {classes:?}, and the scores {scores:?}");
+        require!(
+            scores.len() == 2,
+            "nms",
+            "scores of shape {scores:?} are multi-class, and take no classes"
+        );
+        require!(
+            classes == scores,
+            "nms",
+            "the classes have shape {classes:?}, and the scores {scores:?}"
+        );
         Ok(Self::new(batch, n, Classes::Given))
     }
 
@@ -69,7 +87,11 @@ impl Shape {
                 "the {name} are {dtype}, and must be float32 or float16"
             );
         }
-        require!(batch <= MAX_BATCH, "nms", "a batch of {batch} is past the limit of {MAX_BATCH}");
+        require!(
+            batch <= MAX_BATCH,
+            "nms",
+            "a batch of {batch} is past the limit of {MAX_BATCH}"
+        );
         require!(
             boxes.max(1).saturating_mul(per_box.max(1)) <= MAX_SCORES,
             "nms",
@@ -79,7 +101,11 @@ impl Shape {
     }
 
     pub(super) fn scores_per_box(&self) -> usize {
-        if let Classes::Multi(classes) = self.classes { classes } else { 1 }
+        if let Classes::Multi(classes) = self.classes {
+            classes
+        } else {
+            1
+        }
     }
 
     /// The scores of one entry.
@@ -118,21 +144,40 @@ impl Inputs {
     /// As [`Plan::new`].
     pub fn new(graph: &mut Graph, shape: &Shape, params: &NmsParams) -> Result<Self> {
         let plan = Plan::new(graph.target(), shape, params)?;
-        let scores = planned(graph, &plan, "scores", shape.score_type, shape.scores_per_box())?;
-        let classes = shape
-            .has_class_input()
-            .then(|| planned(graph, &plan, "classes", DType::I32, 1)?.squeeze([2])?.typed());
+        let scores = planned(
+            graph,
+            &plan,
+            "scores",
+            shape.score_type,
+            shape.scores_per_box(),
+        )?;
+        let classes = shape.has_class_input().then(|| {
+            planned(graph, &plan, "classes", DType::I32, 1)?
+                .squeeze([2])?
+                .typed()
+        });
         Ok(Self {
-            scores: if let Classes::Multi(_) = shape.classes { scores } else { scores.squeeze([2])? },
+            scores: if let Classes::Multi(_) = shape.classes {
+                scores
+            } else {
+                scores.squeeze([2])?
+            },
             classes: classes.transpose()?,
             boxes: planned(graph, &plan, "boxes", shape.box_type, 4)?,
         })
     }
 
     pub(super) fn shape(&self) -> Result<Shape> {
-        let shape =
-            Shape::of(self.boxes.shape(), self.scores.shape(), self.classes.as_ref().map(Tensor::shape))?;
-        Ok(Shape { box_type: self.boxes.dtype(), score_type: self.scores.dtype(), ..shape })
+        let shape = Shape::of(
+            self.boxes.shape(),
+            self.scores.shape(),
+            self.classes.as_ref().map(Tensor::shape),
+        )?;
+        Ok(Shape {
+            box_type: self.boxes.dtype(),
+            score_type: self.scores.dtype(),
+            ..shape
+        })
     }
 
     /// Brings each input to the plan's tiles, as `float32`, unless it is there already. With `copy_scores`,
@@ -145,7 +190,9 @@ impl Inputs {
         copy_scores: bool,
     ) -> Result<Operands> {
         let Shape { batch, boxes, .. } = plan.shape;
-        let scores = self.scores.reshape([batch, boxes, plan.shape.scores_per_box()])?;
+        let scores = self
+            .scores
+            .reshape([batch, boxes, plan.shape.scores_per_box()])?;
         let classes = match &self.classes {
             Some(classes) => classes.untyped().expand([2])?,
             None => scores.slice_axis(2, 0..0)?,
@@ -159,7 +206,13 @@ impl Inputs {
 }
 
 /// A variable of `width` elements for each box, each on the box's tile.
-fn planned(graph: &mut Graph, plan: &Plan, name: &str, dtype: DType, width: usize) -> Result<Tensor> {
+fn planned(
+    graph: &mut Graph,
+    plan: &Plan,
+    name: &str,
+    dtype: DType,
+    width: usize,
+) -> Result<Tensor> {
     let tensor = graph.variable_of(name, dtype, [plan.shape.batch, plan.shape.boxes, width])?;
     for shard in plan.shards() {
         graph.map_to_tile(&shard.of(&tensor)?, shard.tile)?;
@@ -197,7 +250,11 @@ fn is_in_place(graph: &Graph, plan: &Plan, input: &Tensor) -> Result<bool> {
             return Ok(false);
         }
         // The host's tiles share their memory.
-        if !graph.target().is_host() && graph.regions(&part)?.iter().any(|region| region.tile() != shard.tile)
+        if !graph.target().is_host()
+            && graph
+                .regions(&part)?
+                .iter()
+                .any(|region| region.tile() != shard.tile)
         {
             return Ok(false);
         }

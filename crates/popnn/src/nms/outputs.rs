@@ -51,8 +51,12 @@ impl Slots {
 
     /// Each tensor that has elements, with what its unused slots hold.
     fn with_padding(&self) -> impl Iterator<Item = (&Tensor, i32)> {
-        let all: [(&Tensor, i32); 4] =
-            [(&self.indices, NO_INDEX), (&self.scores, 0), (&self.boxes, 0), (&self.classes, NO_CLASS)];
+        let all: [(&Tensor, i32); 4] = [
+            (&self.indices, NO_INDEX),
+            (&self.scores, 0),
+            (&self.boxes, 0),
+            (&self.classes, NO_CLASS),
+        ];
         all.into_iter().filter(|(tensor, _)| !tensor.is_empty())
     }
 }
@@ -88,8 +92,18 @@ impl Outputs {
     }
 
     /// Rounds the scores and boxes to the inputs' types.
-    pub(super) fn finish(self, graph: &mut Graph, prog: &mut Sequence, shape: &Shape) -> Result<Detections> {
-        let Slots { indices, scores, boxes, classes } = self.slots;
+    pub(super) fn finish(
+        self,
+        graph: &mut Graph,
+        prog: &mut Sequence,
+        shape: &Shape,
+    ) -> Result<Detections> {
+        let Slots {
+            indices,
+            scores,
+            boxes,
+            classes,
+        } = self.slots;
         let mut stored_as = |tensor: Tensor<f32>, dtype| match dtype {
             DType::F32 => Ok(tensor.untyped()),
             _ => popops::cast(graph, prog, &tensor, dtype),
@@ -98,7 +112,9 @@ impl Outputs {
             indices: indices.squeeze([2])?,
             scores: stored_as(scores.squeeze([2])?, shape.score_type)?,
             boxes: stored_as(boxes, shape.box_type)?,
-            classes: (shape.classes != Classes::None).then(|| classes.squeeze([2])).transpose()?,
+            classes: (shape.classes != Classes::None)
+                .then(|| classes.squeeze([2]))
+                .transpose()?,
             lengths: self.lengths,
         })
     }

@@ -42,13 +42,22 @@ impl Default for NmsParams {
 
 impl NmsParams {
     pub(super) fn check(&self) -> Result<()> {
-        let Self { iou_threshold, score_threshold, sigma, .. } = *self;
+        let Self {
+            iou_threshold,
+            score_threshold,
+            sigma,
+            ..
+        } = *self;
         require!(
             (0.0..=1.0).contains(&iou_threshold),
             "nms",
             "the IoU threshold is {iou_threshold}, and must be from 0 to 1"
         );
-        require!(!score_threshold.is_nan(), "nms", "the score threshold is NaN");
+        require!(
+            !score_threshold.is_nan(),
+            "nms",
+            "the score threshold is NaN"
+        );
         require!(
             sigma >= 0.0,
             "nms",
@@ -58,7 +67,19 @@ impl NmsParams {
     }
 
     pub(super) fn rules(&self, scores_per_box: usize) -> Rules {
-        let Self { iou_threshold, score_threshold, sigma, box_format: format, .. } = *self;
-        Rules { score_threshold, iou_threshold, sigma, format, scores_per_box: scores_per_box as u32 }
+        let Self {
+            iou_threshold,
+            score_threshold,
+            sigma,
+            box_format: format,
+            ..
+        } = *self;
+        Rules {
+            score_threshold,
+            iou_threshold,
+            sigma,
+            format,
+            scores_per_box: scores_per_box as u32,
+        }
     }
 }

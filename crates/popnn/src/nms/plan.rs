@@ -81,7 +81,11 @@ impl Plan {
     pub fn new(target: &Target, shape: &Shape, params: &NmsParams) -> Result<Self> {
         shape.check()?;
         params.check()?;
-        let (batch, slots, tiles) = (shape.batch.max(1), params.max_detections, target.num_tiles());
+        let (batch, slots, tiles) = (
+            shape.batch.max(1),
+            params.max_detections,
+            target.num_tiles(),
+        );
         require!(
             slots.saturating_mul(batch) <= MAX_SLOTS,
             "nms",
@@ -100,9 +104,15 @@ impl Plan {
             shards_per_tile: batch.div_ceil(tiles),
             tiles,
             tiles_per_ipu: target.tiles_per_ipu,
-            estimate: Estimate { cycles: 0, bytes: 0 },
+            estimate: Estimate {
+                cycles: 0,
+                bytes: 0,
+            },
         };
-        let fused = Self { estimate: fused.price_fused(target), ..fused };
+        let fused = Self {
+            estimate: fused.price_fused(target),
+            ..fused
+        };
         // Without scores there is no loop to stage.
         if params.strategy == Strategy::Fused || shape.scores() == 0 || shape.batch == 0 {
             return Ok(fused);
@@ -118,16 +128,27 @@ impl Plan {
                 shards_per_tile: (batch * shards).div_ceil(tiles),
                 ..fused
             };
-            Self { estimate: plan.price_staged(target), ..plan }
+            Self {
+                estimate: plan.price_staged(target),
+                ..plan
+            }
         };
-        let even_lens = |most: usize| (1..=most.clamp(1, shape.boxes)).map(|n| shape.boxes.div_ceil(n));
+        let even_lens =
+            |most: usize| (1..=most.clamp(1, shape.boxes)).map(|n| shape.boxes.div_ceil(n));
         let rank = |plan: &Self| plan.estimate.rank(target);
 
         // Whole grains waste no lanes, and slots on few tiles need few vertices.
         let roomy = (target.usable_bytes_per_tile() / SLOT_MEMORY_FRACTION) as usize / SLOT_BYTES;
-        let usual = even_lens(tiles / batch)
-            .map(|len| staged(len.next_multiple_of(Load::GRAIN.min(len)).min(shape.boxes), roomy));
-        let choices = (params.strategy == Strategy::Auto).then_some(fused).into_iter().chain(usual);
+        let usual = even_lens(tiles / batch).map(|len| {
+            staged(
+                len.next_multiple_of(Load::GRAIN.min(len)).min(shape.boxes),
+                roomy,
+            )
+        });
+        let choices = (params.strategy == Strategy::Auto)
+            .then_some(fused)
+            .into_iter()
+            .chain(usual);
         let best = choices.min_by_key(rank).unwrap_or(fused);
         if best.estimate.bytes <= target.usable_bytes_per_tile() {
             return Ok(best);
@@ -160,8 +181,14 @@ impl Plan {
         let numbers = (0..self.shape.batch)
             .flat_map(|entry| (0..self.shards_per_entry()).map(move |number| (entry, number)));
         numbers.map(|(entry, number)| {
-            let boxes = number * self.shard_len..self.shape.boxes.min((number + 1) * self.shard_len);
-            Shard { entry, number, boxes, tile: self.tile(entry, number) }
+            let boxes =
+                number * self.shard_len..self.shape.boxes.min((number + 1) * self.shard_len);
+            Shard {
+                entry,
+                number,
+                boxes,
+                tile: self.tile(entry, number),
+            }
         })
     }
 
@@ -172,33 +199,55 @@ impl Plan {
 
     /// The entries that share a range of tiles, and its length: a chip, or else the whole target.
     fn group(&self) -> (usize, usize) {
-        let per_chip = self.shape.batch.div_ceil(self.tiles / self.tiles_per_ipu).max(1);
-        let rows = if self.gather { per_chip * self.box_words() } else { 0 };
+        let per_chip = self
+            .shape
+            .batch
+            .div_ceil(self.tiles / self.tiles_per_ipu)
+            .max(1);
+        let rows = if self.gather {
+            per_chip * self.box_words()
+        } else {
+            0
+        };
         let fits = self.tiles_for(per_chip) + rows <= self.tiles_per_ipu;
-        if fits { (per_chip, self.tiles_per_ipu) } else { (self.shape.batch.max(1), self.tiles) }
+        if fits {
+            (per_chip, self.tiles_per_ipu)
+        } else {
+            (self.shape.batch.max(1), self.tiles)
+        }
     }
 
     fn tile(&self, entry: usize, shard: usize) -> usize {
         let (entries, tiles) = self.group();
-        entry / entries * tiles + (entry % entries * self.shards_per_entry() + shard) / self.shards_per_tile
+        entry / entries * tiles
+            + (entry % entries * self.shards_per_entry() + shard) / self.shards_per_tile
     }
 
     /// The usable slots of an entry, and their tiles. They start at its last shard, which is the shortest.
     pub(super) fn slot_shares(&self, entry: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let tiles = (0..self.shards_per_entry()).rev().map(move |number| self.tile(entry, number));
+        let tiles = (0..self.shards_per_entry())
+            .rev()
+            .map(move |number| self.tile(entry, number));
         let starts = (0..self.picks).step_by(self.slots_per_shard);
-        starts.map(|start| start..self.picks.min(start + self.slots_per_shard)).zip(tiles)
+        starts
+            .map(|start| start..self.picks.min(start + self.slots_per_shard))
+            .zip(tiles)
     }
 
     /// The tile of one row of an entry's gather copy. Rows take idle tiles first.
     pub(super) fn gather_tile(&self, entry: usize, row: usize) -> usize {
         let (entries, tiles) = self.group();
-        entry / entries * tiles + (self.tiles_for(entries) + entry % entries * self.box_words() + row) % tiles
+        entry / entries * tiles
+            + (self.tiles_for(entries) + entry % entries * self.box_words() + row) % tiles
     }
 
     /// The words that a shard sends in a pass.
     pub(super) fn record_words(&self) -> usize {
-        if self.gather { Record::KEY_WORDS } else { self.winner_words() }
+        if self.gather {
+            Record::KEY_WORDS
+        } else {
+            self.winner_words()
+        }
     }
 
     pub(super) fn winner_words(&self) -> usize {
@@ -222,11 +271,18 @@ impl Plan {
     /// The bytes of a shard's inputs and slots, as the kernels take them and as they are stored.
     fn resident_bytes(&self) -> usize {
         let with_cast = |dtype| if dtype == DType::F32 { 4 } else { 6 };
-        let box_bytes = 4 * with_cast(self.shape.box_type) + 4 * usize::from(self.shape.has_class_input());
+        let box_bytes =
+            4 * with_cast(self.shape.box_type) + 4 * usize::from(self.shape.has_class_input());
         let score_bytes = self.shape.scores_per_box() * with_cast(self.shape.score_type);
         let has_casts = [self.shape.box_type, self.shape.score_type].contains(&DType::F16);
-        let vertices = if has_casts { 3 * VERTEX_BYTES } else { VERTEX_BYTES };
-        self.shard_len * (box_bytes + score_bytes) + self.slots_per_shard * self.slot_bytes() + vertices
+        let vertices = if has_casts {
+            3 * VERTEX_BYTES
+        } else {
+            VERTEX_BYTES
+        };
+        self.shard_len * (box_bytes + score_bytes)
+            + self.slots_per_shard * self.slot_bytes()
+            + vertices
     }
 
     /// A slot as the kernels write it, and its rounded copy.
@@ -249,20 +305,37 @@ impl Plan {
         let workspace =
             (4 * Fused::workspace_words(self.shape.scores(), self.picks)).max(self.padding_bytes());
         Estimate {
-            cycles: target.compute_cycles(work).saturating_mul(self.shards_per_tile as u64),
-            bytes: (self.shards_per_tile * self.resident_bytes() + self.padding_bytes() + workspace) as u64,
+            cycles: target
+                .compute_cycles(work)
+                .saturating_mul(self.shards_per_tile as u64),
+            bytes: (self.shards_per_tile * self.resident_bytes() + self.padding_bytes() + workspace)
+                as u64,
         }
     }
 
     fn price_staged(&self, target: &Target) -> Estimate {
         let (Shape { batch, boxes, .. }, shards, together) =
             (self.shape, self.shards_per_entry(), self.shards_per_tile);
-        let compute = |cycles: u64| target.compute_cycles(cycles).saturating_mul(together as u64);
+        let compute = |cycles: u64| {
+            target
+                .compute_cycles(cycles)
+                .saturating_mul(together as u64)
+        };
         let work = |work: Work| compute(work.cycles(Pace::of(target)));
-        let gather_rows = if self.gather { batch * self.box_words() } else { 0 };
+        let gather_rows = if self.gather {
+            batch * self.box_words()
+        } else {
+            0
+        };
         let tiles = self.shard_tiles() + gather_rows;
         let straddles = self.group().1.min(tiles) > target.tiles_per_ipu;
-        let link = |crosses: bool| if crosses { target.link_latency_cycles } else { 0 };
+        let link = |crosses: bool| {
+            if crosses {
+                target.link_latency_cycles
+            } else {
+                0
+            }
+        };
         let exchange = |words: usize| match tiles.min(self.tiles) {
             1 => 0,
             _ => target.exchange_cycles(4 * words as u64) + link(straddles),
@@ -270,28 +343,42 @@ impl Plan {
 
         let records = shards * self.record_words();
         let select = if shards > 1 { exchange(records) } else { 0 } + work(Work::select(shards));
-        let fetch = if self.gather { 2 * exchange(self.box_words()) + compute(FETCH_CYCLES) } else { 0 };
-        let suppress =
-            exchange(batch + self.winner_words()) + work(Work::suppress(self.shard_len, &self.rules));
+        let fetch = if self.gather {
+            2 * exchange(self.box_words()) + compute(FETCH_CYCLES)
+        } else {
+            0
+        };
+        let suppress = exchange(batch + self.winner_words())
+            + work(Work::suppress(self.shard_len, &self.rules));
         // The condition and the stores run beside a shard's suppression only where there is another shard.
         let beside = if shards > 1 { 0 } else { compute(STORE_CYCLES) };
-        let condition = target.compute_cycles(Work::any_live(batch).cycles(Pace::of(target))) + exchange(1);
+        let condition =
+            target.compute_cycles(Work::any_live(batch).cycles(Pace::of(target))) + exchange(1);
         // Chips that have their own entries still agree on whether to go on: there, and back.
         let agree = 2 * link(self.group().0 < batch);
-        let pass =
-            [select, fetch, suppress, beside, condition, agree].into_iter().fold(0, u64::saturating_add);
+        let pass = [select, fetch, suppress, beside, condition, agree]
+            .into_iter()
+            .fold(0, u64::saturating_add);
         let setup = work(Work::load(self.shard_len, &self.rules)).saturating_add(if self.gather {
             exchange(boxes)
         } else {
             0
         });
 
-        let copied_scores = if self.shape.score_type == DType::F32 { self.shape.scores_per_box() } else { 0 };
+        let copied_scores = if self.shape.score_type == DType::F32 {
+            self.shape.scores_per_box()
+        } else {
+            0
+        };
         let working = 4 * (self.shard_len * copied_scores + Load::lane_words(self.shard_len));
         let selecting = together.div_ceil(shards) * 4 * records;
         let shard_bytes = together * (self.resident_bytes() + working) + selecting + batch;
         let row_bytes = gather_rows.div_ceil(self.tiles) * (4 * boxes + VERTEX_BYTES);
-        let bytes = if tiles <= self.tiles { shard_bytes.max(row_bytes) } else { shard_bytes + row_bytes };
+        let bytes = if tiles <= self.tiles {
+            shard_bytes.max(row_bytes)
+        } else {
+            shard_bytes + row_bytes
+        };
         Estimate {
             cycles: pass.saturating_mul(self.picks as u64).saturating_add(setup),
             bytes: (bytes + self.padding_bytes()) as u64,
@@ -303,10 +390,21 @@ impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (tiles, Estimate { cycles, bytes }) = (self.shard_tiles(), self.estimate);
         if self.staged {
-            let (shards, len, record) = (self.shards_per_entry(), self.shard_len, 4 * self.record_words());
-            write!(f, "staged on {tiles} tiles, {shards} × {len} boxes an entry, records of {record} bytes")?;
+            let (shards, len, record) = (
+                self.shards_per_entry(),
+                self.shard_len,
+                4 * self.record_words(),
+            );
+            write!(
+                f,
+                "staged on {tiles} tiles, {shards} × {len} boxes an entry, records of {record} bytes"
+            )?;
         } else {
-            write!(f, "fused on {tiles} tiles, {} of the entries on each", self.shards_per_tile)?;
+            write!(
+                f,
+                "fused on {tiles} tiles, {} of the entries on each",
+                self.shards_per_tile
+            )?;
         }
         write!(f, "; about {cycles} cycles and {bytes} bytes a tile")
     }

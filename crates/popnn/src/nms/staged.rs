@@ -40,7 +40,10 @@ pub(super) fn build(
     let operands = inputs.operands(graph, prog, plan, !in_place)?;
     let batch = plan.shape.batch;
     let messages = Messages {
-        records: graph.variable("records", [batch, plan.shards_per_entry(), plan.record_words()])?,
+        records: graph.variable(
+            "records",
+            [batch, plan.shards_per_entry(), plan.record_words()],
+        )?,
         winners: fresh(graph, prog, "winners", &[batch, plan.winner_words()])?,
         live: graph.variable("live", [batch])?,
     };
@@ -51,7 +54,14 @@ pub(super) fn build(
     }
     add_stores(graph, suppress, plan, &messages.winners, outputs)?;
     let any = graph.variable_on("any_live", [], 0)?;
-    graph.add_vertex(suppress, 0, AnyLive { live: messages.live, any: any.clone() })?;
+    graph.add_vertex(
+        suppress,
+        0,
+        AnyLive {
+            live: messages.live,
+            any: any.clone(),
+        },
+    )?;
     pass.add(suppress);
 
     popops::zero(graph, prog, &outputs.lengths)?;
@@ -77,8 +87,12 @@ fn shard_steps(
     let hulls = graph.variable("hulls", [batch, shards, 4])?;
     prog.add(Program::write_undef(&all_lanes));
     for shard in plan.shards() {
-        let lanes = place(graph, &all_lanes, &shard)?.slice(0..Load::lane_words(shard.boxes.len()))?;
-        let (hull, record) = (place(graph, &hulls, &shard)?, place(graph, &messages.records, &shard)?);
+        let lanes =
+            place(graph, &all_lanes, &shard)?.slice(0..Load::lane_words(shard.boxes.len()))?;
+        let (hull, record) = (
+            place(graph, &hulls, &shard)?,
+            place(graph, &messages.records, &shard)?,
+        );
 
         let (boxes, scores) = (shard.of(&operands.boxes)?, shard.of(&operands.scores)?);
         let first_box = shard.boxes.start as u32;
@@ -98,7 +112,17 @@ fn shard_steps(
         graph.add_vertex(
             suppress,
             shard.tile,
-            Suppress { winner, boxes, scores, lanes, hull, record, first_box, rules, pace },
+            Suppress {
+                winner,
+                boxes,
+                scores,
+                lanes,
+                hull,
+                record,
+                first_box,
+                rules,
+                pace,
+            },
         )?;
     }
     Ok([load, suppress])
@@ -111,11 +135,19 @@ fn place<T: Element>(graph: &mut Graph, variable: &Tensor<T>, shard: &Shard) -> 
     Ok(row)
 }
 
-fn select(graph: &mut Graph, plan: &Plan, messages: &Messages, lengths: &Tensor<i32>) -> Result<ComputeSet> {
+fn select(
+    graph: &mut Graph,
+    plan: &Plan,
+    messages: &Messages,
+    lengths: &Tensor<i32>,
+) -> Result<ComputeSet> {
     let step = graph.compute_set("select");
     for entry in 0..plan.shape.batch {
-        let (winner, live, tile) =
-            (messages.winners.index(entry)?, messages.live.index(entry)?, plan.leader(entry));
+        let (winner, live, tile) = (
+            messages.winners.index(entry)?,
+            messages.live.index(entry)?,
+            plan.leader(entry),
+        );
         graph.map_to_tile(&winner, tile)?;
         graph.map_to_tile(&live, tile)?;
         let vertex = Select {
@@ -138,7 +170,13 @@ fn fetch(
     operands: &Operands,
     winners: &Tensor<u32>,
 ) -> Result<ComputeSet> {
-    let words = Tensor::concat(&[operands.boxes.reinterpret::<u32>()?, operands.classes.reinterpret()?], 2)?;
+    let words = Tensor::concat(
+        &[
+            operands.boxes.reinterpret::<u32>()?,
+            operands.classes.reinterpret()?,
+        ],
+        2,
+    )?;
     let rows = words.dim_shuffle([0, 2, 1])?;
     let copy = graph.variable::<u32>("gather_copy", rows.shape())?;
     prog.add(Program::copy(&rows, &copy));
@@ -147,11 +185,25 @@ fn fetch(
     for entry in 0..plan.shape.batch {
         let winner = winners.index(entry)?;
         for number in 0..copy.shape()[1] {
-            let (row, tile) = (copy.index(entry)?.index(number)?, plan.gather_tile(entry, number));
+            let (row, tile) = (
+                copy.index(entry)?.index(number)?,
+                plan.gather_tile(entry, number),
+            );
             graph.map_to_tile(&row, tile)?;
-            let (key, word) =
-                (winner.slice(0..Record::KEY_WORDS)?, winner.index(Record::KEY_WORDS + number)?);
-            graph.add_vertex(step, tile, Fetch { key, row, word, rules: plan.rules })?;
+            let (key, word) = (
+                winner.slice(0..Record::KEY_WORDS)?,
+                winner.index(Record::KEY_WORDS + number)?,
+            );
+            graph.add_vertex(
+                step,
+                tile,
+                Fetch {
+                    key,
+                    row,
+                    word,
+                    rules: plan.rules,
+                },
+            )?;
         }
     }
     Ok(step)

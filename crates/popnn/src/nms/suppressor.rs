@@ -5,7 +5,8 @@
 
 use ndarray::{ArrayView, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut3, Axis, Dimension};
 use poplar_sim::{
-    DType, Element, Engine, Graph, HostRead, HostWrite, Io, Options, Result, Sequence, Target, Tensor,
+    DType, Element, Engine, Graph, HostRead, HostWrite, Io, Options, Result, Sequence, Target,
+    Tensor,
 };
 
 use super::{Inputs, NmsParams, Shape, nms};
@@ -74,7 +75,13 @@ impl Suppressor {
     /// If a parameter is out of range.
     pub fn on(target: Target, options: Options, params: NmsParams) -> Result<Self> {
         params.check()?;
-        Ok(Self { params, target, options, graphs: Cache::new(), staging: Default::default() })
+        Ok(Self {
+            params,
+            target,
+            options,
+            graphs: Cache::new(),
+            staging: Default::default(),
+        })
     }
 
     /// The picks among `[n, 4]` boxes, best first. The scores are `[n]`, or `[n, classes]` for multi-class
@@ -87,7 +94,11 @@ impl Suppressor {
         boxes: ArrayView2<'_, T>,
         scores: ArrayView<'_, T, D>,
     ) -> Result<Vec<Detection>> {
-        let mut batch = self.filter_batch(boxes.insert_axis(Axis(0)), scores.insert_axis(Axis(0)), None)?;
+        let mut batch = self.filter_batch(
+            boxes.insert_axis(Axis(0)),
+            scores.insert_axis(Axis(0)),
+            None,
+        )?;
         Ok(batch.swap_remove(0))
     }
 
@@ -102,8 +113,11 @@ impl Suppressor {
         classes: ArrayView1<'_, i32>,
     ) -> Result<Vec<Detection>> {
         let classes = Some(classes.insert_axis(Axis(0)));
-        let mut batch =
-            self.filter_batch(boxes.insert_axis(Axis(0)), scores.insert_axis(Axis(0)), classes)?;
+        let mut batch = self.filter_batch(
+            boxes.insert_axis(Axis(0)),
+            scores.insert_axis(Axis(0)),
+            classes,
+        )?;
         Ok(batch.swap_remove(0))
     }
 
@@ -117,11 +131,22 @@ impl Suppressor {
         scores: ArrayView<'_, T, D>,
         classes: Option<ArrayView2<'_, i32>>,
     ) -> Result<Vec<Vec<Detection>>> {
-        let exact =
-            Shape::of(boxes.shape(), scores.shape(), classes.as_ref().map(|classes| classes.shape()))?;
-        let exact = Shape { box_type: T::DTYPE, score_type: T::DTYPE, ..exact };
+        let exact = Shape::of(
+            boxes.shape(),
+            scores.shape(),
+            classes.as_ref().map(|classes| classes.shape()),
+        )?;
+        let exact = Shape {
+            box_type: T::DTYPE,
+            score_type: T::DTYPE,
+            ..exact
+        };
         exact.check()?;
-        let padded = Shape { batch: exact.batch.next_power_of_two(), boxes: bucket(exact.boxes), ..exact };
+        let padded = Shape {
+            batch: exact.batch.next_power_of_two(),
+            boxes: bucket(exact.boxes),
+            ..exact
+        };
 
         let build = |shape: &Shape| Compiled::new(&self.target, &self.options, shape, &self.params);
         let (shape, compiled) = self.graphs.serve(exact, padded, build)?;
@@ -137,7 +162,9 @@ impl Suppressor {
             io = io.output(handle, words);
         }
         compiled.engine.run_with(io)?;
-        Ok((0..exact.batch).map(|entry| compiled.detections(entry)).collect())
+        Ok((0..exact.batch)
+            .map(|entry| compiled.detections(entry))
+            .collect())
     }
 
     /// The graphs that have been compiled so far.
@@ -147,7 +174,10 @@ impl Suppressor {
 
     /// The threads that its engines have started. Small calls start none.
     pub fn helper_threads(&self) -> usize {
-        self.graphs.values().map(|compiled| compiled.engine.helper_threads()).sum()
+        self.graphs
+            .values()
+            .map(|compiled| compiled.engine.helper_threads())
+            .sum()
     }
 }
 
@@ -162,23 +192,40 @@ impl std::fmt::Debug for Suppressor {
 
 impl Compiled {
     fn new(target: &Target, options: &Options, shape: &Shape, params: &NmsParams) -> Result<Self> {
-        let params = NmsParams { max_detections: params.max_detections.min(shape.scores()), ..*params };
+        let params = NmsParams {
+            max_detections: params.max_detections.min(shape.scores()),
+            ..*params
+        };
         let (mut graph, mut prog) = (Graph::new(target.clone()), Sequence::new());
         let inputs = Inputs::new(&mut graph, shape, &params)?;
         let kept = nms(&mut graph, &mut prog, &inputs, &params)?;
 
         let (lengths, indices) = (kept.lengths.untyped(), kept.indices.untyped());
         let classes = kept.classes.map(|classes| ("classes", classes.untyped()));
-        let named =
-            [("lengths", lengths), ("indices", indices), ("scores", kept.scores), ("boxes", kept.boxes)];
+        let named = [
+            ("lengths", lengths),
+            ("indices", indices),
+            ("scores", kept.scores),
+            ("boxes", kept.boxes),
+        ];
         let read = |(name, tensor): (&str, Tensor)| {
             let is_half = tensor.dtype() == DType::F16;
-            let wide =
-                if is_half { popops::cast(&mut graph, &mut prog, &tensor, DType::F32)? } else { tensor };
-            Ok((graph.host_read(name, &wide.reinterpret()?)?, zeroed(wide.len())?))
+            let wide = if is_half {
+                popops::cast(&mut graph, &mut prog, &tensor, DType::F32)?
+            } else {
+                tensor
+            };
+            Ok((
+                graph.host_read(name, &wide.reinterpret()?)?,
+                zeroed(wide.len())?,
+            ))
         };
         Ok(Self {
-            results: named.into_iter().chain(classes).map(read).collect::<Result<_>>()?,
+            results: named
+                .into_iter()
+                .chain(classes)
+                .map(read)
+                .collect::<Result<_>>()?,
             slots: params.max_detections,
             boxes: graph.host_write("boxes", &inputs.boxes)?,
             scores: graph.host_write("scores", &inputs.scores)?,
@@ -194,11 +241,17 @@ impl Compiled {
         let [lengths, indices, scores, boxes] = [0, 1, 2, 3].map(|result| &self.results[result].1);
         let detection = |slot: usize| Detection {
             index: indices[slot] as usize,
-            class: self.results.get(4).map_or(0, |(_, classes)| classes[slot] as i32),
+            class: self
+                .results
+                .get(4)
+                .map_or(0, |(_, classes)| classes[slot] as i32),
             score: f32::from_bits(scores[slot]),
             coordinates: boxes.as_chunks().0[slot].map(f32::from_bits),
         };
-        (entry * self.slots..).take(lengths[entry] as usize).map(detection).collect()
+        (entry * self.slots..)
+            .take(lengths[entry] as usize)
+            .map(detection)
+            .collect()
     }
 }
 
@@ -210,10 +263,17 @@ fn bytes_of<'a, 'b: 'a, T: Element, D: Dimension>(
     copy: &'a mut Vec<u32>,
 ) -> Result<&'a [u8]> {
     let (batch, boxes) = (array.shape()[0], array.shape()[1]);
-    if let Some(elements) = array.to_slice().filter(|_| (batch, boxes) == (shape.batch, shape.boxes)) {
+    if let Some(elements) = array
+        .to_slice()
+        .filter(|_| (batch, boxes) == (shape.batch, shape.boxes))
+    {
         return Ok(bytemuck::cast_slice(elements));
     }
-    let array = if array.ndim() == 2 { array.into_dyn().insert_axis(Axis(2)) } else { array.into_dyn() };
+    let array = if array.ndim() == 2 {
+        array.into_dyn().insert_axis(Axis(2))
+    } else {
+        array.into_dyn()
+    };
     let padded = [shape.batch, shape.boxes, array.shape()[2]];
     let bytes = padded.iter().product::<usize>() * size_of::<T>();
     let words = bytes.div_ceil(4);
@@ -226,7 +286,9 @@ fn bytes_of<'a, 'b: 'a, T: Element, D: Dimension>(
     let mut rows = ArrayViewMut3::from_shape(padded, bytemuck::cast_slice_mut(copy))
         .expect("the copy is as long as the shape");
     for (entry, from) in array.outer_iter().enumerate() {
-        rows.index_axis_mut(Axis(0), entry).slice_axis_mut(Axis(0), (..boxes).into()).assign(&from);
+        rows.index_axis_mut(Axis(0), entry)
+            .slice_axis_mut(Axis(0), (..boxes).into())
+            .assign(&from);
     }
     Ok(&bytemuck::cast_slice(copy)[..bytes])
 }

@@ -37,7 +37,12 @@ use crate::expr::{self, _1, Expr};
 /// If the expression does not [suit the inputs' types](Expr::result_type), or their shapes do not broadcast.
 /// The run fails with an [`ArithmeticError`](crate::ArithmeticError) on an integer division by zero, or a
 /// trap.
-pub fn map(graph: &mut Graph, prog: &mut Sequence, expr: &Expr, inputs: &[&Tensor]) -> Result<Tensor> {
+pub fn map(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    expr: &Expr,
+    inputs: &[&Tensor],
+) -> Result<Tensor> {
     Ok(map_many(graph, prog, std::slice::from_ref(expr), inputs)?.remove(0))
 }
 
@@ -58,7 +63,12 @@ pub fn map_many(
 ///
 /// # Errors
 /// As [`map_into`].
-pub fn map_in_place(graph: &mut Graph, prog: &mut Sequence, expr: &Expr, inputs: &[&Tensor]) -> Result<()> {
+pub fn map_in_place(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    expr: &Expr,
+    inputs: &[&Tensor],
+) -> Result<()> {
     require!(!inputs.is_empty(), "map", "there is no input to write over");
     map_into(graph, prog, expr, inputs, inputs[0])
 }
@@ -96,21 +106,43 @@ pub fn map_many_into(
 ///
 /// # Errors
 /// If the tensor belongs to another graph.
-pub fn cast(graph: &mut Graph, prog: &mut Sequence, input: &Tensor, dtype: DType) -> Result<Tensor> {
-    Ok(map_new(&mut graph.scope("cast"), prog, &[expr::cast(_1, dtype)], &[input])?.remove(0))
+pub fn cast(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    input: &Tensor,
+    dtype: DType,
+) -> Result<Tensor> {
+    Ok(map_new(
+        &mut graph.scope("cast"),
+        prog,
+        &[expr::cast(_1, dtype)],
+        &[input],
+    )?
+    .remove(0))
 }
 
 /// [`cast`] into a given tensor, to its type.
 ///
 /// # Errors
 /// As [`map_into`].
-pub fn cast_into(graph: &mut Graph, prog: &mut Sequence, input: &Tensor, output: &Tensor) -> Result<()> {
+pub fn cast_into(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    input: &Tensor,
+    output: &Tensor,
+) -> Result<()> {
     if input.dtype() == output.dtype() {
         graph.check_writeable("cast", output)?;
         prog.add(Program::copy(&input.broadcast_to(output.shape())?, output));
         return Ok(());
     }
-    map_given(&mut graph.scope("cast"), prog, &[expr::cast(_1, output.dtype())], &[input], &[output])
+    map_given(
+        &mut graph.scope("cast"),
+        prog,
+        &[expr::cast(_1, output.dtype())],
+        &[input],
+        &[output],
+    )
 }
 
 fn map_new(
@@ -120,10 +152,22 @@ fn map_new(
     inputs: &[&Tensor],
 ) -> Result<Vec<Tensor>> {
     let input_types: Vec<_> = inputs.iter().map(|input| input.dtype()).collect();
-    let types = exprs.iter().map(|expr| expr.result_type(&input_types)).collect::<Result<Vec<_>, _>>()?;
-    let used: Vec<_> = used_inputs(exprs).into_iter().map(|index| inputs[index]).collect();
+    let types = exprs
+        .iter()
+        .map(|expr| expr.result_type(&input_types))
+        .collect::<Result<Vec<_>, _>>()?;
+    let used: Vec<_> = used_inputs(exprs)
+        .into_iter()
+        .map(|index| inputs[index])
+        .collect();
     let outputs = new_outputs(graph, &types, &broadcast_shape(&used)?, &used)?;
-    vertices::add(graph, prog, exprs, inputs, &outputs.iter().collect::<Vec<_>>())?;
+    vertices::add(
+        graph,
+        prog,
+        exprs,
+        inputs,
+        &outputs.iter().collect::<Vec<_>>(),
+    )?;
     Ok(outputs)
 }
 
@@ -144,8 +188,16 @@ fn map_given(
     for (i, output) in outputs.iter().enumerate() {
         graph.check_writeable("map", output)?;
         let (shape, first) = (output.shape(), outputs[0].shape());
-        require!(shape == first, "map", "the outputs differ in shape: {first:?} and {shape:?}");
-        require!(!outputs[..i].iter().any(|earlier| earlier.overlaps(output)), "map", "two outputs overlap");
+        require!(
+            shape == first,
+            "map",
+            "the outputs differ in shape: {first:?} and {shape:?}"
+        );
+        require!(
+            !outputs[..i].iter().any(|earlier| earlier.overlaps(output)),
+            "map",
+            "two outputs overlap"
+        );
     }
     vertices::add(graph, prog, exprs, inputs, outputs)
 }

@@ -43,11 +43,17 @@ pub(super) fn new_outputs(
         // An input with no tiles yet, or with some outside a virtual graph, cannot be followed.
         if let (false, Ok(regions)) = (input.contains_aliases(), graph.regions(&input)) {
             let shares = regions.chunk_by(|a, b| a.tile() == b.tile());
-            let fullest = shares.clone().map(|share| share.iter().map(Region::len).sum::<usize>()).max();
+            let fullest = shares
+                .clone()
+                .map(|share| share.iter().map(Region::len).sum::<usize>())
+                .max();
             candidates.push(((fullest, Reverse(shares.count()), regions.len()), input));
         }
     }
-    let mut model = candidates.into_iter().min_by_key(|&(rank, _)| rank).map(|(_, input)| input);
+    let mut model = candidates
+        .into_iter()
+        .min_by_key(|&(rank, _)| rank)
+        .map(|(_, input)| input);
     let mut outputs = Vec::new();
     for &dtype in types {
         outputs.push(match &model {
@@ -71,7 +77,10 @@ pub(super) struct Operand {
 
 impl Operand {
     pub(super) fn new(input: &Tensor, shape: &[usize]) -> Result<Self> {
-        Ok(Self { tensor: input.broadcast_to(shape)?.unbroadcast(), shape: shape.to_vec() })
+        Ok(Self {
+            tensor: input.broadcast_to(shape)?.unbroadcast(),
+            shape: shape.to_vec(),
+        })
     }
 
     /// Whether it has an element for each of the output's.
@@ -87,7 +96,13 @@ impl Operand {
     /// The lengths of the output's rows at whose ends the input changes between moving and repeating.
     pub(super) fn row_lens(&self) -> Vec<usize> {
         let (mut lens, mut len, mut inner_repeats) = (Vec::new(), 1, None);
-        for (&size, &own) in self.shape.iter().zip(self.tensor.shape()).rev().filter(|(size, _)| **size > 1) {
+        for (&size, &own) in self
+            .shape
+            .iter()
+            .zip(self.tensor.shape())
+            .rev()
+            .filter(|(size, _)| **size > 1)
+        {
             if inner_repeats.replace(own == 1) == Some(own != 1) {
                 lens.push(len);
             }
@@ -110,10 +125,19 @@ impl Operand {
     /// have been split at every one of [`Self::row_lens`], so that each of its loops has one stride here.
     pub(super) fn share(&self, region: &Region) -> Result<(Tensor, Pattern)> {
         let start = self.position(region.start());
-        let stride_of =
-            |stride| self.position(region.start().wrapping_add_signed(stride)) as isize - start as isize;
-        let mut loops: Vec<_> = region.dims().map(|dim| (dim.size, stride_of(dim.stride))).collect();
-        let pattern = Pattern::new(loops.iter().rev().map(|&(turns, stride)| (turns, stride == 0)));
+        let stride_of = |stride| {
+            self.position(region.start().wrapping_add_signed(stride)) as isize - start as isize
+        };
+        let mut loops: Vec<_> = region
+            .dims()
+            .map(|dim| (dim.size, stride_of(dim.stride)))
+            .collect();
+        let pattern = Pattern::new(
+            loops
+                .iter()
+                .rev()
+                .map(|&(turns, stride)| (turns, stride == 0)),
+        );
         loops.retain(|&(_, stride)| stride != 0);
         Ok((self.tensor.strided(start, loops)?, pattern))
     }

@@ -23,7 +23,9 @@ pub(super) fn add(
         "map",
         "{nodes} values and operations are more than the limit of {MAX_NODES}"
     );
-    let Some(&model) = outputs.first() else { return Ok(()) };
+    let Some(&model) = outputs.first() else {
+        return Ok(());
+    };
     let mut steps = Sequence::new();
     let fields = Fields::new(graph, &mut steps, exprs, inputs, outputs)?;
     let kernel = fields.compile(graph.target(), exprs, inputs)?;
@@ -35,10 +37,17 @@ pub(super) fn add(
         row_lens.sort_unstable_by(|a, b| b.cmp(a));
         row_lens.dedup();
         for len in row_lens {
-            regions = regions.iter().flat_map(|region| region.split_at_rows(len)).collect();
+            regions = regions
+                .iter()
+                .flat_map(|region| region.split_at_rows(len))
+                .collect();
         }
         for region in &regions {
-            graph.add_vertex(step, region.tile(), fields.broadcasting_vertex(&kernel, region)?)?;
+            graph.add_vertex(
+                step,
+                region.tile(),
+                fields.broadcasting_vertex(&kernel, region)?,
+            )?;
         }
     } else {
         for (tile, batch) in batches(&regions) {
@@ -68,11 +77,15 @@ impl<'a> Fields<'a> {
         inputs: &[&Tensor],
         outputs: &[&'a Tensor],
     ) -> Result<Self> {
-        let (mut operands, mut sources, mut aliases) = (Vec::new(), vec![None; inputs.len()], Vec::new());
+        let (mut operands, mut sources, mut aliases) =
+            (Vec::new(), vec![None; inputs.len()], Vec::new());
         // An input that is not there is reported when the expression is compiled.
         for &index in used_inputs(exprs).range(..inputs.len()) {
             let mut operand = Operand::new(inputs[index], outputs[0].shape())?;
-            if let Some(output) = outputs.iter().position(|output| output.overlaps(&operand.tensor)) {
+            if let Some(output) = outputs
+                .iter()
+                .position(|output| output.overlaps(&operand.tensor))
+            {
                 let same_type = operand.tensor.dtype() == outputs[output].dtype();
                 if same_type
                     && operand.is_full()
@@ -102,7 +115,12 @@ impl<'a> Fields<'a> {
             sources[index] = row.map(|row| Source::Output(row as u16));
         }
         let first_updated = outputs.partition_point(|&(number, _)| !is_updated(number));
-        Ok(Self { inputs: operands, outputs, first_updated, sources })
+        Ok(Self {
+            inputs: operands,
+            outputs,
+            first_updated,
+            sources,
+        })
     }
 
     fn compile(&self, target: &Target, exprs: &[Expr], inputs: &[&Tensor]) -> Result<Kernel> {
@@ -125,15 +143,29 @@ impl<'a> Fields<'a> {
 
     fn plain_vertex(&self, kernel: &Kernel, regions: &[Region]) -> Result<Map> {
         let share = |input: &Operand| {
-            if input.is_full() { input.tensor.take_all(regions) } else { Ok(input.tensor.clone()) }
+            if input.is_full() {
+                input.tensor.take_all(regions)
+            } else {
+                Ok(input.tensor.clone())
+            }
         };
-        self.vertex(kernel, regions, self.inputs.iter().map(share).collect::<Result<_>>()?, Arc::default())
+        self.vertex(
+            kernel,
+            regions,
+            self.inputs.iter().map(share).collect::<Result<_>>()?,
+            Arc::default(),
+        )
     }
 
     fn broadcasting_vertex(&self, kernel: &Kernel, region: &Region) -> Result<Map> {
         let shares = self.inputs.iter().map(|input| input.share(region));
         let (inputs, patterns): (Vec<_>, Vec<_>) = shares.collect::<Result<_>>()?;
-        self.vertex(kernel, std::slice::from_ref(region), inputs.into_iter().collect(), patterns.into())
+        self.vertex(
+            kernel,
+            std::slice::from_ref(region),
+            inputs.into_iter().collect(),
+            patterns.into(),
+        )
     }
 
     fn vertex(
@@ -144,7 +176,10 @@ impl<'a> Fields<'a> {
         patterns: Arc<[Pattern]>,
     ) -> Result<Map> {
         let shares = |outputs: &[(usize, &Tensor)]| {
-            outputs.iter().map(|(_, output)| output.take_all(regions)).collect::<Result<_>>()
+            outputs
+                .iter()
+                .map(|(_, output)| output.take_all(regions))
+                .collect::<Result<_>>()
         };
         let (fresh, updated) = self.outputs.split_at(self.first_updated);
         let len = regions.iter().map(Region::len).sum();

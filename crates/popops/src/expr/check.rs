@@ -21,17 +21,30 @@ pub struct ExprError {
 /// What is wrong with a node of an expression.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the messages describe the variants and their fields")]
+#[allow(
+    missing_docs,
+    reason = "the messages describe the variants and their fields"
+)]
 pub enum Problem {
     #[error("`_{number}` names no input: they count from `_1`, and there are {inputs}")]
     NoSuchInput { number: usize, inputs: usize },
     #[error("`{operation}` has operands of types {left} and {right}; convert one with `cast`")]
-    MixedTypes { operation: &'static str, left: DType, right: DType },
+    MixedTypes {
+        operation: &'static str,
+        left: DType,
+        right: DType,
+    },
     #[error("`{operation}` takes {takes}, not {found}; convert the operand with `cast`")]
-    WrongType { operation: &'static str, takes: Domain, found: DType },
+    WrongType {
+        operation: &'static str,
+        takes: Domain,
+        found: DType,
+    },
     #[error("a condition must be bool, not {found}; compare it with something, or `cast` it")]
     ConditionType { found: DType },
-    #[error("{literal} is not a value of {dtype}, the type that it must take here; `cast` its neighbour")]
+    #[error(
+        "{literal} is not a value of {dtype}, the type that it must take here; `cast` its neighbour"
+    )]
     LiteralType { literal: Literal, dtype: DType },
     #[error("the expression is too long: the limit is {MAX_NODES} values and operations")]
     TooLong,
@@ -55,7 +68,14 @@ impl Expr {
     /// it does not take, has a literal that is not a value of its type, or is past [`MAX_NODES`].
     pub fn result_type(&self, inputs: &[DType]) -> Result<DType, ExprError> {
         // Only the types matter here, so every input may come from one row.
-        Ok(lower(self, inputs, None, &|_| Source::Input(0), &mut KernelBuilder::default())?.dtype())
+        Ok(lower(
+            self,
+            inputs,
+            None,
+            &|_| Source::Input(0),
+            &mut KernelBuilder::default(),
+        )?
+        .dtype())
     }
 }
 
@@ -70,12 +90,18 @@ pub(crate) fn lower(
 ) -> Result<Value, ExprError> {
     let nodes = &expr.postfix[..];
     if nodes.len() > MAX_NODES {
-        return Err(ExprError { node: MAX_NODES, problem: Problem::TooLong });
+        return Err(ExprError {
+            node: MAX_NODES,
+            problem: Problem::TooLong,
+        });
     }
     let types = infer(nodes, inputs, wanted)?;
     let mut stack = Vec::new();
     for (index, (&node, &dtype)) in nodes.iter().zip(&types).enumerate() {
-        let fail = |problem| ExprError { node: index, problem };
+        let fail = |problem| ExprError {
+            node: index,
+            problem,
+        };
         if !node.domain().contains(dtype) {
             return Err(fail(Problem::WrongType {
                 operation: node.name(),
@@ -87,15 +113,19 @@ pub(crate) fn lower(
         let value = match (node, &stack[first..]) {
             (Node::Placeholder(number), []) => builder.read(source(number - 1), dtype),
             (Node::Literal(literal), []) => {
-                let bits = literal.to_bits(dtype).ok_or(fail(Problem::LiteralType { literal, dtype }))?;
+                let bits = literal
+                    .to_bits(dtype)
+                    .ok_or(fail(Problem::LiteralType { literal, dtype }))?;
                 builder.constant(dtype, bits)
             }
             (Node::Cast(to), &[x]) => builder.cast(x, to),
             (Node::Unary(op), &[x]) => builder.unary(op, x),
-            (Node::Binary(BinaryOp::Pow), &[x, exponent]) => match simple_power(nodes[index - 1], dtype) {
-                Some(op) => builder.unary(op, x),
-                None => builder.binary(BinaryOp::Pow, x, exponent),
-            },
+            (Node::Binary(BinaryOp::Pow), &[x, exponent]) => {
+                match simple_power(nodes[index - 1], dtype) {
+                    Some(op) => builder.unary(op, x),
+                    None => builder.binary(BinaryOp::Pow, x, exponent),
+                }
+            }
             (Node::Binary(op), &[a, b]) => builder.binary(op, a, b),
             (Node::Select, &[a, b, condition]) => builder.select(a, b, condition),
             (Node::Clamp, &[x, low, high]) => {
@@ -141,7 +171,10 @@ struct Inference {
 impl Inference {
     /// Gives a type to the open nodes of the parts, which are the latest ones.
     fn settle(&mut self, parts: &[Part], dtype: DType) {
-        let first = parts.iter().find_map(|part| part.open).unwrap_or(self.open.len());
+        let first = parts
+            .iter()
+            .find_map(|part| part.open)
+            .unwrap_or(self.open.len());
         for node in self.open.drain(first..) {
             self.types[node] = dtype;
         }
@@ -149,18 +182,31 @@ impl Inference {
 
     /// Joins operands that must share a type. The result stays open if they all are.
     fn unify(&mut self, node: Node, operands: &[Part]) -> Result<Part, Problem> {
-        let mut typed = operands.iter().filter(|part| part.open.is_none()).map(|part| part.dtype);
+        let mut typed = operands
+            .iter()
+            .filter(|part| part.open.is_none())
+            .map(|part| part.dtype);
         let Some(left) = typed.next() else {
             let float = node.domain() == Domain::Floats
                 || node == Node::Unary(UnaryOp::Sqrt)
                 || operands.iter().any(|part| part.dtype == DType::F32);
-            return Ok(Part { dtype: if float { DType::F32 } else { DType::I32 }, open: operands[0].open });
+            return Ok(Part {
+                dtype: if float { DType::F32 } else { DType::I32 },
+                open: operands[0].open,
+            });
         };
         if let Some(right) = typed.find(|&right| right != left) {
-            return Err(Problem::MixedTypes { operation: node.name(), left, right });
+            return Err(Problem::MixedTypes {
+                operation: node.name(),
+                left,
+                right,
+            });
         }
         self.settle(operands, left);
-        Ok(Part { dtype: left, open: None })
+        Ok(Part {
+            dtype: left,
+            open: None,
+        })
     }
 
     /// Types one node, given its operands, and returns the part that it completes.
@@ -170,13 +216,26 @@ impl Inference {
         let mut part = match node {
             Node::Placeholder(number) => match inputs.get(number.wrapping_sub(1)) {
                 Some(&dtype) => typed(dtype),
-                None => return Err(Problem::NoSuchInput { number, inputs: inputs.len() }),
+                None => {
+                    return Err(Problem::NoSuchInput {
+                        number,
+                        inputs: inputs.len(),
+                    });
+                }
             },
             Node::Literal(Literal::Bool(_)) => typed(DType::Bool),
-            Node::Literal(Literal::Int(_)) => Part { dtype: DType::I32, open },
-            Node::Literal(Literal::Float(_)) => Part { dtype: DType::F32, open },
+            Node::Literal(Literal::Int(_)) => Part {
+                dtype: DType::I32,
+                open,
+            },
+            Node::Literal(Literal::Float(_)) => Part {
+                dtype: DType::F32,
+                open,
+            },
             Node::Select if operands[2].open.is_some() || operands[2].dtype != DType::Bool => {
-                return Err(Problem::ConditionType { found: operands[2].dtype });
+                return Err(Problem::ConditionType {
+                    found: operands[2].dtype,
+                });
             }
             Node::Select => self.unify(node, &operands[..2])?,
             _ => self.unify(node, operands)?,
@@ -208,13 +267,19 @@ impl Inference {
 
 /// The type that each node works in: that of its operands, or of a leaf itself.
 fn infer(nodes: &[Node], inputs: &[DType], wanted: Option<DType>) -> Result<Vec<DType>, ExprError> {
-    let mut inference = Inference { types: Vec::with_capacity(nodes.len()), open: Vec::new() };
+    let mut inference = Inference {
+        types: Vec::with_capacity(nodes.len()),
+        open: Vec::new(),
+    };
     let mut stack = Vec::new();
     for (index, &node) in nodes.iter().enumerate() {
         let first = stack.len() - node.arity();
         let part = inference.visit(node, &stack[first..], inputs);
         stack.truncate(first);
-        stack.push(part.map_err(|problem| ExprError { node: index, problem })?);
+        stack.push(part.map_err(|problem| ExprError {
+            node: index,
+            problem,
+        })?);
     }
     inference.settle(&stack, wanted.unwrap_or(stack[0].dtype));
     Ok(inference.types)

@@ -88,18 +88,28 @@ pub struct Expr {
 }
 
 /// The first operand.
-pub const _1: Expr = Expr { postfix: Cow::Borrowed(&[Node::Placeholder(1)]) };
+pub const _1: Expr = Expr {
+    postfix: Cow::Borrowed(&[Node::Placeholder(1)]),
+};
 /// The second operand.
-pub const _2: Expr = Expr { postfix: Cow::Borrowed(&[Node::Placeholder(2)]) };
+pub const _2: Expr = Expr {
+    postfix: Cow::Borrowed(&[Node::Placeholder(2)]),
+};
 /// The third operand.
-pub const _3: Expr = Expr { postfix: Cow::Borrowed(&[Node::Placeholder(3)]) };
+pub const _3: Expr = Expr {
+    postfix: Cow::Borrowed(&[Node::Placeholder(3)]),
+};
 /// The fourth operand. [`Expr::placeholder`] names later ones.
-pub const _4: Expr = Expr { postfix: Cow::Borrowed(&[Node::Placeholder(4)]) };
+pub const _4: Expr = Expr {
+    postfix: Cow::Borrowed(&[Node::Placeholder(4)]),
+};
 
 impl Expr {
     /// The operand with this number, counted from 1.
     pub fn placeholder(number: usize) -> Self {
-        Self { postfix: vec![Node::Placeholder(number)].into() }
+        Self {
+            postfix: vec![Node::Placeholder(number)].into(),
+        }
     }
 
     /// Applies an operation chosen at run time.
@@ -137,7 +147,9 @@ impl Expr {
 
 impl<T: Into<Literal>> From<T> for Expr {
     fn from(value: T) -> Self {
-        Self { postfix: vec![Node::Literal(value.into())].into() }
+        Self {
+            postfix: vec![Node::Literal(value.into())].into(),
+        }
     }
 }
 

@@ -32,7 +32,11 @@ pub(super) fn tasks(input: &Canonical, tiles: usize) -> Vec<Task> {
         shares.push(share);
     }
     let count = shares.len();
-    shares.into_iter().enumerate().map(|(i, share)| Task::new(i * tiles / count, share)).collect()
+    shares
+        .into_iter()
+        .enumerate()
+        .map(|(i, share)| Task::new(i * tiles / count, share))
+        .collect()
 }
 
 /// Halves a pattern until its parts have at most `size` elements, keeping runs of memory long.
@@ -42,12 +46,18 @@ fn split(pattern: Pattern, size: usize, parts: &mut Vec<Pattern>) {
     let halves = if pattern.len() <= size {
         return parts.push(pattern);
     } else if batch > 1 {
-        [pattern.entries(0..batch / 2), pattern.entries(batch / 2..batch)]
+        [
+            pattern.entries(0..batch / 2),
+            pattern.entries(batch / 2..batch),
+        ]
     } else if columns.len() == 1 || has_rows_to_spare {
         pattern.halve_depth()
     } else {
         let middle = columns.start + columns.len() / 2;
-        [pattern.slice(columns.start..middle), pattern.slice(middle..columns.end)]
+        [
+            pattern.slice(columns.start..middle),
+            pattern.slice(middle..columns.end),
+        ]
     };
     halves.into_iter().for_each(|half| split(half, size, parts));
 }

@@ -28,42 +28,88 @@ impl Canonical {
     /// `reduced` has a flag for each axis.
     pub(super) fn new(graph: &Graph, input: &Tensor, reduced: &[bool]) -> Result<Self> {
         let flat = input.flatten();
-        let address = |at: usize| Ok::<_, poplar_sim::Error>(graph.regions(&flat.index(at)?)?[0].address());
+        let address =
+            |at: usize| Ok::<_, poplar_sim::Error>(graph.regions(&flat.index(at)?)?[0].address());
         let (mut axes, mut view, mut step) = (Vec::new(), input.clone(), input.len());
         for (index, (&size, &reduced)) in input.shape().iter().zip(reduced).enumerate() {
             let mut memory_stride = 0;
             step /= size.max(1);
             if size > 1 && step > 0 {
                 let (first, second) = (address(0)?, address(step)?);
-                memory_stride = if first.0 == second.0 { second.1 as isize - first.1 as isize } else { 0 };
+                memory_stride = if first.0 == second.0 {
+                    second.1 as isize - first.1 as isize
+                } else {
+                    0
+                };
             }
             if memory_stride < 0 {
                 view = view.reverse(index)?;
             }
-            axes.push(Axis { index, size, reduced, memory_stride });
+            axes.push(Axis {
+                index,
+                size,
+                reduced,
+                memory_stride,
+            });
         }
-        axes.sort_by_key(|axis| (!axis.reduced, axis.memory_stride != 0, -axis.memory_stride.abs()));
-        let elements = view.dim_shuffle(axes.iter().map(|axis| axis.index).collect::<Vec<_>>())?.flatten();
-        let count = |reduced| axes.iter().filter(|a| a.reduced == reduced).map(|a| a.size).product();
-        Ok(Self { elements, rows: count(true), columns: count(false), axes })
+        axes.sort_by_key(|axis| {
+            (
+                !axis.reduced,
+                axis.memory_stride != 0,
+                -axis.memory_stride.abs(),
+            )
+        });
+        let elements = view
+            .dim_shuffle(axes.iter().map(|axis| axis.index).collect::<Vec<_>>())?
+            .flatten();
+        let count = |reduced| {
+            axes.iter()
+                .filter(|a| a.reduced == reduced)
+                .map(|a| a.size)
+                .product()
+        };
+        Ok(Self {
+            elements,
+            rows: count(true),
+            columns: count(false),
+            axes,
+        })
     }
 
     /// The whole matrix as one nest of loops in memory order, taking each axis to be as regular as it starts.
     pub(super) fn loops(&self) -> Vec<RegionDim> {
         let (mut loops, mut stride) = (Vec::new(), self.elements.len());
-        for &Axis { size, reduced, memory_stride, .. } in self.axes.iter().filter(|axis| axis.size > 1) {
+        for &Axis {
+            size,
+            reduced,
+            memory_stride,
+            ..
+        } in self.axes.iter().filter(|axis| axis.size > 1)
+        {
             stride /= size;
             let memory_stride = memory_stride.unsigned_abs();
-            loops.push((reduced, RegionDim { size, stride: stride as isize, memory_stride }));
+            loops.push((
+                reduced,
+                RegionDim {
+                    size,
+                    stride: stride as isize,
+                    memory_stride,
+                },
+            ));
         }
         loops.dedup_by(|(inner_kind, inner), (outer_kind, outer)| {
-            let joins = inner_kind == outer_kind && outer.memory_stride == inner.memory_stride * inner.size;
+            let joins =
+                inner_kind == outer_kind && outer.memory_stride == inner.memory_stride * inner.size;
             if joins {
-                *outer = RegionDim { size: outer.size * inner.size, ..*inner };
+                *outer = RegionDim {
+                    size: outer.size * inner.size,
+                    ..*inner
+                };
             }
             joins
         });
-        loops.sort_by_key(|(_, dim)| (dim.memory_stride != 0, std::cmp::Reverse(dim.memory_stride)));
+        loops
+            .sort_by_key(|(_, dim)| (dim.memory_stride != 0, std::cmp::Reverse(dim.memory_stride)));
         loops.into_iter().map(|(_, dim)| dim).collect()
     }
 
@@ -71,8 +117,12 @@ impl Canonical {
     pub(super) fn by_column(&self, output: &Tensor) -> Result<Tensor> {
         let order = self.output_axes();
         let mut shape = vec![0; order.len()];
-        self.kept().zip(&order).for_each(|(axis, &position)| shape[position] = axis.size);
-        Ok(self.mirrored(output.reshape(shape)?.dim_shuffle(order)?)?.flatten())
+        self.kept()
+            .zip(&order)
+            .for_each(|(axis, &position)| shape[position] = axis.size);
+        Ok(self
+            .mirrored(output.reshape(shape)?.dim_shuffle(order)?)?
+            .flatten())
     }
 
     /// An unmapped output whose memory is in the order of the columns.
@@ -88,11 +138,16 @@ impl Canonical {
 
     /// The axis of the output that each kept axis is.
     fn output_axes(&self) -> Vec<usize> {
-        self.kept().map(|axis| self.kept().filter(|other| other.index < axis.index).count()).collect()
+        self.kept()
+            .map(|axis| self.kept().filter(|other| other.index < axis.index).count())
+            .collect()
     }
 
     fn mirrored(&self, tensor: Tensor) -> Result<Tensor> {
-        let mut backwards = self.kept().enumerate().filter(|(_, axis)| axis.memory_stride < 0);
+        let mut backwards = self
+            .kept()
+            .enumerate()
+            .filter(|(_, axis)| axis.memory_stride < 0);
         backwards.try_fold(tensor, |tensor, (position, _)| tensor.reverse(position))
     }
 }

@@ -66,7 +66,11 @@ pub fn reduce(
     input: &Tensor,
     params: &ReduceParams,
 ) -> Result<Tensor> {
-    let reduction = Reduction { input: input.clone(), params: params.clone(), output: None };
+    let reduction = Reduction {
+        input: input.clone(),
+        params: params.clone(),
+        output: None,
+    };
     Ok(reduce_many(graph, prog, &[reduction])?.remove(0))
 }
 
@@ -83,7 +87,11 @@ pub fn reduce_into(
     params: &ReduceParams,
     output: &Tensor,
 ) -> Result<()> {
-    let reduction = Reduction { input: input.clone(), params: params.clone(), output: Some(output.clone()) };
+    let reduction = Reduction {
+        input: input.clone(),
+        params: params.clone(),
+        output: Some(output.clone()),
+    };
     reduce_many(graph, prog, &[reduction]).map(drop)
 }
 
@@ -91,17 +99,25 @@ pub fn reduce_into(
 ///
 /// # Errors
 /// As [`reduce`] and [`reduce_into`], or if an output shares elements with any other tensor of the call.
-pub fn reduce_many(graph: &mut Graph, prog: &mut Sequence, reductions: &[Reduction]) -> Result<Vec<Tensor>> {
+pub fn reduce_many(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    reductions: &[Reduction],
+) -> Result<Vec<Tensor>> {
     let graph = &mut *graph.scope(OPERATION);
     check_independent(reductions)?;
     let mut supersteps = Supersteps::default();
-    let routed = reductions.iter().map(|reduction| prepare(graph, reduction, &mut supersteps));
+    let routed = reductions
+        .iter()
+        .map(|reduction| prepare(graph, reduction, &mut supersteps));
     let (outputs, routed): (Vec<_>, Vec<_>) = routed.collect::<Result<_>>()?;
 
     let mut steps = Vec::new();
     for i in 0..routed.iter().map(|one| one.stages.len()).max().unwrap_or(0) {
-        let mut names: Vec<_> =
-            routed.iter().filter_map(|one| Some(one.stages.get(i)?.kind.name())).collect();
+        let mut names: Vec<_> = routed
+            .iter()
+            .filter_map(|one| Some(one.stages.get(i)?.kind.name()))
+            .collect();
         names.sort_unstable();
         names.dedup();
         steps.push(graph.compute_set(&names.join("+")));
@@ -119,7 +135,11 @@ fn prepare<'a>(
     reduction: &'a Reduction,
     steps: &mut Supersteps,
 ) -> Result<(Tensor, Routed<'a>)> {
-    let Reduction { input, params, output } = reduction;
+    let Reduction {
+        input,
+        params,
+        output,
+    } = reduction;
     let reduced = params.reduced_axes(input)?;
     let types = params.types(input.dtype(), output.as_ref().map(Tensor::dtype))?;
     // The plan for `host` never looks at the mapping, so this is where a missing one is reported.
@@ -130,7 +150,11 @@ fn prepare<'a>(
     let output = match output {
         Some(output) => check_output(graph, input, &reduced, output).map(|()| output.clone())?,
         None => {
-            require!(!params.update, OPERATION, "there is no output to update; use `reduce_into`");
+            require!(
+                !params.update,
+                OPERATION,
+                "there is no output to update; use `reduce_into`"
+            );
             canonical.new_output(graph, types.output)?
         }
     };
@@ -139,21 +163,52 @@ fn prepare<'a>(
     let stages = route(graph, &canonical, types, mapped.then_some(&results), steps)?;
     Ok((
         output,
-        Routed { params, types, elements: canonical.elements, results, maps_results: !mapped, stages },
+        Routed {
+            params,
+            types,
+            elements: canonical.elements,
+            results,
+            maps_results: !mapped,
+            stages,
+        },
     ))
 }
 
 fn check_output(graph: &Graph, input: &Tensor, reduced: &[bool], output: &Tensor) -> Result<()> {
-    let kept = input.shape().iter().zip(reduced).filter(|&(_, &reduced)| !reduced);
+    let kept = input
+        .shape()
+        .iter()
+        .zip(reduced)
+        .filter(|&(_, &reduced)| !reduced);
     let shape: Vec<_> = kept.map(|(&size, _)| size).collect();
-    let fits = shape.iter().filter(|&&size| size != 1).eq(output.shape().iter().filter(|&&size| size != 1));
-    require!(fits, OPERATION, "the result has shape {shape:?}, and the output {:?}", output.shape());
+    let fits = shape
+        .iter()
+        .filter(|&&size| size != 1)
+        .eq(output.shape().iter().filter(|&&size| size != 1));
+    require!(
+        fits,
+        OPERATION,
+        "the result has shape {shape:?}, and the output {:?}",
+        output.shape()
+    );
     graph.check_writeable(OPERATION, output)
 }
 
 fn check_independent(reductions: &[Reduction]) -> Result<()> {
-    for (i, output) in reductions.iter().enumerate().filter_map(|(i, one)| Some((i, one.output.as_ref()?))) {
-        for (j, Reduction { input, params, output: other }) in reductions.iter().enumerate() {
+    for (i, output) in reductions
+        .iter()
+        .enumerate()
+        .filter_map(|(i, one)| Some((i, one.output.as_ref()?)))
+    {
+        for (
+            j,
+            Reduction {
+                input,
+                params,
+                output: other,
+            },
+        ) in reductions.iter().enumerate()
+        {
             let others = [
                 ("input", Some(input)),
                 ("scale", params.scale.as_deref()),

@@ -41,7 +41,10 @@ pub struct Accumulation {
 
 impl Default for Accumulation {
     fn default() -> Self {
-        Self { in_vertex: DType::F32, inter_tile: DType::F32 }
+        Self {
+            in_vertex: DType::F32,
+            inter_tile: DType::F32,
+        }
     }
 }
 
@@ -58,7 +61,11 @@ pub(super) struct Types {
 impl Types {
     /// The arithmetic of a stage, by whether it reads the input and whether it writes the output.
     pub(super) fn method(self, first: bool, last: bool) -> Method {
-        let (op, input) = if first { (self.op, self.input) } else { (self.op.on_partials(), self.partials) };
+        let (op, input) = if first {
+            (self.op, self.input)
+        } else {
+            (self.op.on_partials(), self.partials)
+        };
         Method {
             op,
             input,
@@ -71,7 +78,10 @@ impl Types {
 impl ReduceParams {
     /// Reduces some axes. With none, each element is reduced alone.
     pub fn new(op: ReduceOp, axes: impl IntoIterator<Item = isize>) -> Self {
-        Self { axes: Some(axes.into_iter().collect()), ..Self::all(op) }
+        Self {
+            axes: Some(axes.into_iter().collect()),
+            ..Self::all(op)
+        }
     }
 
     /// Reduces every axis, to a scalar.
@@ -91,30 +101,64 @@ impl ReduceParams {
         let mut reduced = vec![self.axes.is_none(); input.rank()];
         for &axis in self.axes.iter().flatten() {
             let axis = input.axis(OPERATION, axis)?;
-            require!(!std::mem::replace(&mut reduced[axis], true), OPERATION, "axis {axis} is repeated");
+            require!(
+                !std::mem::replace(&mut reduced[axis], true),
+                OPERATION,
+                "axis {axis} is repeated"
+            );
         }
         Ok(reduced)
     }
 
     pub(super) fn types(&self, input: DType, given_output: Option<DType>) -> Result<Types> {
-        let (op, Accumulation { in_vertex, inter_tile }) = (self.op, self.accumulation);
+        let (
+            op,
+            Accumulation {
+                in_vertex,
+                inter_tile,
+            },
+        ) = (self.op, self.accumulation);
         let wanted = match op {
             ReduceOp::And | ReduceOp::Or => "bool",
             ReduceOp::LogAdd => "floats",
             _ => "numbers",
         };
-        require!(op.accepts(input), OPERATION, "`{op}` takes {wanted}, not {input}; `cast` the input");
+        require!(
+            op.accepts(input),
+            OPERATION,
+            "`{op}` takes {wanted}, not {input}; `cast` the input"
+        );
         let output = given_output.or(self.output_type).unwrap_or(input);
         let asked = self.output_type.unwrap_or(output);
-        require!(asked == output, OPERATION, "the output is {output}, but the output type is {asked}");
+        require!(
+            asked == output,
+            OPERATION,
+            "the output is {output}, but the output type is {asked}"
+        );
         let converts = output == input || (input.is_float() && output.is_float());
-        require!(converts, OPERATION, "{input} cannot be reduced to {output}; `cast` the input");
+        require!(
+            converts,
+            OPERATION,
+            "{input} cannot be reduced to {output}; `cast` the input"
+        );
         if let Some(scale) = &self.scale {
-            require!(input.is_float(), OPERATION, "a scale is for floats, and the input is {input}");
-            require!(scale.len() == 1, OPERATION, "the scale must be one element, not {scale:?}");
+            require!(
+                input.is_float(),
+                OPERATION,
+                "a scale is for floats, and the input is {input}"
+            );
+            require!(
+                scale.len() == 1,
+                OPERATION,
+                "the scale must be one element, not {scale:?}"
+            );
         }
         for dtype in [in_vertex, inter_tile] {
-            require!(dtype.is_float(), OPERATION, "an accumulation type must be a float, not {dtype}");
+            require!(
+                dtype.is_float(),
+                OPERATION,
+                "an accumulation type must be a float, not {dtype}"
+            );
         }
 
         let (accumulator, partials) = match output {
@@ -122,6 +166,12 @@ impl ReduceParams {
             DType::F16 => (in_vertex, inter_tile),
             _ => (output, output),
         };
-        Ok(Types { op, input, accumulator, partials, output })
+        Ok(Types {
+            op,
+            input,
+            accumulator,
+            partials,
+            output,
+        })
     }
 }

@@ -26,7 +26,11 @@ impl Partials {
         for task in tasks {
             for columns in task.columns() {
                 let len = columns.len();
-                runs.push(Run { tile: task.tile, start, columns });
+                runs.push(Run {
+                    tile: task.tile,
+                    start,
+                    columns,
+                });
                 start += len;
             }
         }
@@ -39,15 +43,22 @@ impl Partials {
         let tile = |row: usize| holders[row * holders.len() / rows].tile;
         Self {
             runs: (0..rows)
-                .map(|row| Run { tile: tile(row), start: row * columns, columns: 0..columns })
+                .map(|row| Run {
+                    tile: tile(row),
+                    start: row * columns,
+                    columns: 0..columns,
+                })
                 .collect(),
         }
     }
 
     /// The most values that any column has.
     pub(super) fn depth(&self) -> usize {
-        let mut edges: Vec<_> =
-            self.runs.iter().flat_map(|run| [(run.columns.start, 1), (run.columns.end, -1)]).collect();
+        let mut edges: Vec<_> = self
+            .runs
+            .iter()
+            .flat_map(|run| [(run.columns.start, 1), (run.columns.end, -1)])
+            .collect();
         edges.sort_unstable();
         let depths = edges.iter().scan(0usize, |depth, &(_, change)| {
             *depth = depth.wrapping_add_signed(change);
@@ -85,8 +96,14 @@ pub(super) fn patterns(runs: &mut [Run]) -> Vec<Pattern> {
         while let [first, rest @ ..] = alike {
             let mut pattern = Pattern::row(first.start, first.columns.clone());
             let gap = rest.first().map_or(0, |second| second.start - first.start);
-            let size = 1 + alike.windows(2).take_while(|pair| pair[1].start - pair[0].start == gap).count();
-            let rows = Loop { size, stride: gap as isize };
+            let size = 1 + alike
+                .windows(2)
+                .take_while(|pair| pair[1].start - pair[0].start == gap)
+                .count();
+            let rows = Loop {
+                size,
+                stride: gap as isize,
+            };
             if gap == first.columns.len() {
                 pattern.outer = rows;
             } else {

@@ -26,7 +26,10 @@ impl Loop {
     const ONCE: Self = Self { size: 1, stride: 0 };
 
     fn of(dim: RegionDim) -> Self {
-        Self { size: dim.size, stride: dim.stride }
+        Self {
+            size: dim.size,
+            stride: dim.stride,
+        }
     }
 
     /// Keeps some turns, and moves `start` to the first.
@@ -54,7 +57,13 @@ pub(super) struct Pattern {
 impl Pattern {
     /// One element of each of some columns, side by side from `start`.
     pub(super) fn row(start: usize, columns: Range<usize>) -> Self {
-        let (once, width) = (Loop::ONCE, Loop { size: columns.len(), stride: 1 });
+        let (once, width) = (
+            Loop::ONCE,
+            Loop {
+                size: columns.len(),
+                stride: 1,
+            },
+        );
         Self {
             start,
             column: columns.start,
@@ -73,31 +82,53 @@ impl Pattern {
         let step = |dim: &RegionDim| dim.stride % columns as isize;
 
         let mut dense = 1;
-        for (role, wanted) in [(&mut pattern.inner, 0), (&mut pattern.width, 1), (&mut pattern.outer, 0)] {
-            if let Some(dim) = dims.pop_if(|dim| dim.memory_stride == dense && step(dim) == wanted) {
+        for (role, wanted) in [
+            (&mut pattern.inner, 0),
+            (&mut pattern.width, 1),
+            (&mut pattern.outer, 0),
+        ] {
+            if let Some(dim) = dims.pop_if(|dim| dim.memory_stride == dense && step(dim) == wanted)
+            {
                 (*role, dense) = (Loop::of(dim), dense * dim.size);
             }
         }
         for dim in dims.iter_mut().filter(|dim| step(dim) < 0) {
-            pattern.start = pattern.start.wrapping_add_signed((dim.size as isize - 1) * dim.stride);
+            pattern.start = pattern
+                .start
+                .wrapping_add_signed((dim.size as isize - 1) * dim.stride);
             dim.stride = -dim.stride;
         }
         let mut take = |wanted: &dyn Fn(&RegionDim) -> bool| {
-            dims.iter().rposition(wanted).map_or(Loop::ONCE, |at| Loop::of(dims.remove(at)))
+            dims.iter()
+                .rposition(wanted)
+                .map_or(Loop::ONCE, |at| Loop::of(dims.remove(at)))
         };
         if dense == 1 {
             // No two elements are adjacent. Gathering them into rows beats listing them one by one.
             pattern.width = take(&|dim| step(dim) == 1 && dim.memory_stride > 0);
         }
         pattern.batch = take(&|dim| step(dim) == pattern.width.size as isize);
-        pattern.vectors = dims.iter().filter(|dim| step(dim) == 0).copied().map(Loop::of).collect();
+        pattern.vectors = dims
+            .iter()
+            .filter(|dim| step(dim) == 0)
+            .copied()
+            .map(Loop::of)
+            .collect();
 
         let mut starts = vec![pattern.start];
         for dim in dims.iter().filter(|dim| step(dim) != 0) {
-            let turns = |start: usize| (0..dim.size).map(move |turn| start + turn * dim.stride as usize);
+            let turns =
+                |start: usize| (0..dim.size).map(move |turn| start + turn * dim.stride as usize);
             starts = starts.into_iter().flat_map(turns).collect();
         }
-        starts.into_iter().map(|start| Self { start, column: start % columns, ..pattern.clone() }).collect()
+        starts
+            .into_iter()
+            .map(|start| Self {
+                start,
+                column: start % columns,
+                ..pattern.clone()
+            })
+            .collect()
     }
 
     pub(super) fn columns(&self) -> Range<usize> {
@@ -120,33 +151,54 @@ impl Pattern {
 
     /// Some entries of the batch.
     pub(super) fn entries(&self, entries: Range<usize>) -> Self {
-        let mut part = Self { column: self.column + entries.start * self.width.size, ..self.clone() };
+        let mut part = Self {
+            column: self.column + entries.start * self.width.size,
+            ..self.clone()
+        };
         part.batch.keep(entries, &mut part.start);
         part
     }
 
     /// Some columns of a pattern that has one batch entry.
     pub(super) fn slice(&self, columns: Range<usize>) -> Self {
-        let mut part = Self { column: columns.start, ..self.clone() };
-        part.width.keep(columns.start - self.column..columns.end - self.column, &mut part.start);
+        let mut part = Self {
+            column: columns.start,
+            ..self.clone()
+        };
+        part.width.keep(
+            columns.start - self.column..columns.end - self.column,
+            &mut part.start,
+        );
         if part.width.size < self.width.size && part.outer.size > 1 {
-            part.vectors.push(std::mem::replace(&mut part.outer, Loop::ONCE));
+            part.vectors
+                .push(std::mem::replace(&mut part.outer, Loop::ONCE));
         }
         part
     }
 
     /// The same elements, with no two of a column adjacent.
     pub(super) fn without_inner(&mut self) {
-        self.vectors.push(std::mem::replace(&mut self.inner, Loop::ONCE));
+        self.vectors
+            .push(std::mem::replace(&mut self.inner, Loop::ONCE));
     }
 
     /// The front and the back of every column, cut across the outermost loop that has two turns.
     pub(super) fn halve_depth(&self) -> [Self; 2] {
         [false, true].map(|back| {
             let mut part = self.clone();
-            let loops = part.vectors.iter_mut().chain([&mut part.outer, &mut part.inner]);
+            let loops = part
+                .vectors
+                .iter_mut()
+                .chain([&mut part.outer, &mut part.inner]);
             if let Some(cut) = loops.into_iter().find(|cut| cut.size > 1) {
-                cut.keep(if back { cut.size / 2..cut.size } else { 0..cut.size / 2 }, &mut part.start);
+                cut.keep(
+                    if back {
+                        cut.size / 2..cut.size
+                    } else {
+                        0..cut.size / 2
+                    },
+                    &mut part.start,
+                );
             }
             part
         })
@@ -154,11 +206,19 @@ impl Pattern {
 
     /// The pattern's vectors in a flat matrix, as the rows of a view.
     pub(super) fn view(&self, elements: &Tensor) -> Result<Tensor> {
-        let loops =
-            [&self.batch].into_iter().chain(&self.vectors).chain([&self.outer, &self.width, &self.inner]);
-        let dims: Vec<_> = loops.filter(|dim| dim.size > 1).map(|dim| (dim.size, dim.stride)).collect();
+        let loops = [&self.batch].into_iter().chain(&self.vectors).chain([
+            &self.outer,
+            &self.width,
+            &self.inner,
+        ]);
+        let dims: Vec<_> = loops
+            .filter(|dim| dim.size > 1)
+            .map(|dim| (dim.size, dim.stride))
+            .collect();
         let vectors = self.batch.size * self.vector_count();
-        elements.strided(self.start, dims)?.reshape([vectors, self.len() / vectors])
+        elements
+            .strided(self.start, dims)?
+            .reshape([vectors, self.len() / vectors])
     }
 }
 
@@ -168,18 +228,47 @@ mod tests {
 
     /// `[batch, vectors, outer, width, inner]` of each pattern of some `(size, stride, memory stride)`.
     fn found(dims: &[(usize, isize, usize)], columns: usize) -> Vec<[usize; 5]> {
-        let dims =
-            dims.iter().map(|&(size, stride, memory_stride)| RegionDim { size, stride, memory_stride });
-        let sizes = |p: &Pattern| [p.batch.size, p.vector_count(), p.outer.size, p.width.size, p.inner.size];
-        Pattern::find(0, dims.collect(), columns).iter().map(sizes).collect()
+        let dims = dims.iter().map(|&(size, stride, memory_stride)| RegionDim {
+            size,
+            stride,
+            memory_stride,
+        });
+        let sizes = |p: &Pattern| {
+            [
+                p.batch.size,
+                p.vector_count(),
+                p.outer.size,
+                p.width.size,
+                p.inner.size,
+            ]
+        };
+        Pattern::find(0, dims.collect(), columns)
+            .iter()
+            .map(sizes)
+            .collect()
     }
 
     #[test]
     fn a_regular_region_is_one_pattern_whatever_its_size() {
-        assert_eq!(found(&[(2, 3, 3), (3, 1, 1)], 3), [[1, 1, 2, 3, 1]], "a b c a b c");
-        assert_eq!(found(&[(2, 1, 3), (3, 2, 1)], 2), [[1, 1, 1, 2, 3]], "a a a b b b");
-        assert_eq!(found(&[(2, 3, 5), (3, 1, 1)], 3), [[1, 2, 1, 3, 1]], "a b c . . a b c");
-        assert_eq!(found(&[(1000, 4, 12), (3, 4000, 4), (4, 1, 1)], 4000), [[1000, 1, 3, 4, 1]]);
+        assert_eq!(
+            found(&[(2, 3, 3), (3, 1, 1)], 3),
+            [[1, 1, 2, 3, 1]],
+            "a b c a b c"
+        );
+        assert_eq!(
+            found(&[(2, 1, 3), (3, 2, 1)], 2),
+            [[1, 1, 1, 2, 3]],
+            "a a a b b b"
+        );
+        assert_eq!(
+            found(&[(2, 3, 5), (3, 1, 1)], 3),
+            [[1, 2, 1, 3, 1]],
+            "a b c . . a b c"
+        );
+        assert_eq!(
+            found(&[(1000, 4, 12), (3, 4000, 4), (4, 1, 1)], 4000),
+            [[1000, 1, 3, 4, 1]]
+        );
     }
 
     #[test]

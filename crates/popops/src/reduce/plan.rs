@@ -48,40 +48,84 @@ impl Planner<'_> {
 
     fn search(&self, load: Load, method: Method, merges_left: usize) -> Plan {
         let mut best = self.last_round(load, method);
-        let fan_ins =
-            (2..).map(|power| 1usize << power).take_while(|&fan_in| merges_left > 0 && fan_in < load.depth);
+        let fan_ins = (2..)
+            .map(|power| 1usize << power)
+            .take_while(|&fan_in| merges_left > 0 && fan_in < load.depth);
         for most in fan_ins {
             let depth = load.depth.div_ceil(most);
-            let (fan_in, width) = (load.depth.div_ceil(depth), self.band(load.columns, depth, method));
+            let (fan_in, width) = (
+                load.depth.div_ceil(depth),
+                self.band(load.columns, depth, method),
+            );
             let waves = depth.div_ceil(self.target.num_tiles());
             let cycles = self.cycles(load, method, Round { fan_in, width }) * waves as u64;
             if cycles < best.cycles {
-                let mut plan =
-                    self.search(Load { depth, fullest: width * waves, ..load }, self.later, merges_left - 1);
+                let mut plan = self.search(
+                    Load {
+                        depth,
+                        fullest: width * waves,
+                        ..load
+                    },
+                    self.later,
+                    merges_left - 1,
+                );
                 plan.merges.insert(0, Round { fan_in, width });
                 plan.cycles += cycles;
-                best = if plan.cycles < best.cycles { plan } else { best };
+                best = if plan.cycles < best.cycles {
+                    plan
+                } else {
+                    best
+                };
             }
         }
         best
     }
 
     fn last_round(&self, load: Load, method: Method) -> Plan {
-        let cost = |width| self.cycles(load, method, Round { fan_in: load.depth, width });
+        let cost = |width| {
+            self.cycles(
+                load,
+                method,
+                Round {
+                    fan_in: load.depth,
+                    width,
+                },
+            )
+        };
         let width = self.band(load.columns, 1, method);
-        let spread = Plan { merges: Vec::new(), last_width: Some(width), cycles: cost(width) };
-        let Some(share) = self.output_share else { return spread };
-        let sent_on = spread.cycles + self.target.exchange_cycles((share * self.later.output.size()) as u64);
+        let spread = Plan {
+            merges: Vec::new(),
+            last_width: Some(width),
+            cycles: cost(width),
+        };
+        let Some(share) = self.output_share else {
+            return spread;
+        };
+        let sent_on = spread.cycles
+            + self
+                .target
+                .exchange_cycles((share * self.later.output.size()) as u64);
         match cost(share) {
-            cycles if cycles <= sent_on => Plan { last_width: None, cycles, ..spread },
-            _ => Plan { cycles: sent_on, ..spread },
+            cycles if cycles <= sent_on => Plan {
+                last_width: None,
+                cycles,
+                ..spread
+            },
+            _ => Plan {
+                cycles: sent_on,
+                ..spread
+            },
         }
     }
 
     /// The narrowest band of whole grains for which `vertices` vertices on each band fit the tiles.
     fn band(&self, columns: usize, vertices: usize, method: Method) -> usize {
         // The accumulating instructions take two vectors at a time.
-        let vectors = if method.op.on_partials() == ReduceOp::Add { 2 } else { 1 };
+        let vectors = if method.op.on_partials() == ReduceOp::Add {
+            2
+        } else {
+            1
+        };
         let grain = vectors * self.target.vector_width(method.input);
         let bands = (self.target.num_tiles() / vertices).max(1);
         columns.div_ceil(bands).next_multiple_of(grain).min(columns)
@@ -89,10 +133,21 @@ impl Planner<'_> {
 
     fn cycles(&self, load: Load, method: Method, Round { fan_in, width }: Round) -> u64 {
         let bytes = |values: usize| (values * method.input.size()) as u64;
-        let received = fan_in as u64 * bytes(width).next_multiple_of(self.target.exchange_bytes_per_cycle);
-        let group = Group { batch: 1, vectors: 1, width, inner: 1, depth: fan_in, pieces: 1 };
-        self.target.exchange_cycles(received.max(bytes(load.fullest)))
-            + self.target.compute_cycles(method.cycles(&[group], self.target))
+        let received =
+            fan_in as u64 * bytes(width).next_multiple_of(self.target.exchange_bytes_per_cycle);
+        let group = Group {
+            batch: 1,
+            vectors: 1,
+            width,
+            inner: 1,
+            depth: fan_in,
+            pieces: 1,
+        };
+        self.target
+            .exchange_cycles(received.max(bytes(load.fullest)))
+            + self
+                .target
+                .compute_cycles(method.cycles(&[group], self.target))
     }
 }
 
@@ -103,9 +158,25 @@ mod tests {
     use super::*;
 
     fn plan(columns: usize, depth: usize, output_share: Option<usize>) -> Plan {
-        let later = Method { op: ReduceOp::Add, input: F32, accumulator: F32, output: F32 };
-        Planner { target: &Target::mk2(), later, output_share }
-            .plan(Load { columns, depth, fullest: columns }, later)
+        let later = Method {
+            op: ReduceOp::Add,
+            input: F32,
+            accumulator: F32,
+            output: F32,
+        };
+        Planner {
+            target: &Target::mk2(),
+            later,
+            output_share,
+        }
+        .plan(
+            Load {
+                columns,
+                depth,
+                fullest: columns,
+            },
+            later,
+        )
     }
 
     #[test]

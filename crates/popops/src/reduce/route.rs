@@ -17,7 +17,8 @@ pub(super) struct Supersteps(Vec<IdleTiles>);
 
 impl Supersteps {
     fn idle(&mut self, step: usize, tiles: usize) -> &mut IdleTiles {
-        self.0.resize_with(self.0.len().max(step + 1), || IdleTiles::new(tiles));
+        self.0
+            .resize_with(self.0.len().max(step + 1), || IdleTiles::new(tiles));
         &mut self.0[step]
     }
 }
@@ -36,27 +37,49 @@ pub(super) fn route(
         return Ok(Vec::new());
     }
     if input.rows == 0 {
-        let parts = Split::linear(target, types.output).parts(columns).enumerate();
-        let linear = || Ok(parts.map(|(tile, columns)| Home { columns, tile }).collect());
+        let parts = Split::linear(target, types.output)
+            .parts(columns)
+            .enumerate();
+        let linear = || {
+            Ok(parts
+                .map(|(tile, columns)| Home { columns, tile })
+                .collect())
+        };
         return Ok(vec![Stage::nothing_to_output(
             &mapped_output.map_or_else(linear, |out| homes(graph, out))?,
         )]);
     }
 
-    let local = if target.is_host() { blocks::tasks(input, tiles) } else { follow_mapping(graph, input)? };
+    let local = if target.is_host() {
+        blocks::tasks(input, tiles)
+    } else {
+        follow_mapping(graph, input)?
+    };
     let mut partials = Partials::of(&local);
     let depth = partials.depth();
     if depth == 1 {
         return Ok(vec![Stage::input_to_output(local)]);
     }
 
-    let homes = mapped_output.filter(|_| !target.is_host()).map(|output| homes(graph, output)).transpose()?;
+    let homes = mapped_output
+        .filter(|_| !target.is_host())
+        .map(|output| homes(graph, output))
+        .transpose()?;
     let output_share = homes.as_ref().map(|homes| largest_share(homes, tiles));
-    let planner = Planner { target, later: types.method(false, true), output_share };
+    let planner = Planner {
+        target,
+        later: types.method(false, true),
+        output_share,
+    };
     let (reduces_locally, plan) = match target.is_host() {
-        true => {
-            (true, Plan { merges: Vec::new(), last_width: Some(SMALLEST_TASK.div_ceil(depth)), cycles: 0 })
-        }
+        true => (
+            true,
+            Plan {
+                merges: Vec::new(),
+                last_width: Some(SMALLEST_TASK.div_ceil(depth)),
+                cycles: 0,
+            },
+        ),
         false => choose_start(&planner, input, types, &local, depth),
     };
     tracing::debug!(input.rows, columns, depth, reduces_locally, ?plan, "reduce");
@@ -68,15 +91,22 @@ pub(super) fn route(
         partials = Partials::input(input.rows, columns, &local);
     }
     for &round in &plan.merges {
-        let stage =
-            Stage::intermediate_to_intermediate(&partials, columns, round, steps.idle(stages.len(), tiles));
+        let stage = Stage::intermediate_to_intermediate(
+            &partials,
+            columns,
+            round,
+            steps.idle(stages.len(), tiles),
+        );
         partials = Partials::of(&stage.tasks);
         stages.push(stage);
     }
     stages.push(match plan.last_width {
-        Some(width) => {
-            Stage::intermediate_to_output(&partials, columns, width, steps.idle(stages.len(), tiles))
-        }
+        Some(width) => Stage::intermediate_to_output(
+            &partials,
+            columns,
+            width,
+            steps.idle(stages.len(), tiles),
+        ),
         None => Stage::intermediate_to_mapped_output(&partials, &homes.unwrap_or_default()),
     });
     Ok(stages)
@@ -97,10 +127,24 @@ fn choose_start(
         most_results = most_results.max(groups.iter().map(|g| g.batch * g.width).sum());
         most_elements = most_elements.max(groups.iter().map(|g| g.batch * g.width * g.depth).sum());
     }
-    let staged = planner.plan(Load { columns, depth, fullest: most_results }, planner.later);
+    let staged = planner.plan(
+        Load {
+            columns,
+            depth,
+            fullest: most_results,
+        },
+        planner.later,
+    );
     // Exchanging the input takes a buffer as large as itself, which is too dear if partials are far fewer.
     if input.rows <= 2 * depth {
-        let direct = planner.plan(Load { columns, depth: input.rows, fullest: most_elements }, first);
+        let direct = planner.plan(
+            Load {
+                columns,
+                depth: input.rows,
+                fullest: most_elements,
+            },
+            first,
+        );
         if direct.cycles <= target.compute_cycles(slowest) + staged.cycles {
             return (false, direct);
         }
@@ -111,7 +155,11 @@ fn choose_start(
 fn homes(graph: &Graph, output: &Tensor) -> Result<Vec<Home>> {
     let mapping = graph.tile_mapping(output)?.into_iter().enumerate();
     let mut homes: Vec<_> = mapping
-        .flat_map(|(tile, ranges)| ranges.into_iter().map(move |columns| Home { columns, tile }))
+        .flat_map(|(tile, ranges)| {
+            ranges
+                .into_iter()
+                .map(move |columns| Home { columns, tile })
+        })
         .collect();
     homes.sort_unstable_by_key(|home| home.columns.start);
     Ok(homes)
@@ -119,6 +167,8 @@ fn homes(graph: &Graph, output: &Tensor) -> Result<Vec<Home>> {
 
 fn largest_share(homes: &[Home], tiles: usize) -> usize {
     let mut shares = vec![0; tiles];
-    homes.iter().for_each(|home| shares[home.tile] += home.columns.len());
+    homes
+        .iter()
+        .for_each(|home| shares[home.tile] += home.columns.len());
     shares.into_iter().max().unwrap_or(0)
 }

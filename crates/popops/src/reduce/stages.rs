@@ -37,7 +37,10 @@ impl Kind {
     }
 
     pub(super) fn exchanges(self) -> bool {
-        matches!(self, Self::IntermediateToIntermediate | Self::IntermediateToOutput)
+        matches!(
+            self,
+            Self::IntermediateToIntermediate | Self::IntermediateToOutput
+        )
     }
 }
 
@@ -51,19 +54,28 @@ pub(super) struct Stage {
 impl Stage {
     /// For tasks over the input of which no two share a column.
     pub(super) fn input_to_output(tasks: Vec<Task>) -> Self {
-        Self { kind: Kind::InputToOutput, tasks }
+        Self {
+            kind: Kind::InputToOutput,
+            tasks,
+        }
     }
 
     /// For any other tasks over the input.
     pub(super) fn input_to_intermediate(tasks: Vec<Task>) -> Self {
-        Self { kind: Kind::InputToIntermediate, tasks }
+        Self {
+            kind: Kind::InputToIntermediate,
+            tasks,
+        }
     }
 
     /// For an input with no rows: each tile gives the identity for its columns.
     pub(super) fn nothing_to_output(homes: &[Home]) -> Self {
         let task = |Home { columns, tile }: &Home| Task {
             tile: *tile,
-            stacks: vec![Stack { columns: columns.clone(), patterns: Vec::new() }],
+            stacks: vec![Stack {
+                columns: columns.clone(),
+                patterns: Vec::new(),
+            }],
         };
         Self::input_to_output(homes.iter().map(task).collect())
     }
@@ -88,7 +100,10 @@ impl Stage {
                 tasks.push(Task::new(tiles.take_near(runs[0].tile), patterns(runs)));
             }
         }
-        Self { kind: Kind::IntermediateToIntermediate, tasks }
+        Self {
+            kind: Kind::IntermediateToIntermediate,
+            tasks,
+        }
     }
 
     /// Brings each band of `width` columns together on a tile near its first values.
@@ -98,10 +113,15 @@ impl Stage {
         width: usize,
         tiles: &mut IdleTiles,
     ) -> Self {
-        let task = |mut runs: Vec<Run>| Task::new(tiles.take_near(runs[0].tile), patterns(&mut runs));
+        let task =
+            |mut runs: Vec<Run>| Task::new(tiles.take_near(runs[0].tile), patterns(&mut runs));
         Self {
             kind: Kind::IntermediateToOutput,
-            tasks: partials.cut(&bands(columns, width)).into_iter().map(task).collect(),
+            tasks: partials
+                .cut(&bands(columns, width))
+                .into_iter()
+                .map(task)
+                .collect(),
         }
     }
 
@@ -110,10 +130,18 @@ impl Stage {
         let bands: Vec<_> = homes.iter().map(|home| home.columns.clone()).collect();
         let mut on_tile = BTreeMap::<usize, Vec<Pattern>>::new();
         for (home, mut runs) in homes.iter().zip(partials.cut(&bands)) {
-            on_tile.entry(home.tile).or_default().extend(patterns(&mut runs));
+            on_tile
+                .entry(home.tile)
+                .or_default()
+                .extend(patterns(&mut runs));
         }
-        let tasks = on_tile.into_iter().map(|(tile, patterns)| Task::new(tile, patterns));
-        Self { kind: Kind::IntermediateToOutput, tasks: tasks.collect() }
+        let tasks = on_tile
+            .into_iter()
+            .map(|(tile, patterns)| Task::new(tile, patterns));
+        Self {
+            kind: Kind::IntermediateToOutput,
+            tasks: tasks.collect(),
+        }
     }
 }
 
@@ -125,7 +153,10 @@ pub(super) struct Home {
 }
 
 fn bands(columns: usize, width: usize) -> Vec<Range<usize>> {
-    (0..columns).step_by(width).map(|start| start..columns.min(start + width)).collect()
+    (0..columns)
+        .step_by(width)
+        .map(|start| start..columns.min(start + width))
+        .collect()
 }
 
 /// The tiles that have had the fewest tasks in one superstep. Reductions that share the step share this.
@@ -136,7 +167,10 @@ pub(super) struct IdleTiles {
 
 impl IdleTiles {
     pub(super) fn new(tiles: usize) -> Self {
-        Self { tiles, idle: BTreeSet::new() }
+        Self {
+            tiles,
+            idle: BTreeSet::new(),
+        }
     }
 
     /// The first idle tile from `wanted` on. Staying near the data keeps most of the exchange on its chip.
@@ -144,7 +178,13 @@ impl IdleTiles {
         if self.idle.is_empty() {
             self.idle = (0..self.tiles).collect();
         }
-        let tile = self.idle.range(wanted..).chain(self.idle.last()).next().copied().unwrap_or(wanted);
+        let tile = self
+            .idle
+            .range(wanted..)
+            .chain(self.idle.last())
+            .next()
+            .copied()
+            .unwrap_or(wanted);
         self.idle.remove(&tile);
         tile
     }
@@ -156,8 +196,9 @@ mod tests {
 
     /// Tiles 0, 10, 20 and so on, each with a value of every column.
     fn partials(depth: usize, columns: usize) -> Partials {
-        let tasks: Vec<_> =
-            (0..depth).map(|i| Task::new(10 * i, vec![Pattern::row(0, 0..columns)])).collect();
+        let tasks: Vec<_> = (0..depth)
+            .map(|i| Task::new(10 * i, vec![Pattern::row(0, 0..columns)]))
+            .collect();
         Partials::of(&tasks)
     }
 
@@ -165,16 +206,30 @@ mod tests {
     fn summary(stage: &Stage) -> Vec<[usize; 4]> {
         let summarise = |task: &Task| {
             let (first, last) = (&task.stacks[0], &task.stacks[task.stacks.len() - 1]);
-            [task.tile, first.columns.start, last.columns.end - 1, task.groups(true)[0].depth]
+            [
+                task.tile,
+                first.columns.start,
+                last.columns.end - 1,
+                task.groups(true)[0].depth,
+            ]
         };
         stage.tasks.iter().map(summarise).collect()
     }
 
     #[test]
     fn a_merge_divides_the_depth_on_tiles_near_the_values() {
-        let (round, tiles) = (Round { fan_in: 4, width: 4 }, &mut IdleTiles::new(100));
+        let (round, tiles) = (
+            Round {
+                fan_in: 4,
+                width: 4,
+            },
+            &mut IdleTiles::new(100),
+        );
         let stage = Stage::intermediate_to_intermediate(&partials(7, 6), 6, round, tiles);
-        assert_eq!(summary(&stage), [[0, 0, 3, 4], [40, 0, 3, 3], [1, 4, 5, 4], [41, 4, 5, 3]]);
+        assert_eq!(
+            summary(&stage),
+            [[0, 0, 3, 4], [40, 0, 3, 3], [1, 4, 5, 4], [41, 4, 5, 3]]
+        );
         assert_eq!(Partials::of(&stage.tasks).depth(), 2);
     }
 
@@ -182,7 +237,12 @@ mod tests {
     fn the_last_stage_takes_whole_columns() {
         let stage = Stage::intermediate_to_output(&partials(7, 6), 6, 4, &mut IdleTiles::new(100));
         assert_eq!(summary(&stage), [[0, 0, 3, 7], [1, 4, 5, 7]]);
-        assert!(stage.tasks.iter().all(|task| task.stacks[0].patterns.len() == 1));
+        assert!(
+            stage
+                .tasks
+                .iter()
+                .all(|task| task.stacks[0].patterns.len() == 1)
+        );
     }
 
     #[test]

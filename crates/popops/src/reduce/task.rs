@@ -34,7 +34,10 @@ impl Task {
                 overlapping.push(next);
             }
             match overlapping.len() {
-                1 => stacks.push(Stack { columns, patterns: overlapping }),
+                1 => stacks.push(Stack {
+                    columns,
+                    patterns: overlapping,
+                }),
                 _ => stacks.extend(line_up(&overlapping)),
             }
         }
@@ -43,15 +46,18 @@ impl Task {
 
     /// Its columns, in the fewest ranges.
     pub(super) fn columns(&self) -> impl Iterator<Item = Range<usize>> {
-        let adjoining = self.stacks.chunk_by(|a, b| a.columns.end == b.columns.start);
+        let adjoining = self
+            .stacks
+            .chunk_by(|a, b| a.columns.end == b.columns.start);
         adjoining.map(|stacks| stacks[0].columns.start..stacks[stacks.len() - 1].columns.end)
     }
 
     /// The work as the kernel sees it. What comes by exchange arrives in one piece.
     pub(super) fn groups(&self, exchanged: bool) -> Vec<Group> {
         let group = |Stack { columns, patterns }: &Stack| {
-            let (batch, inner) =
-                patterns.first().map_or((1, 1), |first| (first.batch.size, first.inner.size));
+            let (batch, inner) = patterns
+                .first()
+                .map_or((1, 1), |first| (first.batch.size, first.inner.size));
             Group {
                 batch,
                 vectors: patterns.iter().map(Pattern::vector_count).sum(),
@@ -67,13 +73,23 @@ impl Task {
 
 /// Cuts overlapping patterns wherever one of them begins or ends.
 fn line_up(patterns: &[Pattern]) -> Vec<Stack> {
-    let entries: Vec<_> =
-        patterns.iter().flat_map(|p| (0..p.batch.size).map(|i| p.entries(i..i + 1))).collect();
-    let mut cuts: Vec<_> = entries.iter().flat_map(|entry| [entry.column, entry.columns().end]).collect();
+    let entries: Vec<_> = patterns
+        .iter()
+        .flat_map(|p| (0..p.batch.size).map(|i| p.entries(i..i + 1)))
+        .collect();
+    let mut cuts: Vec<_> = entries
+        .iter()
+        .flat_map(|entry| [entry.column, entry.columns().end])
+        .collect();
     cuts.sort_unstable();
     cuts.dedup();
-    let mut stacks: Vec<_> =
-        cuts.windows(2).map(|ends| Stack { columns: ends[0]..ends[1], patterns: Vec::new() }).collect();
+    let mut stacks: Vec<_> = cuts
+        .windows(2)
+        .map(|ends| Stack {
+            columns: ends[0]..ends[1],
+            patterns: Vec::new(),
+        })
+        .collect();
     for entry in &entries {
         let [first, end] =
             [entry.column, entry.columns().end].map(|at| cuts.partition_point(|&cut| cut < at));
@@ -82,7 +98,11 @@ fn line_up(patterns: &[Pattern]) -> Vec<Stack> {
             .for_each(|stack| stack.patterns.push(entry.slice(stack.columns.clone())));
     }
     for Stack { columns, patterns } in &mut stacks {
-        if columns.len() > 1 && patterns.iter().any(|pattern| pattern.inner.size != patterns[0].inner.size) {
+        if columns.len() > 1
+            && patterns
+                .iter()
+                .any(|pattern| pattern.inner.size != patterns[0].inner.size)
+        {
             patterns.iter_mut().for_each(Pattern::without_inner);
         }
     }
@@ -92,12 +112,16 @@ fn line_up(patterns: &[Pattern]) -> Vec<Stack> {
 /// A task for each tile that holds part of the input, over exactly that part.
 pub(super) fn follow_mapping(graph: &Graph, input: &Canonical) -> Result<Vec<Task>> {
     let regions = graph.regions(&input.elements)?;
-    let tasks = regions.chunk_by(|a, b| a.tile() == b.tile()).map(|on_tile| {
-        let parts = on_tile.iter().flat_map(|region| region.split_at_rows(input.columns));
-        let patterns =
-            parts.flat_map(|part| Pattern::find(part.start(), part.dims().collect(), input.columns));
-        Task::new(on_tile[0].tile(), patterns.collect())
-    });
+    let tasks = regions
+        .chunk_by(|a, b| a.tile() == b.tile())
+        .map(|on_tile| {
+            let parts = on_tile
+                .iter()
+                .flat_map(|region| region.split_at_rows(input.columns));
+            let patterns = parts
+                .flat_map(|part| Pattern::find(part.start(), part.dims().collect(), input.columns));
+            Task::new(on_tile[0].tile(), patterns.collect())
+        });
     Ok(tasks.collect())
 }
 
@@ -107,9 +131,19 @@ mod tests {
 
     #[test]
     fn patterns_are_cut_only_where_they_overlap() {
-        let task = Task::new(0, vec![Pattern::row(0, 2..6), Pattern::row(4, 0..3), Pattern::row(7, 8..10)]);
-        let stacks: Vec<_> =
-            task.stacks.iter().map(|stack| (stack.columns.clone(), stack.patterns.len())).collect();
+        let task = Task::new(
+            0,
+            vec![
+                Pattern::row(0, 2..6),
+                Pattern::row(4, 0..3),
+                Pattern::row(7, 8..10),
+            ],
+        );
+        let stacks: Vec<_> = task
+            .stacks
+            .iter()
+            .map(|stack| (stack.columns.clone(), stack.patterns.len()))
+            .collect();
         assert_eq!(stacks, [(0..2, 1), (2..3, 2), (3..6, 1), (8..10, 1)]);
         assert!(task.columns().eq([0..6, 8..10]));
     }

@@ -23,7 +23,9 @@ pub(super) struct Routed<'a> {
 impl Routed<'_> {
     /// Adds stage `i` to compute set `i`.
     pub(super) fn wire(&self, graph: &mut Graph, steps: &[ComputeSet]) -> Result<()> {
-        let Some((last, earlier)) = self.stages.split_last() else { return Ok(()) };
+        let Some((last, earlier)) = self.stages.split_last() else {
+            return Ok(());
+        };
         let mut source = self.elements.clone();
         for (i, stage) in earlier.iter().enumerate() {
             source = self.write_partials(graph, steps[i], i, stage, &source)?;
@@ -35,7 +37,12 @@ impl Routed<'_> {
                 if self.maps_results {
                     graph.map_to_tile(&results, task.tile)?;
                 }
-                if self.params.update { &mut vertex.updated } else { &mut vertex.out }.push(&results);
+                if self.params.update {
+                    &mut vertex.updated
+                } else {
+                    &mut vertex.out
+                }
+                .push(&results);
             }
             vertex.scale = self.params.scale.iter().cloned().collect();
             graph.add_vertex(steps[earlier.len()], task.tile, vertex)?;
@@ -53,7 +60,10 @@ impl Routed<'_> {
         source: &Tensor,
     ) -> Result<Tensor> {
         let count = |task: &Task| task.columns().map(|columns| columns.len()).sum::<usize>();
-        let (dtype, len) = (self.types.method(i == 0, false).output, stage.tasks.iter().map(count).sum());
+        let (dtype, len) = (
+            self.types.method(i == 0, false).output,
+            stage.tasks.iter().map(count).sum(),
+        );
         let (partials, mut end) = (graph.variable_of(&format!("partials{i}"), dtype, [len])?, 0);
         for task in &stage.tasks {
             let own = partials.slice(end..end + count(task))?;
@@ -69,7 +79,11 @@ impl Routed<'_> {
     /// The vertex of a task of stage `i`, with its input connected.
     fn reader(&self, graph: &Graph, i: usize, task: &Task, source: &Tensor) -> Result<Reduce> {
         let method = self.types.method(i == 0, i + 1 == self.stages.len());
-        let mut vertex = Reduce::new(graph.target(), method, &task.groups(self.stages[i].kind.exchanges()));
+        let mut vertex = Reduce::new(
+            graph.target(),
+            method,
+            &task.groups(self.stages[i].kind.exchanges()),
+        );
         for pattern in task.stacks.iter().flat_map(|stack| &stack.patterns) {
             vertex.input.push_rows(&pattern.view(source)?);
         }

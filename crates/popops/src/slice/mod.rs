@@ -62,7 +62,9 @@ pub fn dynamic_slice(
         prog.add(Program::copy(tensor, &copy));
         return Ok(copy);
     }
-    cuts.iter().try_fold(tensor.clone(), |tensor, cut| cut.read(&mut graph, prog, &tensor))
+    cuts.iter().try_fold(tensor.clone(), |tensor, cut| {
+        cut.read(&mut graph, prog, &tensor)
+    })
 }
 
 /// Writes `slice` over the elements of `tensor` that [`dynamic_slice`] would read.
@@ -79,12 +81,22 @@ pub fn dynamic_update(
 ) -> Result<()> {
     const OPERATION: &str = "dynamic_update";
     graph.check_writeable(OPERATION, tensor)?;
-    let agrees = |axis: usize| start.axes.contains(&axis) || slice.shape()[axis] == tensor.shape()[axis];
-    let fits =
-        slice.dtype() == tensor.dtype() && slice.rank() == tensor.rank() && (0..tensor.rank()).all(agrees);
-    require!(fits, OPERATION, "{slice:?} is not a slice of {tensor:?} along the axes {:?}", start.axes);
-    let sizes: Vec<_> =
-        start.axes.iter().map(|&axis| slice.shape().get(axis).copied().unwrap_or(0)).collect();
+    let agrees =
+        |axis: usize| start.axes.contains(&axis) || slice.shape()[axis] == tensor.shape()[axis];
+    let fits = slice.dtype() == tensor.dtype()
+        && slice.rank() == tensor.rank()
+        && (0..tensor.rank()).all(agrees);
+    require!(
+        fits,
+        OPERATION,
+        "{slice:?} is not a slice of {tensor:?} along the axes {:?}",
+        start.axes
+    );
+    let sizes: Vec<_> = start
+        .axes
+        .iter()
+        .map(|&axis| slice.shape().get(axis).copied().unwrap_or(0))
+        .collect();
     let cuts = start.cuts(OPERATION, tensor, &sizes)?;
     let Some((_, outer_cuts)) = cuts.split_last() else {
         prog.add(Program::copy(slice, tensor));
@@ -107,16 +119,43 @@ pub fn dynamic_update(
 impl SliceStart<'_> {
     /// Checks the arguments. The axes that shrink the tensor most come first.
     fn cuts(self, operation: &'static str, tensor: &Tensor, sizes: &[usize]) -> Result<Vec<Cut>> {
-        let Self { axes, offsets, remap_out_of_bounds } = self;
+        let Self {
+            axes,
+            offsets,
+            remap_out_of_bounds,
+        } = self;
         let (count, shape) = (axes.len(), tensor.shape());
         let paired = offsets.len() == count && sizes.len() == count;
-        require!(paired, operation, "{count} axes have {} offsets and {} sizes", offsets.len(), sizes.len());
+        require!(
+            paired,
+            operation,
+            "{count} axes have {} offsets and {} sizes",
+            offsets.len(),
+            sizes.len()
+        );
         let mut cuts = Vec::new();
         for (i, (&axis, &size)) in axes.iter().zip(sizes).enumerate() {
-            require!(axis < shape.len(), operation, "shape {shape:?} has no axis {axis}");
-            require!(!axes[..i].contains(&axis), operation, "axis {axis} is repeated in {axes:?}");
-            require!(size <= shape[axis], operation, "axis {axis} of shape {shape:?} is shorter than {size}");
-            cuts.push(Cut { axis, size, offset: offsets.flatten().index(i)?, remap_out_of_bounds });
+            require!(
+                axis < shape.len(),
+                operation,
+                "shape {shape:?} has no axis {axis}"
+            );
+            require!(
+                !axes[..i].contains(&axis),
+                operation,
+                "axis {axis} is repeated in {axes:?}"
+            );
+            require!(
+                size <= shape[axis],
+                operation,
+                "axis {axis} of shape {shape:?} is shorter than {size}"
+            );
+            cuts.push(Cut {
+                axis,
+                size,
+                offset: offsets.flatten().index(i)?,
+                remap_out_of_bounds,
+            });
         }
         cuts.sort_by_key(|cut| std::cmp::Reverse(shape[cut.axis] / cut.size.max(1)));
         Ok(cuts)
@@ -144,14 +183,22 @@ struct TileBox {
 impl TileBox {
     /// Its share of a slice of shape `[outer, size, inner]`.
     fn share(&self, slice: &Tensor) -> Result<Tensor> {
-        slice.slice_leading([self.outer.clone(), 0..self.window.slice_len, self.inner.clone()])
+        slice.slice_leading([
+            self.outer.clone(),
+            0..self.window.slice_len,
+            self.inner.clone(),
+        ])
     }
 }
 
 impl Cut {
     fn extent(&self, tensor: &Tensor) -> Extent {
         let (before, rest) = tensor.shape().split_at(self.axis);
-        Extent { outer: before.iter().product(), entries: rest[0], inner: rest[1..].iter().product() }
+        Extent {
+            outer: before.iter().product(),
+            entries: rest[0],
+            inner: rest[1..].iter().product(),
+        }
     }
 
     /// The boxes of a tensor that is not empty, by tile.
@@ -161,7 +208,10 @@ impl Cut {
         let tensor = tensor.reshape([extent.outer, extent.entries, extent.inner])?;
         let mut boxes = Vec::new();
         for outer in Split::among(parts.outer).parts(extent.outer) {
-            for (part, entries) in Split::among(parts.entries).parts(extent.entries).enumerate() {
+            for (part, entries) in Split::among(parts.entries)
+                .parts(extent.entries)
+                .enumerate()
+            {
                 for inner in Split::among(parts.inner).parts(extent.inner) {
                     let window = SliceWindow {
                         axis_len: extent.entries,
@@ -172,8 +222,15 @@ impl Cut {
                         dtype,
                         remap_out_of_bounds: self.remap_out_of_bounds,
                     };
-                    let base = tensor.slice_leading([outer.clone(), entries.clone(), inner.clone()])?;
-                    boxes.push(TileBox { outer: outer.clone(), inner, part, base, window });
+                    let base =
+                        tensor.slice_leading([outer.clone(), entries.clone(), inner.clone()])?;
+                    boxes.push(TileBox {
+                        outer: outer.clone(),
+                        inner,
+                        part,
+                        base,
+                        window,
+                    });
                 }
             }
         }
@@ -202,14 +259,30 @@ impl Cut {
             graph.add_vertex(
                 select,
                 tile,
-                DynamicSlice { base, slice, offset: self.offset.clone(), window },
+                DynamicSlice {
+                    base,
+                    slice,
+                    offset: self.offset.clone(),
+                    window,
+                },
             )?;
         }
         prog.add(select);
-        if parts == 1 { partials } else { merge(graph, prog, &partials.flatten_axes(1..4)?)? }.reshape(shape)
+        if parts == 1 {
+            partials
+        } else {
+            merge(graph, prog, &partials.flatten_axes(1..4)?)?
+        }
+        .reshape(shape)
     }
 
-    fn write(&self, graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor, slice: &Tensor) -> Result<()> {
+    fn write(
+        &self,
+        graph: &mut Graph,
+        prog: &mut Sequence,
+        tensor: &Tensor,
+        slice: &Tensor,
+    ) -> Result<()> {
         if slice.is_empty() {
             return Ok(());
         }
@@ -227,7 +300,12 @@ impl Cut {
             graph.add_vertex(
                 update,
                 tile,
-                DynamicUpdate { base, slice, offset: self.offset.clone(), window },
+                DynamicUpdate {
+                    base,
+                    slice,
+                    offset: self.offset.clone(),
+                    window,
+                },
             )?;
         }
         prog.add(update);
@@ -240,11 +318,24 @@ fn merge(graph: &mut Graph, prog: &mut Sequence, partials: &Tensor) -> Result<Te
     let (dtype, len) = (partials.dtype(), partials.shape()[1]);
     let out = graph.variable_of("out", dtype, [len])?;
     let step = graph.compute_set("merge");
-    for (tile, columns) in Split::among(graph.target().num_tiles()).parts(len).enumerate() {
-        let (parts, slice) =
-            (TensorList::rows(&partials.slice_axis(1, columns.clone())?), out.slice(columns)?);
+    for (tile, columns) in Split::among(graph.target().num_tiles())
+        .parts(len)
+        .enumerate()
+    {
+        let (parts, slice) = (
+            TensorList::rows(&partials.slice_axis(1, columns.clone())?),
+            out.slice(columns)?,
+        );
         graph.map_to_tile(&slice, tile)?;
-        graph.add_vertex(step, tile, MergeSlices { parts, slice, dtype })?;
+        graph.add_vertex(
+            step,
+            tile,
+            MergeSlices {
+                parts,
+                slice,
+                dtype,
+            },
+        )?;
     }
     prog.add(step);
     Ok(out)

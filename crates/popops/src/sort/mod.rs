@@ -36,14 +36,23 @@ pub struct SortParams {
 
 impl Default for SortParams {
     fn default() -> Self {
-        Self { axis: -1, order: Order::Ascending }
+        Self {
+            axis: -1,
+            order: Order::Ascending,
+        }
     }
 }
 
 impl SortParams {
     fn request(&self) -> Request {
         let descending = self.order == Order::Descending;
-        Request { operation: "sort", axis: self.axis, descending, keep: None, indices: false }
+        Request {
+            operation: "sort",
+            axis: self.axis,
+            descending,
+            keep: None,
+            indices: false,
+        }
     }
 }
 
@@ -90,7 +99,12 @@ pub fn create_sort_input(
 ///
 /// # Errors
 /// If the axis does not exist, or is longer than [`MAX_SORT_LEN`].
-pub fn sort(graph: &mut Graph, prog: &mut Sequence, keys: &Tensor, params: &SortParams) -> Result<Tensor> {
+pub fn sort(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    keys: &Tensor,
+    params: &SortParams,
+) -> Result<Tensor> {
     Ok(sort_axis(graph, prog, keys, None, params.request())?.keys)
 }
 
@@ -122,7 +136,10 @@ pub fn sort_key_value(
     params: &SortParams,
 ) -> Result<KeyValue> {
     let sorted = sort_axis(graph, prog, keys, Some(values), params.request())?;
-    Ok(KeyValue { keys: sorted.keys, values: sorted.values })
+    Ok(KeyValue {
+        keys: sorted.keys,
+        values: sorted.values,
+    })
 }
 
 /// Sorts `keys` and `values` by key, overwriting both.
@@ -139,8 +156,13 @@ pub fn sort_key_value_in_place(
     const OPERATION: &str = "sort_key_value_in_place";
     graph.check_writeable(OPERATION, keys)?;
     graph.check_writeable(OPERATION, values)?;
-    require!(!keys.overlaps(values), OPERATION, "the keys and the values share elements");
+    require!(
+        !keys.overlaps(values),
+        OPERATION,
+        "the keys and the values share elements"
+    );
     let sorted = sort_key_value(graph, prog, keys, values, params)?;
-    prog.add(Program::copy(&sorted.keys, keys)).add(Program::copy(&sorted.values, values));
+    prog.add(Program::copy(&sorted.keys, keys))
+        .add(Program::copy(&sorted.values, values));
     Ok(())
 }

@@ -55,25 +55,45 @@ impl SortPlan {
     pub fn new(target: &Target, job: SortJob) -> Self {
         let len = job.len.clamp(1, super::MAX_SORT_LEN);
         let rows = job.rows.clamp(1, poplar_sim::limits::MAX_ELEMENTS / len);
-        let job = SortJob { rows, len, keep: job.keep.clamp(1, len), ..job };
+        let job = SortJob {
+            rows,
+            len,
+            keep: job.keep.clamp(1, len),
+            ..job
+        };
 
         let shares = [target.num_tiles() / rows, target.tiles_per_ipu / rows];
         let block_counts = powers_of_two(shares[0].max(MAX_SHARED_BLOCKS)).chain(shares);
-        let plans = block_counts.filter(|blocks| (2..=len).contains(blocks)).flat_map(|blocks| {
-            // A power of two of groups makes the fewest steps, and small groups use the most tiles.
-            let few_steps = powers_of_two(blocks).map(move |groups| (groups, blocks / groups));
-            let many_tiles = (1..=blocks.min(MAX_SMALL_GROUP)).map(move |size| (blocks / size, size));
-            few_steps.chain(many_tiles).map(move |(groups, size)| Self::costed(target, job, groups, size))
-        });
-        let plans = plans.filter(|plan| plan.cut.groups() == 1 || plan.cut.block_len >= MIN_NETWORK_BLOCK);
+        let plans = block_counts
+            .filter(|blocks| (2..=len).contains(blocks))
+            .flat_map(|blocks| {
+                // A power of two of groups makes the fewest steps, and small groups use the most tiles.
+                let few_steps = powers_of_two(blocks).map(move |groups| (groups, blocks / groups));
+                let many_tiles =
+                    (1..=blocks.min(MAX_SMALL_GROUP)).map(move |size| (blocks / size, size));
+                few_steps
+                    .chain(many_tiles)
+                    .map(move |(groups, size)| Self::costed(target, job, groups, size))
+            });
+        let plans =
+            plans.filter(|plan| plan.cut.groups() == 1 || plan.cut.block_len >= MIN_NETWORK_BLOCK);
         // A quarter of each tile is left for the rest of the graph, if possible.
         let budget = target.usable_bytes_per_tile() / 4 * 3;
         // A job that cannot fit is spread all the same, so that the error says what each tile lacks.
         let is_crowded = |plan: &Self| {
-            plan.bytes_per_tile > target.usable_bytes_per_tile() && 2 * plan.tiles() <= target.num_tiles()
+            plan.bytes_per_tile > target.usable_bytes_per_tile()
+                && 2 * plan.tiles() <= target.num_tiles()
         };
-        let merit = |plan: &Self| (is_crowded(plan), plan.bytes_per_tile.max(budget), plan.cycles);
-        plans.fold(Self::costed(target, job, 1, 1), |best, plan| std::cmp::min_by_key(best, plan, merit))
+        let merit = |plan: &Self| {
+            (
+                is_crowded(plan),
+                plan.bytes_per_tile.max(budget),
+                plan.cycles,
+            )
+        };
+        plans.fold(Self::costed(target, job, 1, 1), |best, plan| {
+            std::cmp::min_by_key(best, plan, merit)
+        })
     }
 
     /// The tiles that take part.
@@ -88,7 +108,12 @@ impl SortPlan {
 
     /// The columns that pass from step to step.
     pub(super) fn format(&self, descending: bool) -> Format {
-        let SortJob { key, value, indices, .. } = self.job;
+        let SortJob {
+            key,
+            value,
+            indices,
+            ..
+        } = self.job;
         // A tree merges neighbours and so is stable as it is. The network needs positions to break ties.
         let positions = match self.cut.groups() {
             _ if indices => Positions::All,
@@ -97,7 +122,12 @@ impl SortPlan {
             _ if key.is_float() => Positions::OfTies,
             _ => Positions::None,
         };
-        Format { key, value, positions, descending }
+        Format {
+            key,
+            value,
+            positions,
+            descending,
+        }
     }
 
     pub(super) fn tile(&self, row: usize, block: usize) -> usize {
@@ -107,12 +137,23 @@ impl SortPlan {
     fn costed(target: &Target, job: SortJob, groups: usize, blocks_per_group: usize) -> Self {
         let block_len = job.len.div_ceil(groups * blocks_per_group);
         let blocks_per_group = blocks_per_group.min(job.len.div_ceil(block_len));
-        let mut cut = Cut { len: job.len, keep: job.keep, block_len, blocks_per_group };
+        let mut cut = Cut {
+            len: job.len,
+            keep: job.keep,
+            block_len,
+            blocks_per_group,
+        };
         if job.keep < job.len && job.keep <= block_len * blocks_per_group {
             // A run that is cut short is no longer than a group, so the tree can go on to the end.
             cut.blocks_per_group = cut.blocks();
         }
-        let mut plan = Self { job, cut, blocks_per_tile: 1, cycles: 0, bytes_per_tile: 0 };
+        let mut plan = Self {
+            job,
+            cut,
+            blocks_per_tile: 1,
+            cycles: 0,
+            bytes_per_tile: 0,
+        };
         let format = plan.format(false);
         let kept = block_len.min(job.keep);
 
@@ -120,10 +161,14 @@ impl SortPlan {
         let block_cycles = target.compute_cycles(format.sort_cycles(target, 1, block_len, kept));
         let worth_a_tile = target.sync_cycles.div_ceil(block_cycles.max(1)) as usize;
         let all_blocks = job.rows * cut.blocks();
-        let blocks = all_blocks.div_ceil(target.num_tiles()).max(worth_a_tile).min(all_blocks);
+        let blocks = all_blocks
+            .div_ceil(target.num_tiles())
+            .max(worth_a_tile)
+            .min(all_blocks);
         plan.blocks_per_tile = blocks;
 
-        let input = (blocks * block_len * (job.key.size() + job.value.map_or(0, DType::size))) as u64;
+        let input =
+            (blocks * block_len * (job.key.size() + job.value.map_or(0, DType::size))) as u64;
         let scratch = format.sort_scratch(block_len, kept) * size_of::<i64>();
         plan.cycles = target.compute_cycles(format.sort_cycles(target, blocks, block_len, kept));
         plan.bytes_per_tile = input + (blocks * kept * format.record_bytes() + scratch) as u64;
@@ -151,14 +196,19 @@ impl SortPlan {
             true => received / 2,
             false => received,
         };
-        let merges =
-            target.compute_cycles(format.merge_cycles(target, total, written)).saturating_mul(blocks);
-        let exchange = target.exchange_cycles(exchanged).max(self.link_cycles(target, blocks_apart));
+        let merges = target
+            .compute_cycles(format.merge_cycles(target, total, written))
+            .saturating_mul(blocks);
+        let exchange = target
+            .exchange_cycles(exchanged)
+            .max(self.link_cycles(target, blocks_apart));
         self.cycles = self.cycles.saturating_add(merges).saturating_add(exchange);
 
         let old_and_new = 2 * blocks * written as u64 * record;
         let scratch = (format.merge_scratch(target, written) * size_of::<i64>()) as u64;
-        self.bytes_per_tile = self.bytes_per_tile.max(input_bytes + old_and_new + received + scratch);
+        self.bytes_per_tile = self
+            .bytes_per_tile
+            .max(input_bytes + old_and_new + received + scratch);
     }
 
     /// The cycles for which the links between chips hold up a step whose runs start so many blocks apart.
@@ -170,7 +220,8 @@ impl SortPlan {
         }
         // Chips do not end where runs do. On average, half that many blocks have a partner beyond each end.
         let crossing = (blocks_apart * shared_ends).div_ceil(2).min(on_chip);
-        let bytes = (crossing * self.cut.block_len).min(self.job.keep) * self.format(false).record_bytes();
+        let bytes =
+            (crossing * self.cut.block_len).min(self.job.keep) * self.format(false).record_bytes();
         let transfer = bytes as f64 * target.clock_hz as f64 / target.link_bytes_per_second as f64;
         target.link_latency_cycles.saturating_add(transfer as u64)
     }
@@ -182,7 +233,12 @@ fn powers_of_two(up_to: usize) -> impl Iterator<Item = usize> {
 
 impl fmt::Display for SortPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { cut, cycles, bytes_per_tile, .. } = self;
+        let Self {
+            cut,
+            cycles,
+            bytes_per_tile,
+            ..
+        } = self;
         write!(f, "tiles {}, ", self.tiles())?;
         match cut.blocks() {
             1 => write!(f, "whole rows a tile {}", self.blocks_per_tile)?,

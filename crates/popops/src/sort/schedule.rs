@@ -73,7 +73,12 @@ impl Cut {
         let piece = |block: usize| {
             let source = block * self.block_len..self.len.min((block + 1) * self.block_len);
             let out = block * kept..block * kept + source.len().min(kept);
-            Piece { block, sources: [source, 0..0], skip: 0, out }
+            Piece {
+                block,
+                sources: [source, 0..0],
+                skip: 0,
+                out,
+            }
         };
         (0..self.blocks()).map(piece).collect()
     }
@@ -81,9 +86,17 @@ impl Cut {
     /// [`Self::blocks_step`], and then the merges.
     pub(super) fn steps(&self) -> Vec<Vec<Piece>> {
         let first = self.blocks_step();
-        let runs: Vec<_> =
-            first.iter().map(|piece| Run { block: piece.block, range: piece.out.clone() }).collect();
-        let mut groups: Vec<_> = runs.chunks(self.blocks_per_group).map(<[Run]>::to_vec).collect();
+        let runs: Vec<_> = first
+            .iter()
+            .map(|piece| Run {
+                block: piece.block,
+                range: piece.out.clone(),
+            })
+            .collect();
+        let mut groups: Vec<_> = runs
+            .chunks(self.blocks_per_group)
+            .map(<[Run]>::to_vec)
+            .collect();
         let mut steps = vec![first];
         steps.extend((0..self.tree_steps()).map(|_| self.tree_step(&mut groups)));
         steps.extend(self.network(groups.concat()));
@@ -96,9 +109,15 @@ impl Cut {
         let mut end = 0;
         for runs in groups {
             let mut merge = |pair: &[Run]| {
-                let sources = [pair[0].range.clone(), pair.get(1).map_or(0..0, |run| run.range.clone())];
+                let sources = [
+                    pair[0].range.clone(),
+                    pair.get(1).map_or(0..0, |run| run.range.clone()),
+                ];
                 let len = self.keep.min(sources[0].len() + sources[1].len());
-                let merged = Run { block: pair[0].block, range: end..end + len };
+                let merged = Run {
+                    block: pair[0].block,
+                    range: end..end + len,
+                };
                 end += len;
                 pieces.extend(self.share(&merged, sources, 0));
                 merged
@@ -116,13 +135,22 @@ impl Cut {
         });
 
         // Working backwards, how much of each group each step must write.
-        let mut wanted: Vec<_> =
-            groups.iter().map(|run| run.range.len().min(self.keep.saturating_sub(run.range.start))).collect();
+        let mut wanted: Vec<_> = groups
+            .iter()
+            .map(|run| {
+                run.range
+                    .len()
+                    .min(self.keep.saturating_sub(run.range.start))
+            })
+            .collect();
         let mut demands = Vec::new();
         for mask in partner_masks.rev() {
-            let is_read =
-                |group: usize| wanted[group] > 0 || wanted.get(group ^ mask).is_some_and(|&len| len > 0);
-            let read = (0..lens.len()).map(|group| if is_read(group) { lens[group] } else { 0 }).collect();
+            let is_read = |group: usize| {
+                wanted[group] > 0 || wanted.get(group ^ mask).is_some_and(|&len| len > 0)
+            };
+            let read = (0..lens.len())
+                .map(|group| if is_read(group) { lens[group] } else { 0 })
+                .collect();
             demands.push((mask, std::mem::replace(&mut wanted, read)));
         }
 
@@ -130,8 +158,13 @@ impl Cut {
             let (old, mut pieces, mut end) = (groups.clone(), Vec::new(), 0);
             for (group, (run, len)) in groups.iter_mut().zip(wanted).enumerate() {
                 let pair = [group.min(group ^ mask), group.max(group ^ mask)];
-                let sources = pair.map(|source| old.get(source).map_or(0..0, |run| run.range.clone()));
-                let skip = if group == pair[0] { 0 } else { sources[0].len() };
+                let sources =
+                    pair.map(|source| old.get(source).map_or(0..0, |run| run.range.clone()));
+                let skip = if group == pair[0] {
+                    0
+                } else {
+                    sources[0].len()
+                };
                 run.range = end..end + len;
                 end += len;
                 pieces.extend(self.share(run, sources, skip));
@@ -142,13 +175,22 @@ impl Cut {
     }
 
     /// Shares the writing of a run among its blocks.
-    fn share(&self, run: &Run, sources: [Range<usize>; 2], skip: usize) -> impl Iterator<Item = Piece> {
-        run.range.clone().step_by(self.block_len).zip(run.block..).map(move |(start, block)| Piece {
-            block,
-            sources: sources.clone(),
-            skip: skip + start - run.range.start,
-            out: start..run.range.end.min(start + self.block_len),
-        })
+    fn share(
+        &self,
+        run: &Run,
+        sources: [Range<usize>; 2],
+        skip: usize,
+    ) -> impl Iterator<Item = Piece> {
+        run.range
+            .clone()
+            .step_by(self.block_len)
+            .zip(run.block..)
+            .map(move |(start, block)| Piece {
+                block,
+                sources: sources.clone(),
+                skip: skip + start - run.range.start,
+                out: start..run.range.end.min(start + self.block_len),
+            })
     }
 }
 
@@ -159,7 +201,10 @@ mod tests {
     /// Follows the steps on a host vector.
     fn follow(cut: Cut, row: &[usize]) -> Vec<usize> {
         let steps = cut.steps();
-        assert_eq!(steps.len() as u32, 1 + cut.tree_steps() + cut.network_steps());
+        assert_eq!(
+            steps.len() as u32,
+            1 + cut.tree_steps() + cut.network_steps()
+        );
         steps.iter().fold(row.to_vec(), |old, pieces| {
             assert!(pieces.is_sorted_by(|a, b| a.block < b.block), "{cut:?}");
             let mut new = Vec::new();
@@ -180,7 +225,12 @@ mod tests {
             let reversed: Vec<_> = (0..len).rev().collect();
             for (block_len, blocks_per_group) in [(1, 1), (2, 1), (3, 2), (1, 3), (2, 5), (4, 8)] {
                 for keep in [1, len / 3 + 1, len] {
-                    let cut = Cut { len, keep, block_len, blocks_per_group };
+                    let cut = Cut {
+                        len,
+                        keep,
+                        block_len,
+                        blocks_per_group,
+                    };
                     let least: Vec<_> = (0..keep).collect();
                     assert_eq!(follow(cut, &scrambled), least, "{cut:?}");
                     assert_eq!(follow(cut, &reversed), least, "{cut:?}");

@@ -30,18 +30,34 @@ pub(crate) struct Columns {
 impl Request {
     /// Checks the request against the keys, and gives the axis and the job.
     fn job(&self, keys: &Tensor, value: Option<DType>) -> Result<(usize, SortJob)> {
-        let Self { operation, indices, .. } = *self;
+        let Self {
+            operation, indices, ..
+        } = *self;
         let axis = keys.axis(operation, self.axis)?;
         let len = keys.shape()[axis];
         let keep = self.keep.unwrap_or(len);
-        require!(keep <= len, operation, "k is {keep}, but axis {axis} has only {len} elements");
+        require!(
+            keep <= len,
+            operation,
+            "k is {keep}, but axis {axis} has only {len} elements"
+        );
         require!(
             len <= MAX_SORT_LEN,
             operation,
             "axis {axis} has {len} elements, past the limit of {MAX_SORT_LEN}"
         );
         let rows = keys.len().checked_div(len).unwrap_or(0);
-        Ok((axis, SortJob { rows, len, keep, key: keys.dtype(), value, indices }))
+        Ok((
+            axis,
+            SortJob {
+                rows,
+                len,
+                keep,
+                key: keys.dtype(),
+                value,
+                indices,
+            },
+        ))
     }
 }
 
@@ -58,14 +74,26 @@ pub(crate) fn create_input(
     if let Some(axis) = request.axis.checked_rem_euclid(shape.len() as isize) {
         order[axis as usize..].rotate_left(1);
     }
-    let stored = graph.variable_of(name, dtype, order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>())?;
+    let stored = graph.variable_of(
+        name,
+        dtype,
+        order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>(),
+    )?;
     let input = stored.dim_shuffle_partial((0..shape.len()).collect::<Vec<_>>(), order)?;
     let (axis, job) = request.job(&input, None)?;
     if !input.is_empty() {
         let plan = SortPlan::new(graph.target(), job);
         let rows = as_rows(&input, axis)?;
-        for Part { tile, rows: range, piece } in parts(&plan, &plan.cut.blocks_step()) {
-            graph.map_to_tile(&rows.slice_leading([range, piece.sources[0].clone()])?, tile)?;
+        for Part {
+            tile,
+            rows: range,
+            piece,
+        } in parts(&plan, &plan.cut.blocks_step())
+        {
+            graph.map_to_tile(
+                &rows.slice_leading([range, piece.sources[0].clone()])?,
+                tile,
+            )?;
         }
     }
     Ok(input)
@@ -96,7 +124,14 @@ pub(crate) fn sort_axis(
         Columns::new(graph, "", format, 0)?
     } else {
         let values = values.map(|values| as_rows(values, axis)).transpose()?;
-        sort_rows(graph, prog, &plan, format, &as_rows(keys, axis)?, values.as_ref())?
+        sort_rows(
+            graph,
+            prog,
+            &plan,
+            format,
+            &as_rows(keys, axis)?,
+            values.as_ref(),
+        )?
     };
 
     let mut shape = keys.shape().to_vec();
@@ -130,10 +165,28 @@ fn sort_rows(
         let out = if number + 1 < schedule.len() {
             Columns::new(graph, &format!("step{number}/"), format, len)?
         } else {
-            let positions = if plan.job.indices { Positions::All } else { Positions::None };
-            Columns::new(graph, "", Format { positions, ..format }, len)?
+            let positions = if plan.job.indices {
+                Positions::All
+            } else {
+                Positions::None
+            };
+            Columns::new(
+                graph,
+                "",
+                Format {
+                    positions,
+                    ..format
+                },
+                len,
+            )?
         };
-        Ok(Step { number, format, parts: parts(plan, pieces), row_len, out })
+        Ok(Step {
+            number,
+            format,
+            parts: parts(plan, pieces),
+            row_len,
+            out,
+        })
     };
     let mut latest = step(graph, 0)?;
     latest.sort_blocks(graph, prog, keys, values)?;
@@ -148,7 +201,9 @@ fn sort_rows(
 /// The view `[rows, axis]` of a tensor that is not empty.
 fn as_rows(tensor: &Tensor, axis: usize) -> Result<Tensor> {
     let len = tensor.shape()[axis];
-    tensor.dim_roll(axis, tensor.rank() - 1)?.reshape([tensor.len() / len, len])
+    tensor
+        .dim_roll(axis, tensor.rank() - 1)?
+        .reshape([tensor.len() / len, len])
 }
 
 /// One vertex's work: a piece of one row, or the only piece of several.
@@ -160,7 +215,11 @@ struct Part<'a> {
 
 fn parts<'a>(plan: &SortPlan, pieces: &'a [Piece]) -> Vec<Part<'a>> {
     let rows = plan.job.rows;
-    let together = if plan.cut.blocks() == 1 { plan.blocks_per_tile } else { 1 };
+    let together = if plan.cut.blocks() == 1 {
+        plan.blocks_per_tile
+    } else {
+        1
+    };
     let of_rows = |row: usize| {
         let part = move |piece: &'a Piece| Part {
             tile: plan.tile(row, piece.block),
@@ -193,7 +252,9 @@ impl Step<'_> {
         for part in &self.parts {
             let block = &part.piece.sources[0];
             let rows_of = |tensor: &Tensor| {
-                tensor.slice_leading([part.rows.clone(), block.clone()]).map(|rows| TensorList::rows(&rows))
+                tensor
+                    .slice_leading([part.rows.clone(), block.clone()])
+                    .map(|rows| TensorList::rows(&rows))
             };
             let out = self.place(graph, part)?;
             let vertex = SortRows {
@@ -216,8 +277,11 @@ impl Step<'_> {
         let compute_set = graph.compute_set(&format!("merge{}", self.number));
         for part in &self.parts {
             let [a, b] = &part.piece.sources;
-            let (a, b, out) =
-                (old.slice(&part.rows, a)?, old.slice(&part.rows, b)?, self.place(graph, part)?);
+            let (a, b, out) = (
+                old.slice(&part.rows, a)?,
+                old.slice(&part.rows, b)?,
+                self.place(graph, part)?,
+            );
             let vertex = MergeRuns {
                 a_keys: a.keys,
                 a_values: a.values,
@@ -230,7 +294,9 @@ impl Step<'_> {
                 out_positions: out.positions,
                 skip: part.piece.skip as u32,
                 format: self.format,
-                scratch: self.format.merge_scratch(graph.target(), part.piece.out.len()),
+                scratch: self
+                    .format
+                    .merge_scratch(graph.target(), part.piece.out.len()),
             };
             graph.add_vertex(compute_set, part.tile, vertex)?;
         }
@@ -249,9 +315,14 @@ impl Step<'_> {
 
     /// The output from the start of `within` in the first of `rows`, to its end in the last.
     fn slice(&self, rows: &Range<usize>, within: &Range<usize>) -> Result<Columns> {
-        let range = rows.start * self.row_len + within.start..(rows.end - 1) * self.row_len + within.end;
+        let range =
+            rows.start * self.row_len + within.start..(rows.end - 1) * self.row_len + within.end;
         let of = |len: usize| if len == 0 { 0..0 } else { range.clone() };
-        let Columns { keys, values, positions } = &self.out;
+        let Columns {
+            keys,
+            values,
+            positions,
+        } = &self.out;
         Ok(Columns {
             keys: keys.slice(range.clone())?,
             values: values.slice(of(values.len()))?,
@@ -267,8 +338,16 @@ impl Columns {
             Some(dtype) => graph.variable_of(&format!("{prefix}values"), dtype, [len])?,
             None => keys.slice(0..0)?,
         };
-        let positions = if format.positions == Positions::None { 0 } else { len };
+        let positions = if format.positions == Positions::None {
+            0
+        } else {
+            len
+        };
         let positions = graph.variable(&format!("{prefix}positions"), [positions])?;
-        Ok(Self { keys, values, positions })
+        Ok(Self {
+            keys,
+            values,
+            positions,
+        })
     }
 }

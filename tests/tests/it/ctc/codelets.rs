@@ -34,7 +34,9 @@ fn assert_close<R: Pod + std::fmt::Debug>(found: &[R], expected: &[R]) {
 #[track_caller]
 fn assert_candidates(found: &[Candidate], expected: &[Candidate]) {
     let unpack = |list: &[Candidate]| {
-        list.iter().map(|candidate| [candidate.score().to_bits(), candidate.number()]).collect::<Vec<_>>()
+        list.iter()
+            .map(|candidate| [candidate.score().to_bits(), candidate.number()])
+            .collect::<Vec<_>>()
     };
     assert_close(&unpack(found), &unpack(expected));
 }
@@ -65,7 +67,14 @@ fn prepare_frames() -> Result<()> {
 #[test]
 fn fetch_frame() -> Result<()> {
     for scene in scenes() {
-        let (format, lasts) = (scene.format, scene.beams().iter().map(|beam| beam.last).collect::<Vec<_>>());
+        let (format, lasts) = (
+            scene.format,
+            scene
+                .beams()
+                .iter()
+                .map(|beam| beam.last)
+                .collect::<Vec<_>>(),
+        );
         let idle = vec![7; format.slot_last_log_probs().end];
         let fetch = |time: usize, length: u32| {
             Harness::run(|h| FetchFrame {
@@ -80,13 +89,20 @@ fn fetch_frame() -> Result<()> {
             })
         };
         let blank = [(scene.frame()[BLANK] as f32).to_bits()];
-        let expected = [&blank, cast_slice(&scene.shortlist()), cast_slice(&scene.last_log_probs())].concat();
+        let expected = [
+            &blank,
+            cast_slice(&scene.shortlist()),
+            cast_slice(&scene.last_log_probs()),
+        ]
+        .concat();
         assert_close(&fetch(100 + scene.time, 200)?.get("slot"), &expected);
         assert_eq!(fetch(scene.time, 200)?.get::<u32>("slot"), idle);
         let finished = fetch(100 + scene.time, 50)?.get::<f32>("slot");
         assert!(
             finished[0] == 0.0
-                && finished[format.slot_last_log_probs()].iter().all(|&p| p == f32::NEG_INFINITY)
+                && finished[format.slot_last_log_probs()]
+                    .iter()
+                    .all(|&p| p == f32::NEG_INFINITY)
         );
     }
     Ok(())
@@ -94,7 +110,13 @@ fn fetch_frame() -> Result<()> {
 
 #[test]
 fn relay_frame() -> Result<()> {
-    for (time, expected) in [(9, [0, 0]), (10, [1, 2]), (14, [3, 4]), (21, [5, 6]), (22, [0, 0])] {
+    for (time, expected) in [
+        (9, [0, 0]),
+        (10, [1, 2]),
+        (14, [3, 4]),
+        (21, [5, 6]),
+        (22, [0, 0]),
+    ] {
         let out = Harness::run(|h| RelayFrame {
             slots: h.input(&[1, 2, 3, 4, 5, 6]),
             time: h.input(&[time]),
@@ -116,7 +138,10 @@ fn generate_copies() -> Result<()> {
             last_log_probs: h.input(&scene.last_log_probs()),
             copies: h.output("copies", 2 * scene.width()),
         })?;
-        assert_close(&download(&out, "copies"), &scene.copies().iter().map(paths).collect::<Vec<_>>());
+        assert_close(
+            &download(&out, "copies"),
+            &scene.copies().iter().map(paths).collect::<Vec<_>>(),
+        );
     }
     Ok(())
 }
@@ -124,8 +149,15 @@ fn generate_copies() -> Result<()> {
 #[test]
 fn generate_extensions() -> Result<()> {
     for scene in scenes() {
-        let expected: Vec<_> = scene.extensions().into_iter().map(|(extension, _)| extension).collect();
-        assert_eq!(expected.len(), extension_count(scene.width(), scene.format.shortlist_len()));
+        let expected: Vec<_> = scene
+            .extensions()
+            .into_iter()
+            .map(|(extension, _)| extension)
+            .collect();
+        assert_eq!(
+            expected.len(),
+            extension_count(scene.width(), scene.format.shortlist_len())
+        );
         let first = scene.time % expected.len();
         let out = Harness::run(|h| GenerateExtensions {
             beams: records(h, &scene.beams()),
@@ -142,8 +174,8 @@ fn generate_extensions() -> Result<()> {
 fn merge_candidates() -> Result<()> {
     let mut merges = 0;
     for scene in scenes() {
-        let [copies, merged] =
-            [scene.copies(), scene.merged_copies()].map(|list| list.iter().map(paths).collect::<Vec<_>>());
+        let [copies, merged] = [scene.copies(), scene.merged_copies()]
+            .map(|list| list.iter().map(paths).collect::<Vec<_>>());
         let out = Harness::run(|h| MergeCandidates {
             beams: records(h, &scene.beams()),
             last_log_probs: h.input(&scene.last_log_probs()[1..]),
@@ -152,7 +184,10 @@ fn merge_candidates() -> Result<()> {
             first: 1,
         })?;
         assert_close(&download(&out, "copies"), &merged[1..]);
-        assert_candidates(&download(&out, "candidates"), &scene.candidates()[1..scene.width()]);
+        assert_candidates(
+            &download(&out, "candidates"),
+            &scene.candidates()[1..scene.width()],
+        );
         merges += usize::from(copies[1..] != merged[1..]);
     }
     assert!(merges >= 5);
@@ -162,13 +197,20 @@ fn merge_candidates() -> Result<()> {
 #[test]
 fn select_extensions() -> Result<()> {
     for scene in scenes() {
-        let extensions: Vec<_> = scene.extensions().into_iter().map(|(extension, _)| extension).collect();
+        let extensions: Vec<_> = scene
+            .extensions()
+            .into_iter()
+            .map(|(extension, _)| extension)
+            .collect();
         let out = Harness::run(|h| SelectExtensions {
             beams: records(h, &scene.beams()),
             shortlist: records(h, &scene.shortlist()),
             extensions: h.in_out("extensions", cast_slice(&extensions)),
         })?;
-        assert_eq!(download::<Candidate>(&out, "extensions"), scene.selected_extensions());
+        assert_eq!(
+            download::<Candidate>(&out, "extensions"),
+            scene.selected_extensions()
+        );
     }
     Ok(())
 }
@@ -178,8 +220,12 @@ fn rank_and_reduce_candidates() -> Result<()> {
     for (scene, run_len) in scenes().zip((1..=4).cycle()) {
         let (mut group, winners) = (scene.candidates(), scene.winners());
         group.chunks_mut(run_len).for_each(<[_]>::sort);
-        let rank =
-            |candidate| winners.iter().position(|winner| winner == candidate).unwrap_or(winners.len()) as u32;
+        let rank = |candidate| {
+            winners
+                .iter()
+                .position(|winner| winner == candidate)
+                .unwrap_or(winners.len()) as u32
+        };
         let ranks: Vec<u32> = group.iter().map(rank).collect();
         let out = Harness::run(|h| RankCandidates {
             group: records(h, &group),
@@ -204,7 +250,10 @@ fn update_beams() -> Result<()> {
     for scene in scenes() {
         let out = Harness::run(|h| UpdateBeams {
             winners: records(h, &scene.winners()),
-            copies: records(h, &scene.merged_copies().iter().map(paths).collect::<Vec<_>>()),
+            copies: records(
+                h,
+                &scene.merged_copies().iter().map(paths).collect::<Vec<_>>(),
+            ),
             shortlist: records(h, &scene.shortlist()),
             beams: h.in_out("beams", cast_slice(&scene.beams())),
             spellings: h.in_out("spellings", cast_slice(&scene.spellings())),
@@ -212,8 +261,15 @@ fn update_beams() -> Result<()> {
         })?;
         let next = scene.at(scene.time + 1);
         assert_close(&download(&out, "beams"), &next.beams());
-        let live = next.beams().iter().filter(|beam| beam.total.is_finite()).count();
-        assert_eq!(download::<Spelling>(&out, "spellings")[..live], next.spellings()[..live]);
+        let live = next
+            .beams()
+            .iter()
+            .filter(|beam| beam.total.is_finite())
+            .count();
+        assert_eq!(
+            download::<Spelling>(&out, "spellings")[..live],
+            next.spellings()[..live]
+        );
     }
     Ok(())
 }
@@ -253,7 +309,14 @@ fn trace_paths_and_write_output() -> Result<()> {
         assert_eq!(traced.get::<u32>("before")[..2], [0, NONE]);
         for (path, beam) in [(0, &scene.labellings()[0]), (2, &scene.labellings()[3])] {
             let out = Harness::run(|h| WriteOutput {
-                gained: h.input(&traced.get("gained").into_iter().skip(path).step_by(3).collect::<Vec<_>>()),
+                gained: h.input(
+                    &traced
+                        .get("gained")
+                        .into_iter()
+                        .skip(path)
+                        .step_by(3)
+                        .collect::<Vec<_>>(),
+                ),
                 total: h.input(&[beam.total() as f32]),
                 labels: h.output("labels", FRAMES),
                 length: h.output("length", 1),
@@ -288,12 +351,18 @@ fn decode() -> Result<()> {
             format,
         })?;
         let (labels, lengths) = (out.get::<u32>("labels"), out.get::<u32>("lengths"));
-        let found =
-            labels.chunks(FRAMES).zip(lengths).map(|(labels, length)| labels[..length as usize].to_vec());
+        let found = labels
+            .chunks(FRAMES)
+            .zip(lengths)
+            .map(|(labels, length)| labels[..length as usize].to_vec());
         assert!(found.eq(scene.labellings().into_iter().map(|beam| beam.labels)));
         assert_close(
             &out.get::<f32>("log_probs"),
-            &scene.beams().iter().map(|beam| beam.total).collect::<Vec<_>>(),
+            &scene
+                .beams()
+                .iter()
+                .map(|beam| beam.total)
+                .collect::<Vec<_>>(),
         );
     }
     Ok(())

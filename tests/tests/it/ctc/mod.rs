@@ -20,7 +20,12 @@ use tests::device::Device;
 type Paths = Vec<Vec<(Vec<u32>, u32)>>;
 
 fn params(blank: usize, beam_width: usize, top_paths: usize) -> Params {
-    Params { input: InputKind::Logits, blank, beam_width, top_paths }
+    Params {
+        input: InputKind::Logits,
+        blank,
+        beam_width,
+        top_paths,
+    }
 }
 
 fn plan<T: Element>(
@@ -30,7 +35,17 @@ fn plan<T: Element>(
     strategy: Strategy,
 ) -> Result<Plan> {
     let (frames, batch, classes) = data.dim();
-    Ok(Plan::new(&device.target, Shape { dtype: T::DTYPE, frames, batch, classes }, params, strategy)?)
+    Ok(Plan::new(
+        &device.target,
+        Shape {
+            dtype: T::DTYPE,
+            frames,
+            batch,
+            classes,
+        },
+        params,
+        strategy,
+    )?)
 }
 
 fn decode<T: Element>(
@@ -40,7 +55,13 @@ fn decode<T: Element>(
     params: Params,
     strategy: Strategy,
 ) -> Result<Paths> {
-    Ok(run(device, data, lengths, &plan(device, data, params, strategy)?)?.0)
+    Ok(run(
+        device,
+        data,
+        lengths,
+        &plan(device, data, params, strategy)?,
+    )?
+    .0)
 }
 
 fn run<T: Element>(
@@ -53,23 +74,32 @@ fn run<T: Element>(
     let input = ctc::create_input(&mut graph, "data", plan, Layout::TimeMajor)?.typed::<T>()?;
     let valid = graph.variable_on("lengths", [lengths.len()], 0)?;
     let decoded = ctc::beam_search(&mut graph, &mut prog, &input, Some(&valid), plan)?;
-    let (input, valid) = (graph.host_write("data", &input)?, graph.host_write("lengths", &valid)?);
+    let (input, valid) = (
+        graph.host_write("data", &input)?,
+        graph.host_write("lengths", &valid)?,
+    );
     let labels = graph.host_read("labels", &decoded.labels)?;
     let counts = graph.host_read("counts", &decoded.lengths)?;
     let log_probs = graph.host_read("log_probs", &decoded.log_probs)?;
     let mut engine = graph.compile_with([prog], &device.options)?;
     engine.run_with(Io::new().input_array(&input, data).input(&valid, lengths))?;
 
-    let (labels, counts, log_probs) =
-        (engine.read_array(&labels)?, engine.read_array(&counts)?, engine.read_array(&log_probs)?);
+    let (labels, counts, log_probs) = (
+        engine.read_array(&labels)?,
+        engine.read_array(&counts)?,
+        engine.read_array(&log_probs)?,
+    );
     let path = |entry: usize, path: usize| {
         let labels = labels.slice(s![entry, path, ..]).to_vec();
         let (labels, padding) = labels.split_at(counts[[entry, path]] as usize);
         assert!(padding.iter().all(|&label| label == 0));
         (labels.to_vec(), log_probs[[entry, path]].to_bits())
     };
-    let paths =
-        (0..lengths.len()).map(|entry| (0..counts.shape()[1]).map(|rank| path(entry, rank)).collect());
+    let paths = (0..lengths.len()).map(|entry| {
+        (0..counts.shape()[1])
+            .map(|rank| path(entry, rank))
+            .collect()
+    });
     Ok((paths.collect(), engine.profile()))
 }
 
@@ -86,7 +116,10 @@ fn check(device: &Device, logits: &Array3<f32>, lengths: &[u32], params: Params)
     Ok(entries
         .filter(|&((paths, logits), &length)| {
             let log_probs = reference::log_softmax(logits.slice(s![..length as usize, ..]));
-            matches_reference(paths, &reference::search(log_probs.view(), params.blank, params.beam_width))
+            matches_reference(
+                paths,
+                &reference::search(log_probs.view(), params.blank, params.beam_width),
+            )
         })
         .count())
 }

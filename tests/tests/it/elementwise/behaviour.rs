@@ -22,23 +22,45 @@ fn to_half() -> Expr {
 #[test]
 fn only_finite_values_overflow_a_half() {
     let narrowed = |half_overflow| {
-        let behaviour = FloatBehaviour { half_overflow, ..FloatBehaviour::default() };
+        let behaviour = FloatBehaviour {
+            half_overflow,
+            ..FloatBehaviour::default()
+        };
         format!(
             "{:?}",
-            under(Rig::small(), behaviour, to_half(), &[65519.0, 65520.0, -1e9, f32::INFINITY]).unwrap()
+            under(
+                Rig::small(),
+                behaviour,
+                to_half(),
+                &[65519.0, 65520.0, -1e9, f32::INFINITY]
+            )
+            .unwrap()
         )
     };
-    assert_eq!(narrowed(HalfOverflow::Infinity), "[65504.0, inf, -inf, inf]");
-    assert_eq!(narrowed(HalfOverflow::Saturate), "[65504.0, 65504.0, -65504.0, inf]");
+    assert_eq!(
+        narrowed(HalfOverflow::Infinity),
+        "[65504.0, inf, -inf, inf]"
+    );
+    assert_eq!(
+        narrowed(HalfOverflow::Saturate),
+        "[65504.0, 65504.0, -65504.0, inf]"
+    );
     assert_eq!(narrowed(HalfOverflow::Nan), "[65504.0, NaN, NaN, inf]");
 }
 
 fn rounded_at_random(value: f32, seed: u64, threads: usize) -> Vec<f32> {
     let rig = Rig::new(Device {
-        options: Options { seed, threads, ..Options::default() },
+        options: Options {
+            seed,
+            threads,
+            ..Options::default()
+        },
         ..Device::new("mk2", 7, 1)
     });
-    let behaviour = FloatBehaviour { stochastic_rounding: true, ..FloatBehaviour::default() };
+    let behaviour = FloatBehaviour {
+        stochastic_rounding: true,
+        ..FloatBehaviour::default()
+    };
     under(rig, behaviour, to_half(), &[value; 20_000]).unwrap()
 }
 
@@ -57,14 +79,23 @@ fn stochastic_rounding_picks_a_neighbour_without_bias() {
         let rounded = rounded_at_random(value, 0, 1);
         assert!(rounded.iter().all(|&x| x == inner || x == outer), "{value}");
         let share = rounded.iter().filter(|&&x| x == outer).count() as f32 / rounded.len() as f32;
-        assert!((share - chance).abs() < 0.015, "{value} goes outwards {share} of the time");
+        assert!(
+            (share - chance).abs() < 0.015,
+            "{value} goes outwards {share} of the time"
+        );
     }
 }
 
 #[test]
 fn stochastic_rounding_follows_the_seed_and_not_the_threads() {
-    assert_eq!(rounded_at_random(2049.0, 1, 1), rounded_at_random(2049.0, 1, 3));
-    assert_ne!(rounded_at_random(2049.0, 1, 1), rounded_at_random(2049.0, 2, 1));
+    assert_eq!(
+        rounded_at_random(2049.0, 1, 1),
+        rounded_at_random(2049.0, 1, 3)
+    );
+    assert_ne!(
+        rounded_at_random(2049.0, 1, 1),
+        rounded_at_random(2049.0, 2, 1)
+    );
 }
 
 #[test]
@@ -84,14 +115,26 @@ fn each_trap_catches_its_own_exceptions_alone() {
     ];
     for (expr, value, raised) in cases {
         for on in 0..3 {
-            let [trap_invalid, trap_divide_by_zero, trap_overflow] = [0, 1, 2].map(|trap| trap == on);
-            let behaviour =
-                FloatBehaviour { trap_invalid, trap_divide_by_zero, trap_overflow, ..Default::default() };
+            let [trap_invalid, trap_divide_by_zero, trap_overflow] =
+                [0, 1, 2].map(|trap| trap == on);
+            let behaviour = FloatBehaviour {
+                trap_invalid,
+                trap_divide_by_zero,
+                trap_overflow,
+                ..Default::default()
+            };
             let want = raised.filter(|error| {
-                matches!((error, on), (Invalid(_), 0) | (DivideByZero(_), 1) | (Overflow(_), 2))
+                matches!(
+                    (error, on),
+                    (Invalid(_), 0) | (DivideByZero(_), 1) | (Overflow(_), 2)
+                )
             });
             let error = under(Rig::small(), behaviour, expr.clone(), &[1.0, value]).err();
-            assert_eq!(error.map(|error| *error.fault().unwrap()), want, "{expr:?} of {value}");
+            assert_eq!(
+                error.map(|error| *error.fault().unwrap()),
+                want,
+                "{expr:?} of {value}"
+            );
         }
     }
 }

@@ -14,16 +14,27 @@ use super::{Rig, assert_refused, flat};
 
 /// An input that broadcasts to `shape`, stored with its axes in a random order and direction.
 fn operand(rig: &mut Rig, shape: &[usize], rng: &mut SmallRng) -> Pair<i32> {
-    let (skipped, stretch) =
-        (rng.random_range(0..=2 * shape.len()).saturating_sub(shape.len()), rng.random_bool(0.6));
-    let own: Vec<_> =
-        shape[skipped..].iter().map(|&size| if stretch && rng.random() { 1 } else { size }).collect();
-    let Pair { mut tensor, mut array } = if rng.random() {
+    let (skipped, stretch) = (
+        rng.random_range(0..=2 * shape.len())
+            .saturating_sub(shape.len()),
+        rng.random_bool(0.6),
+    );
+    let own: Vec<_> = shape[skipped..]
+        .iter()
+        .map(|&size| if stretch && rng.random() { 1 } else { size })
+        .collect();
+    let Pair {
+        mut tensor,
+        mut array,
+    } = if rng.random() {
         rig.random_input(&own, rng)
     } else {
-        let Pair { tensor, array } = rig.random_input(&own.iter().rev().copied().collect::<Vec<_>>(), rng);
+        let Pair { tensor, array } =
+            rig.random_input(&own.iter().rev().copied().collect::<Vec<_>>(), rng);
         Pair {
-            tensor: tensor.dim_shuffle((0..own.len()).rev().collect::<Vec<_>>()).unwrap(),
+            tensor: tensor
+                .dim_shuffle((0..own.len()).rev().collect::<Vec<_>>())
+                .unwrap(),
             array: array.reversed_axes(),
         }
     };
@@ -32,7 +43,14 @@ fn operand(rig: &mut Rig, shape: &[usize], rng: &mut SmallRng) -> Pair<i32> {
         array.invert_axis(ndarray::Axis(axis));
     }
     let array = array.broadcast(shape).unwrap().to_owned();
-    Pair { tensor: if rng.random_bool(0.2) { tensor.broadcast_to(shape).unwrap() } else { tensor }, array }
+    Pair {
+        tensor: if rng.random_bool(0.2) {
+            tensor.broadcast_to(shape).unwrap()
+        } else {
+            tensor
+        },
+        array,
+    }
 }
 
 /// A random expression of three inputs, and its value.
@@ -40,7 +58,9 @@ fn tree(inputs: &[Pair<i32>; 3], depth: u32, rng: &mut SmallRng) -> (Expr, Array
     if depth == 0 || rng.random_bool(0.15) {
         let (i, literal) = (rng.random_range(0..4), rng.random_range(-9..9));
         let constant = || (literal.into(), inputs[0].array.mapv(|_| literal));
-        return inputs.get(i).map_or_else(constant, |input| (Expr::placeholder(i + 1), input.array.clone()));
+        return inputs.get(i).map_or_else(constant, |input| {
+            (Expr::placeholder(i + 1), input.array.clone())
+        });
     }
     let ((a, x), (b, y)) = (tree(inputs, depth - 1, rng), tree(inputs, depth - 1, rng));
     let (expr, function): (_, fn(i32, i32) -> i32) = match rng.random_range(0..5) {
@@ -48,9 +68,14 @@ fn tree(inputs: &[Pair<i32>; 3], depth: u32, rng: &mut SmallRng) -> (Expr, Array
         1 => (a - b, i32::wrapping_sub),
         2 => (a * b, i32::wrapping_mul),
         3 => (max(a, b), i32::max),
-        _ => (select(a.clone(), -b.clone(), gt(a, b)), |x, y| if x > y { x } else { y.wrapping_neg() }),
+        _ => (select(a.clone(), -b.clone(), gt(a, b)), |x, y| {
+            if x > y { x } else { y.wrapping_neg() }
+        }),
     };
-    (expr, Zip::from(&x).and(&y).map_collect(|&x, &y| function(x, y)))
+    (
+        expr,
+        Zip::from(&x).and(&y).map_collect(|&x, &y| function(x, y)),
+    )
 }
 
 proptest! {
@@ -104,20 +129,41 @@ fn broadcasts_line_up_across_many_blocks() {
     let rng = &mut SmallRng::seed_from_u64(1);
     for shape in [[2, 700, 3], [3, 2, 1300], [40, 7, 11]].repeat(6) {
         let mut rig = Rig::new(Device::new("host", 3, 1));
-        let [a, b, c] =
-            [rig.random_input(&shape, rng), operand(&mut rig, &shape, rng), operand(&mut rig, &shape, rng)];
-        map_in_place(&mut rig.graph, &mut rig.prog, &(_1 * _2 - _3 + 1), &[&a.tensor, &b.tensor, &c.tensor])
-            .unwrap();
-        assert_eq!(rig.run(&[&a.tensor]).unwrap().get::<i32>(0), flat(&(a.array * b.array - c.array + 1)));
+        let [a, b, c] = [
+            rig.random_input(&shape, rng),
+            operand(&mut rig, &shape, rng),
+            operand(&mut rig, &shape, rng),
+        ];
+        map_in_place(
+            &mut rig.graph,
+            &mut rig.prog,
+            &(_1 * _2 - _3 + 1),
+            &[&a.tensor, &b.tensor, &c.tensor],
+        )
+        .unwrap();
+        assert_eq!(
+            rig.run(&[&a.tensor]).unwrap().get::<i32>(0),
+            flat(&(a.array * b.array - c.array + 1))
+        );
     }
 }
 
 /// The profile of an expression over linearly mapped `f32` inputs, each perhaps transposed.
 fn profile(target: Target, expr: Expr, shapes: &[[usize; 2]], transposed: bool) -> Profile {
     let mut rig = Rig::new(target.into());
-    let inputs = shapes.iter().map(|shape| rig.input(shape, &vec![1.0f32; shape[0] * shape[1]]).untyped());
-    let inputs: Vec<_> =
-        inputs.map(|input| if transposed { input.transpose().unwrap() } else { input }).collect();
+    let inputs = shapes.iter().map(|shape| {
+        rig.input(shape, &vec![1.0f32; shape[0] * shape[1]])
+            .untyped()
+    });
+    let inputs: Vec<_> = inputs
+        .map(|input| {
+            if transposed {
+                input.transpose().unwrap()
+            } else {
+                input
+            }
+        })
+        .collect();
     let out = rig.map(&expr, &inputs.iter().collect::<Vec<_>>()).unwrap();
     rig.run(&[&out]).unwrap().profile
 }
@@ -125,8 +171,12 @@ fn profile(target: Target, expr: Expr, shapes: &[[usize; 2]], transposed: bool) 
 #[test]
 fn a_tree_over_aligned_inputs_is_one_vertex_a_tile_and_exchanges_nothing() {
     for transposed in [false, true] {
-        let profile =
-            profile(Target::mk2().with_tiles(7).unwrap(), max(_1 * _2 + 1, 0), &[[101, 53]; 2], transposed);
+        let profile = profile(
+            Target::mk2().with_tiles(7).unwrap(),
+            max(_1 * _2 + 1, 0),
+            &[[101, 53]; 2],
+            transposed,
+        );
         assert_eq!((profile.vertices, profile.exchange_bytes), (7, 0));
     }
 }
@@ -134,18 +184,34 @@ fn a_tree_over_aligned_inputs_is_one_vertex_a_tile_and_exchanges_nothing() {
 #[test]
 fn a_broadcast_input_is_not_expanded() {
     let target = || Target::mk2().with_tiles(4).unwrap();
-    let memory = |other| profile(target(), _1 + _2, &[[800, 100], other], false).memory.max_tile_bytes;
+    let memory = |other| {
+        profile(target(), _1 + _2, &[[800, 100], other], false)
+            .memory
+            .max_tile_bytes
+    };
     let full = memory([800, 100]);
     for small in [[1, 100], [800, 1], [1, 1]] {
-        assert!(memory(small) + 70_000 < full, "{small:?} takes {} bytes, against {full}", memory(small));
+        assert!(
+            memory(small) + 70_000 < full,
+            "{small:?} takes {} bytes, against {full}",
+            memory(small)
+        );
     }
 }
 
 #[test]
 fn an_f32_add_costs_what_the_vendor_s_formula_says() {
     for n in [10u64, 64, 1000, 20_001] {
-        let profile = profile(Target::bow().with_tiles(1).unwrap(), _1 + _2, &[[1, n as usize]; 2], false);
-        assert_eq!(profile.cycles.compute, 11 + 6 * (29 + 3 * n.div_ceil(6).div_ceil(2)));
+        let profile = profile(
+            Target::bow().with_tiles(1).unwrap(),
+            _1 + _2,
+            &[[1, n as usize]; 2],
+            false,
+        );
+        assert_eq!(
+            profile.cycles.compute,
+            11 + 6 * (29 + 3 * n.div_ceil(6).div_ceil(2))
+        );
     }
 }
 
@@ -157,31 +223,58 @@ fn a_new_output_lies_with_the_best_spread_input() {
     let sum = rig.map(&(_1 + _2), &[&crowded, &spread]).unwrap();
     let half = cast(&mut rig.graph, &mut rig.prog, &crowded, DType::F16).unwrap();
     let mapping = |tensor: &Tensor| rig.graph.tile_mapping(tensor).unwrap();
-    assert_eq!((mapping(&sum), mapping(&half)), (mapping(&spread), mapping(&crowded)));
+    assert_eq!(
+        (mapping(&sum), mapping(&half)),
+        (mapping(&spread), mapping(&crowded))
+    );
 }
 
 #[test]
 fn a_cast_fills_a_given_output() {
     let mut rig = Rig::small();
-    let (from, ints, floats) =
-        (rig.input(&[2], &[1.9f32, -2.9]), rig.input(&[2, 2], &[0; 4]), rig.input(&[2], &[0f32; 2]));
+    let (from, ints, floats) = (
+        rig.input(&[2], &[1.9f32, -2.9]),
+        rig.input(&[2, 2], &[0; 4]),
+        rig.input(&[2], &[0f32; 2]),
+    );
     cast_into(&mut rig.graph, &mut rig.prog, &from, &ints).unwrap();
     cast_into(&mut rig.graph, &mut rig.prog, &from, &floats).unwrap();
     let ran = rig.run(&[&ints, &floats]).unwrap();
-    assert_eq!((ran.get::<i32>(0), ran.get::<f32>(1)), (vec![1, -2, 1, -2], vec![1.9, -2.9]));
+    assert_eq!(
+        (ran.get::<i32>(0), ran.get::<f32>(1)),
+        (vec![1, -2, 1, -2], vec![1.9, -2.9])
+    );
 }
 
 #[test]
 fn unsuitable_tensors_are_refused() {
     let mut rig = Rig::small();
-    let (matrix, vector) = (rig.input(&[2, 3], &[0; 6]).untyped(), rig.input(&[2], &[0; 2]).untyped());
+    let (matrix, vector) = (
+        rig.input(&[2, 3], &[0; 6]).untyped(),
+        rig.input(&[2], &[0; 2]).untyped(),
+    );
     let foreign = Rig::small().input(&[2], &[0; 2]).untyped();
     assert_refused(rig.map(&(_1 + _2), &[&matrix, &vector]), "do not broadcast");
     assert_refused(rig.map(&(_1 + _2), &[&foreign, &vector]), "another graph");
     let Rig { graph, prog, .. } = &mut rig;
-    assert_refused(map_in_place(graph, prog, &gt(_1, 0), &[&vector]), "the result is bool");
+    assert_refused(
+        map_in_place(graph, prog, &gt(_1, 0), &[&vector]),
+        "the result is bool",
+    );
     assert_refused(map_in_place(graph, prog, &(_1 + _2), &[&vector]), "`_2`");
     assert_refused(map_into(graph, prog, &_1, &[&matrix], &vector), "broadcast");
-    assert_refused(map_into(graph, prog, &_1, &[&vector], &vector.broadcast_to([3, 2]).unwrap()), "repeats");
-    assert_refused(map_many_into(graph, prog, &[_1, _1], &[&vector], &[&vector, &vector]), "overlap");
+    assert_refused(
+        map_into(
+            graph,
+            prog,
+            &_1,
+            &[&vector],
+            &vector.broadcast_to([3, 2]).unwrap(),
+        ),
+        "repeats",
+    );
+    assert_refused(
+        map_many_into(graph, prog, &[_1, _1], &[&vector], &[&vector, &vector]),
+        "overlap",
+    );
 }

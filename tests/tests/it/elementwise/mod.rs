@@ -35,7 +35,12 @@ impl Ran {
 
 impl Rig {
     fn new(Device { target, options }: Device) -> Self {
-        Self { graph: Graph::new(target), prog: Sequence::new(), options, inputs: Vec::new() }
+        Self {
+            graph: Graph::new(target),
+            prog: Sequence::new(),
+            options,
+            inputs: Vec::new(),
+        }
     }
 
     /// Five tiles, in strict mode.
@@ -48,12 +53,15 @@ impl Rig {
         let name = format!("input{}", self.inputs.len());
         let tensor = self.graph.variable_of(&name, dtype, shape).unwrap();
         self.graph.map_linearly(&tensor).unwrap();
-        self.inputs.push((self.graph.host_write(&name, &tensor).unwrap(), bytes));
+        self.inputs
+            .push((self.graph.host_write(&name, &tensor).unwrap(), bytes));
         tensor
     }
 
     fn input<T: Element>(&mut self, shape: &[usize], values: &[T]) -> Tensor<T> {
-        self.input_bytes(T::DTYPE, shape, bytemuck::cast_slice(values).to_vec()).typed().unwrap()
+        self.input_bytes(T::DTYPE, shape, bytemuck::cast_slice(values).to_vec())
+            .typed()
+            .unwrap()
     }
 
     /// Random numbers with a random mapping.
@@ -67,7 +75,9 @@ impl Rig {
     /// A few random view operations on a random input.
     fn random_view(&mut self, rng: &mut SmallRng) -> Pair<i32> {
         let longest = *[3, 7, 14].choose(rng).unwrap();
-        let shape: Vec<_> = (0..rng.random_range(1..4)).map(|_| rng.random_range(1..=longest)).collect();
+        let shape: Vec<_> = (0..rng.random_range(1..4))
+            .map(|_| rng.random_range(1..=longest))
+            .collect();
         let input = self.random_input(&shape, rng);
         (0..rng.random_range(0..4)).fold(input, |view, _| view.random_view(rng))
     }
@@ -77,22 +87,36 @@ impl Rig {
     }
 
     fn run(mut self, outputs: &[&Tensor]) -> Result<Ran> {
-        let read = |(i, &output): (usize, &&Tensor)| self.graph.host_read(&format!("output{i}"), output);
-        let handles: Vec<HostRead> = outputs.iter().enumerate().map(read).collect::<Result<_>>()?;
+        let read =
+            |(i, &output): (usize, &&Tensor)| self.graph.host_read(&format!("output{i}"), output);
+        let handles: Vec<HostRead> = outputs
+            .iter()
+            .enumerate()
+            .map(read)
+            .collect::<Result<_>>()?;
         let mut engine = self.graph.compile_with([self.prog], &self.options)?;
         for (handle, bytes) in &self.inputs {
             engine.write(handle, bytes)?;
         }
         engine.run()?;
-        let outputs = handles.iter().map(|handle| engine.read(handle)).collect::<Result<_>>()?;
-        Ok(Ran { outputs, profile: engine.profile() })
+        let outputs = handles
+            .iter()
+            .map(|handle| engine.read(handle))
+            .collect::<Result<_>>()?;
+        Ok(Ran {
+            outputs,
+            profile: engine.profile(),
+        })
     }
 }
 
 /// One expression over vectors.
 fn eval<T: Element, R: Element>(expr: popops::expr::Expr, inputs: &[&[T]]) -> Result<Vec<R>> {
     let mut rig = Rig::small();
-    let inputs: Vec<_> = inputs.iter().map(|values| rig.input(&[values.len()], values).untyped()).collect();
+    let inputs: Vec<_> = inputs
+        .iter()
+        .map(|values| rig.input(&[values.len()], values).untyped())
+        .collect();
     let out = rig.map(&expr, &inputs.iter().collect::<Vec<_>>())?;
     assert_eq!(out.dtype(), R::DTYPE);
     Ok(rig.run(&[&out])?.get(0))

@@ -5,8 +5,8 @@ use poplar_sim::Result;
 use poplar_sim::prelude::*;
 use popops::expr::{_1, _2};
 use popops::{
-    Count, OffsetError, SliceStart, counted_for_loop, counted_loop, dynamic_slice, dynamic_update, fill,
-    iota, map_in_place, zero,
+    Count, OffsetError, SliceStart, counted_for_loop, counted_loop, dynamic_slice, dynamic_update,
+    fill, iota, map_in_place, zero,
 };
 use proptest::prelude::{any, prop_assert_eq, proptest};
 use rand::prelude::*;
@@ -74,7 +74,10 @@ proptest! {
 #[test]
 fn a_fill_takes_the_tensor_s_type() -> Result<()> {
     let mut rig = Rig::small();
-    let (halves, flags) = (rig.input(&[3], &[f16::ZERO; 3]), rig.input(&[2], &[Bool::TRUE; 2]));
+    let (halves, flags) = (
+        rig.input(&[3], &[f16::ZERO; 3]),
+        rig.input(&[2], &[Bool::TRUE; 2]),
+    );
     let wide = rig.input(&[2], &[0u64; 2]);
     let Rig { graph, prog, .. } = &mut rig;
     fill(graph, prog, &halves, f32::NEG_INFINITY)?;
@@ -85,14 +88,22 @@ fn a_fill_takes_the_tensor_s_type() -> Result<()> {
     let ran = rig.run(&[&halves, &flags, &wide])?;
     assert_eq!(
         (ran.get(0), ran.get(1), ran.get(2)),
-        (vec![f16::NEG_INFINITY; 3], vec![Bool::FALSE; 2], vec![u64::MAX, 0])
+        (
+            vec![f16::NEG_INFINITY; 3],
+            vec![Bool::FALSE; 2],
+            vec![u64::MAX, 0]
+        )
     );
     Ok(())
 }
 
 fn two_from(mut rig: Rig, len: u32, offset: u32, remap_out_of_bounds: bool) -> Result<Vec<u32>> {
     let x = rig.input(&[len as usize], &(0..len).collect::<Vec<_>>());
-    let start = SliceStart { axes: &[0], offsets: &rig.input(&[], &[offset]), remap_out_of_bounds };
+    let start = SliceStart {
+        axes: &[0],
+        offsets: &rig.input(&[], &[offset]),
+        remap_out_of_bounds,
+    };
     let slice = dynamic_slice(&mut rig.graph, &mut rig.prog, &x, start, &[2])?;
     Ok(rig.run(&[&slice])?.get(0))
 }
@@ -100,7 +111,13 @@ fn two_from(mut rig: Rig, len: u32, offset: u32, remap_out_of_bounds: bool) -> R
 #[test]
 fn an_offset_past_the_end_is_an_error_unless_remapped() {
     let error = two_from(Rig::small(), 5, 5, false).unwrap_err();
-    assert_eq!(error.fault(), Some(&OffsetError { offset: 5, axis_len: 5 }));
+    assert_eq!(
+        error.fault(),
+        Some(&OffsetError {
+            offset: 5,
+            axis_len: 5
+        })
+    );
     assert_eq!(two_from(Rig::small(), 5, u32::MAX, true).unwrap(), [0, 1]);
     assert_refused(two_from(Rig::small(), 1, 0, false), "shorter than 2");
 }
@@ -108,14 +125,25 @@ fn an_offset_past_the_end_is_an_error_unless_remapped() {
 #[test]
 fn a_vector_larger_than_a_tile_can_be_sliced() {
     assert_eq!(
-        two_from(Rig::new(Target::mk2().into()), 1 << 20, (1 << 20) - 1, false).unwrap(),
+        two_from(
+            Rig::new(Target::mk2().into()),
+            1 << 20,
+            (1 << 20) - 1,
+            false
+        )
+        .unwrap(),
         [(1 << 20) - 1, 0]
     );
 }
 
 /// Builds a body that appends the counter to `trail` as two decimal digits.
 fn record(graph: &mut Graph, body: &mut Sequence, trail: &Tensor, counter: &Tensor) -> Result<()> {
-    map_in_place(graph, body, &(_1 * 100 + popops::expr::cast(_2, DType::I64) % 100), &[trail, counter])
+    map_in_place(
+        graph,
+        body,
+        &(_1 * 100 + popops::expr::cast(_2, DType::I64) % 100),
+        &[trail, counter],
+    )
 }
 
 fn trail_of_for_loop<T: Element>(first: i64, limit: T, step: i32) -> Result<i64> {
@@ -126,7 +154,12 @@ fn trail_of_for_loop<T: Element>(first: i64, limit: T, step: i32) -> Result<i64>
     counted_for_loop(
         &mut rig.graph,
         &mut rig.prog,
-        Count { counter: &counter, first, limit: &limit, step },
+        Count {
+            counter: &counter,
+            first,
+            limit: &limit,
+            step,
+        },
         body,
     )?;
     Ok(rig.run(&[&trail])?.get(0)[0])
@@ -148,12 +181,20 @@ fn a_for_loop_stops_at_or_past_its_limit() -> Result<()> {
 
 #[test]
 fn a_fixed_loop_counts_through_its_range() -> Result<()> {
-    for (range, step, want) in [(10..17, 3, 1_10_13_16i64), (10..12, 1, 1_10_11), (4..4, 1, 1)] {
+    for (range, step, want) in [
+        (10..17, 3, 1_10_13_16i64),
+        (10..12, 1, 1_10_11),
+        (4..4, 1, 1),
+    ] {
         let mut rig = Rig::small();
         let trail = rig.input(&[], &[1i64]);
-        counted_loop(&mut rig.graph, &mut rig.prog, range, step, |graph, body, i| {
-            record(graph, body, &trail, i)
-        })?;
+        counted_loop(
+            &mut rig.graph,
+            &mut rig.prog,
+            range,
+            step,
+            |graph, body, i| record(graph, body, &trail, i),
+        )?;
         assert_eq!(rig.run(&[&trail])?.get::<i64>(0), [want]);
     }
     Ok(())

@@ -17,24 +17,39 @@ fn an_unmapped_element() -> Result<()> {
     let to = graph.scope("layer").variable::<u32>("to", [8])?;
     graph.map_to_tile(&to.slices(0, [0..3, 5..8])?, 1)?;
     assert_says(graph.regions(&to), &["`layer/to`[3]", "no tile"]);
-    assert_says(graph.compile(Program::copy(&from, &to)), &["`layer/to`[3..5]", "no tile"]);
+    assert_says(
+        graph.compile(Program::copy(&from, &to)),
+        &["`layer/to`[3..5]", "no tile"],
+    );
     Ok(())
 }
 
 #[test]
 fn races_name_both_vertices() -> Result<()> {
-    for (reads, phrases) in
-        [(false, ["both write `x`[3]", "`to` of vertex 1"]), (true, ["writes `x`[3]", "`from` of vertex 1"])]
-    {
+    for (reads, phrases) in [
+        (false, ["both write `x`[3]", "`to` of vertex 1"]),
+        (true, ["writes `x`[3]", "`from` of vertex 1"]),
+    ] {
         let mut graph = graph();
-        let (x, y) = (counting(&mut graph, "x", 8, 0)?, counting(&mut graph, "y", 8, 0)?);
+        let (x, y) = (
+            counting(&mut graph, "x", 8, 0)?,
+            counting(&mut graph, "y", 8, 0)?,
+        );
         let step = shift(&mut graph, "step", 4, &y.slice(0..1)?, &x.slice(0..4)?)?;
         let (contested, other) = (x.slice(3..6)?, y.slice(5..8)?);
-        let (from, to) = if reads { (contested, other) } else { (other, contested) };
+        let (from, to) = if reads {
+            (contested, other)
+        } else {
+            (other, contested)
+        };
         graph.add_vertex(step, 9, Shift { from, to, add: 0 })?;
         assert_says(
             graph.compile(step),
-            &[&phrases[..], &["`step`", "Shift on tile 4", "Shift on tile 9"]].concat(),
+            &[
+                &phrases[..],
+                &["`step`", "Shift on tile 4", "Shift on tile 9"],
+            ]
+            .concat(),
         );
     }
     Ok(())
@@ -43,9 +58,15 @@ fn races_name_both_vertices() -> Result<()> {
 #[test]
 fn writes_to_constants_and_aliases() -> Result<()> {
     let mut graph = graph();
-    let (x, one) = (counting(&mut graph, "x", 2, 0)?, graph.scalar_constant("one", 1u32, 0)?);
+    let (x, one) = (
+        counting(&mut graph, "x", 2, 0)?,
+        graph.scalar_constant("one", 1u32, 0)?,
+    );
     assert_eq!(graph.constant_value(&one.broadcast_to([3, 2])?), Some(1));
-    assert_says(graph.host_write("x", &x.broadcast(2, 0)?), &["`x`", "repeats"]);
+    assert_says(
+        graph.host_write("x", &x.broadcast(2, 0)?),
+        &["`x`", "repeats"],
+    );
     assert_says(graph.set_initial_value(&one, &[2]), &["`one`", "constant"]);
     let step = shift(&mut graph, "step", 0, &x, &one)?;
     assert_says(graph.compile(step), &["`step`", "constant `one`"]);
@@ -58,20 +79,41 @@ fn only_a_certain_read_of_an_unwritten_variable_is_refused() -> Result<()> {
     let cases: [(Build, bool); 6] = [
         (|write, read, _, _| sequence([write, read]).into(), true),
         (|write, read, _, _| sequence([read, write]).into(), false),
-        (|write, read, _, _| Program::repeat(2, sequence([read, write])), false),
-        (|write, read, _, _| sequence([Program::repeat(0, write), read]).into(), false),
-        (|write, read, undefine, _| sequence([write, undefine, read]).into(), false),
         (
-            |write, read, _, flag| sequence([Program::if_else(flag, write, Sequence::new()), read]).into(),
+            |write, read, _, _| Program::repeat(2, sequence([read, write])),
+            false,
+        ),
+        (
+            |write, read, _, _| sequence([Program::repeat(0, write), read]).into(),
+            false,
+        ),
+        (
+            |write, read, undefine, _| sequence([write, undefine, read]).into(),
+            false,
+        ),
+        (
+            |write, read, _, flag| {
+                sequence([Program::if_else(flag, write, Sequence::new()), read]).into()
+            },
             true,
         ),
     ];
     for (build, compiles) in cases {
         let mut graph = graph();
-        let (flag, x) = (counting(&mut graph, "flag", 1, 0)?, graph.variable_on("x", [1], 0)?);
-        let (write, read) = (Program::copy(&flag, &x), shift(&mut graph, "reader", 0, &x, &flag)?.into());
+        let (flag, x) = (
+            counting(&mut graph, "flag", 1, 0)?,
+            graph.variable_on("x", [1], 0)?,
+        );
+        let (write, read) = (
+            Program::copy(&flag, &x),
+            shift(&mut graph, "reader", 0, &x, &flag)?.into(),
+        );
         let compiled = graph.compile(build(write, read, Program::write_undef(&x), &flag));
-        if compiles { drop(compiled?) } else { assert_says(compiled, &["`reader` reads `x` before"]) }
+        if compiles {
+            drop(compiled?)
+        } else {
+            assert_says(compiled, &["`reader` reads `x` before"])
+        }
     }
     Ok(())
 }
@@ -80,13 +122,28 @@ fn only_a_certain_read_of_an_unwritten_variable_is_refused() -> Result<()> {
 fn a_full_tile_names_what_fills_it() -> Result<()> {
     let mut graph = graph();
     let seed = counting(&mut graph, "seed", 1, 0)?;
-    let (big, small) = (graph.variable_on("big", [100_000], 7)?, graph.variable_on("small", [60_000], 7)?);
-    let steps = [shift(&mut graph, "first", 7, &seed, &big)?, shift(&mut graph, "second", 7, &big, &small)?];
+    let (big, small) = (
+        graph.variable_on("big", [100_000], 7)?,
+        graph.variable_on("small", [60_000], 7)?,
+    );
+    let steps = [
+        shift(&mut graph, "first", 7, &seed, &big)?,
+        shift(&mut graph, "second", 7, &big, &small)?,
+    ];
     let error = graph.compile(Sequence::from_iter(steps)).unwrap_err();
-    assert_eq!(error.profile().map(|profile| profile.memory.fullest_tile), Some(7));
+    assert_eq!(
+        error.profile().map(|profile| profile.memory.fullest_tile),
+        Some(7)
+    );
     assert_says(
         Err::<(), _>(error),
-        &["memory", "tile 7", "`second`", "`big` (400000 bytes), `small` (240000 bytes)", "more tiles"],
+        &[
+            "memory",
+            "tile 7",
+            "`second`",
+            "`big` (400000 bytes), `small` (240000 bytes)",
+            "more tiles",
+        ],
     );
     Ok(())
 }
@@ -95,10 +152,24 @@ fn a_full_tile_names_what_fills_it() -> Result<()> {
 fn malformed_steps() -> Result<()> {
     type Build = fn(&Tensor<u32>) -> Result<Program>;
     let cases: [(Build, &str); 6] = [
-        (|x| Ok(Program::copy(&x.slice(0..1)?, &x.slice(1..3)?)), "does not fit"),
-        (|x| Ok(Program::copy(&x.reinterpret_as(DType::F32)?, x)), "float32"),
+        (
+            |x| Ok(Program::copy(&x.slice(0..1)?, &x.slice(1..3)?)),
+            "does not fit",
+        ),
+        (
+            |x| Ok(Program::copy(&x.reinterpret_as(DType::F32)?, x)),
+            "float32",
+        ),
         (|x| Ok(Program::abort_if(x, "stop")), "one bool or integer"),
-        (|x| Ok(Program::abort_if(&x.index(0)?.reinterpret::<f32>()?, "stop")), "one bool or integer"),
+        (
+            |x| {
+                Ok(Program::abort_if(
+                    &x.index(0)?.reinterpret::<f32>()?,
+                    "stop",
+                ))
+            },
+            "one bool or integer",
+        ),
         (
             |x| {
                 Ok(Program::switch(
@@ -109,7 +180,10 @@ fn malformed_steps() -> Result<()> {
             },
             "value 5",
         ),
-        (|_| Ok((0..100_000).fold(Program::abort(""), |body, _| Program::repeat(1, body))), "nesting"),
+        (
+            |_| Ok((0..100_000).fold(Program::abort(""), |body, _| Program::repeat(1, body))),
+            "nesting",
+        ),
     ];
     for (build, phrase) in cases {
         let mut graph = graph();
@@ -121,7 +195,11 @@ fn malformed_steps() -> Result<()> {
 
 #[test]
 fn nesting_is_limited_where_the_limit_says() {
-    let nested = |levels| (0..levels).fold(Sequence::new(), |body, _| sequence([Program::repeat(1, body)]));
+    let nested = |levels| {
+        (0..levels).fold(Sequence::new(), |body, _| {
+            sequence([Program::repeat(1, body)])
+        })
+    };
     assert!(graph().compile(nested(MAX_NESTING)).is_ok());
     assert_says(graph().compile(nested(MAX_NESTING + 1)), &["nesting"]);
 }
@@ -134,7 +212,10 @@ fn a_virtual_graph_confines_placement() -> Result<()> {
         let mut odd = graph.on_tiles((1..20).step_by(2))?;
         let mut inner = odd.on_tiles(4..6)?;
         assert_eq!(inner.target().num_tiles(), 2);
-        assert_says(inner.regions(&outside), &["`outside`", "outside this virtual graph"]);
+        assert_says(
+            inner.regions(&outside),
+            &["`outside`", "outside this virtual graph"],
+        );
         assert_says(inner.map_to_tile(&outside, 2), &["no tile 2"]);
         counting(&mut inner, "x", 1, 1)?
     };

@@ -18,7 +18,9 @@ fn profile(graph: Graph, program: impl Into<Program>) -> Result<Profile> {
 fn tile_of_each(graph: &Graph, tensor: &Tensor<u32>) -> Result<Vec<usize>> {
     let mut tiles = vec![0; tensor.len()];
     for (tile, intervals) in graph.tile_mapping(tensor)?.into_iter().enumerate() {
-        intervals.into_iter().for_each(|interval| tiles[interval].fill(tile));
+        intervals
+            .into_iter()
+            .for_each(|interval| tiles[interval].fill(tile));
     }
     Ok(tiles)
 }
@@ -56,11 +58,24 @@ proptest! {
 fn a_local_edge_is_free_and_a_remote_one_is_exchanged_both_ways() -> Result<()> {
     for (tile, bytes, syncs) in [(5, 0, 0), (6, 800, 2)] {
         let mut graph = Graph::new(Target::mk2());
-        let (from, to) = (counting(&mut graph, "from", 100, 5)?, graph.variable_on("to", [100], 5)?);
+        let (from, to) = (
+            counting(&mut graph, "from", 100, 5)?,
+            graph.variable_on("to", [100], 5)?,
+        );
         let step = shift(&mut graph, "step", tile, &from, &to)?;
-        let Profile { exchange_bytes, cycles, .. } = profile(graph, step)?;
-        assert_eq!((exchange_bytes, cycles.sync, cycles.compute), (bytes, syncs * 90, 11 + 6 * 110));
-        assert_eq!(cycles.total, cycles.compute + cycles.exchange + cycles.sync + cycles.host);
+        let Profile {
+            exchange_bytes,
+            cycles,
+            ..
+        } = profile(graph, step)?;
+        assert_eq!(
+            (exchange_bytes, cycles.sync, cycles.compute),
+            (bytes, syncs * 90, 11 + 6 * 110)
+        );
+        assert_eq!(
+            cycles.total,
+            cycles.compute + cycles.exchange + cycles.sync + cycles.host
+        );
     }
     Ok(())
 }
@@ -68,13 +83,27 @@ fn a_local_edge_is_free_and_a_remote_one_is_exchanged_both_ways() -> Result<()> 
 #[test]
 fn a_multicast_is_sent_once_and_a_tiles_vertices_share_it() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (from, step) = (counting(&mut graph, "from", 100, 0)?, graph.compute_set("step"));
+    let (from, step) = (
+        counting(&mut graph, "from", 100, 0)?,
+        graph.compute_set("step"),
+    );
     for tile in [1, 1, 2, 3] {
         let to = graph.variable_on("to", [1], tile)?;
-        graph.add_vertex(step, tile, Shift { from: from.clone(), to, add: 0 })?;
+        graph.add_vertex(
+            step,
+            tile,
+            Shift {
+                from: from.clone(),
+                to,
+                add: 0,
+            },
+        )?;
     }
     let tiles = profile(graph, step)?.tiles;
-    assert_eq!((tiles.sent_bytes, tiles.received_bytes), (vec![400, 0, 0, 0], vec![0, 400, 400, 400]));
+    assert_eq!(
+        (tiles.sent_bytes, tiles.received_bytes),
+        (vec![400, 0, 0, 0], vec![0, 400, 400, 400])
+    );
     Ok(())
 }
 
@@ -82,10 +111,21 @@ fn a_multicast_is_sent_once_and_a_tiles_vertices_share_it() -> Result<()> {
 fn six_vertices_cost_one_and_a_seventh_waits() -> Result<()> {
     for (vertices, turns) in [(1, 1), (6, 1), (7, 2)] {
         let mut graph = Graph::new(Target::mk2());
-        let (from, step) = (counting(&mut graph, "from", 1, 0)?, graph.compute_set("step"));
+        let (from, step) = (
+            counting(&mut graph, "from", 1, 0)?,
+            graph.compute_set("step"),
+        );
         for _ in 0..vertices {
             let to = graph.variable_on("to", [90], 0)?;
-            graph.add_vertex(step, 0, Shift { from: from.clone(), to, add: 0 })?;
+            graph.add_vertex(
+                step,
+                0,
+                Shift {
+                    from: from.clone(),
+                    to,
+                    add: 0,
+                },
+            )?;
         }
         assert_eq!(profile(graph, step)?.cycles.total, 11 + 6 * 100 * turns);
     }
@@ -114,11 +154,20 @@ impl Codelet for Dwindle {
 #[test]
 fn a_loop_is_one_step_with_the_work_that_was_reported() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (left, step) = (counting(&mut graph, "left", 4, 0)?.index(3)?, graph.compute_set("dwindle"));
+    let (left, step) = (
+        counting(&mut graph, "left", 4, 0)?.index(3)?,
+        graph.compute_set("dwindle"),
+    );
     graph.add_vertex(step, 0, Dwindle { left: left.clone() })?;
-    let profile = profile(graph, Program::repeat_while_true(Sequence::new(), &left, step))?;
+    let profile = profile(
+        graph,
+        Program::repeat_while_true(Sequence::new(), &left, step),
+    )?;
     assert_eq!(profile.cycles.compute, 3 * 11 + 6 * (300 + 200 + 7));
-    assert!(profile.steps.iter().map(|step| step.executions).eq([4, 3]) && profile.loops[0].iterations == 3);
+    assert!(
+        profile.steps.iter().map(|step| step.executions).eq([4, 3])
+            && profile.loops[0].iterations == 3
+    );
     Ok(())
 }
 
@@ -132,9 +181,13 @@ fn variables_that_are_never_live_together_share_memory() -> Result<()> {
             if undefine {
                 prog.add(Program::write_undef(&big));
             }
-            let halves = [0..5000, 5000..10_000]
-                .map(|half| shift(&mut graph, "fill", 0, &seed, &big.slice(half).unwrap()).unwrap().into());
-            prog.add(sequence(halves)).add(shift(&mut graph, "use", 0, &big, &seed)?);
+            let halves = [0..5000, 5000..10_000].map(|half| {
+                shift(&mut graph, "fill", 0, &seed, &big.slice(half).unwrap())
+                    .unwrap()
+                    .into()
+            });
+            prog.add(sequence(halves))
+                .add(shift(&mut graph, "use", 0, &big, &seed)?);
         }
         let memory = profile(graph, prog)?.memory;
         Ok::<_, poplar_sim::Error>(memory.always_live + memory.other_variables)
@@ -147,7 +200,10 @@ fn variables_that_are_never_live_together_share_memory() -> Result<()> {
 fn crossing_between_chips_costs_more() -> Result<()> {
     let cycles = |to: usize| {
         let mut graph = Graph::new(Target::mk1().with_ipus(2)?);
-        let (from, to) = (counting(&mut graph, "from", 1, 1215)?, graph.variable_on("to", [1], to)?);
+        let (from, to) = (
+            counting(&mut graph, "from", 1, 1215)?,
+            graph.variable_on("to", [1], to)?,
+        );
         Ok::<_, poplar_sim::Error>(profile(graph, Program::copy(&from, &to))?.cycles.total)
     };
     assert_eq!([cycles(1214)?, cycles(0)?, cycles(1216)?], [169, 248, 1016]);

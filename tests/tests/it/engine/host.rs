@@ -12,7 +12,10 @@ codelet! {
 
 impl Codelet for Locate {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        v.addresses.copy_from_slice(&[v.input.as_ptr().addr() as u64, v.addresses.as_ptr().addr() as u64]);
+        v.addresses.copy_from_slice(&[
+            v.input.as_ptr().addr() as u64,
+            v.addresses.as_ptr().addr() as u64,
+        ]);
         Ok(())
     }
 
@@ -24,14 +27,23 @@ impl Codelet for Locate {
 #[test]
 fn arrays_are_borrowed_for_one_run() -> Result<()> {
     let mut graph = Graph::new(Target::host());
-    let (input, addresses) = (graph.variable_on("input", [3], 0)?, graph.variable_on("addresses", [2], 0)?);
-    let (write, read) = (graph.host_write("input", &input)?, graph.host_read("addresses", &addresses)?);
+    let (input, addresses) = (
+        graph.variable_on("input", [3], 0)?,
+        graph.variable_on("addresses", [2], 0)?,
+    );
+    let (write, read) = (
+        graph.host_write("input", &input)?,
+        graph.host_read("addresses", &addresses)?,
+    );
     let step = graph.compute_set("locate");
     graph.add_vertex(step, 0, Locate { input, addresses })?;
     let mut engine = graph.compile(step)?;
     let (data, mut found) = ([1, 2, 3], [0; 2]);
     engine.run_with(Io::new().input(&write, &data).output(&read, &mut found))?;
-    assert_eq!(found, [data.as_ptr().addr() as u64, found.as_ptr().addr() as u64]);
+    assert_eq!(
+        found,
+        [data.as_ptr().addr() as u64, found.as_ptr().addr() as u64]
+    );
     assert_says(engine.read(&read), &["`addresses`", "not in the engine"]);
     assert_says(engine.run(), &["`input`", "no data"]);
 
@@ -45,10 +57,13 @@ fn arrays_are_borrowed_for_one_run() -> Result<()> {
 #[test]
 fn an_input_that_the_program_overwrites_is_copied() -> Result<()> {
     let mut graph = Graph::new(Target::host());
-    let (x, y) = (graph.variable_on("x", [2], 0)?, graph.variable_on("y", [2], 0)?);
+    let (x, y) = (
+        graph.variable_on("x", [2], 0)?,
+        graph.variable_on("y", [2], 0)?,
+    );
     let (write, read) = (graph.host_write("x", &x)?, graph.host_read("y", &y)?);
-    let steps =
-        [(&x, &y), (&y, &x), (&x, &y)].map(|(from, to)| shift(&mut graph, "shift", 0, from, to).unwrap());
+    let steps = [(&x, &y), (&y, &x), (&x, &y)]
+        .map(|(from, to)| shift(&mut graph, "shift", 0, from, to).unwrap());
     let (data, mut result) = (std::hint::black_box([10, 20]), [0; 2]);
     graph
         .compile(Sequence::from_iter(steps))?
@@ -60,11 +75,20 @@ fn an_input_that_the_program_overwrites_is_copied() -> Result<()> {
 #[test]
 fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (preset, state) = (counting(&mut graph, "preset", 2, 0)?, graph.variable_on("state", [2], 0)?);
-    let (write, _) = (graph.host_write("preset", &preset)?, graph.host_write("state", &state)?);
+    let (preset, state) = (
+        counting(&mut graph, "preset", 2, 0)?,
+        graph.variable_on("state", [2], 0)?,
+    );
+    let (write, _) = (
+        graph.host_write("preset", &preset)?,
+        graph.host_write("state", &state)?,
+    );
     let read = graph.host_read("state", &state)?;
     let mut engine = graph.compile_with(
-        [Program::copy(&preset, &state), Program::copy(&state.reverse(0)?, &state)],
+        [
+            Program::copy(&preset, &state),
+            Program::copy(&state.reverse(0)?, &state),
+        ],
         &strict(),
     )?;
     (0..2).try_for_each(|program| engine.run_with(Io::new().program(program)))?;
@@ -73,7 +97,10 @@ fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
     engine.run()?;
     assert_eq!(engine.read(&read)?, [8, 7]);
     let huge = ndarray::arr0(0);
-    assert_says(engine.write_array(&write, huge.broadcast([1 << 40]).unwrap()), &["shape [1099511627776]"]);
+    assert_says(
+        engine.write_array(&write, huge.broadcast([1 << 40]).unwrap()),
+        &["shape [1099511627776]"],
+    );
     Ok(())
 }
 
@@ -81,12 +108,19 @@ fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
 fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
     for dtype in DType::ALL {
         let mut graph = Graph::new(Target::mk1());
-        let (from, to) =
-            (graph.variable_of("from", dtype, [37, 19])?, graph.variable_of("to", dtype, [19, 37])?);
+        let (from, to) = (
+            graph.variable_of("from", dtype, [37, 19])?,
+            graph.variable_of("to", dtype, [19, 37])?,
+        );
         graph.map_linearly(&from)?;
         graph.map_linearly(&to)?;
-        let (write, read) = (graph.host_write("from", &from)?, graph.host_read("to", &to)?);
-        let bytes: Vec<u8> = (0..=from.len() * dtype.size()).map(|i| (i % 251) as u8).collect();
+        let (write, read) = (
+            graph.host_write("from", &from)?,
+            graph.host_read("to", &to)?,
+        );
+        let bytes: Vec<u8> = (0..=from.len() * dtype.size())
+            .map(|i| (i % 251) as u8)
+            .collect();
         let mut engine = graph.compile(Program::copy(&from.transpose()?, &to))?;
         engine.run_with(Io::new().input(&write, &bytes[1..]))?;
         let elements: Vec<&[u8]> = bytes[1..].chunks(dtype.size()).collect();
@@ -103,25 +137,51 @@ fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
 #[test]
 fn streams_move_data_inside_a_loop() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (x, y) = (graph.variable_on("x", [2], 0)?, graph.variable_on("y", [2], 9)?);
-    let (source, sink) = (graph.input_stream("source", 2)?, graph.output_stream("sink", 2)?);
+    let (x, y) = (
+        graph.variable_on("x", [2], 0)?,
+        graph.variable_on("y", [2], 9)?,
+    );
+    let (source, sink) = (
+        graph.input_stream("source", 2)?,
+        graph.output_stream("sink", 2)?,
+    );
     let step = shift(&mut graph, "shift", 3, &x, &y)?;
-    let body = sequence([Program::receive(&source, &x.reverse(0)?), step.into(), Program::send(&y, &sink)]);
+    let body = sequence([
+        Program::receive(&source, &x.reverse(0)?),
+        step.into(),
+        Program::send(&y, &sink),
+    ]);
     let mut engine = graph.compile_with([Program::repeat(3, body)], &strict())?;
 
     let (mut results, mut passes) = (Vec::new(), 0);
     let mut count = |progress: poplar_sim::Progress| passes = progress.iterations;
     engine.run_with(
-        Io::new().stream_from(&source, &[1, 2, 3, 4]).stream_to(&sink, &mut results).on_progress(&mut count),
+        Io::new()
+            .stream_from(&source, &[1, 2, 3, 4])
+            .stream_to(&sink, &mut results)
+            .on_progress(&mut count),
     )?;
-    assert_eq!((results, passes, engine.profile().host_bytes), (vec![3, 2, 5, 4, 3, 2], 3, 48));
+    assert_eq!(
+        (results, passes, engine.profile().host_bytes),
+        (vec![3, 2, 5, 4, 3, 2], 3, 48)
+    );
 
     let (mut next, mut sum) = (0, 0);
     let produce = |pair: &mut [u32]| pair.fill(std::mem::replace(&mut next, 10));
-    engine.run_with(Io::new().stream_from_fn(&source, produce).stream_to_fn(&sink, |pair| sum += pair[0]))?;
+    engine.run_with(
+        Io::new()
+            .stream_from_fn(&source, produce)
+            .stream_to_fn(&sink, |pair| sum += pair[0]),
+    )?;
     assert_eq!(sum, 1 + 11 + 11);
-    assert_says(engine.run_with(Io::new().stream_from(&source, &[1, 2])), &["`sink`", "no data"]);
-    assert_says(engine.run_with(Io::new().stream_from(&source, &[1, 2, 3])), &["`source`", "12 bytes"]);
+    assert_says(
+        engine.run_with(Io::new().stream_from(&source, &[1, 2])),
+        &["`sink`", "no data"],
+    );
+    assert_says(
+        engine.run_with(Io::new().stream_from(&source, &[1, 2, 3])),
+        &["`source`", "12 bytes"],
+    );
     Ok(())
 }
 
@@ -133,10 +193,16 @@ fn programs_share_variables_and_forks_do_not() -> Result<()> {
         graph.variable_on("state", [1], 1)?,
         graph.variable_on("next", [1], 2)?,
     );
-    let advance =
-        sequence([shift(&mut graph, "advance", 0, &state, &next)?.into(), Program::copy(&next, &state)]);
+    let advance = sequence([
+        shift(&mut graph, "advance", 0, &state, &next)?.into(),
+        Program::copy(&next, &state),
+    ]);
     let mut engine = graph.compile_with(
-        [Program::copy(&zero, &state), advance.into(), Program::print("state", &state)],
+        [
+            Program::copy(&zero, &state),
+            advance.into(),
+            Program::print("state", &state),
+        ],
         &strict(),
     )?;
     let mut text = Vec::new();
@@ -144,7 +210,10 @@ fn programs_share_variables_and_forks_do_not() -> Result<()> {
         .into_iter()
         .try_for_each(|program| engine.run_with(Io::new().program(program).print_to(&mut text)))?;
     assert_eq!(text, b"state: [2]\nstate: [3]\n");
-    assert_says(engine.fork()?.run_with(Io::new().program(2)), &["`state`[0]", "undefined"]);
+    assert_says(
+        engine.fork()?.run_with(Io::new().program(2)),
+        &["`state`[0]", "undefined"],
+    );
     assert_says(engine.run_with(Io::new().program(3)), &["no program 3"]);
     Ok(())
 }
@@ -167,7 +236,10 @@ impl Codelet for Saturates {
 #[test]
 fn floating_point_behaviour_is_saved_and_restored() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (saved, answers) = (graph.variable_on("saved", [], 0)?, graph.variable_on("answers", [4], 0)?);
+    let (saved, answers) = (
+        graph.variable_on("saved", [], 0)?,
+        graph.variable_on("answers", [4], 0)?,
+    );
     let mut prog = Sequence::new();
     let changes = [
         sequence([]),
@@ -183,13 +255,22 @@ fn floating_point_behaviour_is_saved_and_restored() -> Result<()> {
     ];
     for (i, change) in changes.into_iter().enumerate() {
         let ask = graph.compute_set("ask");
-        graph.add_vertex(ask, 0, Saturates { answer: answers.index(i)? })?;
+        graph.add_vertex(
+            ask,
+            0,
+            Saturates {
+                answer: answers.index(i)?,
+            },
+        )?;
         prog.add(change).add(ask);
     }
     let (answers, mut engine) = (graph.host_read("answers", &answers)?, graph.compile(prog)?);
     for _ in 0..2 {
         engine.run()?;
-        assert_eq!(engine.read(&answers)?, [false, true, false, true].map(Bool::from));
+        assert_eq!(
+            engine.read(&answers)?,
+            [false, true, false, true].map(Bool::from)
+        );
     }
     Ok(())
 }

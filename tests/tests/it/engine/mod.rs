@@ -18,7 +18,9 @@ codelet! {
 
 impl Codelet for Shift {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        v.to.iter_mut().zip(v.from.iter().cycle()).for_each(|(to, from)| *to = from.wrapping_add(v.add));
+        v.to.iter_mut()
+            .zip(v.from.iter().cycle())
+            .for_each(|(to, from)| *to = from.wrapping_add(v.add));
         Ok(())
     }
 
@@ -36,7 +38,15 @@ fn shift(
     to: &Tensor<u32>,
 ) -> Result<ComputeSet> {
     let step = graph.compute_set(name);
-    graph.add_vertex(step, tile, Shift { from: from.clone(), to: to.clone(), add: 1 })?;
+    graph.add_vertex(
+        step,
+        tile,
+        Shift {
+            from: from.clone(),
+            to: to.clone(),
+            add: 1,
+        },
+    )?;
     Ok(step)
 }
 
@@ -52,11 +62,17 @@ fn sequence<const N: usize>(steps: [Program; N]) -> Sequence {
 }
 
 fn strict() -> Options {
-    Options { strict: true, ..Options::default() }
+    Options {
+        strict: true,
+        ..Options::default()
+    }
 }
 
 #[track_caller]
 fn assert_says<T: std::fmt::Debug>(result: Result<T>, phrases: &[&str]) {
     let message = result.expect_err("an error").to_string();
-    assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{phrases:?} are not all in: {message}");
+    assert!(
+        phrases.iter().all(|phrase| message.contains(phrase)),
+        "{phrases:?} are not all in: {message}"
+    );
 }

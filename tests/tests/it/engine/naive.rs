@@ -10,7 +10,9 @@ fn mix<'a>(
     outputs: &mut [u32],
     modulus: u32,
 ) {
-    let mut state = inputs.fold(1u32, |state, input| state.rotate_left(5).wrapping_mul(0x9E37_79B9) ^ input);
+    let mut state = inputs.fold(1u32, |state, input| {
+        state.rotate_left(5).wrapping_mul(0x9E37_79B9) ^ input
+    });
     for sum in sums {
         *sum = sum.wrapping_add(state);
         state = state.wrapping_mul(31) ^ *sum;
@@ -64,10 +66,16 @@ pub(super) enum Naive {
 impl Naive {
     pub(super) fn run(&self, memory: &mut Vec<u32>) {
         let load = |memory: &[u32], addresses: &Addresses| {
-            addresses.iter().map(|&at| memory[at as usize]).collect::<Vec<_>>()
+            addresses
+                .iter()
+                .map(|&at| memory[at as usize])
+                .collect::<Vec<_>>()
         };
         let store = |memory: &mut [u32], addresses: &Addresses, values: Vec<u32>| {
-            addresses.iter().zip(values).for_each(|(&at, value)| memory[at as usize] = value);
+            addresses
+                .iter()
+                .zip(values)
+                .for_each(|(&at, value)| memory[at as usize] = value);
         };
         match self {
             Self::Copy(from, to) => {
@@ -77,8 +85,14 @@ impl Naive {
             Self::Execute(vertices) => {
                 let before = memory.clone();
                 for (inputs, sums, outputs, modulus) in vertices {
-                    let (mut new_sums, mut new_outputs) = (load(&before, sums), vec![0; outputs.len()]);
-                    mix(load(&before, inputs).into_iter(), new_sums.iter_mut(), &mut new_outputs, *modulus);
+                    let (mut new_sums, mut new_outputs) =
+                        (load(&before, sums), vec![0; outputs.len()]);
+                    mix(
+                        load(&before, inputs).into_iter(),
+                        new_sums.iter_mut(),
+                        &mut new_outputs,
+                        *modulus,
+                    );
                     store(memory, sums, new_sums);
                     store(memory, outputs, new_outputs);
                 }

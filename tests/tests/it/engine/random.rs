@@ -29,12 +29,19 @@ fn addresses(place: &Place) -> Addresses {
 }
 
 fn flat(place: &Place, range: std::ops::Range<usize>) -> Place {
-    let array = ArrayD::from_shape_vec(vec![range.len()], addresses(place)[range.clone()].to_vec()).unwrap();
-    Place { tensor: place.tensor.flatten().slice(range).unwrap(), array }
+    let array = ArrayD::from_shape_vec(vec![range.len()], addresses(place)[range.clone()].to_vec())
+        .unwrap();
+    Place {
+        tensor: place.tensor.flatten().slice(range).unwrap(),
+        array,
+    }
 }
 
 fn copy(from: &Place, to: &Place) -> Statement {
-    (Program::copy(&from.tensor, &to.tensor), Naive::Copy(addresses(from), addresses(to)))
+    (
+        Program::copy(&from.tensor, &to.tensor),
+        Naive::Copy(addresses(from), addresses(to)),
+    )
 }
 
 struct Generator {
@@ -47,30 +54,54 @@ struct Generator {
     input: Place,
 }
 
-fn declare(graph: &mut Graph, memory: &mut Vec<u32>, shape: Vec<usize>, rng: &mut SmallRng) -> Place {
-    let tensor = graph.variable::<u32>(&format!("v{}", memory.len()), &shape).unwrap();
+fn declare(
+    graph: &mut Graph,
+    memory: &mut Vec<u32>,
+    shape: Vec<usize>,
+    rng: &mut SmallRng,
+) -> Place {
+    let tensor = graph
+        .variable::<u32>(&format!("v{}", memory.len()), &shape)
+        .unwrap();
     random_mapping(graph, &tensor, rng).unwrap();
-    let array = ArrayD::from_shape_vec(shape, (memory.len() as u32..).take(tensor.len()).collect()).unwrap();
+    let array = ArrayD::from_shape_vec(shape, (memory.len() as u32..).take(tensor.len()).collect())
+        .unwrap();
     memory.extend((0..tensor.len()).map(|_| rng.random::<u32>()));
     Place { tensor, array }
 }
 
 impl Generator {
     fn new(target: Target, seed: u64) -> Self {
-        let (mut graph, mut rng, mut memory) =
-            (Graph::new(target), SmallRng::seed_from_u64(seed), Vec::new());
+        let (mut graph, mut rng, mut memory) = (
+            Graph::new(target),
+            SmallRng::seed_from_u64(seed),
+            Vec::new(),
+        );
         let input = declare(&mut graph, &mut memory, vec![3, 4], &mut rng);
-        let mut generator = Self { graph, rng, memory, defined: Vec::new(), input };
+        let mut generator = Self {
+            graph,
+            rng,
+            memory,
+            defined: Vec::new(),
+            input,
+        };
         for _ in 0..2 {
             let place = generator.variable();
-            generator.graph.set_initial_value(&place.tensor, &generator.values(&place)).unwrap();
+            generator
+                .graph
+                .set_initial_value(&place.tensor, &generator.values(&place))
+                .unwrap();
             generator.defined.push(place);
         }
         generator
     }
 
     fn values(&self, place: &Place) -> Vec<u32> {
-        place.array.iter().map(|&at| self.memory[at as usize]).collect()
+        place
+            .array
+            .iter()
+            .map(|&at| self.memory[at as usize])
+            .collect()
     }
 
     /// Few sizes, so that one variable often takes another's memory.
@@ -83,7 +114,9 @@ impl Generator {
 
     fn view_of(&mut self, place: Place, acceptable: impl Fn(&Place) -> bool) -> Place {
         (0..self.rng.random_range(0..4)).fold(place, |place, _| {
-            Some(place.clone().random_view(&mut self.rng)).filter(&acceptable).unwrap_or(place)
+            Some(place.clone().random_view(&mut self.rng))
+                .filter(&acceptable)
+                .unwrap_or(place)
         })
     }
 
@@ -92,13 +125,20 @@ impl Generator {
     }
 
     fn source(&mut self) -> Place {
-        let place = if self.rng.random_ratio(1, 5) { self.input.clone() } else { self.any_defined() };
+        let place = if self.rng.random_ratio(1, 5) {
+            self.input.clone()
+        } else {
+            self.any_defined()
+        };
         self.view_of(place, |place| !place.array.is_empty())
     }
 
     fn source_of_len(&mut self, len: usize) -> Place {
         let mut joined = None::<Place>;
-        while joined.as_ref().is_none_or(|joined| joined.array.len() < len) {
+        while joined
+            .as_ref()
+            .is_none_or(|joined| joined.array.len() < len)
+        {
             let next = self.source();
             let next = flat(&next, 0..next.array.len());
             joined = Some(joined.map_or(next.clone(), |joined| joined.concat(&next, 0)));
@@ -108,7 +148,9 @@ impl Generator {
 
     fn writeable(&mut self, place: Place, whole: bool) -> Place {
         let len = place.array.len();
-        self.view_of(place, |place| !place.tensor.contains_aliases() && (!whole || place.array.len() == len))
+        self.view_of(place, |place| {
+            !place.tensor.contains_aliases() && (!whole || place.array.len() == len)
+        })
     }
 
     /// Vertices with these `[vector, list, sums, outputs]`, on random tiles.
@@ -121,13 +163,22 @@ impl Generator {
                 addresses(&outputs),
                 modulus,
             );
-            let (list, sums) = (TensorList::rows(&list.tensor), TensorList::rows(&sums.tensor));
+            let (list, sums) = (
+                TensorList::rows(&list.tensor),
+                TensorList::rows(&sums.tensor),
+            );
             let tile = self.rng.random_range(0..self.graph.target().num_tiles());
             self.graph
                 .add_vertex(
                     step,
                     tile,
-                    Mix { vector: vector.tensor, list, sums, outputs: outputs.tensor, modulus },
+                    Mix {
+                        vector: vector.tensor,
+                        list,
+                        sums,
+                        outputs: outputs.tensor,
+                        modulus,
+                    },
                 )
                 .unwrap();
             naive
@@ -140,8 +191,14 @@ impl Generator {
     fn compute(&mut self, to: &Place, modulus: u32) -> Statement {
         let (len, shared) = (to.array.len(), self.source());
         let cut = self.rng.random_range(0..=len);
-        let vertices =
-            [0..cut, cut..len].map(|part| [shared.clone(), self.source(), flat(to, 0..0), flat(to, part)]);
+        let vertices = [0..cut, cut..len].map(|part| {
+            [
+                shared.clone(),
+                self.source(),
+                flat(to, 0..0),
+                flat(to, part),
+            ]
+        });
         self.execute(vertices.into(), modulus)
     }
 
@@ -149,12 +206,22 @@ impl Generator {
     fn update(&mut self) -> Statement {
         let place = self.any_defined();
         let place = self.writeable(place, false);
-        let mut cuts: Vec<usize> = (0..10).map(|_| self.rng.random_range(0..=place.array.len())).collect();
+        let mut cuts: Vec<usize> = (0..10)
+            .map(|_| self.rng.random_range(0..=place.array.len()))
+            .collect();
         cuts.sort_unstable();
-        let parts: Vec<Place> = cuts.windows(2).map(|pair| flat(&place, pair[0]..pair[1])).collect();
+        let parts: Vec<Place> = cuts
+            .windows(2)
+            .map(|pair| flat(&place, pair[0]..pair[1]))
+            .collect();
         let vertex = |own: &[Place]| {
             let list = self.view_of(self.input.clone(), |_| true);
-            [own[0].clone(), list, self.writeable(own[1].clone(), false), own[2].clone()]
+            [
+                own[0].clone(),
+                list,
+                self.writeable(own[1].clone(), false),
+                own[2].clone(),
+            ]
         };
         let vertices = parts.chunks(3).map(vertex).collect();
         self.execute(vertices, u32::MAX)
@@ -164,7 +231,8 @@ impl Generator {
         // Sometimes an old variable starts a second life.
         let reborn = self.defined.len() > 2 && self.rng.random_ratio(1, 3);
         let variable = if reborn {
-            self.defined.swap_remove(self.rng.random_range(2..self.defined.len()))
+            self.defined
+                .swap_remove(self.rng.random_range(2..self.defined.len()))
         } else {
             self.variable()
         };
@@ -173,12 +241,21 @@ impl Generator {
             0 => copy(&self.source_of_len(len), &to),
             1 => self.compute(&to, u32::MAX),
             _ => {
-                let undefine = (Program::write_undef(&variable.tensor), Naive::Sequence(Vec::new()));
+                let undefine = (
+                    Program::write_undef(&variable.tensor),
+                    Naive::Sequence(Vec::new()),
+                );
                 let pieces = [
                     copy(&self.source_of_len(len / 2), &flat(&to, 0..len / 2)),
                     self.compute(&flat(&to, len / 2..len), u32::MAX),
                 ];
-                in_sequence(self.rng.random_ratio(3, 4).then_some(undefine).into_iter().chain(pieces))
+                in_sequence(
+                    self.rng
+                        .random_ratio(3, 4)
+                        .then_some(undefine)
+                        .into_iter()
+                        .chain(pieces),
+                )
             }
         };
         self.defined.push(variable);
@@ -189,7 +266,11 @@ impl Generator {
     fn block(&mut self, depth: usize) -> Statement {
         let outer = self.defined.clone();
         let count = self.rng.random_range(1..4);
-        let block = in_sequence((0..count).map(|_| self.statement(depth + 1)).collect::<Vec<_>>());
+        let block = in_sequence(
+            (0..count)
+                .map(|_| self.statement(depth + 1))
+                .collect::<Vec<_>>(),
+        );
         self.defined = outer;
         block
     }
@@ -209,7 +290,10 @@ impl Generator {
             7..9 => self.update(),
             9 => {
                 let (count, (program, naive)) = (self.rng.random_range(0..4), self.block(depth));
-                (Program::repeat(count, program), Naive::Repeat(count, Box::new(naive)))
+                (
+                    Program::repeat(count, program),
+                    Naive::Repeat(count, Box::new(naive)),
+                )
             }
             10 => {
                 let (program, naive) = self.block(depth);
@@ -219,8 +303,9 @@ impl Generator {
             11 => {
                 let control = self.scalar();
                 let choose = self.compute(&control, 4);
-                let (mut cases, naive): (Vec<_>, Vec<_>) =
-                    (0..self.rng.random_range(2..4)).map(|_| self.block(depth)).unzip();
+                let (mut cases, naive): (Vec<_>, Vec<_>) = (0..self.rng.random_range(2..4))
+                    .map(|_| self.block(depth))
+                    .unzip();
                 let default = cases.pop().unwrap();
                 in_sequence([
                     choose,
@@ -243,13 +328,25 @@ impl Generator {
             .into_iter()
             .zip(0..)
             .for_each(|(at, i)| self.memory[at as usize] = u32::from(i <= passes));
-        self.graph.set_initial_value(&flags.tensor, &self.values(&flags)).unwrap();
-        let (condition, body, front) =
-            (copy(&flat(&queue, 1..4), &flat(&queue, 0..3)), self.block(depth), flat(&queue, 0..1));
-        let naive = Naive::While(Box::new(condition.1), addresses(&front)[0], Box::new(body.1));
+        self.graph
+            .set_initial_value(&flags.tensor, &self.values(&flags))
+            .unwrap();
+        let (condition, body, front) = (
+            copy(&flat(&queue, 1..4), &flat(&queue, 0..3)),
+            self.block(depth),
+            flat(&queue, 0..1),
+        );
+        let naive = Naive::While(
+            Box::new(condition.1),
+            addresses(&front)[0],
+            Box::new(body.1),
+        );
         in_sequence([
             copy(&flags, &queue),
-            (Program::repeat_while_true(condition.0, &front.tensor, body.0), naive),
+            (
+                Program::repeat_while_true(condition.0, &front.tensor, body.0),
+                naive,
+            ),
         ])
     }
 }
@@ -263,7 +360,12 @@ fn compare(Device { target, options }: Device, seed: u64) -> Result<poplar_sim::
     let observed = [digest, generator.defined[0].clone(), generator.source()];
     let (program, naive) = in_sequence(statements);
 
-    let Generator { mut graph, mut memory, input, .. } = generator;
+    let Generator {
+        mut graph,
+        mut memory,
+        input,
+        ..
+    } = generator;
     let write = graph.host_write("input", &input.tensor)?;
     let reads = ["digest", "carried", "view"]
         .into_iter()
@@ -274,19 +376,31 @@ fn compare(Device { target, options }: Device, seed: u64) -> Result<poplar_sim::
     for run in 0..3 {
         let data = memory[..input.array.len()].to_vec();
         let mut found = observed.each_ref().map(|place| vec![0; place.array.len()]);
-        let mut watchdog = |progress: Progress| assert!(progress.iterations < 100_000, "a loop does not end");
+        let mut watchdog =
+            |progress: Progress| assert!(progress.iterations < 100_000, "a loop does not end");
         let io = Io::new().input(&write, &data).on_progress(&mut watchdog);
         if run == 1 {
             engine.run_with(io)?;
-            found = [engine.read(&reads[0])?, engine.read(&reads[1])?, engine.read(&reads[2])?];
+            found = [
+                engine.read(&reads[0])?,
+                engine.read(&reads[1])?,
+                engine.read(&reads[2])?,
+            ];
         } else {
             engine.run_with(
-                reads.iter().zip(&mut found).fold(io, |io, (read, found)| io.output(read, found)),
+                reads
+                    .iter()
+                    .zip(&mut found)
+                    .fold(io, |io, (read, found)| io.output(read, found)),
             )?;
         }
         naive.run(&mut memory);
         for (found, place) in found.into_iter().zip(&observed) {
-            assert!(found.into_iter().eq(place.array.iter().map(|&at| memory[at as usize])));
+            assert!(
+                found
+                    .into_iter()
+                    .eq(place.array.iter().map(|&at| memory[at as usize]))
+            );
         }
         memory[0] += 1;
     }

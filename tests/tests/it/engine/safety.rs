@@ -14,7 +14,11 @@ codelet! {
 impl Codelet for Fussy {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         assert!(v.input != 2, "two is too many");
-        *v.output = if v.input == 1 { "one".parse()? } else { 2 * v.input };
+        *v.output = if v.input == 1 {
+            "one".parse()?
+        } else {
+            2 * v.input
+        };
         Ok(())
     }
 
@@ -28,14 +32,33 @@ const TILES: usize = 64;
 
 fn fussy(threads: usize) -> Result<(Engine, HostWrite<u32>, HostRead<u32>)> {
     let mut graph = Graph::new(Target::mk2());
-    let (input, output) = (graph.variable_on("input", [TILES], 0)?, graph.variable_on("output", [TILES], 0)?);
+    let (input, output) = (
+        graph.variable_on("input", [TILES], 0)?,
+        graph.variable_on("output", [TILES], 0)?,
+    );
     let step = graph.compute_set("fuss");
     for tile in 0..TILES {
-        graph.add_vertex(step, tile, Fussy { input: input.index(tile)?, output: output.index(tile)? })?;
+        graph.add_vertex(
+            step,
+            tile,
+            Fussy {
+                input: input.index(tile)?,
+                output: output.index(tile)?,
+            },
+        )?;
     }
-    let (write, read) = (graph.host_write("input", &input)?, graph.host_read("output", &output)?);
+    let (write, read) = (
+        graph.host_write("input", &input)?,
+        graph.host_read("output", &output)?,
+    );
     Ok((
-        graph.compile_with([Program::repeat(3, step)], &Options { threads, ..Options::default() })?,
+        graph.compile_with(
+            [Program::repeat(3, step)],
+            &Options {
+                threads,
+                ..Options::default()
+            },
+        )?,
         write,
         read,
     ))
@@ -55,7 +78,10 @@ fn the_lowest_failure_is_reported_and_the_engine_runs_again() -> Result<()> {
         assert_says(engine.read(&read), &["no run has finished"]);
         data[9] = 5;
         let error = engine.run_with(Io::new().input(&write, &data)).unwrap_err();
-        assert!(error.fault::<std::num::ParseIntError>().is_some() && error.to_string().contains("tile 50"));
+        assert!(
+            error.fault::<std::num::ParseIntError>().is_some()
+                && error.to_string().contains("tile 50")
+        );
         engine.run_with(Io::new().input(&write, &[5; TILES]))?;
         assert_eq!(engine.read(&read)?, [10; TILES]);
     }
@@ -72,7 +98,11 @@ fn engines_on_several_threads_do_not_disturb_each_other() -> Result<()> {
                 for value in (0..50).map(|run| 1000 * thread + run) {
                     let mut doubled = [0; TILES];
                     engine
-                        .run_with(Io::new().input(&write, &[value; TILES]).output(&read, &mut doubled))
+                        .run_with(
+                            Io::new()
+                                .input(&write, &[value; TILES])
+                                .output(&read, &mut doubled),
+                        )
                         .unwrap();
                     assert_eq!(doubled, [2 * value; TILES]);
                 }
@@ -85,17 +115,34 @@ fn engines_on_several_threads_do_not_disturb_each_other() -> Result<()> {
 #[test]
 fn a_wrong_buffer_or_another_graphs_handle_is_an_error() -> Result<()> {
     let ((mut engine, write, read), (_, foreign_write, foreign_read)) = (fussy(1)?, fussy(1)?);
-    assert_says(engine.write(&write, &[0; TILES - 1]), &["`input`", "[64]", "252 bytes"]);
+    assert_says(
+        engine.write(&write, &[0; TILES - 1]),
+        &["`input`", "[64]", "252 bytes"],
+    );
     assert_says(
         engine.write_array(&write, ndarray::Array2::zeros([8, 8]).view()),
         &["`input`", "shape [8, 8]"],
     );
     assert_says(
-        engine.run_with(Io::new().input(&write, &[0; TILES]).output(&read, &mut [0; TILES + 1])),
+        engine.run_with(
+            Io::new()
+                .input(&write, &[0; TILES])
+                .output(&read, &mut [0; TILES + 1]),
+        ),
         &["`output`"],
     );
-    assert_says(engine.run_with(Io::new().input(&write, &[0; TILES]).input(&write, &[0; TILES])), &["twice"]);
-    assert_says(engine.write(&foreign_write, &[0; TILES]), &["another graph"]);
+    assert_says(
+        engine.run_with(
+            Io::new()
+                .input(&write, &[0; TILES])
+                .input(&write, &[0; TILES]),
+        ),
+        &["twice"],
+    );
+    assert_says(
+        engine.write(&foreign_write, &[0; TILES]),
+        &["another graph"],
+    );
     assert_says(engine.read(&foreign_read), &["another graph"]);
     Ok(())
 }
@@ -104,14 +151,30 @@ fn a_wrong_buffer_or_another_graphs_handle_is_an_error() -> Result<()> {
 fn another_graphs_parts_are_errors() -> Result<()> {
     let mut other = Graph::new(Target::mk2());
     counting(&mut other, "padding", 1, 0)?;
-    let (foreign, foreign_step) = (counting(&mut other, "foreign", 1, 0)?, other.compute_set("foreign"));
-    let (function, stream) = (other.function(Sequence::new()), other.input_stream::<u32>("stream", 1)?);
+    let (foreign, foreign_step) = (
+        counting(&mut other, "foreign", 1, 0)?,
+        other.compute_set("foreign"),
+    );
+    let (function, stream) = (
+        other.function(Sequence::new()),
+        other.input_stream::<u32>("stream", 1)?,
+    );
     for case in 0..8 {
         let mut graph = Graph::new(Target::mk2());
         let (own, step) = (counting(&mut graph, "own", 1, 0)?, graph.compute_set("own"));
-        let vertex = |from: &Tensor<u32>| Shift { from: from.clone(), to: own.clone(), add: 0 };
-        assert_says(graph.add_vertex(step, 0, vertex(&foreign)), &["`from`", "another graph"]);
-        assert_says(graph.add_vertex(foreign_step, 0, vertex(&own)), &["another graph"]);
+        let vertex = |from: &Tensor<u32>| Shift {
+            from: from.clone(),
+            to: own.clone(),
+            add: 0,
+        };
+        assert_says(
+            graph.add_vertex(step, 0, vertex(&foreign)),
+            &["`from`", "another graph"],
+        );
+        assert_says(
+            graph.add_vertex(foreign_step, 0, vertex(&own)),
+            &["another graph"],
+        );
         assert_says(graph.map_to_tile(&foreign, 0), &["another graph"]);
         assert_says(graph.clone_like("clone", &foreign), &["another graph"]);
         assert_says(graph.host_read("foreign", &foreign), &["another graph"]);
@@ -143,7 +206,9 @@ impl<F: Field<State = ()> + 'static> Fields for Liar<F> {
     fn sizes(&self) {}
 
     fn connect(self, connector: &mut Connector<'_>) -> Result<()> {
-        self.0.into_iter().try_for_each(|input| Input::<u32>::connect(input, connector))
+        self.0
+            .into_iter()
+            .try_for_each(|input| Input::<u32>::connect(input, connector))
     }
 
     fn bind<'a>(state: &'a (), mut binder: Binder<'a>) -> Self::View<'a> {
@@ -166,14 +231,24 @@ fn a_codelet_that_lies_about_its_fields_only_fails() -> Result<()> {
     fn run<F: Field<State = ()> + 'static>(inputs: usize) -> Result<()> {
         let mut graph = Graph::new(Target::mk2());
         let (x, step) = (counting(&mut graph, "x", 3, 0)?, graph.compute_set("lie"));
-        graph.add_vertex(step, 0, Liar::<F>(vec![x; inputs], std::marker::PhantomData))?;
+        graph.add_vertex(
+            step,
+            0,
+            Liar::<F>(vec![x; inputs], std::marker::PhantomData),
+        )?;
         graph.compile(step)?.run()
     }
     run::<Input<u32>>(2)?;
-    for outcome in
-        [run::<Input<u32>>(1), run::<Output<u32>>(2), run::<Input<u64>>(2), run::<InputList<u32>>(2)]
-    {
-        assert_says(outcome, &["other fields than it connected", "Liar on tile 0"]);
+    for outcome in [
+        run::<Input<u32>>(1),
+        run::<Output<u32>>(2),
+        run::<Input<u64>>(2),
+        run::<InputList<u32>>(2),
+    ] {
+        assert_says(
+            outcome,
+            &["other fields than it connected", "Liar on tile 0"],
+        );
     }
     Ok(())
 }

@@ -39,14 +39,39 @@ impl Codelet for Sloppy {
 fn a_kernel_must_write_its_outputs_and_not_read_them() -> Result<()> {
     let run = |habit| {
         let mut graph = Graph::new(Target::mk2());
-        let (out, step) = (graph.variable_on("result", [3], 0)?, graph.compute_set("step"));
-        graph.add_vertex(step, 5, Sloppy { out, spare: 1, habit })?;
+        let (out, step) = (
+            graph.variable_on("result", [3], 0)?,
+            graph.compute_set("step"),
+        );
+        graph.add_vertex(
+            step,
+            5,
+            Sloppy {
+                out,
+                spare: 1,
+                habit,
+            },
+        )?;
         graph.compile_with([step], &strict())?.run()
     };
-    let place = ["element 2", "`out`", "vertex 0 of `step`", "Sloppy on tile 5"];
-    assert_says(run(Habit::SkipsAnElement), &[&place[..], &["unwritten"]].concat());
-    assert_says(run(Habit::AddsToItsOutput), &[&place[..], &["undefined memory"]].concat());
-    assert_says(run(Habit::ReadsItsScratch), &[&place[..], &["undefined memory"]].concat());
+    let place = [
+        "element 2",
+        "`out`",
+        "vertex 0 of `step`",
+        "Sloppy on tile 5",
+    ];
+    assert_says(
+        run(Habit::SkipsAnElement),
+        &[&place[..], &["unwritten"]].concat(),
+    );
+    assert_says(
+        run(Habit::AddsToItsOutput),
+        &[&place[..], &["undefined memory"]].concat(),
+    );
+    assert_says(
+        run(Habit::ReadsItsScratch),
+        &[&place[..], &["undefined memory"]].concat(),
+    );
     run(Habit::Tidy)
 }
 
@@ -54,17 +79,30 @@ fn a_kernel_must_write_its_outputs_and_not_read_them() -> Result<()> {
 fn an_undefined_element_is_followed_through_copies_to_its_reader() -> Result<()> {
     for reader in 0..4 {
         let mut graph = Graph::new(Target::mk2());
-        let (seed, half) = (counting(&mut graph, "seed", 3, 0)?, graph.variable_on("half", [4], 1)?);
-        let (moved, sink) = (graph.variable_on("moved", [4], 2)?, graph.variable_on("sink", [1], 3)?);
+        let (seed, half) = (
+            counting(&mut graph, "seed", 3, 0)?,
+            graph.variable_on("half", [4], 1)?,
+        );
+        let (moved, sink) = (
+            graph.variable_on("moved", [4], 2)?,
+            graph.variable_on("sink", [1], 3)?,
+        );
         let (read, phrases): (Program, &[&str]) = match reader {
             0 => (
                 shift(&mut graph, "reader", 3, &moved.reverse(0)?, &sink)?.into(),
                 &["element 3 of field `from`", "`moved`", "tile 3"],
             ),
-            1 => (Program::print("title", &moved), &["`title` reads `moved`[0]"]),
+            1 => (
+                Program::print("title", &moved),
+                &["`title` reads `moved`[0]"],
+            ),
             2 => (Program::abort_if(&moved.index(0)?, ""), &["`moved`[0]"]),
             _ => (
-                sequence([Program::write_undef(&seed.slice(1..2)?), Program::print("title", &seed)]).into(),
+                sequence([
+                    Program::write_undef(&seed.slice(1..2)?),
+                    Program::print("title", &seed),
+                ])
+                .into(),
                 &["`seed`[1]"],
             ),
         };
@@ -73,7 +111,10 @@ fn an_undefined_element_is_followed_through_copies_to_its_reader() -> Result<()>
             Program::copy(&half.reverse(0)?, &moved),
             read,
         ]);
-        assert_says(graph.compile_with([prog], &strict())?.run(), &[phrases, &["undefined"]].concat());
+        assert_says(
+            graph.compile_with([prog], &strict())?.run(),
+            &[phrases, &["undefined"]].concat(),
+        );
     }
     Ok(())
 }

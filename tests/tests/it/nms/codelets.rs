@@ -16,11 +16,19 @@ const HARD: Rules = Rules {
     format: BoxFormat::Xyxy,
     scores_per_box: 1,
 };
-const MULTI: Rules = Rules { scores_per_box: 2, ..HARD };
+const MULTI: Rules = Rules {
+    scores_per_box: 2,
+    ..HARD
+};
 const FIRST_BOX: usize = 2;
 
 fn record(score: f32, index: u32, of_box: usize) -> Record {
-    Record { score, index, coordinates: SIX_BOXES[of_box], class: 0 }
+    Record {
+        score,
+        index,
+        coordinates: SIX_BOXES[of_box],
+        class: 0,
+    }
 }
 
 fn words(record: Record) -> [u32; 7] {
@@ -63,25 +71,52 @@ fn suppress(scores: &[f32], rules: Rules, winner: Record) -> (Vec<f32>, Record) 
 #[test]
 fn load_reports_the_best_candidate() {
     let best = |scores, classes, rules| Record::read(&load(scores, classes, rules).get("record"));
-    assert_eq!(best(&SIX_SCORES[2..], &[4, 5, 6, 7], HARD), Record { class: 5, ..record(0.95, 3, 3) });
+    assert_eq!(
+        best(&SIX_SCORES[2..], &[4, 5, 6, 7], HARD),
+        Record {
+            class: 5,
+            ..record(0.95, 3, 3)
+        }
+    );
     assert_eq!(best(&TWO_CLASS_SCORES[4..], &[], MULTI), record(0.95, 6, 3));
     assert_eq!(best(&[0.2, f32::NAN, 0.0, -1.0], &[], HARD), Record::NONE);
-    assert_eq!(load(&[0.6, 0.95, 0.5, 0.1], &[], HARD).get::<f32>("hull"), [0.0, -0.1, 1.0, 11.1]);
+    assert_eq!(
+        load(&[0.6, 0.95, 0.5, 0.1], &[], HARD).get::<f32>("hull"),
+        [0.0, -0.1, 1.0, 11.1]
+    );
 }
 
 #[test]
 fn suppress_applies_a_winner_from_this_shard_or_another() {
     let gone = f32::NEG_INFINITY;
     let (own, other) = (record(0.95, 3, 3), record(0.99, 0, 0));
-    assert_eq!(suppress(&SIX_SCORES[2..], HARD, own), (vec![0.6, gone, gone, 0.3], record(0.6, 2, 2)));
-    assert_eq!(suppress(&SIX_SCORES[2..], HARD, other), (vec![gone, 0.95, 0.5, 0.3], own));
-    assert_eq!(suppress(&SIX_SCORES[2..], HARD, Record::NONE), (SIX_SCORES[2..].to_vec(), own));
+    assert_eq!(
+        suppress(&SIX_SCORES[2..], HARD, own),
+        (vec![0.6, gone, gone, 0.3], record(0.6, 2, 2))
+    );
+    assert_eq!(
+        suppress(&SIX_SCORES[2..], HARD, other),
+        (vec![gone, 0.95, 0.5, 0.3], own)
+    );
+    assert_eq!(
+        suppress(&SIX_SCORES[2..], HARD, Record::NONE),
+        (SIX_SCORES[2..].to_vec(), own)
+    );
 
     let (scores, best) = suppress(&TWO_CLASS_SCORES[4..], MULTI, record(0.95, 6, 3));
-    assert_eq!((scores, best), (vec![0.4, 0.6, gone, 0.05, gone, 0.5, 0.3, 0.7], record(0.7, 11, 5)));
+    assert_eq!(
+        (scores, best),
+        (
+            vec![0.4, 0.6, gone, 0.05, gone, 0.5, 0.3, 0.7],
+            record(0.7, 11, 5)
+        )
+    );
 
     let (scores, _) = suppress(&SIX_SCORES[2..], Rules { sigma: 0.5, ..HARD }, own);
-    assert!((scores[2] - 0.131075).abs() < 1e-5 && scores[0] == 0.6, "{scores:?}");
+    assert!(
+        (scores[2] - 0.131075).abs() < 1e-5 && scores[0] == 0.6,
+        "{scores:?}"
+    );
 }
 
 #[test]
@@ -101,7 +136,12 @@ fn select_takes_the_first_of_the_best_and_counts_it() {
             after.get::<Bool>("live") == [Bool::TRUE],
         )
     };
-    let records = [Record::NONE, record(-0.5, 1, 1), record(-0.25, 2, 2), record(-0.25, 5, 5)];
+    let records = [
+        Record::NONE,
+        record(-0.5, 1, 1),
+        record(-0.25, 2, 2),
+        record(-0.25, 5, 5),
+    ];
     assert_eq!(select(&records, 0), (records[2], 1, true));
     assert_eq!(select(&records, 2), (records[2], 3, false));
     assert_eq!(select(&[Record::NONE; 2], 1), (Record::NONE, 1, false));
@@ -145,7 +185,12 @@ fn store_writes_only_its_own_slot() {
     let winner = record(0.7, 11, 5);
     assert_eq!(
         store(winner, 4),
-        (vec![-1, 5], vec![0.0, 0.7], [[0.0; 4], SIX_BOXES[5]].concat(), vec![NO_CLASS, 1])
+        (
+            vec![-1, 5],
+            vec![0.0, 0.7],
+            [[0.0; 4], SIX_BOXES[5]].concat(),
+            vec![NO_CLASS, 1]
+        )
     );
     for (winner, length) in [(winner, 2), (winner, 5), (Record::NONE, 3)] {
         assert_eq!(store(winner, length).0, [-1, -1]);
@@ -155,8 +200,10 @@ fn store_writes_only_its_own_slot() {
 #[test]
 fn any_live_asks_for_some_entry_and_not_all() {
     for (live, expected) in [([false, true], true), ([false, false], false)] {
-        let after =
-            Harness::run(|h| AnyLive { live: h.input(&live.map(Bool::from)), any: h.output("any", 1) });
+        let after = Harness::run(|h| AnyLive {
+            live: h.input(&live.map(Bool::from)),
+            any: h.output("any", 1),
+        });
         assert_eq!(after.unwrap().get::<Bool>("any"), [expected.into()]);
     }
 }
@@ -180,7 +227,10 @@ fn fused_fills_its_slots_and_pads_the_rest() {
     .unwrap();
     assert_eq!(after.get::<i32>("indices"), [3, 0, 1, 5, -1]);
     assert_eq!(after.get::<f32>("scores"), [0.95, 0.9, 0.75, 0.3, 0.0]);
-    assert_eq!(after.get::<f32>("boxes")[12..], [SIX_BOXES[5], [0.0; 4]].concat());
+    assert_eq!(
+        after.get::<f32>("boxes")[12..],
+        [SIX_BOXES[5], [0.0; 4]].concat()
+    );
     assert_eq!(after.get::<i32>("classes"), [7, 7, 8, 9, NO_CLASS]);
     assert_eq!(after.get::<i32>("length"), [4]);
 }

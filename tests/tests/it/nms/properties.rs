@@ -25,13 +25,24 @@ fn batches(most_boxes: usize) -> impl Generator<Value = Vec<Scene>> {
         |(seed, batch, boxes, classes, coarse)| {
             let rng = &mut SmallRng::seed_from_u64(seed);
             // Every plan must fit one Mk1 tile.
-            let boxes = if let Classes::Multi(classes) = classes { boxes.min(2000 / classes) } else { boxes };
-            let mut scenes: Vec<_> = (0..batch).map(|_| Scene::detected(rng, boxes, classes)).collect();
+            let boxes = if let Classes::Multi(classes) = classes {
+                boxes.min(2000 / classes)
+            } else {
+                boxes
+            };
+            let mut scenes: Vec<_> = (0..batch)
+                .map(|_| Scene::detected(rng, boxes, classes))
+                .collect();
             // Coarse values make ties, empty boxes, and overlaps exactly at a threshold.
             for scene in scenes.iter_mut().filter(|_| coarse) {
-                scene.boxes.as_flattened_mut().iter_mut().for_each(|edge| *edge = (*edge / 40.0).round());
+                scene
+                    .boxes
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .for_each(|edge| *edge = (*edge / 40.0).round());
                 for score in &mut scene.scores {
-                    let odd = [f32::NAN, f32::NEG_INFINITY, f32::INFINITY, -0.0].get(rng.random_range(0..60));
+                    let odd = [f32::NAN, f32::NEG_INFINITY, f32::INFINITY, -0.0]
+                        .get(rng.random_range(0..60));
                     *score = odd.copied().unwrap_or((*score * 16.0).round() / 16.0);
                 }
             }
@@ -43,20 +54,33 @@ fn batches(most_boxes: usize) -> impl Generator<Value = Vec<Scene>> {
 fn settings() -> impl Generator<Value = NmsParams> {
     let one_of = |values: &[f32]| prop::sample::select(values.to_vec());
     let formats = prop::sample::select(vec![BoxFormat::Xyxy, BoxFormat::Xywh, BoxFormat::Cxcywh]);
-    let thresholds = (one_of(&[0.0, 0.25, 0.5, 0.8, 1.0]), one_of(&[f32::NEG_INFINITY, 0.0, 0.0625, 0.3]));
-    (thresholds, one_of(&[0.0, 0.0, 0.001, 0.5]), 0..70usize, formats).prop_map(
-        |((iou_threshold, score_threshold), sigma, picks, box_format)| NmsParams {
-            iou_threshold,
-            score_threshold,
-            sigma,
-            box_format,
-            ..keep(picks)
-        },
+    let thresholds = (
+        one_of(&[0.0, 0.25, 0.5, 0.8, 1.0]),
+        one_of(&[f32::NEG_INFINITY, 0.0, 0.0625, 0.3]),
+    );
+    (
+        thresholds,
+        one_of(&[0.0, 0.0, 0.001, 0.5]),
+        0..70usize,
+        formats,
     )
+        .prop_map(
+            |((iou_threshold, score_threshold), sigma, picks, box_format)| NmsParams {
+                iou_threshold,
+                score_threshold,
+                sigma,
+                box_format,
+                ..keep(picks)
+            },
+        )
 }
 
 /// A tensor that is stored with its axes reversed, on random tiles.
-fn scattered<T: Element>(graph: &mut Graph, shape: &[usize], rng: &mut SmallRng) -> Result<Tensor<T>> {
+fn scattered<T: Element>(
+    graph: &mut Graph,
+    shape: &[usize],
+    rng: &mut SmallRng,
+) -> Result<Tensor<T>> {
     let stored = graph.variable::<T>("input", shape.iter().rev().copied().collect::<Vec<_>>())?;
     random_mapping(graph, &stored, rng)?;
     stored.dim_shuffle((0..shape.len()).rev().collect::<Vec<_>>())
@@ -111,9 +135,19 @@ fn every_survivor_of_a_large_scene() {
             scene.scores.sort_by(f32::total_cmp);
         }
         for sigma in [0.0, 0.05] {
-            let params = NmsParams { sigma, score_threshold: 1e-4, ..keep(2500) };
+            let params = NmsParams {
+                sigma,
+                score_threshold: 1e-4,
+                ..keep(2500)
+            };
             assert!(
-                check_on(&Device::new("host", 3, 1), std::slice::from_ref(&scene), params)[0].len() > 100
+                check_on(
+                    &Device::new("host", 3, 1),
+                    std::slice::from_ref(&scene),
+                    params
+                )[0]
+                .len()
+                    > 100
             );
         }
     }

@@ -29,7 +29,9 @@ fn sums_are_within_three_times_of_the_mk1_hardware() -> Result<()> {
         let mut trial = Trial::new(Target::mk1());
         let input = trial.graph.variable::<f32>("x", [tiles, each])?;
         trial.graph.map_split(&input, Split::among(tiles), 0..)?;
-        trial.graph.set_initial_value(&input, &vec![1.0; input.len()])?;
+        trial
+            .graph
+            .set_initial_value(&input, &vec![1.0; input.len()])?;
         let output = trial.reduce(&input, &ReduceParams::all(Add))?;
         let modelled = on_chip(&trial.run::<f32>(&output)?.1);
         assert!(
@@ -44,9 +46,21 @@ fn sums_are_within_three_times_of_the_mk1_hardware() -> Result<()> {
 #[test]
 fn the_vendors_benchmarks_take_at_most_half_as_long_again() -> Result<()> {
     for (shape, axes, op, tiles, vendor) in [
-        (&[16, 4, 16, 32, 8][..], &[1, 3][..], Max, Some(1024), [1466, 1466]),
+        (
+            &[16, 4, 16, 32, 8][..],
+            &[1, 3][..],
+            Max,
+            Some(1024),
+            [1466, 1466],
+        ),
         (&[16, 256, 8, 4], &[1, 3], Add, Some(1024), [2758, 2758]),
-        (&[16, 256, 8, 4], &[1, 3], SquareAdd, Some(1024), [2758, 2758]),
+        (
+            &[16, 256, 8, 4],
+            &[1, 3],
+            SquareAdd,
+            Some(1024),
+            [2758, 2758],
+        ),
         (&[4, 25088, 8], &[1], SquareAdd, None, [3232, 3040]),
         (&[4, 3136, 8], &[1], Add, None, [2611, 2536]),
         (&[4, 12544, 8], &[1], Add, None, [3125, 3357]),
@@ -54,8 +68,12 @@ fn the_vendors_benchmarks_take_at_most_half_as_long_again() -> Result<()> {
         for (target, vendor) in [Target::mk1(), Target::mk2()].into_iter().zip(vendor) {
             let tiles = tiles.unwrap_or(target.num_tiles());
             let params = ReduceParams::new(op, axes.iter().copied());
-            let modelled = on_chip(&reduce(target.with_tiles(tiles)?, shape, &[f16::ONE], &params).1);
-            assert!((vendor / 3..=vendor * 3 / 2).contains(&modelled), "{shape:?}: {modelled}, not {vendor}");
+            let modelled =
+                on_chip(&reduce(target.with_tiles(tiles)?, shape, &[f16::ONE], &params).1);
+            assert!(
+                (vendor / 3..=vendor * 3 / 2).contains(&modelled),
+                "{shape:?}: {modelled}, not {vendor}"
+            );
         }
     }
     Ok(())

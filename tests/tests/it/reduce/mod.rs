@@ -20,7 +20,11 @@ struct Trial {
 impl Trial {
     fn new(device: impl Into<Device>) -> Self {
         let Device { target, options } = device.into();
-        Self { graph: Graph::new(target), prog: Sequence::new(), options }
+        Self {
+            graph: Graph::new(target),
+            prog: Sequence::new(),
+            options,
+        }
     }
 
     /// A variable that is mapped linearly, and repeats `values`.
@@ -60,5 +64,9 @@ fn reduce<T: Element>(
 
 /// The names of the compute sets that ran, without their scope.
 fn stage_names(profile: &Profile) -> Vec<&str> {
-    profile.steps.iter().filter_map(|step| step.name.strip_prefix("reduce/")).collect()
+    profile
+        .steps
+        .iter()
+        .filter_map(|step| step.name.strip_prefix("reduce/"))
+        .collect()
 }

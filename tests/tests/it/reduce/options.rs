@@ -9,20 +9,37 @@ use tests::device::Device;
 use super::{Trial, reduce};
 
 fn devices() -> [Device; 3] {
-    [Device::new("host", 3, 1), Device::new("mk2", 1, 1).strict(), Device::new("mk2", 1472, 1).strict()]
+    [
+        Device::new("host", 3, 1),
+        Device::new("mk2", 1, 1).strict(),
+        Device::new("mk2", 1472, 1).strict(),
+    ]
 }
 
 #[test]
 fn the_scale_is_read_in_each_run_and_an_update_accumulates() -> Result<()> {
     for device in devices() {
         let mut trial = Trial::new(device);
-        let (input, total) = (trial.input(&[1000, 2], &[1.0f32, 3.0])?, trial.input(&[1, 2], &[5.0f32])?);
-        let Trial { mut graph, mut prog, options } = trial;
+        let (input, total) = (
+            trial.input(&[1000, 2], &[1.0f32, 3.0])?,
+            trial.input(&[1, 2], &[5.0f32])?,
+        );
+        let Trial {
+            mut graph,
+            mut prog,
+            options,
+        } = trial;
         let scale = graph.variable_on::<f32>("scale", [], 0)?;
-        let params =
-            ReduceParams { scale: Some(scale.clone()), update: true, ..ReduceParams::new(SquareAdd, [0]) };
+        let params = ReduceParams {
+            scale: Some(scale.clone()),
+            update: true,
+            ..ReduceParams::new(SquareAdd, [0])
+        };
         reduce_into(&mut graph, &mut prog, &input, &params, &total)?;
-        let (scale, total) = (graph.host_write("scale", &scale)?, graph.host_read("total", &total)?);
+        let (scale, total) = (
+            graph.host_write("scale", &scale)?,
+            graph.host_read("total", &total)?,
+        );
         let mut engine = graph.compile_with([prog], &options)?;
         for (factor, expected) in [(0.5, [505.0, 4505.0]), (-1.0, [-495.0, -4495.0])] {
             engine.run_with(Io::new().input(&scale, &[factor]))?;
@@ -37,7 +54,13 @@ fn log_add_adds_its_scale_and_does_not_overflow() -> Result<()> {
     let mut trial = Trial::new(Target::mk2());
     let input = trial.input(&[512], &[1000.0f32, f32::NEG_INFINITY])?;
     let scale = Some(trial.graph.scalar_constant("scale", -256f32.ln(), 0)?);
-    let output = trial.reduce(&input, &ReduceParams { scale, ..ReduceParams::all(LogAdd) })?;
+    let output = trial.reduce(
+        &input,
+        &ReduceParams {
+            scale,
+            ..ReduceParams::all(LogAdd)
+        },
+    )?;
     assert!((trial.run::<f32>(&output)?.0[0] - 1000.0).abs() < 1e-3);
     Ok(())
 }
@@ -45,7 +68,10 @@ fn log_add_adds_its_scale_and_does_not_overflow() -> Result<()> {
 #[test]
 fn a_float_output_may_be_wider_or_narrower_than_the_input() -> Result<()> {
     for device in devices() {
-        let to = |dtype| ReduceParams { output_type: Some(dtype), ..ReduceParams::all(Add) };
+        let to = |dtype| ReduceParams {
+            output_type: Some(dtype),
+            ..ReduceParams::all(Add)
+        };
         let mut trial = Trial::new(device.clone());
         let input = trial.input(&[1001], &[f16::from_f32(301.0)])?;
         let output = trial.reduce(&input, &to(DType::F32))?;
@@ -65,7 +91,10 @@ fn accumulation_types_set_the_range_and_the_bytes_exchanged() {
     let values = [[f16::from_f32(1000.0); 800], [f16::from_f32(-1000.0); 800]].concat();
     let sum = |tiles, in_vertex, inter_tile| {
         let params = ReduceParams {
-            accumulation: Accumulation { in_vertex, inter_tile },
+            accumulation: Accumulation {
+                in_vertex,
+                inter_tile,
+            },
             ..ReduceParams::new(Add, [0])
         };
         let (sums, profile) = reduce(Device::new("mk2", tiles, 1), &[200, 8], &values, &params);
@@ -89,14 +118,32 @@ fn results_follow_the_floating_point_behaviour() {
     let (plain, large) = (FloatBehaviour::default(), [f16::from_f32(300.0); 2]);
     assert_eq!(product(plain, &large).unwrap(), f16::INFINITY);
     assert_eq!(
-        product(FloatBehaviour { half_overflow: HalfOverflow::Saturate, ..plain }, &large).unwrap(),
+        product(
+            FloatBehaviour {
+                half_overflow: HalfOverflow::Saturate,
+                ..plain
+            },
+            &large
+        )
+        .unwrap(),
         f16::MAX
     );
 
-    let traps = FloatBehaviour { trap_overflow: true, trap_invalid: true, ..plain };
-    let fault = |values: &[f32]| product(traps, values).err().and_then(|error| error.fault().copied());
+    let traps = FloatBehaviour {
+        trap_overflow: true,
+        trap_invalid: true,
+        ..plain
+    };
+    let fault = |values: &[f32]| {
+        product(traps, values)
+            .err()
+            .and_then(|error| error.fault().copied())
+    };
     assert_eq!(fault(&[1e30, 1e30]), Some(ArithmeticError::Overflow("mul")));
-    assert_eq!(fault(&[f32::INFINITY, 0.0]), Some(ArithmeticError::Invalid("mul")));
+    assert_eq!(
+        fault(&[f32::INFINITY, 0.0]),
+        Some(ArithmeticError::Invalid("mul"))
+    );
     assert_eq!(fault(&[f32::INFINITY, 2.0]), None);
 }
 
@@ -104,30 +151,82 @@ fn results_follow_the_floating_point_behaviour() {
 fn a_refusal_names_its_cause() -> Result<()> {
     for device in devices() {
         let mut trial = Trial::new(device);
-        let (floats, integers) =
-            (trial.input(&[2, 3], &[1.0f32])?.untyped(), trial.input(&[3], &[1])?.untyped());
+        let (floats, integers) = (
+            trial.input(&[2, 3], &[1.0f32])?.untyped(),
+            trial.input(&[3], &[1])?.untyped(),
+        );
         let Trial { graph, prog, .. } = &mut trial;
-        let (unmapped, all) = (graph.variable_of("stray", DType::F32, [1])?, ReduceParams::all);
+        let (unmapped, all) = (
+            graph.variable_of("stray", DType::F32, [1])?,
+            ReduceParams::all,
+        );
         let scale = graph.scalar_constant("scale", 2.0, 0)?;
         for (input, params, output, cause) in [
             (&floats, ReduceParams::new(Add, [2]), None, "no axis 2"),
-            (&floats, ReduceParams::new(Add, [1, -1]), None, "axis 1 is repeated"),
+            (
+                &floats,
+                ReduceParams::new(Add, [1, -1]),
+                None,
+                "axis 1 is repeated",
+            ),
             (&floats, all(And), None, "`and` takes bool, not float32"),
             (&integers, all(LogAdd), None, "takes floats, not int32"),
             (&unmapped, all(Max), None, "`stray`[0] is on no tile"),
-            (&integers, ReduceParams { scale: Some(scale.clone()), ..all(Add) }, None, "scale is for floats"),
-            (&floats, ReduceParams { scale: Some(floats.typed()?), ..all(Add) }, None, "one element"),
-            (&floats, ReduceParams { update: true, ..all(Add) }, None, "no output to update"),
-            (&floats, ReduceParams::new(Add, [0]), Some(&integers), "cannot be reduced to int32"),
-            (&floats, ReduceParams::new(Add, [0]), Some(&unmapped), "has shape [3]"),
-            (&floats, ReduceParams::new(Add, [0]), Some(&floats.index(0)?), "shares elements with input 0"),
+            (
+                &integers,
+                ReduceParams {
+                    scale: Some(scale.clone()),
+                    ..all(Add)
+                },
+                None,
+                "scale is for floats",
+            ),
+            (
+                &floats,
+                ReduceParams {
+                    scale: Some(floats.typed()?),
+                    ..all(Add)
+                },
+                None,
+                "one element",
+            ),
+            (
+                &floats,
+                ReduceParams {
+                    update: true,
+                    ..all(Add)
+                },
+                None,
+                "no output to update",
+            ),
+            (
+                &floats,
+                ReduceParams::new(Add, [0]),
+                Some(&integers),
+                "cannot be reduced to int32",
+            ),
+            (
+                &floats,
+                ReduceParams::new(Add, [0]),
+                Some(&unmapped),
+                "has shape [3]",
+            ),
+            (
+                &floats,
+                ReduceParams::new(Add, [0]),
+                Some(&floats.index(0)?),
+                "shares elements with input 0",
+            ),
             (&floats, all(Add), Some(&scale.untyped()), "is a constant"),
         ] {
             let refusal = match output {
                 Some(output) => reduce_into(graph, prog, input, &params, output).unwrap_err(),
                 None => popops::reduce(graph, prog, input, &params).unwrap_err(),
             };
-            assert!(refusal.to_string().contains(cause), "`{refusal}` lacks `{cause}`");
+            assert!(
+                refusal.to_string().contains(cause),
+                "`{refusal}` lacks `{cause}`"
+            );
         }
     }
     Ok(())

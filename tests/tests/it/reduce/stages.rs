@@ -24,9 +24,20 @@ fn each_stage_is_reached() {
         (256, [256, 32], &[MERGE, LAST]),
     ] {
         let device = Device::new("mk2", tiles, 1).strict();
-        let (sums, profile) = reduce(device, &[rows, columns], &[1.0f32], &ReduceParams::new(Add, [0]));
-        assert_eq!((sums, stage_names(&profile)), (vec![rows as f32; columns], stages.to_vec()));
-        let mut on_tile = profile.steps.iter().filter(|step| step.name.contains("input-to"));
+        let (sums, profile) = reduce(
+            device,
+            &[rows, columns],
+            &[1.0f32],
+            &ReduceParams::new(Add, [0]),
+        );
+        assert_eq!(
+            (sums, stage_names(&profile)),
+            (vec![rows as f32; columns], stages.to_vec())
+        );
+        let mut on_tile = profile
+            .steps
+            .iter()
+            .filter(|step| step.name.contains("input-to"));
         assert!(on_tile.all(|step| step.exchange_bytes == 0));
     }
 }
@@ -36,19 +47,38 @@ fn columns_that_each_lie_on_one_tile_exchange_nothing() -> Result<()> {
     for (transposed, given) in [(false, false), (true, false), (false, true), (true, true)] {
         let mut trial = Trial::new(Device::new("mk2", 7, 1).strict());
         let stored = trial.input(&[30, 30], &Vec::from_iter(0..900))?;
-        let input = if transposed { stored.transpose()? } else { stored };
+        let input = if transposed {
+            stored.transpose()?
+        } else {
+            stored
+        };
         let output = trial.graph.variable::<i32>("output", [30])?;
         for column in 0..30 {
-            trial.graph.map_to_tile(&input.index_axis(1, column)?, column / 2 * 3 % 7)?;
-            trial.graph.map_to_tile(&output.index(column)?, column / 2 * 3 % 7)?;
+            trial
+                .graph
+                .map_to_tile(&input.index_axis(1, column)?, column / 2 * 3 % 7)?;
+            trial
+                .graph
+                .map_to_tile(&output.index(column)?, column / 2 * 3 % 7)?;
         }
         let params = ReduceParams::new(Max, [0]);
         let output = given.then(|| output.untyped());
-        let reduction = Reduction { input: input.untyped(), params, output };
+        let reduction = Reduction {
+            input: input.untyped(),
+            params,
+            output,
+        };
         let outputs = popops::reduce_many(&mut trial.graph, &mut trial.prog, &[reduction])?;
         let (maxima, profile) = trial.run::<i32>(&outputs[0])?;
-        assert!(maxima.into_iter().eq((0..30).map(|i| if transposed { 30 * i + 29 } else { 870 + i })));
-        assert_eq!((stage_names(&profile), profile.exchange_bytes), (vec!["input-to-output"], 0));
+        assert!(maxima.into_iter().eq((0..30).map(|i| if transposed {
+            30 * i + 29
+        } else {
+            870 + i
+        })));
+        assert_eq!(
+            (stage_names(&profile), profile.exchange_bytes),
+            (vec!["input-to-output"], 0)
+        );
     }
     Ok(())
 }
@@ -59,11 +89,18 @@ fn many_reductions_share_their_supersteps() -> Result<()> {
     let mut reductions = Vec::new();
     for (len, op, value) in [(50_000, Add, 2), (9, Add, 3), (3000, Max, 4), (0, Add, 5)] {
         let input = trial.input(&[len], &[value])?.untyped();
-        reductions.push(Reduction { input, params: ReduceParams::all(op), output: None });
+        reductions.push(Reduction {
+            input,
+            params: ReduceParams::all(op),
+            output: None,
+        });
     }
     let outputs = popops::reduce_many(&mut trial.graph, &mut trial.prog, &reductions)?;
     let (results, profile) = trial.run::<i32>(&Tensor::stack(&outputs)?)?;
-    assert_eq!((results, stage_names(&profile).len()), (vec![100_000, 27, 4, 0], 3));
+    assert_eq!(
+        (results, stage_names(&profile).len()),
+        (vec![100_000, 27, 4, 0], 3)
+    );
     Ok(())
 }
 
@@ -73,7 +110,12 @@ fn a_virtual_graph_confines_every_stage() -> Result<()> {
     let input = trial.input(&[500, 40], &[1u32])?;
     let mut window = trial.graph.on_tiles(100..110)?;
     window.map_linearly(&input)?;
-    let output = popops::reduce(&mut window, &mut trial.prog, &input, &ReduceParams::new(Add, [0]))?;
+    let output = popops::reduce(
+        &mut window,
+        &mut trial.prog,
+        &input,
+        &ReduceParams::new(Add, [0]),
+    )?;
     drop(window);
     let (sums, profile) = trial.run::<u32>(&output)?;
     assert_eq!((sums, profile.tiles_used), (vec![500; 40], 10));
@@ -93,10 +135,19 @@ fn plans() {
         (Target::host().with_tiles(2).unwrap(), &[1024, 1024], &[0]),
     ] {
         writeln!(text, "{}: sum of {shape:?} over {axes:?}", target.name).unwrap();
-        let (_, profile) = reduce(target, shape, &[1.0f32], &ReduceParams::new(Add, axes.iter().copied()));
+        let (_, profile) = reduce(
+            target,
+            shape,
+            &[1.0f32],
+            &ReduceParams::new(Add, axes.iter().copied()),
+        );
         for step in profile.steps.iter().filter(|step| step.vertices > 0) {
             let (name, vertices, bytes) = (&step.name, step.vertices, step.exchange_bytes);
-            writeln!(text, "  {name:36}{vertices:5} vertices{bytes:9} B exchanged").unwrap();
+            writeln!(
+                text,
+                "  {name:36}{vertices:5} vertices{bytes:9} B exchanged"
+            )
+            .unwrap();
         }
     }
     insta::assert_snapshot!(text);
@@ -104,6 +155,11 @@ fn plans() {
 
 #[test]
 fn mapping() {
-    let (_, profile) = reduce(Device::new("mk2", 4, 1), &[64, 8], &[1.0f32], &ReduceParams::new(Add, [0]));
+    let (_, profile) = reduce(
+        Device::new("mk2", 4, 1),
+        &[64, 8],
+        &[1.0f32],
+        &ReduceParams::new(Add, [0]),
+    );
     insta::assert_snapshot!(profile.mapping_dump());
 }

@@ -20,12 +20,19 @@ pub(super) fn run(_: &Args) -> Result<()> {
             "| pattern | table | tiles: model / measured | median error | worst |\n| --- | --- | --- | --- | --- |"
         )?;
         for series in points.chunk_by(|a, b| std::ptr::eq(a.series, b.series)) {
-            let cell = |point: &Point| format!("{}: {} / {}", point.tiles, point.modelled, point.measured);
+            let cell =
+                |point: &Point| format!("{}: {} / {}", point.tiles, point.modelled, point.measured);
             let cells: Vec<_> = series.iter().map(cell).collect();
-            let worst =
-                series.iter().map(Point::error).max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0);
-            let (about, table, median) =
-                (series[0].series.about, series[0].series.table, published::median_error(series));
+            let worst = series
+                .iter()
+                .map(Point::error)
+                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
+                .unwrap_or(0.0);
+            let (about, table, median) = (
+                series[0].series.about,
+                series[0].series.table,
+                published::median_error(series),
+            );
             writeln!(
                 out,
                 "| {about} | {table} | {} | {:.0}% | {:+.0}% |",
@@ -35,7 +42,10 @@ pub(super) fn run(_: &Args) -> Result<()> {
             )?;
         }
         let calibrated: Vec<_> = points.into_iter().filter(Point::is_calibrated).collect();
-        let (count, median) = (calibrated.len(), 100.0 * published::median_error(&calibrated));
+        let (count, median) = (
+            calibrated.len(),
+            100.0 * published::median_error(&calibrated),
+        );
         writeln!(
             out,
             "\nOver the {count} points of exchange on one chip and with the host, the median error is {median:.1}%."

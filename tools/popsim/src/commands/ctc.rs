@@ -77,24 +77,41 @@ pub(super) struct Search<'a> {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let inputs = [&args.data].into_iter().chain(&args.lengths).chain(&args.vocab);
-    args.run.protect(inputs, &["labels", "lengths", "log_probs"])?;
+    let inputs = [&args.data]
+        .into_iter()
+        .chain(&args.lengths)
+        .chain(&args.vocab);
+    args.run
+        .protect(inputs, &["labels", "lengths", "log_probs"])?;
     let data = npy::read(&args.data)?;
-    let layout = if args.batch_first { Layout::BatchMajor } else { Layout::TimeMajor };
+    let layout = if args.batch_first {
+        Layout::BatchMajor
+    } else {
+        Layout::TimeMajor
+    };
     let classes = shape_of(&data, layout)?.classes;
-    let lengths =
-        args.lengths.as_deref().map(|path| npy::read(path)?.to_integers::<u32>("lengths")).transpose()?;
+    let lengths = args
+        .lengths
+        .as_deref()
+        .map(|path| npy::read(path)?.to_integers::<u32>("lengths"))
+        .transpose()?;
     let vocabulary = args.vocab.as_deref().map(Vocabulary::read).transpose()?;
     let blank = match args.blank {
-        Some(blank) => Some(if blank < 0 { classes.wrapping_add_signed(blank) } else { blank as usize })
-            .filter(|&blank| blank < classes)
-            .with_context(|| format!("--blank {blank} is not one of the {classes} classes"))?,
+        Some(blank) => Some(if blank < 0 {
+            classes.wrapping_add_signed(blank)
+        } else {
+            blank as usize
+        })
+        .filter(|&blank| blank < classes)
+        .with_context(|| format!("--blank {blank} is not one of the {classes} classes"))?,
         None => vocabulary.as_ref().and_then(Vocabulary::blank).context(
             "say which class is the blank with --blank: models put it first (0) or last (-1), \
              and a wrong guess decodes garbage",
         )?,
     };
-    let alphabet = vocabulary.map(|vocabulary| vocabulary.alphabet(classes, blank)).transpose()?;
+    let alphabet = vocabulary
+        .map(|vocabulary| vocabulary.alphabet(classes, blank))
+        .transpose()?;
     let input = match args.input {
         None | Some(Input::Logits) => InputKind::Logits,
         Some(Input::LogProbs) => InputKind::LogProbs,
@@ -104,13 +121,25 @@ pub(super) fn run(args: &Args) -> Result<()> {
         data: &data,
         layout,
         lengths: lengths.as_ref(),
-        params: Params { input, blank, beam_width: args.beam_width, top_paths: args.top_paths },
+        params: Params {
+            input,
+            blank,
+            beam_width: args.beam_width,
+            top_paths: args.top_paths,
+        },
         refuse_probabilities: args.input.is_none(),
         strategy: args.plan.strategy(),
     };
-    let outcome = search.run(&args.run).map_err(|error| args.plan.advise(error))?;
+    let outcome = search
+        .run(&args.run)
+        .map_err(|error| args.plan.advise(error))?;
     let paths = Paths::of(&outcome, alphabet.as_ref());
-    outcome.finish_with(Json { texts: alphabet.is_some().then_some(&paths.texts) }, |out| paths.print(out))
+    outcome.finish_with(
+        Json {
+            texts: alphabet.is_some().then_some(&paths.texts),
+        },
+        |out| paths.print(out),
+    )
 }
 
 #[derive(Serialize)]
@@ -122,14 +151,20 @@ struct Json<'a> {
 fn shape_of(data: &Array, layout: Layout) -> Result<Shape> {
     let (frames, batch, classes) = match (data.shape(), layout) {
         (&[frames, classes], _) => (frames, 1, classes),
-        (&[frames, batch, classes], Layout::TimeMajor) | (&[batch, frames, classes], Layout::BatchMajor) => {
-            (frames, batch, classes)
-        }
+        (&[frames, batch, classes], Layout::TimeMajor)
+        | (&[batch, frames, classes], Layout::BatchMajor) => (frames, batch, classes),
         (shape, _) => {
-            bail!("the data has shape {shape:?}, and must be [time, batch, classes] or [time, classes]")
+            bail!(
+                "the data has shape {shape:?}, and must be [time, batch, classes] or [time, classes]"
+            )
         }
     };
-    Ok(Shape { dtype: data.dtype(), frames, batch, classes })
+    Ok(Shape {
+        dtype: data.dtype(),
+        frames,
+        batch,
+        classes,
+    })
 }
 
 impl<'a> Search<'a> {
@@ -140,7 +175,11 @@ impl<'a> Search<'a> {
         let data = ctc::create_input(&mut job.graph, "data", &plan, self.layout)?;
         job.feed(
             "data",
-            &if self.layout == Layout::TimeMajor { data.clone() } else { data.dim_shuffle([1, 0, 2])? },
+            &if self.layout == Layout::TimeMajor {
+                data.clone()
+            } else {
+                data.dim_shuffle([1, 0, 2])?
+            },
             self.data,
         )?;
         let lengths = self.lengths.map(|lengths| {
@@ -159,8 +198,13 @@ impl<'a> Search<'a> {
             );
             Ok(job.input("lengths", lengths)?.flatten().typed()?)
         });
-        let decoded =
-            ctc::beam_search(&mut job.graph, &mut job.prog, &data, lengths.transpose()?.as_ref(), &plan)?;
+        let decoded = ctc::beam_search(
+            &mut job.graph,
+            &mut job.prog,
+            &data,
+            lengths.transpose()?.as_ref(),
+            &plan,
+        )?;
         job.output("labels", &decoded.labels)?;
         job.output("lengths", &decoded.lengths)?;
         job.output("log_probs", &decoded.log_probs)?;
@@ -193,16 +237,19 @@ impl<'a> Search<'a> {
             (_, Layout::BatchMajor) => data.into_dimensionality()?,
         };
         let length = |entry: usize| {
-            self.lengths.map_or(usize::MAX, |lengths| lengths.elements::<u32>()[entry] as usize)
+            self.lengths.map_or(usize::MAX, |lengths| {
+                lengths.elements::<u32>()[entry] as usize
+            })
         };
         let entries = by_entry.into_outer_iter().enumerate();
-        let mut frames =
-            entries.flat_map(|(entry, frames)| frames.into_outer_iter().take(length(entry))).peekable();
+        let mut frames = entries
+            .flat_map(|(entry, frames)| frames.into_outer_iter().take(length(entry)))
+            .peekable();
         Ok(frames.peek().is_some()
             && frames.all(|frame| {
-                let sum = frame
-                    .iter()
-                    .try_fold(0.0, |sum, &p| (p.into() >= 0.0).then(|| sum + f64::from(p.into())));
+                let sum = frame.iter().try_fold(0.0, |sum, &p| {
+                    (p.into() >= 0.0).then(|| sum + f64::from(p.into()))
+                });
                 sum.is_some_and(|sum| (sum - 1.0).abs() <= SUM_TOLERANCE.into())
             }))
     }
@@ -210,8 +257,16 @@ impl<'a> Search<'a> {
 
 /// Bad data is about frames and flags, so the vertex that found it is left out.
 fn in_the_users_terms(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref::<poplar_sim::Error>().and_then(|error| error.fault::<DataError>()) {
-        Some(error @ DataError::Frame { problem: DataProblem::OutOfRange { .. }, .. }) => {
+    match error
+        .downcast_ref::<poplar_sim::Error>()
+        .and_then(|error| error.fault::<DataError>())
+    {
+        Some(
+            error @ DataError::Frame {
+                problem: DataProblem::OutOfRange { .. },
+                ..
+            },
+        ) => {
             anyhow!("{error}; check that --input says what the data is")
         }
         Some(error) => anyhow!("{error}"),
@@ -228,15 +283,22 @@ pub(super) struct Paths<'a> {
 
 impl<'a> Paths<'a> {
     pub(super) fn of(outcome: &'a Outcome<'_>, alphabet: Option<&Alphabet>) -> Self {
-        let (labels, lengths) = (outcome.array("labels"), outcome.array("lengths").elements::<u32>());
+        let (labels, lengths) = (
+            outcome.array("labels"),
+            outcome.array("lengths").elements::<u32>(),
+        );
         let (batch, paths, frames) = (labels.shape()[0], labels.shape()[1], labels.shape()[2]);
         let text = |path: usize| {
             let labels = &labels.elements::<u32>()[path * frames..][..lengths[path] as usize];
             alphabet.map_or_else(|| format!("{labels:?}"), |alphabet| alphabet.text(labels))
         };
-        let texts =
-            (0..batch).map(|entry| (entry * paths..(entry + 1) * paths).map(text).collect()).collect();
-        Self { texts, log_probs: outcome.array("log_probs").elements() }
+        let texts = (0..batch)
+            .map(|entry| (entry * paths..(entry + 1) * paths).map(text).collect())
+            .collect();
+        Self {
+            texts,
+            log_probs: outcome.array("log_probs").elements(),
+        }
     }
 
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -249,7 +311,10 @@ impl<'a> Paths<'a> {
         for ((entry, (rank, text)), &log_prob) in paths.zip(self.log_probs) {
             match (rank, log_prob.is_finite()) {
                 (0, true) => writeln!(out, "{entry:>5} {log_prob:>9.3}  {text}")?,
-                (0, false) => writeln!(out, "{entry:>5} {log_prob:>9.3}  (no labelling is possible)")?,
+                (0, false) => writeln!(
+                    out,
+                    "{entry:>5} {log_prob:>9.3}  (no labelling is possible)"
+                )?,
                 (_, true) => writeln!(out, "{:>5} {log_prob:>9.3}  {text}", "")?,
                 (_, false) => {}
             }

@@ -27,13 +27,21 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let flags = RunFlags { device: args.device.clone(), ..RunFlags::default() };
+    let flags = RunFlags {
+        device: args.device.clone(),
+        ..RunFlags::default()
+    };
 
     let speech = npy::parse(include_bytes!("../../demo/speech.npy"))?;
     let vocabulary = Vocabulary::from_json(include_str!("../../demo/vocab.json"))?;
-    let blank = vocabulary.blank().context("the sample's vocabulary names no blank")?;
+    let blank = vocabulary
+        .blank()
+        .context("the sample's vocabulary names no blank")?;
     let [frames, classes]: [usize; 2] = speech.shape().try_into()?;
-    let params = Params { top_paths: 3, ..Params::new(InputKind::Logits, blank) };
+    let params = Params {
+        top_paths: 3,
+        ..Params::new(InputKind::Logits, blank)
+    };
     let search = Search {
         data: &speech,
         layout: Layout::TimeMajor,
@@ -53,7 +61,10 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let kept = nms::filter(
         &flags,
         &detections,
-        &NmsParams { score_threshold: SCORE_THRESHOLD, ..NmsParams::default() },
+        &NmsParams {
+            score_threshold: SCORE_THRESHOLD,
+            ..NmsParams::default()
+        },
     )?;
 
     console::print(|out| {

@@ -48,7 +48,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         write_steps(out, profiles)?;
         write_mappings(out, profiles)
     })?;
-    args.max_regression.map_or(Ok(()), |percent| gate(profiles, &totals, percent))
+    args.max_regression
+        .map_or(Ok(()), |percent| gate(profiles, &totals, percent))
 }
 
 /// A figure in both profiles.
@@ -84,8 +85,12 @@ fn totals([old, new]: [&Profile; 2]) -> Vec<Change> {
         is_gated,
     };
     let mut totals = vec![
-        change("memory of the fullest tile", true, &|profile| profile.memory.max_tile_bytes),
-        change("memory of all tiles", false, &|profile| profile.memory.total_bytes),
+        change("memory of the fullest tile", true, &|profile| {
+            profile.memory.max_tile_bytes
+        }),
+        change("memory of all tiles", false, &|profile| {
+            profile.memory.total_bytes
+        }),
         change("tiles used", false, &|profile| profile.tiles_used as u64),
         change("vertices", false, &|profile| profile.vertices as u64),
     ];
@@ -107,32 +112,71 @@ fn totals([old, new]: [&Profile; 2]) -> Vec<Change> {
 }
 
 fn gate([old, new]: [&Profile; 2], totals: &[Change], percent: f64) -> Result<()> {
-    ensure!(new.fits() || !old.fits(), "regression: the new graph does not fit in memory");
-    ensure!(new.has_run() || !old.has_run(), "the new graph has not run, so its cycles cannot be judged");
-    let grown = totals.iter().filter(|change| change.is_gated && change.exceeds(percent));
-    let grown: Vec<_> = grown.map(|change| format!("{} {}", change.name, change.relative())).collect();
-    ensure!(grown.is_empty(), "regression past {percent}%: {}", grown.join(", "));
+    ensure!(
+        new.fits() || !old.fits(),
+        "regression: the new graph does not fit in memory"
+    );
+    ensure!(
+        new.has_run() || !old.has_run(),
+        "the new graph has not run, so its cycles cannot be judged"
+    );
+    let grown = totals
+        .iter()
+        .filter(|change| change.is_gated && change.exceeds(percent));
+    let grown: Vec<_> = grown
+        .map(|change| format!("{} {}", change.name, change.relative()))
+        .collect();
+    ensure!(
+        grown.is_empty(),
+        "regression past {percent}%: {}",
+        grown.join(", ")
+    );
     Ok(())
 }
 
 fn write_notes(out: &mut dyn Write, profiles @ [old, new]: [&Profile; 2]) -> io::Result<()> {
     if old.target != new.target {
-        let [old, new] =
-            profiles.map(|p| format!("{} with {} tiles", Name(&p.target.name), p.target.num_tiles()));
+        let [old, new] = profiles.map(|p| {
+            format!(
+                "{} with {} tiles",
+                Name(&p.target.name),
+                p.target.num_tiles()
+            )
+        });
         writeln!(out, "the targets differ: {old}, then {new}")?;
     }
-    for (age, profile) in ["old", "new"].into_iter().zip(profiles).filter(|(_, profile)| !profile.has_run()) {
-        let reason = if profile.fits() { "has not run" } else { "does not fit" };
-        writeln!(out, "the {age} graph {reason}, so cycles and exchange are not compared")?;
+    for (age, profile) in ["old", "new"]
+        .into_iter()
+        .zip(profiles)
+        .filter(|(_, profile)| !profile.has_run())
+    {
+        let reason = if profile.fits() {
+            "has not run"
+        } else {
+            "does not fit"
+        };
+        writeln!(
+            out,
+            "the {age} graph {reason}, so cycles and exchange are not compared"
+        )?;
     }
     Ok(())
 }
 
 fn write_table(out: &mut dyn Write, title: &str, changes: &[Change]) -> io::Result<()> {
-    writeln!(out, "{:>14}  {:>14}  {:>10}  {title}", "old", "new", "change")?;
+    writeln!(
+        out,
+        "{:>14}  {:>14}  {:>10}  {title}",
+        "old", "new", "change"
+    )?;
     changes.iter().try_for_each(|change| {
         let (old, new) = (Count(change.old), Count(change.new));
-        writeln!(out, "{old:>14}  {new:>14}  {:>10}  {}", change.relative(), change.name)
+        writeln!(
+            out,
+            "{old:>14}  {new:>14}  {:>10}  {}",
+            change.relative(),
+            change.name
+        )
     })
 }
 
@@ -140,11 +184,17 @@ fn write_steps(out: &mut dyn Write, profiles: [&Profile; 2]) -> io::Result<()> {
     let mut cycles = BTreeMap::<_, [u64; 2]>::new();
     for (side, profile) in profiles.into_iter().enumerate() {
         for group in profile.step_groups() {
-            cycles.entry(format!("{} {}", group.kind, Name(&group.name))).or_default()[side] =
-                group.cycles.total;
+            cycles
+                .entry(format!("{} {}", group.kind, Name(&group.name)))
+                .or_default()[side] = group.cycles.total;
         }
     }
-    let changes = cycles.into_iter().map(|(name, [old, new])| Change { name, old, new, is_gated: false });
+    let changes = cycles.into_iter().map(|(name, [old, new])| Change {
+        name,
+        old,
+        new,
+        is_gated: false,
+    });
     let mut changes: Vec<_> = changes.filter(|change| change.old != change.new).collect();
     if changes.is_empty() || !profiles.iter().all(|profile| profile.has_run()) {
         return Ok(());
@@ -153,7 +203,11 @@ fn write_steps(out: &mut dyn Write, profiles: [&Profile; 2]) -> io::Result<()> {
     let (shown, rest) = changes.split_at(changes.len().min(STEPS_SHOWN));
     writeln!(out)?;
     write_table(out, "cycles of a step", shown)?;
-    if rest.is_empty() { Ok(()) } else { writeln!(out, "{:44}and {} smaller changes", "", rest.len()) }
+    if rest.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out, "{:44}and {} smaller changes", "", rest.len())
+    }
 }
 
 fn write_mappings(out: &mut dyn Write, profiles: [&Profile; 2]) -> io::Result<()> {
@@ -164,13 +218,29 @@ fn write_mappings(out: &mut dyn Write, profiles: [&Profile; 2]) -> io::Result<()
         }
     }
     let entries = |groups: &Vec<_>| {
-        groups.iter().map(|group| format!("{group:.PATTERNS_SHOWN$}\n")).collect::<String>()
+        groups
+            .iter()
+            .map(|group| format!("{group:.PATTERNS_SHOWN$}\n"))
+            .collect::<String>()
     };
-    let changed: Vec<_> =
-        sides.values().map(|sides| sides.each_ref().map(entries)).filter(|[old, new]| old != new).collect();
-    writeln!(out, "\nmappings: {} of {} changed", changed.len(), sides.len())?;
-    for (sign, entry) in changed.iter().flat_map(|entries| ['-', '+'].into_iter().zip(entries)) {
-        entry.lines().try_for_each(|line| writeln!(out, "{sign} {line}"))?;
+    let changed: Vec<_> = sides
+        .values()
+        .map(|sides| sides.each_ref().map(entries))
+        .filter(|[old, new]| old != new)
+        .collect();
+    writeln!(
+        out,
+        "\nmappings: {} of {} changed",
+        changed.len(),
+        sides.len()
+    )?;
+    for (sign, entry) in changed
+        .iter()
+        .flat_map(|entries| ['-', '+'].into_iter().zip(entries))
+    {
+        entry
+            .lines()
+            .try_for_each(|line| writeln!(out, "{sign} {line}"))?;
     }
     Ok(())
 }

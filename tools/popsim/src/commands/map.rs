@@ -47,9 +47,17 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     if let Some(tile) = args.tile {
         let tiles = profile.target.num_tiles();
-        ensure!(tile < tiles, "there is no tile {tile}: the target has tiles 0 to {}", tiles - 1);
+        ensure!(
+            tile < tiles,
+            "there is no tile {tile}: the target has tiles 0 to {}",
+            tiles - 1
+        );
     }
-    let most = if args.tensor.is_some() { usize::MAX } else { LISTED };
+    let most = if args.tensor.is_some() {
+        usize::MAX
+    } else {
+        LISTED
+    };
     console::print(|out| match args.tile {
         _ if args.json => write_json(out, &profile, &groups, args.tile),
         Some(tile) => write_tile(out, &profile, &groups, tile, most),
@@ -63,12 +71,25 @@ fn select<'a>(mut groups: Vec<VariableGroup<'a>>, name: &str) -> Result<Vec<Vari
         groups = VariableGroup::join_numbered(groups);
     }
     let parts = format!("/{}/", name.trim_matches('/'));
-    let matches = |path: &str| if is_exact { path == name } else { format!("/{path}/").contains(&parts) };
-    let (chosen, mut others): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| matches(&group.name));
+    let matches = |path: &str| {
+        if is_exact {
+            path == name
+        } else {
+            format!("/{path}/").contains(&parts)
+        }
+    };
+    let (chosen, mut others): (Vec<_>, Vec<_>) =
+        groups.into_iter().partition(|group| matches(&group.name));
     if chosen.is_empty() {
         others.sort_by_key(|group| !group.name.contains(name));
-        let names = others.iter().map(|group| format!("`{}`", Name(&group.name)));
-        bail!("no variable is named `{}`; the profile has {}", Name(name), list(names, LISTED));
+        let names = others
+            .iter()
+            .map(|group| format!("`{}`", Name(&group.name)));
+        bail!(
+            "no variable is named `{}`; the profile has {}",
+            Name(name),
+            list(names, LISTED)
+        );
     }
     Ok(chosen)
 }
@@ -102,17 +123,38 @@ fn write_variables(
         memory.fullest_tile,
         Bytes(memory.max_tile_bytes),
         Bytes(target.bytes_per_tile),
-        if profile.fits() { "" } else { " and DOES NOT FIT" },
+        if profile.fits() {
+            ""
+        } else {
+            " and DOES NOT FIT"
+        },
         memory.imbalance,
     )?;
     let header = "      size   tiles     fullest  imbalance  ";
     writeln!(out, "{header}variable")?;
     let new_line = format!("\n{}", " ".repeat(header.len()));
     for group in groups {
-        let Balance { bytes, tiles, max_tile_bytes, imbalance, .. } = Balance::of(group.bytes_by_tile());
-        let entry = if in_full { group.to_string() } else { format!("{group:.LISTED$}") };
-        let (size, fullest, entry) = (Bytes(bytes), Bytes(max_tile_bytes), entry.replace('\n', &new_line));
-        writeln!(out, "{size:>10}  {tiles:>6}  {fullest:>10}  {imbalance:>9.2}  {entry}")?;
+        let Balance {
+            bytes,
+            tiles,
+            max_tile_bytes,
+            imbalance,
+            ..
+        } = Balance::of(group.bytes_by_tile());
+        let entry = if in_full {
+            group.to_string()
+        } else {
+            format!("{group:.LISTED$}")
+        };
+        let (size, fullest, entry) = (
+            Bytes(bytes),
+            Bytes(max_tile_bytes),
+            entry.replace('\n', &new_line),
+        );
+        writeln!(
+            out,
+            "{size:>10}  {tiles:>6}  {fullest:>10}  {imbalance:>9.2}  {entry}"
+        )?;
     }
     Ok(())
 }
@@ -126,11 +168,20 @@ fn write_tile(
 ) -> io::Result<()> {
     let (tiles, memory) = (&profile.tiles, &profile.memory);
     let total = |list: &[u64]| Count(list.get(tile).copied().unwrap_or(0));
-    let (needed, available) = (total(&tiles.memory_bytes), Count(profile.target.bytes_per_tile));
-    writeln!(out, "tile {tile} needs {needed} of {available} bytes at its peak")?;
+    let (needed, available) = (
+        total(&tiles.memory_bytes),
+        Count(profile.target.bytes_per_tile),
+    );
+    writeln!(
+        out,
+        "tile {tile} needs {needed} of {available} bytes at its peak"
+    )?;
     if tile == memory.fullest_tile {
-        let (buffers, state, code) =
-            (Count(memory.temporaries), Count(memory.vertex_state), Count(memory.reserved));
+        let (buffers, state, code) = (
+            Count(memory.temporaries),
+            Count(memory.vertex_state),
+            Count(memory.reserved),
+        );
         writeln!(
             out,
             "it is the fullest, at step {}, `{}`",
@@ -151,25 +202,44 @@ fn write_tile(
         )?;
     }
 
-    let mut held: Vec<_> =
-        groups.iter().map(|group| (group, group.bytes_on(tile))).filter(|held| held.1 > 0).collect();
+    let mut held: Vec<_> = groups
+        .iter()
+        .map(|group| (group, group.bytes_on(tile)))
+        .filter(|held| held.1 > 0)
+        .collect();
     held.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     writeln!(out, "\n{:>12}  {:<12}  variable", "bytes", "live")?;
     for (group, bytes) in held {
-        let intervals =
-            intervals_on(&group.mapping(), tile).into_iter().map(|interval| format!("{interval:?}"));
-        let (name, signature, elements) = (Name(&group.name), group.signature(), list(intervals, most));
-        writeln!(out, "{:>12}  {:<12}  {name}: {signature}, elements {elements}", Count(bytes), life(group))?;
+        let intervals = intervals_on(&group.mapping(), tile)
+            .into_iter()
+            .map(|interval| format!("{interval:?}"));
+        let (name, signature, elements) =
+            (Name(&group.name), group.signature(), list(intervals, most));
+        writeln!(
+            out,
+            "{:>12}  {:<12}  {name}: {signature}, elements {elements}",
+            Count(bytes),
+            life(group)
+        )?;
     }
     Ok(())
 }
 
 /// From the first step at which any of the variables is live to the last.
 fn life(group: &VariableGroup) -> String {
-    let Some(lives) = group.variables.iter().map(|v| v.live.as_ref()).collect::<Option<Vec<_>>>() else {
+    let Some(lives) = group
+        .variables
+        .iter()
+        .map(|v| v.live.as_ref())
+        .collect::<Option<Vec<_>>>()
+    else {
         return "always".into();
     };
-    let hull = lives.into_iter().flatten().cloned().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    let hull = lives
+        .into_iter()
+        .flatten()
+        .cloned()
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
     hull.map_or("never".into(), |steps| format!("steps {steps:?}"))
 }
 
@@ -221,7 +291,11 @@ fn write_json<'a>(
         JsonGroup {
             name: group.name.to_string(),
             dtype: group.dtype,
-            shapes: group.variables.iter().map(|&variable| &variable.shape[..]).collect(),
+            shapes: group
+                .variables
+                .iter()
+                .map(|&variable| &variable.shape[..])
+                .collect(),
             balance: Balance::of(group.bytes_by_tile()),
             on_tile: tile.map(|tile| JsonShare {
                 bytes: group.bytes_on(tile),
@@ -232,7 +306,12 @@ fn write_json<'a>(
     };
     let is_there = |group: &JsonGroup| group.on_tile.as_ref().is_none_or(|share| share.bytes > 0);
     let variables = groups.iter().map(describe).filter(is_there).collect();
-    let json = Json { tiles_used: profile.tiles_used, memory: memory_balance(profile), tile, variables };
+    let json = Json {
+        tiles_used: profile.tiles_used,
+        memory: memory_balance(profile),
+        tile,
+        variables,
+    };
     serde_json::to_writer(&mut *out, &json)?;
     writeln!(out)
 }

@@ -25,7 +25,11 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 /// Runs operations on a simulated IPU and shows their placement, memory and cycles
 #[derive(Parser)]
-#[command(name = "popsim", version, after_help = "RUST_LOG=debug shows plans, and the time of each stage.")]
+#[command(
+    name = "popsim",
+    version,
+    after_help = "RUST_LOG=debug shows plans, and the time of each stage."
+)]
 pub(crate) enum Command {
     Demo(demo::Args),
     Ctc(ctc::Args),
@@ -77,7 +81,11 @@ fn grammar() -> clap::Command {
 fn allow_minus_sign(arg: Arg) -> Arg {
     let takes_value = !arg.is_positional() && arg.get_action().takes_values();
     let is_path = arg.get_value_parser().type_id() == TypeId::of::<PathBuf>();
-    if takes_value && !is_path { arg.allow_hyphen_values(true) } else { arg }
+    if takes_value && !is_path {
+        arg.allow_hyphen_values(true)
+    } else {
+        arg
+    }
 }
 
 #[cfg(test)]
@@ -89,11 +97,24 @@ mod tests {
     #[test]
     fn every_command_has_examples_that_parse() {
         for command in grammar().get_subcommands() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let examples: Vec<_> = help.lines().filter(|line| line.trim().starts_with("popsim ")).collect();
-            assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let examples: Vec<_> = help
+                .lines()
+                .filter(|line| line.trim().starts_with("popsim "))
+                .collect();
+            assert!(
+                !examples.is_empty(),
+                "`{}` has no example",
+                command.get_name()
+            );
             for example in examples {
-                let words = shlex::split(example).unwrap().into_iter().take_while(|w| w != ">" && w != "|");
+                let words = shlex::split(example)
+                    .unwrap()
+                    .into_iter()
+                    .take_while(|w| w != ">" && w != "|");
                 if let Err(error) = grammar().try_get_matches_from(words) {
                     panic!("{example}\n{error}");
                 }
@@ -105,10 +126,18 @@ mod tests {
     fn numbers_may_start_with_a_minus_sign_but_paths_may_not() {
         let command = clap::Command::new("test")
             .arg(Arg::new("low").long("low").value_parser(value_parser!(f32)))
-            .arg(Arg::new("out").long("out").value_parser(value_parser!(PathBuf)))
+            .arg(
+                Arg::new("out")
+                    .long("out")
+                    .value_parser(value_parser!(PathBuf)),
+            )
             .mut_args(allow_minus_sign);
         let matches = command.clone().get_matches_from(["test", "--low", "-inf"]);
         assert_eq!(matches.get_one("low"), Some(&f32::NEG_INFINITY));
-        assert!(command.try_get_matches_from(["test", "--out", "--low=1"]).is_err());
+        assert!(
+            command
+                .try_get_matches_from(["test", "--out", "--low=1"])
+                .is_err()
+        );
     }
 }

@@ -76,7 +76,10 @@ pub(crate) struct Arrays {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let inputs = [&args.boxes, &args.scores].into_iter().chain(&args.classes);
-    args.flags.protect(inputs, &["indices", "scores", "boxes", "classes", "lengths"])?;
+    args.flags.protect(
+        inputs,
+        &["indices", "scores", "boxes", "classes", "lengths"],
+    )?;
     let arrays = Arrays {
         boxes: npy::read(&args.boxes)?,
         scores: npy::read(&args.scores)?,
@@ -104,7 +107,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 /// Builds the graph and runs it.
-pub(crate) fn filter<'a>(flags: &'a RunFlags, arrays: &'a Arrays, params: &NmsParams) -> Result<Outcome<'a>> {
+pub(crate) fn filter<'a>(
+    flags: &'a RunFlags,
+    arrays: &'a Arrays,
+    params: &NmsParams,
+) -> Result<Outcome<'a>> {
     let shape = arrays.shape()?;
     let mut job = Job::new(flags)?;
     let inputs = Inputs::new(&mut job.graph, &shape, params)?;
@@ -127,7 +134,10 @@ pub(crate) fn filter<'a>(flags: &'a RunFlags, arrays: &'a Arrays, params: &NmsPa
 
 /// Bad data is about boxes, so the vertex that found it is left out.
 fn without_the_vertex(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref().and_then(poplar_sim::Error::fault::<DataError>) {
+    match error
+        .downcast_ref()
+        .and_then(poplar_sim::Error::fault::<DataError>)
+    {
         Some(fault) => fault.clone().into(),
         None => error,
     }
@@ -143,12 +153,21 @@ impl Arrays {
         let batch_axis: &[usize] = if boxes.len() == 2 { &[1] } else { &[] };
         let batched = |array: &Array| [batch_axis, array.shape()].concat();
         let classes = self.classes.as_ref().map(batched);
-        let shape = Shape::of(&batched(&self.boxes), &batched(&self.scores), classes.as_deref());
+        let shape = Shape::of(
+            &batched(&self.boxes),
+            &batched(&self.scores),
+            classes.as_deref(),
+        );
         let shape = match batch_axis {
             [] => shape?,
-            _ => shape.context("with no batch axis on the boxes, each input is read as a batch of 1")?,
+            _ => shape
+                .context("with no batch axis on the boxes, each input is read as a batch of 1")?,
         };
-        Ok(Shape { box_type: self.boxes.dtype(), score_type: self.scores.dtype(), ..shape })
+        Ok(Shape {
+            box_type: self.boxes.dtype(),
+            score_type: self.scores.dtype(),
+            ..shape
+        })
     }
 
     fn has_classes(&self) -> bool {
@@ -165,11 +184,20 @@ pub(crate) fn write_detections(
     let [indices, scores, boxes] = ["indices", "scores", "boxes"].map(|name| outcome.array(name));
     let classes = arrays.has_classes().then(|| outcome.array("classes"));
     let lengths = outcome.array("lengths").elements::<i32>();
-    let float =
-        |array: &Array, at| if let Scalar::Float(value) = array.scalar(at) { value } else { f32::NAN };
+    let float = |array: &Array, at| {
+        if let Scalar::Float(value) = array.scalar(at) {
+            value
+        } else {
+            f32::NAN
+        }
+    };
     write_ends(out, lengths.len(), |out, entry| {
         let length = lengths[entry] as usize;
-        writeln!(out, "entry {entry}: {length} detection{}", if length == 1 { "" } else { "s" })?;
+        writeln!(
+            out,
+            "entry {entry}: {length} detection{}",
+            if length == 1 { "" } else { "s" }
+        )?;
         if length > 0 {
             let class = if classes.is_some() { "  class" } else { "" };
             writeln!(out, "{:>9}{class} {:>9}  coordinates", "box", "score")?;

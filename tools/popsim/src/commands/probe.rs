@@ -27,7 +27,11 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let cycles = Probe { pattern: args.pattern, tiles: args.count, bytes: args.bytes }
-        .cycles(args.device.target()?)?;
+    let cycles = Probe {
+        pattern: args.pattern,
+        tiles: args.count,
+        bytes: args.bytes,
+    }
+    .cycles(args.device.target()?)?;
     console::print(|out| writeln!(out, "{}", serde_json::json!({ "cycles": cycles })))
 }

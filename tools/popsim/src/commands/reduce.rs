@@ -36,8 +36,12 @@ pub(crate) struct Args {
 }
 
 fn operations() -> impl TypedValueParser<Value = ReduceOp> {
-    PossibleValuesParser::new(ReduceOp::ALL.map(ReduceOp::name))
-        .try_map(|name| ReduceOp::ALL.into_iter().find(|op| op.name() == name).ok_or("no such operation"))
+    PossibleValuesParser::new(ReduceOp::ALL.map(ReduceOp::name)).try_map(|name| {
+        ReduceOp::ALL
+            .into_iter()
+            .find(|op| op.name() == name)
+            .ok_or("no such operation")
+    })
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -45,8 +49,15 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let array = npy::read(&args.array)?;
     let mut job = Job::new(&args.run)?;
     let input = job.input("x", &array)?;
-    let scale = args.scale.map(|scale| job.graph.scalar_constant("scale", scale, 0)).transpose()?;
-    let params = ReduceParams { axes: args.axes.clone(), scale, ..ReduceParams::all(args.op) };
+    let scale = args
+        .scale
+        .map(|scale| job.graph.scalar_constant("scale", scale, 0))
+        .transpose()?;
+    let params = ReduceParams {
+        axes: args.axes.clone(),
+        scale,
+        ..ReduceParams::all(args.op)
+    };
     let out = popops::reduce(&mut job.graph, &mut job.prog, &input, &params)?;
     job.output("out", &out)?;
     job.run()?.finish()

@@ -30,26 +30,52 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let outputs: &[&str] = if args.values.is_some() { &["keys", "values"] } else { &["keys"] };
-    args.run.protect([&args.keys].into_iter().chain(&args.values), outputs)?;
+    let outputs: &[&str] = if args.values.is_some() {
+        &["keys", "values"]
+    } else {
+        &["keys"]
+    };
+    args.run
+        .protect([&args.keys].into_iter().chain(&args.values), outputs)?;
     let keys = npy::read(&args.keys)?;
     let values = args.values.as_deref().map(npy::read).transpose()?;
     if let Some(values) = &values {
         let (keys, values) = (keys.shape(), values.shape());
-        ensure!(keys == values, "the keys have shape {keys:?}, but --values has shape {values:?}");
+        ensure!(
+            keys == values,
+            "the keys have shape {keys:?}, but --values has shape {values:?}"
+        );
     }
-    let order = if args.descending { Order::Descending } else { Order::Ascending };
-    let params = SortParams { axis: args.axis, order };
+    let order = if args.descending {
+        Order::Descending
+    } else {
+        Order::Ascending
+    };
+    let params = SortParams {
+        axis: args.axis,
+        order,
+    };
 
     let mut job = Job::new(&args.run)?;
-    let key_input = popops::create_sort_input(&mut job.graph, "keys", keys.dtype(), keys.shape(), &params)?;
+    let key_input =
+        popops::create_sort_input(&mut job.graph, "keys", keys.dtype(), keys.shape(), &params)?;
     job.feed("keys", &key_input, &keys)?;
     if let Some(values) = &values {
-        let value_input =
-            popops::create_sort_input(&mut job.graph, "values", values.dtype(), values.shape(), &params)?;
+        let value_input = popops::create_sort_input(
+            &mut job.graph,
+            "values",
+            values.dtype(),
+            values.shape(),
+            &params,
+        )?;
         job.feed("values", &value_input, values)?;
-        let sorted =
-            popops::sort_key_value(&mut job.graph, &mut job.prog, &key_input, &value_input, &params)?;
+        let sorted = popops::sort_key_value(
+            &mut job.graph,
+            &mut job.prog,
+            &key_input,
+            &value_input,
+            &params,
+        )?;
         job.output("keys", &sorted.keys)?;
         job.output("values", &sorted.values)?;
     } else {

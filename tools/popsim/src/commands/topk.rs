@@ -32,11 +32,24 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<()> {
     args.run.protect([&args.input], &["values", "indices"])?;
     let array = npy::read(&args.input)?;
-    let best_first = if args.smallest { TopKParams::smallest(args.k) } else { TopKParams::largest(args.k) };
-    let params = TopKParams { axis: args.axis, ..best_first };
+    let best_first = if args.smallest {
+        TopKParams::smallest(args.k)
+    } else {
+        TopKParams::largest(args.k)
+    };
+    let params = TopKParams {
+        axis: args.axis,
+        ..best_first
+    };
 
     let mut job = Job::new(&args.run)?;
-    let input = popops::create_top_k_input(&mut job.graph, "input", array.dtype(), array.shape(), &params)?;
+    let input = popops::create_top_k_input(
+        &mut job.graph,
+        "input",
+        array.dtype(),
+        array.shape(),
+        &params,
+    )?;
     job.feed("input", &input, &array)?;
     let best = popops::top_k(&mut job.graph, &mut job.prog, &input, &params)?;
     job.output("values", &best.values)?;

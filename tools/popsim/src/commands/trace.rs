@@ -44,7 +44,13 @@ fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
         trace_events: Trace<'a>,
     }
 
-    serde_json::to_writer(&mut *out, &File { display_time_unit: "ns", trace_events: Trace::new(profile) })?;
+    serde_json::to_writer(
+        &mut *out,
+        &File {
+            display_time_unit: "ns",
+            trace_events: Trace::new(profile),
+        },
+    )?;
     writeln!(out)
 }
 
@@ -56,7 +62,12 @@ struct Trace<'a> {
 
 impl Serialize for Trace<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let steps = self.profile.steps.iter().enumerate().flat_map(|(index, step)| self.step(index, step));
+        let steps = self
+            .profile
+            .steps
+            .iter()
+            .enumerate()
+            .flat_map(|(index, step)| self.step(index, step));
         serializer.collect_seq(self.names().chain(self.loops()).chain(steps))
     }
 }
@@ -66,41 +77,84 @@ impl<'a> Trace<'a> {
     fn new(profile: &'a Profile) -> Self {
         let has_run = profile.has_run();
         let timeline = Timeline::new(profile, |step| if has_run { step.cycles.total } else { 1 });
-        Self { profile, timeline, has_run }
+        Self {
+            profile,
+            timeline,
+            has_run,
+        }
     }
 
     fn names(&self) -> impl Iterator<Item = Value> {
         let name = |what, track, name: &str| json!({"ph": "M", "pid": 1, "tid": track, "name": what, "args": {"name": name}});
-        let note = if self.has_run { "" } else { " (not run: each step is drawn as 1 µs)" };
-        let process = name("process_name", STEPS_TRACK, &format!("{}{note}", self.profile.target.name));
-        let phases = Cycles::default().parts().into_iter().map(|(phase, _)| phase).zip(FIRST_PHASE_TRACK..);
+        let note = if self.has_run {
+            ""
+        } else {
+            " (not run: each step is drawn as 1 µs)"
+        };
+        let process = name(
+            "process_name",
+            STEPS_TRACK,
+            &format!("{}{note}", self.profile.target.name),
+        );
+        let phases = Cycles::default()
+            .parts()
+            .into_iter()
+            .map(|(phase, _)| phase)
+            .zip(FIRST_PHASE_TRACK..);
         let tracks = [("steps", STEPS_TRACK)].into_iter().chain(phases);
-        [process].into_iter().chain(tracks.map(move |(title, track)| name("thread_name", track, title)))
+        [process]
+            .into_iter()
+            .chain(tracks.map(move |(title, track)| name("thread_name", track, title)))
     }
 
     fn loops(&self) -> impl Iterator<Item = Value> {
         profiles::nested_loops(self.profile).filter_map(|(body, _)| {
-            let name = if self.has_run { format!("loop × {}", body.iterations) } else { "loop".into() };
+            let name = if self.has_run {
+                format!("loop × {}", body.iterations)
+            } else {
+                "loop".into()
+            };
             let args = json!({"iterations": body.iterations});
-            self.slice(STEPS_TRACK, &name, "loop", self.timeline.span(&body.steps), args)
+            self.slice(
+                STEPS_TRACK,
+                &name,
+                "loop",
+                self.timeline.span(&body.steps),
+                args,
+            )
         })
     }
 
     fn step(&self, index: usize, step: &Step) -> Vec<Value> {
         let span = self.timeline.span(&(index..index + 1));
         let (mut now, memory) = (span.start, json!({"bytes": step.max_tile_bytes}));
-        let Some(whole) = self.slice(STEPS_TRACK, &step.name, &step.kind.to_string(), span, json!(step))
-        else {
+        let Some(whole) = self.slice(
+            STEPS_TRACK,
+            &step.name,
+            &step.kind.to_string(),
+            span,
+            json!(step),
+        ) else {
             return Vec::new();
         };
-        let counter = json!({"ph": "C", "pid": 1, "name": "fullest tile", "ts": whole["ts"], "args": memory});
-        let phases = step.cycles.parts().into_iter().zip(FIRST_PHASE_TRACK..).filter_map(
-            |((phase, cycles), track)| {
+        let counter =
+            json!({"ph": "C", "pid": 1, "name": "fullest tile", "ts": whole["ts"], "args": memory});
+        let phases = step
+            .cycles
+            .parts()
+            .into_iter()
+            .zip(FIRST_PHASE_TRACK..)
+            .filter_map(|((phase, cycles), track)| {
                 let start = now;
                 now = now.saturating_add(cycles);
-                self.slice(track, &step.name, phase, start..now, json!({"cycles": cycles}))
-            },
-        );
+                self.slice(
+                    track,
+                    &step.name,
+                    phase,
+                    start..now,
+                    json!({"cycles": cycles}),
+                )
+            });
         [whole, counter].into_iter().chain(phases).collect()
     }
 

@@ -34,7 +34,9 @@ impl Header {
         let (bytes, text_start) = read_bytes(reader)?;
         let shape = checked_shape(&String::from_utf8_lossy(&bytes[text_start..]))?;
         let header = NpyHeader::from_reader(bytes.as_slice()).context(DAMAGED)?;
-        let npyz::DType::Plain(stored) = header.dtype() else { bail!(DAMAGED) };
+        let npyz::DType::Plain(stored) = header.dtype() else {
+            bail!(DAMAGED)
+        };
         Ok(Self {
             dtype: device_type(&stored)?,
             kind: stored.type_char(),
@@ -64,10 +66,20 @@ fn read_bytes(reader: &mut dyn Read) -> Result<(Vec<u8>, usize)> {
         ensure!(bytes.len() == end, "it is truncated within its .npy header");
         Ok(())
     };
-    let text_start = if bytes.get(MAGIC.len()) == Some(&1) { 10 } else { 12 };
+    let text_start = if bytes.get(MAGIC.len()) == Some(&1) {
+        10
+    } else {
+        12
+    };
     extend(&mut bytes, text_start)?;
-    let length = bytes[8..].iter().rev().fold(0, |length, &byte| length << 8 | u32::from(byte));
-    ensure!(length <= MAX_HEADER_BYTES, "its header claims {length} bytes; the limit is {MAX_HEADER_BYTES}");
+    let length = bytes[8..]
+        .iter()
+        .rev()
+        .fold(0, |length, &byte| length << 8 | u32::from(byte));
+    ensure!(
+        length <= MAX_HEADER_BYTES,
+        "its header claims {length} bytes; the limit is {MAX_HEADER_BYTES}"
+    );
     extend(&mut bytes, text_start + length as usize)?;
     Ok((bytes, text_start))
 }
@@ -97,14 +109,33 @@ fn checked_shape(text: &str) -> Result<Vec<usize>> {
         "it is a structured array, not a plain one; save one field with `numpy.save('x.npy', array['NAME'])`"
     );
     // The one square bracket of a plain array is that of a time unit, as in `<M8[ns]`.
-    ensure!(text.replacen("8[", "", 1).matches(['{', '(', '[']).eq(["{", "("]), DAMAGED);
+    ensure!(
+        text.replacen("8[", "", 1)
+            .matches(['{', '(', '['])
+            .eq(["{", "("]),
+        DAMAGED
+    );
     let (_, rest) = text.split_once("shape").context(DAMAGED)?;
-    let (tuple, _) = rest.split_once('(').and_then(|(_, rest)| rest.split_once(')')).context(DAMAGED)?;
-    let lengths = tuple.trim().split_terminator(',').map(|length| length.trim().parse::<usize>());
-    let shape: Vec<_> = lengths.collect::<Result<_, _>>().context("its .npy header has a bad shape")?;
-    ensure!(shape.len() <= MAX_RANK, "it has {} axes; the limit is {MAX_RANK}", shape.len());
+    let (tuple, _) = rest
+        .split_once('(')
+        .and_then(|(_, rest)| rest.split_once(')'))
+        .context(DAMAGED)?;
+    let lengths = tuple
+        .trim()
+        .split_terminator(',')
+        .map(|length| length.trim().parse::<usize>());
+    let shape: Vec<_> = lengths
+        .collect::<Result<_, _>>()
+        .context("its .npy header has a bad shape")?;
+    ensure!(
+        shape.len() <= MAX_RANK,
+        "it has {} axes; the limit is {MAX_RANK}",
+        shape.len()
+    );
     // An empty axis counts as 1, since a reduction over it has the size of the others.
-    let elements = shape.iter().try_fold(1usize, |product, &length| product.checked_mul(length.max(1)));
+    let elements = shape.iter().try_fold(1usize, |product, &length| {
+        product.checked_mul(length.max(1))
+    });
     ensure!(
         elements.is_some_and(|elements| elements <= MAX_ELEMENTS),
         "its shape {shape:?} is over the limit of {MAX_ELEMENTS} elements"
@@ -121,11 +152,25 @@ fn device_type(stored: &TypeStr) -> Result<DType> {
         (TypeChar::Uint, 1 | 2 | 4) => return Ok(DType::U32),
         (TypeChar::Int, 8) => return Ok(DType::I64),
         (TypeChar::Uint, 8) => return Ok(DType::U64),
-        (TypeChar::Float, _) => ("long doubles, whose format varies by machine", "array.astype('float32')"),
-        (TypeChar::Complex, _) => ("complex numbers, not real ones", "array.real` or `abs(array)"),
-        (TypeChar::Object, _) => ("pickled Python objects, not numbers", "array.astype('float32')"),
-        (TypeChar::DateTime | TypeChar::TimeDelta, _) => ("times, not numbers", "array.astype('int64')"),
-        _ => ("strings or raw bytes, not numbers", "array.astype('float32')"),
+        (TypeChar::Float, _) => (
+            "long doubles, whose format varies by machine",
+            "array.astype('float32')",
+        ),
+        (TypeChar::Complex, _) => (
+            "complex numbers, not real ones",
+            "array.real` or `abs(array)",
+        ),
+        (TypeChar::Object, _) => (
+            "pickled Python objects, not numbers",
+            "array.astype('float32')",
+        ),
+        (TypeChar::DateTime | TypeChar::TimeDelta, _) => {
+            ("times, not numbers", "array.astype('int64')")
+        }
+        _ => (
+            "strings or raw bytes, not numbers",
+            "array.astype('float32')",
+        ),
     };
     bail!("it holds {holds} (`{stored}`); save `{remedy}` instead")
 }

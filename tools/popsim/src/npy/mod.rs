@@ -48,11 +48,23 @@ pub(crate) fn write(array: &Array, out: &mut dyn Write) -> io::Result<()> {
         DType::U32 | DType::U64 => 'u',
     };
     let size = array.dtype().size();
-    let endianness = if size == 1 { Endianness::Irrelevant } else { Endianness::of_machine() };
-    let descr = format!("{endianness}{kind}{size}").parse().map_err(io::Error::other)?;
+    let endianness = if size == 1 {
+        Endianness::Irrelevant
+    } else {
+        Endianness::of_machine()
+    };
+    let descr = format!("{endianness}{kind}{size}")
+        .parse()
+        .map_err(io::Error::other)?;
     let shape: Vec<u64> = array.shape().iter().map(|&length| length as u64).collect();
-    let options = WriteOptions::new_header_only().dtype(npyz::DType::Plain(descr)).shape(&shape);
-    options.order(array.order()).writer(out).write_header_only()?.write_all(array.bytes())
+    let options = WriteOptions::new_header_only()
+        .dtype(npyz::DType::Plain(descr))
+        .shape(&shape);
+    options
+        .order(array.order())
+        .writer(out)
+        .write_header_only()?
+        .write_all(array.bytes())
 }
 
 fn decode(reader: &mut dyn Read, file_size: Option<u64>) -> Result<Array> {
@@ -60,16 +72,32 @@ fn decode(reader: &mut dyn Read, file_size: Option<u64>) -> Result<Array> {
     let expected = header.data_bytes();
     if let Some(size) = file_size {
         let found = size.saturating_sub(header.file_offset);
-        let fault = if found < expected { "is truncated" } else { "holds more than one array's data" };
+        let fault = if found < expected {
+            "is truncated"
+        } else {
+            "holds more than one array's data"
+        };
         let shape = &header.shape;
-        ensure!(found == expected, "it {fault}: shape {shape:?} takes {expected} bytes, and it has {found}");
+        ensure!(
+            found == expected,
+            "it {fault}: shape {shape:?} takes {expected} bytes, and it has {found}"
+        );
     }
     let mut memory = allocate(usize::try_from(expected)?)?;
-    reader.read_exact(&mut memory).with_context(|| format!("its {expected} bytes of data end early"))?;
+    reader
+        .read_exact(&mut memory)
+        .with_context(|| format!("its {expected} bytes of data end early"))?;
     if header.foreign_byte_order {
-        memory.chunks_exact_mut(header.item_size).for_each(<[u8]>::reverse);
+        memory
+            .chunks_exact_mut(header.item_size)
+            .for_each(<[u8]>::reverse);
     }
-    Ok(Array::new(header.dtype, header.shape.clone(), header.order, to_device_type(memory, &header)?))
+    Ok(Array::new(
+        header.dtype,
+        header.shape.clone(),
+        header.order,
+        to_device_type(memory, &header)?,
+    ))
 }
 
 fn to_device_type(mut memory: MmapMut, header: &Header) -> Result<MmapMut> {
@@ -84,7 +112,9 @@ fn to_device_type(mut memory: MmapMut, header: &Header) -> Result<MmapMut> {
             convert(&memory, |x: f64| x as f32)
         }
         (TypeChar::Bool, _) => {
-            memory.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            memory
+                .iter_mut()
+                .for_each(|byte| *byte = u8::from(*byte != 0));
             Ok(memory)
         }
         _ => Ok(memory),

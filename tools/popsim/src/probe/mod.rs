@@ -44,7 +44,11 @@ pub(crate) struct Probe {
 impl Probe {
     /// Runs the pattern, and returns its own cycles: not those of loading its input.
     pub(crate) fn cycles(self, target: Target) -> Result<u64> {
-        let Self { pattern, tiles, bytes } = self;
+        let Self {
+            pattern,
+            tiles,
+            bytes,
+        } = self;
         let available = target.num_tiles();
         ensure!(
             (1..=available).contains(&tiles),
@@ -58,7 +62,9 @@ impl Probe {
         let (mut graph, mut prog) = (Graph::new(target), Sequence::new());
         let input = self.build(&mut graph, &mut prog)?;
         let (handle, mut engine) = (graph.host_write("input", &input)?, graph.compile(prog)?);
-        engine.run_with(Io::new().input(&handle, Array::zeros(input.dtype(), input.shape())?.bytes()))?;
+        engine.run_with(
+            Io::new().input(&handle, Array::zeros(input.dtype(), input.shape())?.bytes()),
+        )?;
         let cycles = engine.profile().cycles;
         Ok(match pattern {
             Pattern::HostWrite => cycles.host,
@@ -69,12 +75,20 @@ impl Probe {
 
     /// Returns the tensor that the host must fill.
     fn build(self, graph: &mut Graph, prog: &mut Sequence) -> Result<Tensor> {
-        let Self { pattern, tiles, bytes } = self;
+        let Self {
+            pattern,
+            tiles,
+            bytes,
+        } = self;
         // The tile after the others, or the first if they fill the machine.
         let hub = tiles % graph.target().num_tiles();
         let mut rows = |name: &str, dtype, shape: &[usize], on: &mut dyn Iterator<Item = usize>| {
             let tensor = graph.variable_of(name, dtype, shape)?;
-            graph.map_split(&tensor, Split::among(shape[0]).grain(tensor.len() / shape[0]), on)?;
+            graph.map_split(
+                &tensor,
+                Split::among(shape[0]).grain(tensor.len() / shape[0]),
+                on,
+            )?;
             anyhow::Ok(tensor)
         };
         let (byte, each) = (DType::Bool, [tiles, bytes]);
@@ -84,9 +98,10 @@ impl Probe {
                 rows("from", byte, &each, &mut (0..))?,
                 rows("to", byte, &each, &mut (1..tiles.max(2)).chain([0]))?,
             ),
-            Pattern::Broadcast => {
-                (rows("from", byte, &[1, bytes], &mut (hub..))?, rows("to", byte, &each, &mut (0..))?)
-            }
+            Pattern::Broadcast => (
+                rows("from", byte, &[1, bytes], &mut (hub..))?,
+                rows("to", byte, &each, &mut (0..))?,
+            ),
             Pattern::Gather => (
                 rows("from", byte, &each, &mut (0..))?,
                 rows("to", byte, &each, &mut std::iter::repeat(hub))?,

@@ -24,7 +24,13 @@ const fn series(
     bytes: usize,
     points: &'static [(usize, u64)],
 ) -> Series {
-    Series { about, table, pattern, bytes, points }
+    Series {
+        about,
+        table,
+        pattern,
+        bytes,
+        points,
+    }
 }
 
 #[rustfmt::skip]
@@ -71,11 +77,23 @@ impl Point {
 }
 
 pub(crate) fn run_all() -> Result<Vec<Point>> {
-    let points = SERIES.iter().flat_map(|series| series.points.iter().map(move |&point| (series, point)));
+    let points = SERIES
+        .iter()
+        .flat_map(|series| series.points.iter().map(move |&point| (series, point)));
     let run = |(series, (tiles, measured)): (&'static Series, (usize, u64))| {
         let target = Target::mk1().with_ipus(tiles.div_ceil(Target::mk1().num_tiles()))?;
-        let modelled = Probe { pattern: series.pattern, tiles, bytes: series.bytes }.cycles(target)?;
-        Ok(Point { series, tiles, measured, modelled })
+        let modelled = Probe {
+            pattern: series.pattern,
+            tiles,
+            bytes: series.bytes,
+        }
+        .cycles(target)?;
+        Ok(Point {
+            series,
+            tiles,
+            measured,
+            modelled,
+        })
     };
     points.map(run).collect()
 }
@@ -93,7 +111,8 @@ mod tests {
 
     #[test]
     fn the_model_keeps_to_its_published_error() -> Result<()> {
-        let (calibrated, others): (Vec<_>, Vec<_>) = run_all()?.into_iter().partition(Point::is_calibrated);
+        let (calibrated, others): (Vec<_>, Vec<_>) =
+            run_all()?.into_iter().partition(Point::is_calibrated);
         assert!(median_error(&calibrated) <= 0.15);
         let long_sums = others.iter().filter(|point| point.series.bytes >= 4 * 4864);
         for point in calibrated.iter().chain(long_sums) {
@@ -119,8 +138,12 @@ mod tests {
     fn an_add_costs_what_the_vendors_estimator_says() -> Result<()> {
         for elements in [10u64, 64, 1000, 20_000] {
             let vendor = 11 + 6 * (29 + 3 * elements.div_ceil(6).div_ceil(2));
-            let modelled = Probe { pattern: Pattern::Add, tiles: 3, bytes: 4 * elements as usize }
-                .cycles(Target::bow())?;
+            let modelled = Probe {
+                pattern: Pattern::Add,
+                tiles: 3,
+                bytes: 4 * elements as usize,
+            }
+            .cycles(Target::bow())?;
             assert!(
                 modelled.abs_diff(vendor) * 100 <= 15 * vendor,
                 "{elements} elements: {modelled} for {vendor}"

@@ -86,7 +86,10 @@ impl PlanFlag {
 
     /// More tiles do not help a fused entry that is out of memory, so says what does.
     pub(crate) fn advise(&self, error: anyhow::Error) -> anyhow::Error {
-        match (self.plan, error.downcast_ref().and_then(poplar_sim::Error::profile)) {
+        match (
+            self.plan,
+            error.downcast_ref().and_then(poplar_sim::Error::profile),
+        ) {
             (Plan::Fused, Some(_)) => {
                 anyhow!("{error}. --plan fused keeps each entry on one tile, so try --plan auto")
             }
@@ -105,9 +108,15 @@ impl TargetFlags {
                 let text = files::read_text(path, MAX_TARGET_FILE_MIB)?;
                 Target::from_toml(&text).with_context(|| format!("cannot read {name}"))?
             }
-            None => bail!("there is no target `{name}`; choose {}, or a FILE.toml", Target::NAMES.join(", ")),
+            None => bail!(
+                "there is no target `{name}`; choose {}, or a FILE.toml",
+                Target::NAMES.join(", ")
+            ),
         };
-        let (tiles, ipus) = (self.tiles.unwrap_or(target.tiles_per_ipu), self.ipus.unwrap_or(target.ipus));
+        let (tiles, ipus) = (
+            self.tiles.unwrap_or(target.tiles_per_ipu),
+            self.ipus.unwrap_or(target.ipus),
+        );
         // By way of one chip, so that only the final size meets the limit on tiles.
         Ok(target.with_ipus(1)?.with_tiles(tiles)?.with_ipus(ipus)?)
     }
@@ -117,7 +126,11 @@ impl RunFlags {
     /// The device. Unless `--tiles` says otherwise, `host` has a tile for each of `--threads`.
     pub(crate) fn target(&self) -> Result<Target> {
         let target = self.device.target()?;
-        match (self.device.target.as_deref(), self.device.tiles, self.threads) {
+        match (
+            self.device.target.as_deref(),
+            self.device.tiles,
+            self.threads,
+        ) {
             (Some("host"), None, Some(threads)) => Ok(target.with_tiles(threads)?),
             _ => Ok(target),
         }
@@ -130,7 +143,10 @@ impl RunFlags {
         outputs: &[&str],
     ) -> Result<()> {
         for input in inputs {
-            let arrays = outputs.iter().filter_map(|name| self.path_of(name)).map(|path| ("--out", path));
+            let arrays = outputs
+                .iter()
+                .filter_map(|name| self.path_of(name))
+                .map(|path| ("--out", path));
             for (flag, path) in arrays.chain(self.profile.clone().map(|path| ("--profile", path))) {
                 ensure!(
                     !files::would_replace(&path, input),
@@ -144,11 +160,17 @@ impl RunFlags {
 
     /// Where an output is saved, if anywhere.
     pub(super) fn path_of(&self, output: &str) -> Option<PathBuf> {
-        self.out.as_ref().map(|folder| folder.join(format!("{output}.npy")))
+        self.out
+            .as_ref()
+            .map(|folder| folder.join(format!("{output}.npy")))
     }
 
     pub(crate) fn options(&self) -> Options {
         let defaults = Options::default();
-        Options { strict: self.strict, threads: self.threads.unwrap_or(defaults.threads), ..defaults }
+        Options {
+            strict: self.strict,
+            threads: self.threads.unwrap_or(defaults.threads),
+            ..defaults
+        }
     }
 }

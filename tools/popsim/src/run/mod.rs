@@ -51,7 +51,14 @@ impl<'a> Job<'a> {
         let target = flags.target()?;
         let started = Instant::now();
         let (graph, prog) = (Graph::new(target), Sequence::new());
-        Ok(Self { graph, prog, flags, host: HostSide::default(), passes: 1, started })
+        Ok(Self {
+            graph,
+            prog,
+            flags,
+            host: HostSide::default(),
+            passes: 1,
+            started,
+        })
     }
 
     /// A tensor that holds `array`, spread over the tiles in the order of the array's memory.
@@ -66,17 +73,35 @@ impl<'a> Job<'a> {
     }
 
     /// Fills a tensor that an operation has laid out. It has the array's shape, give or take axes of 1.
-    pub(crate) fn feed<T: Type>(&mut self, name: &str, tensor: &Tensor<T>, array: &'a Array) -> Result<()> {
-        assert_eq!(tensor.dtype(), array.dtype(), "`{name}` was made with another type than its array");
-        let stored = tensor.untyped().reshape(array.shape())?.dim_shuffle(axes_in_memory_order(array))?;
-        self.host.inputs.push((self.graph.host_write(name, &stored)?, array));
+    pub(crate) fn feed<T: Type>(
+        &mut self,
+        name: &str,
+        tensor: &Tensor<T>,
+        array: &'a Array,
+    ) -> Result<()> {
+        assert_eq!(
+            tensor.dtype(),
+            array.dtype(),
+            "`{name}` was made with another type than its array"
+        );
+        let stored = tensor
+            .untyped()
+            .reshape(array.shape())?
+            .dim_shuffle(axes_in_memory_order(array))?;
+        self.host
+            .inputs
+            .push((self.graph.host_write(name, &stored)?, array));
         Ok(())
     }
 
     /// Makes a tensor a result: printed in this order, and saved as `NAME.npy`.
     pub(crate) fn output<T: Type>(&mut self, name: &'static str, tensor: &Tensor<T>) -> Result<()> {
         let handle = self.graph.host_read(name, &tensor.untyped())?;
-        self.host.outputs.push(Output { name, handle, array: Array::zeros(tensor.dtype(), tensor.shape())? });
+        self.host.outputs.push(Output {
+            name,
+            handle,
+            array: Array::zeros(tensor.dtype(), tensor.shape())?,
+        });
         Ok(())
     }
 
@@ -92,7 +117,14 @@ impl<'a> Job<'a> {
 
     /// Compiles the graph, and runs it as often as `--repeat` says.
     pub(crate) fn run(self) -> Result<Outcome<'a>> {
-        let Self { graph, prog, flags, mut host, passes, started } = self;
+        let Self {
+            graph,
+            prog,
+            flags,
+            mut host,
+            passes,
+            started,
+        } = self;
         let build = started.elapsed();
         let mut engine = compile(graph, prog, flags)?;
         let compile = started.elapsed() - build;
@@ -108,7 +140,12 @@ impl<'a> Job<'a> {
             };
             (0..runs).map(timed_run).collect::<Result<Vec<_>>>()
         })?;
-        Ok(Outcome { flags, engine, outputs: host.outputs, timing: Timing::new(build, compile, times) })
+        Ok(Outcome {
+            flags,
+            engine,
+            outputs: host.outputs,
+            timing: Timing::new(build, compile, times),
+        })
     }
 }
 
@@ -133,12 +170,14 @@ impl HostSide<'_> {
 
 /// A graph that does not fit still has a profile, which is the way to find out why.
 fn compile(graph: Graph, prog: Sequence, flags: &RunFlags) -> Result<Engine> {
-    graph.compile_with([prog], &flags.options()).or_else(|error| {
-        if let (Some(path), Some(profile)) = (&flags.profile, error.profile()) {
-            files::write(path, |out| out.write_all(profile.to_json().as_bytes()))?;
-        }
-        Err(error.into())
-    })
+    graph
+        .compile_with([prog], &flags.options())
+        .or_else(|error| {
+            if let (Some(path), Some(profile)) = (&flags.profile, error.profile()) {
+                files::write(path, |out| out.write_all(profile.to_json().as_bytes()))?;
+            }
+            Err(error.into())
+        })
 }
 
 /// The array's axes, slowest first. The permutation is its own inverse.

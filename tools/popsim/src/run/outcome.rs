@@ -40,14 +40,23 @@ impl Timing {
     pub(super) fn new(build: Duration, compile: Duration, mut runs: Vec<Duration>) -> Self {
         runs.sort_unstable();
         let median = (runs[(runs.len() - 1) / 2] + runs[runs.len() / 2]) / 2;
-        Self { build_s: build.as_secs_f64(), compile_s: compile.as_secs_f64(), run_s: median.as_secs_f64() }
+        Self {
+            build_s: build.as_secs_f64(),
+            compile_s: compile.as_secs_f64(),
+            run_s: median.as_secs_f64(),
+        }
     }
 }
 
 impl Outcome<'_> {
     /// An output, in C order. Panics if the job had none of that name.
     pub(crate) fn array(&self, name: &str) -> &Array {
-        &self.outputs.iter().find(|output| output.name == name).expect("the job has this output").array
+        &self
+            .outputs
+            .iter()
+            .find(|output| output.name == name)
+            .expect("the job has this output")
+            .array
     }
 
     pub(crate) fn profile(&self) -> Profile {
@@ -57,7 +66,9 @@ impl Outcome<'_> {
     /// Delivers the outputs, printing them as arrays.
     pub(crate) fn finish(&self) -> Result<()> {
         self.finish_with((), |out| {
-            self.outputs.iter().try_for_each(|o| render::write_array(out, o.name, &o.array))
+            self.outputs
+                .iter()
+                .try_for_each(|o| render::write_array(out, o.name, &o.array))
         })
     }
 
@@ -71,8 +82,18 @@ impl Outcome<'_> {
         self.save()?;
         console::print(|out| {
             if self.flags.json {
-                let outputs = self.outputs.iter().map(|output| (output.name, &output.array)).collect();
-                write_json_line(out, Json { outputs, extra: extra_json })?;
+                let outputs = self
+                    .outputs
+                    .iter()
+                    .map(|output| (output.name, &output.array))
+                    .collect();
+                write_json_line(
+                    out,
+                    Json {
+                        outputs,
+                        extra: extra_json,
+                    },
+                )?;
             } else {
                 text(out)?;
             }
@@ -85,7 +106,11 @@ impl Outcome<'_> {
 
     fn save(&self) -> Result<()> {
         let _span = tracing::info_span!("save").entered();
-        let profile = self.flags.profile.as_ref().map(|path| (path, self.profile().to_json()));
+        let profile = self
+            .flags
+            .profile
+            .as_ref()
+            .map(|path| (path, self.profile().to_json()));
         let mut files = Transaction::begin()?;
         if let Some((path, json)) = profile {
             files.add(path, |out| out.write_all(json.as_bytes()))?;

@@ -23,12 +23,24 @@ fn check(scenario: &str, scope: &str, len: usize) {
     profile.save(sandbox.path("<b>.json")).unwrap();
     sandbox.run("report '<b>.json' -o report.html");
     let arguments = json!([scenario, scope]).to_string().replace('<', "\\u003c");
-    let checks = format!("<script>{}start(...{arguments})</script><body>", include_str!("browser.js"));
-    sandbox.write("checked.html", &sandbox.read("report.html").replacen("<body>", &checks, 1));
+    let checks = format!(
+        "<script>{}start(...{arguments})</script><body>",
+        include_str!("browser.js")
+    );
+    sandbox.write(
+        "checked.html",
+        &sandbox.read("report.html").replacen("<body>", &checks, 1),
+    );
 
     let is_root = sandbox.path("").metadata().unwrap().uid() == 0;
     let output = Command::new("chromium")
-        .args(["--headless", "--disable-gpu", "--no-first-run", "--window-size=1300,900", "--dump-dom"])
+        .args([
+            "--headless",
+            "--disable-gpu",
+            "--no-first-run",
+            "--window-size=1300,900",
+            "--dump-dom",
+        ])
         .args([
             "--disable-background-networking",
             "--disable-component-update",
@@ -36,13 +48,23 @@ fn check(scenario: &str, scope: &str, len: usize) {
             "--disable-quic",
         ])
         .args(is_root.then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", sandbox.path("browser").display()))
+        .arg(format!(
+            "--user-data-dir={}",
+            sandbox.path("browser").display()
+        ))
         .arg(sandbox.path("checked.html"))
         .output()
         .expect("`chromium` is on the PATH");
     let page = String::from_utf8_lossy(&output.stdout);
-    let verdict = page.split_once("data-verdict=\"").and_then(|(_, rest)| rest.split('"').next());
-    assert_eq!(verdict, Some("passed"), "{}", String::from_utf8_lossy(&output.stderr));
+    let verdict = page
+        .split_once("data-verdict=\"")
+        .and_then(|(_, rest)| rest.split('"').next());
+    assert_eq!(
+        verdict,
+        Some("passed"),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 #[test]

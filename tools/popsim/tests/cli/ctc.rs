@@ -14,9 +14,13 @@ fn three_frames() -> Sandbox {
 #[test]
 fn prints_text_and_saves_labels() {
     let sandbox = three_frames();
-    let text = sandbox.run("ctc p.npy --input probs --vocab tokens.txt --lengths lengths.npy --out paths");
+    let text =
+        sandbox.run("ctc p.npy --input probs --vocab tokens.txt --lengths lengths.npy --out paths");
     assert_eq!(text, "entry  log-prob  path\n    0     0.000  ab\n");
-    assert_eq!(sandbox.load::<u32>("paths/labels.npy"), (vec![1, 1, 3], vec![0, 1, 0]));
+    assert_eq!(
+        sandbox.load::<u32>("paths/labels.npy"),
+        (vec![1, 1, 3], vec![0, 1, 0])
+    );
 }
 
 #[test]
@@ -26,8 +30,14 @@ fn a_mistake_names_the_flag_that_mends_it() {
         ("--input probs", "--blank"),
         ("--blank -1", "--input probs"),
         ("--blank -1 --input log-probs", "--input"),
-        ("--blank -1 --batch-first --lengths lengths.npy", "leave out --batch-first"),
-        ("--blank -1 --lengths lengths.npy --out .", "--out would replace the input lengths.npy"),
+        (
+            "--blank -1 --batch-first --lengths lengths.npy",
+            "leave out --batch-first",
+        ),
+        (
+            "--blank -1 --lengths lengths.npy --out .",
+            "--out would replace the input lengths.npy",
+        ),
         ("--blank -1 --beam-width 1000000000", "beam width"),
     ] {
         sandbox.fails(&format!("ctc p.npy {arguments}"), 1, cause);
@@ -37,6 +47,9 @@ fn a_mistake_names_the_flag_that_mends_it() {
 #[test]
 fn the_demo_hears_the_speech_and_sees_the_objects() {
     let text = Sandbox::new().run("demo");
-    assert!(text.contains("THE LITTLE BOAT CAME BACK TO THE HARBOUR"), "{text}");
+    assert!(
+        text.contains("THE LITTLE BOAT CAME BACK TO THE HARBOUR"),
+        "{text}"
+    );
     assert!(text.contains("entry 0: 3 detections"), "{text}");
 }

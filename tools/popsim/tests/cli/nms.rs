@@ -6,7 +6,11 @@ const INPUTS: &str = "nms --boxes b.npy --scores s.npy";
 
 fn three_boxes() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.save("b.npy", &[3, 4], &[0., 0., 10., 10., 1., 0., 11., 10., 30., 30., 40., 40f32]);
+    sandbox.save(
+        "b.npy",
+        &[3, 4],
+        &[0., 0., 10., 10., 1., 0., 11., 10., 30., 30., 40., 40f32],
+    );
     sandbox.save("s.npy", &[3], &[0.5, 0.75, 0.25f32]);
     sandbox
 }
@@ -15,7 +19,9 @@ fn three_boxes() -> Sandbox {
 fn prints_a_table_and_saves_padded_arrays() {
     let sandbox = three_boxes();
     sandbox.save("c.npy", &[3], &[7, 7, -2i64]);
-    let text = sandbox.run(&format!("{INPUTS} --classes c.npy --max-detections 3 --out kept"));
+    let text = sandbox.run(&format!(
+        "{INPUTS} --classes c.npy --max-detections 3 --out kept"
+    ));
     let expected = "\
 entry 0: 2 detections
       box  class     score  coordinates
@@ -23,7 +29,10 @@ entry 0: 2 detections
         2     -2    0.2500  [  30.000,   30.000,   40.000,   40.000]
 ";
     assert_eq!(text, expected);
-    assert_eq!(sandbox.load::<i32>("kept/indices.npy"), (vec![1, 3], vec![1, 2, -1]));
+    assert_eq!(
+        sandbox.load::<i32>("kept/indices.npy"),
+        (vec![1, 3], vec![1, 2, -1])
+    );
     assert_eq!(sandbox.load::<i32>("kept/classes.npy").1, [7, -2, i32::MAX]);
 }
 
@@ -35,7 +44,11 @@ fn refuses_what_it_cannot_do() {
     sandbox.fails(&format!("{INPUTS} --iou 45"), 1, "from 0 to 1");
     sandbox.fails(&format!("{INPUTS} --classes huge.npy"), 1, "classes[1]");
     sandbox.fails("nms --boxes s.npy --scores s.npy", 1, "[n, 4]");
-    sandbox.fails("nms --boxes b.npy --scores b.npy --classes s.npy", 1, "not floats");
+    sandbox.fails(
+        "nms --boxes b.npy --scores b.npy --classes s.npy",
+        1,
+        "not floats",
+    );
     sandbox.save("short.npy", &[2], &[0.5, 0.75f32]);
     sandbox.fails("nms --boxes b.npy --scores short.npy", 1, "no batch axis");
 }
@@ -44,8 +57,13 @@ fn refuses_what_it_cannot_do() {
 fn bad_data_is_named_alike_on_every_plan() {
     let sandbox = three_boxes();
     sandbox.save("s.npy", &[3], &[0.5, -1.0, 0.25f32]);
-    let [staged, fused] = ["staged", "fused"]
-        .map(|plan| sandbox.command(&format!("{INPUTS} --sigma 1 --plan {plan}")).output().unwrap().stderr);
+    let [staged, fused] = ["staged", "fused"].map(|plan| {
+        sandbox
+            .command(&format!("{INPUTS} --sigma 1 --plan {plan}"))
+            .output()
+            .unwrap()
+            .stderr
+    });
     assert!(staged.starts_with(b"error: box 1 of batch entry 0"));
     assert_eq!(staged, fused);
 }
@@ -62,8 +80,16 @@ fn a_fused_plan_that_does_not_fit_names_the_flag() {
 fn an_input_is_never_replaced() {
     let sandbox = three_boxes();
     sandbox.save("scores.npy", &[3], &[0.5, 0.75, 0.25f32]);
-    sandbox.fails("nms --boxes b.npy --scores scores.npy --out .", 1, "replace the input scores.npy");
-    sandbox.fails("nms --boxes b.npy --scores scores.npy --profile ./scores.npy", 1, "--profile would");
+    sandbox.fails(
+        "nms --boxes b.npy --scores scores.npy --out .",
+        1,
+        "replace the input scores.npy",
+    );
+    sandbox.fails(
+        "nms --boxes b.npy --scores scores.npy --profile ./scores.npy",
+        1,
+        "--profile would",
+    );
     assert_eq!(sandbox.load::<f32>("scores.npy").1, [0.5, 0.75, 0.25]);
     sandbox.run(&format!("{INPUTS} --out ."));
 }

@@ -22,13 +22,25 @@ fn files_in_out(sandbox: &Sandbox) -> usize {
 #[test]
 fn a_result_is_saved_and_printed_before_the_timing() {
     let sandbox = sandbox_with(&[2.5, f32::NEG_INFINITY, 1.0]);
-    assert_eq!(sandbox.run("sort x.npy --axis -1"), "keys: float32 [3]\n[-inf,  1.0,  2.5]\n");
+    assert_eq!(
+        sandbox.run("sort x.npy --axis -1"),
+        "keys: float32 [3]\n[-inf,  1.0,  2.5]\n"
+    );
 
     let printed = sandbox.run("sort x.npy --json --repeat 3 --out out");
-    let lines: Vec<Value> = printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> = printed
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert_eq!(lines[0], json!({"keys": ["-Infinity", 1.0, 2.5]}));
-    assert_eq!(Vec::from_iter(lines[1].as_object().unwrap().keys()), ["build_s", "compile_s", "run_s"]);
-    assert_eq!(sandbox.load("out/keys.npy"), (vec![3], vec![f32::NEG_INFINITY, 1.0, 2.5]));
+    assert_eq!(
+        Vec::from_iter(lines[1].as_object().unwrap().keys()),
+        ["build_s", "compile_s", "run_s"]
+    );
+    assert_eq!(
+        sandbox.load("out/keys.npy"),
+        (vec![3], vec![f32::NEG_INFINITY, 1.0, 2.5])
+    );
 }
 
 #[test]
@@ -55,19 +67,37 @@ fn a_failure_names_its_cause_and_leaves_earlier_results() {
         ("x.npy --tiles 4000000000", 1, "tile"),
         ("x.npy --threads 0", 2, "--threads"),
         ("x.npy --repeat 0", 2, "--repeat"),
-        ("x.npy --profile x.npy/profile.json", 1, "x.npy is not a folder"),
-        ("x.npy --profile new/", 1, "cannot write new/: it names a folder"),
+        (
+            "x.npy --profile x.npy/profile.json",
+            1,
+            "x.npy is not a folder",
+        ),
+        (
+            "x.npy --profile new/",
+            1,
+            "cannot write new/: it names a folder",
+        ),
         ("x.npy --values x.npy", 1, "values.npy"),
     ] {
         sandbox.fails(&format!("sort {arguments} --out out"), status, cause);
-        assert_eq!((sandbox.read("out/keys.npy").as_str(), files_in_out(&sandbox)), ("earlier", 2));
+        assert_eq!(
+            (
+                sandbox.read("out/keys.npy").as_str(),
+                files_in_out(&sandbox)
+            ),
+            ("earlier", 2)
+        );
     }
 }
 
 #[test]
 fn a_graph_that_does_not_fit_leaves_a_profile() {
     let sandbox = sandbox_with(&vec![0.0; 100_000]);
-    sandbox.fails("sort x.npy --target mk1 --tiles 1 --profile full.json", 1, "memory");
+    sandbox.fails(
+        "sort x.npy --target mk1 --tiles 1 --profile full.json",
+        1,
+        "memory",
+    );
     let profile: Value = serde_json::from_str(&sandbox.read("full.json")).unwrap();
     assert!(profile["memory"]["max_tile_bytes"].as_u64().unwrap() >= 400_000);
 }
@@ -76,7 +106,12 @@ fn a_graph_that_does_not_fit_leaves_a_profile() {
 fn spans_are_shown_only_on_request() {
     let sandbox = sandbox_with(&[2.0, 1.0]);
     assert_eq!(sandbox.command("sort x.npy").output().unwrap().stderr, b"");
-    let logged = sandbox.command("sort x.npy").env("RUST_LOG", "info").output().unwrap().stderr;
+    let logged = sandbox
+        .command("sort x.npy")
+        .env("RUST_LOG", "info")
+        .output()
+        .unwrap()
+        .stderr;
     assert!(String::from_utf8(logged).unwrap().contains("compile"));
 }
 
@@ -91,20 +126,34 @@ mod unix {
         let sandbox = sandbox_with(&[0.0; 10_000]);
         let script = r#"ulimit -f 8; exec "$0" sort x.npy --target host --out out"#;
         let mut shell = Command::new("sh");
-        shell.args(["-c", script, env!("CARGO_BIN_EXE_popsim")]).current_dir(sandbox.path(""));
+        shell
+            .args(["-c", script, env!("CARGO_BIN_EXE_popsim")])
+            .current_dir(sandbox.path(""));
         assert_eq!(shell.output().unwrap().status.code(), Some(1));
-        assert_eq!((sandbox.read("out/keys.npy").as_str(), files_in_out(&sandbox)), ("earlier", 1));
+        assert_eq!(
+            (
+                sandbox.read("out/keys.npy").as_str(),
+                files_in_out(&sandbox)
+            ),
+            ("earlier", 1)
+        );
     }
 
     #[test]
     fn an_interrupt_while_writing_leaves_no_partial_file() {
         let keys = vec![0.0; 1 << 22];
         let sandbox = sandbox_with(&keys);
-        let mut popsim =
-            sandbox.command("sort x.npy --target host --out out").stdout(Stdio::null()).spawn().unwrap();
+        let mut popsim = sandbox
+            .command("sort x.npy --target host --out out")
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         while popsim.try_wait().unwrap().is_none() {
             if files_in_out(&sandbox) > 1 {
-                Command::new("sh").args(["-c", &format!("kill -INT {}", popsim.id())]).status().unwrap();
+                Command::new("sh")
+                    .args(["-c", &format!("kill -INT {}", popsim.id())])
+                    .status()
+                    .unwrap();
                 break;
             }
         }

@@ -12,7 +12,10 @@ fn one_matrix() -> Sandbox {
 fn reduces_the_named_axes_or_all() {
     let sandbox = one_matrix();
     sandbox.run("reduce x.npy --op square-add --axes -1 --scale -0.5 --out rows");
-    assert_eq!(sandbox.load::<f32>("rows/out.npy"), (vec![2], vec![-7.0, -38.5]));
+    assert_eq!(
+        sandbox.load::<f32>("rows/out.npy"),
+        (vec![2], vec![-7.0, -38.5])
+    );
     sandbox.run("reduce x.npy --op mul --out all");
     assert_eq!(sandbox.load::<f32>("all/out.npy"), (vec![], vec![720.0]));
 }

@@ -29,7 +29,12 @@ impl Sandbox {
     /// Writes a `.npy` file.
     pub(crate) fn save<T: AutoSerialize + Copy>(&self, name: &str, shape: &[u64], elements: &[T]) {
         let file = std::io::BufWriter::new(File::create(self.path(name)).unwrap());
-        let mut writer = WriteOptions::new().default_dtype().shape(shape).writer(file).begin_nd().unwrap();
+        let mut writer = WriteOptions::new()
+            .default_dtype()
+            .shape(shape)
+            .writer(file)
+            .begin_nd()
+            .unwrap();
         writer.extend(elements.iter().copied()).unwrap();
         writer.finish().unwrap();
     }
@@ -44,7 +49,10 @@ impl Sandbox {
     /// `popsim` with these arguments, which are split as a shell would.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_popsim"));
-        command.args(shlex::split(arguments).unwrap()).current_dir(&self.0).env_remove("RUST_LOG");
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(&self.0)
+            .env_remove("RUST_LOG");
         command
     }
 
@@ -52,7 +60,11 @@ impl Sandbox {
     #[track_caller]
     pub(crate) fn run(&self, arguments: &str) -> String {
         let output = self.command(arguments).output().unwrap();
-        assert!(output.status.success(), "popsim {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "popsim {arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -61,7 +73,14 @@ impl Sandbox {
     pub(crate) fn fails(&self, arguments: &str, status: i32, cause: &str) {
         let output = self.command(arguments).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(output.status.code(), Some(status), "popsim {arguments}: {message}");
-        assert!(message.contains(cause), "popsim {arguments}: `{message}` lacks `{cause}`");
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "popsim {arguments}: {message}"
+        );
+        assert!(
+            message.contains(cause),
+            "popsim {arguments}: `{message}` lacks `{cause}`"
+        );
     }
 }

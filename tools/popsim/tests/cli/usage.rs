@@ -13,23 +13,46 @@ fn a_usage_error_exits_with_2() {
 #[test]
 fn completions_and_help_are_printed() {
     let sandbox = Sandbox::new();
-    assert!(sandbox.run("completions zsh").starts_with("#compdef popsim"));
-    assert!(sandbox.run("completions --help").contains("popsim completions bash >"));
+    assert!(
+        sandbox
+            .run("completions zsh")
+            .starts_with("#compdef popsim")
+    );
+    assert!(
+        sandbox
+            .run("completions --help")
+            .contains("popsim completions bash >")
+    );
 }
 
 #[test]
 fn a_closed_pipe_is_no_failure() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = Sandbox::new().command("completions bash").stdout(writer).output().unwrap();
+    let output = Sandbox::new()
+        .command("completions bash")
+        .stdout(writer)
+        .output()
+        .unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_standard_output_is_a_failure() {
-    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-    let output = Sandbox::new().command("completions bash").stdout(full).output().unwrap();
+    let full = std::fs::File::options()
+        .write(true)
+        .open("/dev/full")
+        .unwrap();
+    let output = Sandbox::new()
+        .command("completions bash")
+        .stdout(full)
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(1));
-    assert!(output.stderr.starts_with(b"error: cannot write to standard output"));
+    assert!(
+        output
+            .stderr
+            .starts_with(b"error: cannot write to standard output")
+    );
 }

@@ -31,7 +31,10 @@ pub(crate) fn profile(scope: &str, len: usize, passes: usize) -> Result<Profile>
     let mut graph = Graph::new(Target::mk2().with_tiles(12)?);
     let (step, result) = {
         let graph = &mut *graph.scope(scope);
-        let (values, total) = (graph.variable("data", [len])?, graph.variable("total", [1])?);
+        let (values, total) = (
+            graph.variable("data", [len])?,
+            graph.variable("total", [1])?,
+        );
         graph.map_split(&values, Split::among(4), 0..)?;
         graph.map_to_tile(&total, 9)?;
         graph.set_initial_value(&values, &vec![1.0; len])?;
@@ -41,7 +44,9 @@ pub(crate) fn profile(scope: &str, len: usize, passes: usize) -> Result<Profile>
         (step, result)
     };
     match graph.compile(Program::repeat(passes, Program::repeat(2, step))) {
-        Ok(mut engine) => engine.run_with(Io::new().output(&result, &mut [0.0])).map(|()| engine.profile()),
+        Ok(mut engine) => engine
+            .run_with(Io::new().output(&result, &mut [0.0]))
+            .map(|()| engine.profile()),
         Err(error) => error.profile().cloned().ok_or(error),
     }
 }
@@ -50,30 +55,48 @@ pub(crate) fn profile(scope: &str, len: usize, passes: usize) -> Result<Profile>
 /// `full.json`, which does not fit.
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
-    for (name, len, passes) in
-        [("small", 4000, 5), ("longer", 4000, 10), ("wider", 8000, 5), ("full", 1 << 20, 5)]
-    {
-        profile("sum", len, passes).unwrap().save(sandbox.path(&format!("{name}.json"))).unwrap();
+    for (name, len, passes) in [
+        ("small", 4000, 5),
+        ("longer", 4000, 10),
+        ("wider", 8000, 5),
+        ("full", 1 << 20, 5),
+    ] {
+        profile("sum", len, passes)
+            .unwrap()
+            .save(sandbox.path(&format!("{name}.json")))
+            .unwrap();
     }
     sandbox
 }
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
+    parts
+        .iter()
+        .for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
 }
 
 #[test]
 fn map_shows_variables_and_tiles() {
     let sandbox = sandbox();
-    let data = "15.6 KiB       4     3.9 KiB       1.00  sum/data: float32[4000] on tiles 0..4, 1000 each";
-    assert_has(&sandbox.run("map small.json"), &["5 of 12 tiles", "tile 9", data, "sum/total"]);
+    let data =
+        "15.6 KiB       4     3.9 KiB       1.00  sum/data: float32[4000] on tiles 0..4, 1000 each";
+    assert_has(
+        &sandbox.run("map small.json"),
+        &["5 of 12 tiles", "tile 9", data, "sum/total"],
+    );
     assert_has(&sandbox.run("map full.json"), &["DOES NOT FIT"]);
-    assert_has(&sandbox.run("map small.json --tile 2"), &["4,000  always", "elements 2000..3000"]);
+    assert_has(
+        &sandbox.run("map small.json --tile 2"),
+        &["4,000  always", "elements 2000..3000"],
+    );
     assert_has(&sandbox.run("map small.json --tile 11"), &["needs 0 of"]);
     for (name, variables) in [("sum/data", 1), ("data", 1), ("sum", 2)] {
         assert_eq!(
-            sandbox.run(&format!("map small.json --tensor {name}")).matches("float32").count(),
+            sandbox
+                .run(&format!("map small.json --tensor {name}"))
+                .matches("float32")
+                .count(),
             variables
         );
     }
@@ -101,22 +124,38 @@ fn a_trace_covers_the_run_without_overlaps() {
             .cloned()
             .collect::<Vec<_>>()
     };
-    let (events, profile) = (slices("small"), Profile::load(sandbox.path("small.json")).unwrap());
+    let (events, profile) = (
+        slices("small"),
+        Profile::load(sandbox.path("small.json")).unwrap(),
+    );
     let mut now = 0.0;
     for phase in events.iter().filter(|event| event["tid"] != 1) {
-        assert!((phase["ts"].as_f64().unwrap() - now).abs() < 1e-6, "{phase} does not start at {now}");
+        assert!(
+            (phase["ts"].as_f64().unwrap() - now).abs() < 1e-6,
+            "{phase} does not start at {now}"
+        );
         now += phase["dur"].as_f64().unwrap();
     }
     assert!((now - profile.target.seconds(profile.cycles.total) * 1e6).abs() < 1e-3);
-    assert_eq!([0, 1, 2].map(|index| &events[index]["name"]), ["loop × 5", "loop × 10", "sum/add"]);
+    assert_eq!(
+        [0, 1, 2].map(|index| &events[index]["name"]),
+        ["loop × 5", "loop × 10", "sum/add"]
+    );
     assert_eq!(slices("longer").len(), events.len());
-    assert!(slices("full").iter().any(|event| event["name"] == "sum/add"));
+    assert!(
+        slices("full")
+            .iter()
+            .any(|event| event["name"] == "sum/add")
+    );
 }
 
 #[test]
 fn diff_shows_what_moved_and_gates_it() {
     let sandbox = sandbox();
-    assert_has(&sandbox.run("diff small.json small.json --max-regression 0"), &["0 of 2 changed"]);
+    assert_has(
+        &sandbox.run("diff small.json small.json --max-regression 0"),
+        &["0 of 2 changed"],
+    );
     let moved = [
         "+100.00%  exchange bytes",
         "compute sum/add",
@@ -127,12 +166,32 @@ fn diff_shows_what_moved_and_gates_it() {
     sandbox.run("diff small.json longer.json --max-regression 100");
     sandbox.run("diff longer.json small.json --max-regression 0");
     sandbox.run("diff full.json small.json --max-regression 0%");
-    sandbox.fails("diff small.json longer.json --max-regression 99.9", 1, "exchange bytes +100.00%");
-    sandbox.fails("diff small.json longer.json --max-regression 5", 1, "cycles +");
-    sandbox.fails("diff longer.json wider.json --max-regression 5", 1, "memory of the fullest tile +");
-    sandbox.fails("diff small.json full.json --max-regression 1e9", 1, "does not fit");
+    sandbox.fails(
+        "diff small.json longer.json --max-regression 99.9",
+        1,
+        "exchange bytes +100.00%",
+    );
+    sandbox.fails(
+        "diff small.json longer.json --max-regression 5",
+        1,
+        "cycles +",
+    );
+    sandbox.fails(
+        "diff longer.json wider.json --max-regression 5",
+        1,
+        "memory of the fullest tile +",
+    );
+    sandbox.fails(
+        "diff small.json full.json --max-regression 1e9",
+        1,
+        "does not fit",
+    );
     for percent in ["-1", "nan", "inf", "some"] {
-        sandbox.fails(&format!("diff small.json small.json --max-regression {percent}"), 2, "from 0 up");
+        sandbox.fails(
+            &format!("diff small.json small.json --max-regression {percent}"),
+            2,
+            "from 0 up",
+        );
     }
 }
 
@@ -142,9 +201,17 @@ fn a_failure_names_the_file_and_loses_none() {
     sandbox.write("kept", "earlier");
     sandbox.write("next.json", r#"{"version": 2}"#);
     for command in ["report", "trace"] {
-        sandbox.fails(&format!("{command} kept -o kept.out"), 1, "cannot read kept: it is not a profile");
+        sandbox.fails(
+            &format!("{command} kept -o kept.out"),
+            1,
+            "cannot read kept: it is not a profile",
+        );
         sandbox.fails(&format!("{command} next.json -o kept"), 1, "version 2");
-        sandbox.fails(&format!("{command} small.json -o ./small.json"), 1, "the profile itself");
+        sandbox.fails(
+            &format!("{command} small.json -o ./small.json"),
+            1,
+            "the profile itself",
+        );
     }
     sandbox.fails("diff small.json absent.json", 1, "absent.json");
     assert_eq!(sandbox.read("kept"), "earlier");
@@ -153,12 +220,22 @@ fn a_failure_names_the_file_and_loses_none() {
 #[test]
 fn names_stay_text() {
     let sandbox = sandbox();
-    profile("<img src=x>\"\n\u{1b}[2J", 40, 1).unwrap().save(sandbox.path("odd.json")).unwrap();
+    profile("<img src=x>\"\n\u{1b}[2J", 40, 1)
+        .unwrap()
+        .save(sandbox.path("odd.json"))
+        .unwrap();
     sandbox.run("report odd.json -o odd.html");
     assert!(!sandbox.read("odd.html").contains("<img"));
-    for command in ["map odd.json", "map odd.json --tile 9", "diff small.json odd.json"] {
+    for command in [
+        "map odd.json",
+        "map odd.json --tile 9",
+        "diff small.json odd.json",
+    ] {
         let text = sandbox.run(command);
-        assert!(text.contains(r"\n\u{1b}[2J/total") && !text.contains('\u{1b}'), "{text}");
+        assert!(
+            text.contains(r"\n\u{1b}[2J/total") && !text.contains('\u{1b}'),
+            "{text}"
+        );
     }
 }
 
@@ -181,13 +258,20 @@ fn a_report_of_many_steps_and_variables_stays_small() {
 /// The JSON pointer of everything within a value.
 fn pointers(value: &Value, path: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Array(items) => {
-            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
-        }
-        Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), field)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item))
+            .collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| (key.clone(), field))
+            .collect(),
         _ => Vec::new(),
     };
-    let within = children.into_iter().flat_map(|(key, child)| pointers(child, &format!("{path}/{key}")));
+    let within = children
+        .into_iter()
+        .flat_map(|(key, child)| pointers(child, &format!("{path}/{key}")));
     within.chain([path.into()]).collect()
 }
 
@@ -195,15 +279,31 @@ fn pointers(value: &Value, path: &str) -> Vec<String> {
 #[test]
 fn no_edit_that_is_accepted_breaks_a_viewer() {
     let (sandbox, mut rng) = (sandbox(), SmallRng::seed_from_u64(1));
-    let values =
-        json!([0, 1, 2, 11, 12, -1, 1u64 << 31, 1u64 << 36, 1u64 << 63, u64::MAX, "", "é/1 ← 2", [], null]);
+    let values = json!([
+        0,
+        1,
+        2,
+        11,
+        12,
+        -1,
+        1u64 << 31,
+        1u64 << 36,
+        1u64 << 63,
+        u64::MAX,
+        "",
+        "é/1 ← 2",
+        [],
+        null
+    ]);
     let mut accepted = 0;
     for name in ["small.json", "full.json"].repeat(20) {
         let mut file: Value = serde_json::from_str(&sandbox.read(name)).unwrap();
         let places = pointers(&file, "");
         for _ in 0..400 {
             let mut edited = file.clone();
-            let Some(place) = edited.pointer_mut(places.choose(&mut rng).unwrap()) else { continue };
+            let Some(place) = edited.pointer_mut(places.choose(&mut rng).unwrap()) else {
+                continue;
+            };
             place.clone_from(values.as_array().unwrap().choose(&mut rng).unwrap());
             if let Ok(profile) = Profile::from_json(&edited.to_string()) {
                 assert!(profile.cost_summary().starts_with("target"));
@@ -211,9 +311,14 @@ fn no_edit_that_is_accepted_breaks_a_viewer() {
             }
         }
         sandbox.write("edited.json", &file.to_string());
-        for command in
-            ["map", "map --tile 9", "map --json", "report -o out", "trace -o out", "diff small.json"]
-        {
+        for command in [
+            "map",
+            "map --tile 9",
+            "map --json",
+            "report -o out",
+            "trace -o out",
+            "diff small.json",
+        ] {
             sandbox.run(&format!("{command} edited.json"));
         }
     }

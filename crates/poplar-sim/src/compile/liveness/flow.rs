@@ -27,29 +27,39 @@ pub(super) struct Flow {
 }
 
 fn effect_at(history: &History, at: u32) -> Effect {
-    history.binary_search_by_key(&at, |&(at, _)| at).map_or(Effect::default(), |found| history[found].1)
+    history
+        .binary_search_by_key(&at, |&(at, _)| at)
+        .map_or(Effect::default(), |found| history[found].1)
 }
 
 impl Flow {
     pub(super) fn new(code: &Code) -> Self {
-        let successors =
-            code.instructions.iter().zip(1u32..).map(|(instruction, next)| match &instruction.action {
+        let successors = code
+            .instructions
+            .iter()
+            .zip(1u32..)
+            .map(|(instruction, next)| match &instruction.action {
                 Action::Count { to, .. } => smallvec![*to as u32, next],
                 Action::Jump { to } => smallvec![*to as u32],
-                Action::Switch { cases, default, .. } => {
-                    cases.iter().map(|case| case.1 as u32).chain([*default as u32]).collect()
-                }
+                Action::Switch { cases, default, .. } => cases
+                    .iter()
+                    .map(|case| case.1 as u32)
+                    .chain([*default as u32])
+                    .collect(),
                 Action::Abort(_) | Action::Exit => SmallVec::new(),
                 _ => smallvec![next],
             });
         let successors: Edges = successors.collect();
         let mut predecessors: Edges = vec![SmallVec::new(); successors.len()];
         for (targets, from) in successors.iter().zip(0..) {
-            targets.iter().for_each(|&to| predecessors[to as usize].push(from));
+            targets
+                .iter()
+                .for_each(|&to| predecessors[to as usize].push(from));
         }
         let all: Vec<u32> = (0..successors.len() as u32).collect();
-        let straight =
-            all.chunk_by(|&a, &b| successors[a as usize][..] == [b] && predecessors[b as usize][..] == [a]);
+        let straight = all.chunk_by(|&a, &b| {
+            successors[a as usize][..] == [b] && predecessors[b as usize][..] == [a]
+        });
         Self {
             stretches: straight
                 .flat_map(|run| std::iter::repeat_n(run[0]..run[0] + run.len() as u32, run.len()))
@@ -67,12 +77,20 @@ impl Flow {
 
     /// Walks back from each read to the writes that replace the variable. Returns where it takes memory, and
     /// the programs whose start the walk reached.
-    pub(super) fn live_ranges(&self, history: &History, read_at_exit: bool) -> (Vec<Range<u32>>, Programs) {
+    pub(super) fn live_ranges(
+        &self,
+        history: &History,
+        read_at_exit: bool,
+    ) -> (Vec<Range<u32>>, Programs) {
         // Even a write that nobody reads needs somewhere to go.
         let mut ranges: Vec<_> = history.iter().map(|&(at, _)| at..at + 1).collect();
-        let reads = history.iter().filter(|(_, effect)| effect.reads).map(|&(at, _)| at);
-        let mut pending: Vec<u32> =
-            reads.chain(self.exits.iter().copied().filter(|_| read_at_exit)).collect();
+        let reads = history
+            .iter()
+            .filter(|(_, effect)| effect.reads)
+            .map(|&(at, _)| at);
+        let mut pending: Vec<u32> = reads
+            .chain(self.exits.iter().copied().filter(|_| read_at_exit))
+            .collect();
         let mut needed_before = FxHashSet::default();
         while let Some(at) = pending.pop() {
             if !needed_before.insert(at) {
@@ -83,7 +101,11 @@ impl Flow {
                 .last()
                 .map_or(0, |&(used, _)| used);
             let within = [last_use.max(start)];
-            for &earlier in if at > start { &within[..] } else { &self.predecessors[at as usize] } {
+            for &earlier in if at > start {
+                &within[..]
+            } else {
+                &self.predecessors[at as usize]
+            } {
                 ranges.push(earlier..if at > start { at } else { earlier + 1 });
                 pending.extend((!effect_at(history, earlier).replaces).then_some(earlier));
             }
@@ -92,7 +114,11 @@ impl Flow {
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup_by(|next, last| {
             let touches = next.start <= last.end;
-            last.end = if touches { last.end.max(next.end) } else { last.end };
+            last.end = if touches {
+                last.end.max(next.end)
+            } else {
+                last.end
+            };
             touches
         });
         (
@@ -108,24 +134,36 @@ impl Flow {
     /// Finds a read that paths reach with the variable undefined, and none with any of it written.
     pub(super) fn unwritten_read(&self, history: &History, loaded: bool) -> Option<u32> {
         let starts = |defined| self.entries.iter().map(move |&entry| (entry, defined));
-        let (mut pending, mut reached): (Vec<_>, _) = (starts(loaded).collect(), FxHashSet::default());
+        let (mut pending, mut reached): (Vec<_>, _) =
+            (starts(loaded).collect(), FxHashSet::default());
         while let Some((at, defined)) = pending.pop() {
             let effect = effect_at(history, at);
             if !reached.insert((at, defined)) || (effect.reads && !defined) {
                 continue;
             }
-            let (defined, last) =
-                (effect.writes || (defined && !effect.replaces), self.stretches[at as usize].end - 1);
+            let (defined, last) = (
+                effect.writes || (defined && !effect.replaces),
+                self.stretches[at as usize].end - 1,
+            );
             if at < last {
                 let next_use = history.get(history.partition_point(|&(used, _)| used <= at));
                 pending.push((next_use.map_or(last, |&(used, _)| used.min(last)), defined));
             } else if self.exits.binary_search(&at).is_ok() {
                 pending.extend(starts(defined));
             } else {
-                pending.extend(self.successors[at as usize].iter().map(|&next| (next, defined)));
+                pending.extend(
+                    self.successors[at as usize]
+                        .iter()
+                        .map(|&next| (next, defined)),
+                );
             }
         }
-        let reads = history.iter().filter(|(_, effect)| effect.reads).map(|&(at, _)| at);
-        reads.into_iter().find(|&at| reached.contains(&(at, false)) && !reached.contains(&(at, true)))
+        let reads = history
+            .iter()
+            .filter(|(_, effect)| effect.reads)
+            .map(|&(at, _)| at);
+        reads
+            .into_iter()
+            .find(|&at| reached.contains(&(at, false)) && !reached.contains(&(at, true)))
     }
 }

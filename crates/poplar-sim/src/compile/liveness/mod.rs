@@ -30,9 +30,18 @@ struct Verdict {
     unwritten_at: Option<u32>,
 }
 
-pub(crate) fn analyse(graph: &Graph, code: &Code, steps: &[Step], ports: &[PortInfo]) -> Result<Liveness> {
+pub(crate) fn analyse(
+    graph: &Graph,
+    code: &Code,
+    steps: &[Step],
+    ports: &[PortInfo],
+) -> Result<Liveness> {
     let mut histories = vec![SmallVec::<[_; 2]>::new(); graph.variables.len()];
-    let mut loaded: Vec<bool> = graph.variables.iter().map(|variable| !variable.initial.is_empty()).collect();
+    let mut loaded: Vec<bool> = graph
+        .variables
+        .iter()
+        .map(|variable| !variable.initial.is_empty())
+        .collect();
     let mut fetched = vec![None; graph.variables.len()];
     for port in ports {
         for used in port.step.iter().flat_map(|&step| &steps[step].uses) {
@@ -49,12 +58,16 @@ pub(crate) fn analyse(graph: &Graph, code: &Code, steps: &[Step], ports: &[PortI
 
     let flow = Flow::new(code);
     let mut verdicts = FxHashMap::default();
-    let mut liveness = Liveness { lives: Vec::new(), carried: Vec::new() };
+    let mut liveness = Liveness {
+        lives: Vec::new(),
+        carried: Vec::new(),
+    };
     for (index, history) in histories.iter().enumerate() {
         let (loaded, fetched) = (loaded[index], fetched[index]);
         let key = (history, loaded, fetched.is_some());
-        let verdict: &Verdict =
-            verdicts.entry(key).or_insert_with(|| Verdict::new(&flow, history, loaded, fetched.is_some()));
+        let verdict: &Verdict = verdicts
+            .entry(key)
+            .or_insert_with(|| Verdict::new(&flow, history, loaded, fetched.is_some()));
         let reader = verdict
             .unwritten_at
             .and_then(|at| code.instructions[at as usize].step)
@@ -68,7 +81,11 @@ pub(crate) fn analyse(graph: &Graph, code: &Code, steps: &[Step], ports: &[PortI
             .into());
         }
         let always = loaded || fetched.is_some() || !verdict.carried.is_empty();
-        liveness.lives.push(if always { Life::Always } else { Life::During(verdict.ranges.clone()) });
+        liveness.lives.push(if always {
+            Life::Always
+        } else {
+            Life::During(verdict.ranges.clone())
+        });
         liveness.carried.push(verdict.carried.clone());
     }
     Ok(liveness)
@@ -77,12 +94,16 @@ pub(crate) fn analyse(graph: &Graph, code: &Code, steps: &[Step], ports: &[PortI
 impl Verdict {
     fn new(flow: &Flow, history: &History, loaded: bool, fetched: bool) -> Self {
         let (ranges, carried) = flow.live_ranges(history, fetched);
-        let undefines = history.iter().any(|(_, effect)| effect.replaces && !effect.writes);
+        let undefines = history
+            .iter()
+            .any(|(_, effect)| effect.replaces && !effect.writes);
         let suspect = undefines || (!carried.is_empty() && !loaded);
         Self {
             ranges: ranges.into(),
             carried,
-            unwritten_at: suspect.then(|| flow.unwritten_read(history, loaded)).flatten(),
+            unwritten_at: suspect
+                .then(|| flow.unwritten_read(history, loaded))
+                .flatten(),
         }
     }
 }

@@ -67,19 +67,33 @@ impl Lowering<'_> {
 
     /// Lowers copies that read nothing that the others write. They may still write the same elements.
     fn group(&mut self, copies: &[Copy<'_>], steps: &mut Vec<usize>) -> Result<()> {
-        let Some(first) = copies.first() else { return Ok(()) };
+        let Some(first) = copies.first() else {
+            return Ok(());
+        };
         let blocks = || copies.iter().flat_map(|copy| &copy.blocks);
         let mut claims = Claims::new();
         blocks().for_each(|(pair, block)| {
-            [TO, FROM].into_iter().for_each(|side| claims.add(pair[side], block, side, side == TO, ()))
+            [TO, FROM]
+                .into_iter()
+                .for_each(|side| claims.add(pair[side], block, side, side == TO, ()))
         });
         let overlaps = claims.conflict().is_some();
         if overlaps && copies.len() > 1 {
-            return copies.chunks(1).try_for_each(|copy| self.group(copy, steps));
+            return copies
+                .chunks(1)
+                .try_for_each(|copy| self.group(copy, steps));
         }
 
-        let others = if copies.len() > 1 { format!(" and {} more", copies.len() - 1) } else { String::new() };
-        let name = format!("{} ← {}{others}", self.graph.name_of(first.to), self.graph.name_of(first.from));
+        let others = if copies.len() > 1 {
+            format!(" and {} more", copies.len() - 1)
+        } else {
+            String::new()
+        };
+        let name = format!(
+            "{} ← {}{others}",
+            self.graph.name_of(first.to),
+            self.graph.name_of(first.from)
+        );
         let (mut before, mut after) = (Moves::default(), Moves::default());
         for (pair, block) in blocks() {
             self.touch(&name, pair[TO], block.len(), Access::Write)?;
@@ -87,13 +101,24 @@ impl Lowering<'_> {
             let size = self.element_size(pair[TO]);
             self.tiles.cut(pair[TO], block.clone(), TO, |tile, part| {
                 self.model.fetch(pair[FROM], &part, FROM, size, tile);
-                self.model.tile(tile).temporary_bytes +=
-                    if overlaps { part.len() as u64 * u64::from(size) } else { 0 };
+                self.model.tile(tile).temporary_bytes += if overlaps {
+                    part.len() as u64 * u64::from(size)
+                } else {
+                    0
+                };
             });
             if overlaps {
                 let (staged, packed) = (self.stage(pair[FROM], block.len()), packed(block));
-                before.push([staged, pair[FROM]], packed.map(|[_, from, position]| [position, from]), size);
-                after.push([pair[TO], staged], packed.map(|[to, _, position]| [to, position]), size);
+                before.push(
+                    [staged, pair[FROM]],
+                    packed.map(|[_, from, position]| [position, from]),
+                    size,
+                );
+                after.push(
+                    [pair[TO], staged],
+                    packed.map(|[to, _, position]| [to, position]),
+                    size,
+                );
             } else {
                 before.push(*pair, block.clone(), size);
             }
@@ -104,7 +129,12 @@ impl Lowering<'_> {
     }
 
     /// A step that fills a tensor from the host's array, or the array from the tensor.
-    pub(crate) fn transfer(&mut self, name: &str, tensor: &Tensor, to_device: bool) -> Result<usize> {
+    pub(crate) fn transfer(
+        &mut self,
+        name: &str,
+        tensor: &Tensor,
+        to_device: bool,
+    ) -> Result<usize> {
         let (pieces, element_size) = (tensor.view().pieces(), tensor.dtype().size() as u8);
         let mut moves = Moves::default();
         for piece in &pieces {
@@ -125,9 +155,17 @@ impl Lowering<'_> {
             MEMORY,
             element_size,
         );
-        let kind = if to_device { StepKind::HostWrite } else { StepKind::HostRead };
+        let kind = if to_device {
+            StepKind::HostWrite
+        } else {
+            StepKind::HostRead
+        };
         let step = self.finish(name, kind, moves, Compute::default(), Moves::default());
-        self.steps[step].host = Some(HostArray { len: tensor.len(), element_size, is_written: !to_device });
+        self.steps[step].host = Some(HostArray {
+            len: tensor.len(),
+            element_size,
+            is_written: !to_device,
+        });
         Ok(step)
     }
 }

@@ -42,12 +42,16 @@ struct Touched {
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(graph: &'a Graph, tiles: &'a TileMap, strict: bool) -> Self {
-        let buffers = graph.variables.iter().zip(0..).map(|(variable, index)| Buffer {
-            start: 0,
-            len: variable.len(),
-            element_size: variable.dtype.size() as u8,
-            variable: index,
-        });
+        let buffers = graph
+            .variables
+            .iter()
+            .zip(0..)
+            .map(|(variable, index)| Buffer {
+                start: 0,
+                len: variable.len(),
+                element_size: variable.dtype.size() as u8,
+                variable: index,
+            });
         Self {
             graph,
             tiles,
@@ -69,18 +73,35 @@ impl<'a> Lowering<'a> {
         tensor: &Tensor,
         access: Access,
     ) -> Result<(usize, Scalar)> {
-        self.graph.check_owner(operation, tensor.raw.graph, "tensor")?;
+        self.graph
+            .check_owner(operation, tensor.raw.graph, "tensor")?;
         let name = self.graph.name_of(tensor);
         let suits = tensor.len() == 1 && !tensor.dtype().is_float();
-        require!(suits, operation, "`{name}` must be one bool or integer, not {tensor:?}");
+        require!(
+            suits,
+            operation,
+            "`{name}` must be one bool or integer, not {tensor:?}"
+        );
         let (variable, element) = as_run(&tensor.view().pieces()).unwrap_or_default();
         self.touch(name, variable, 1, access)?;
         if access.reads() {
             self.model.broadcast_control();
         }
-        let step =
-            self.finish(name, StepKind::Control, Moves::default(), Compute::default(), Moves::default());
-        Ok((step, Scalar { variable, element, dtype: tensor.dtype() }))
+        let step = self.finish(
+            name,
+            StepKind::Control,
+            Moves::default(),
+            Compute::default(),
+            Moves::default(),
+        );
+        Ok((
+            step,
+            Scalar {
+                variable,
+                element,
+                dtype: tensor.dtype(),
+            },
+        ))
     }
 
     /// A step that ends the life of each variable that a tensor covers wholly. Also returns its elements.
@@ -88,27 +109,54 @@ impl<'a> Lowering<'a> {
         self.graph.check_writeable("write_undef", tensor)?;
         let (name, pieces) = (self.graph.name_of(tensor), tensor.view().pieces());
         for piece in &pieces {
-            self.touch(name, piece.variable, piece.block.len(), Access::Write)?.undefined = true;
+            self.touch(name, piece.variable, piece.block.len(), Access::Write)?
+                .undefined = true;
         }
-        let step =
-            self.finish(name, StepKind::Control, Moves::default(), Compute::default(), Moves::default());
-        Ok((step, pieces.iter().map(|piece| (piece.variable, piece.block.footprint(MEMORY))).collect()))
+        let step = self.finish(
+            name,
+            StepKind::Control,
+            Moves::default(),
+            Compute::default(),
+            Moves::default(),
+        );
+        Ok((
+            step,
+            pieces
+                .iter()
+                .map(|piece| (piece.variable, piece.block.footprint(MEMORY)))
+                .collect(),
+        ))
     }
 
     /// Notes that the step under way uses some elements of a variable, and checks that it can.
-    fn touch(&mut self, step: &str, variable: u32, elements: usize, access: Access) -> Result<&mut Touched> {
+    fn touch(
+        &mut self,
+        step: &str,
+        variable: u32,
+        elements: usize,
+        access: Access,
+    ) -> Result<&mut Touched> {
         let declared = &self.graph.variables[variable as usize];
         if let Some(elements) = self.tiles.gap(variable) {
-            return Err(CompileError::Unmapped { variable: declared.name.clone(), elements }.into());
+            return Err(CompileError::Unmapped {
+                variable: declared.name.clone(),
+                elements,
+            }
+            .into());
         }
         if declared.is_constant && access.writes() {
-            return Err(
-                CompileError::WritesConstant { step: step.into(), variable: declared.name.clone() }.into()
-            );
+            return Err(CompileError::WritesConstant {
+                step: step.into(),
+                variable: declared.name.clone(),
+            }
+            .into());
         }
         let touched = self.uses.entry(variable).or_default();
         touched.reads |= access.reads();
-        touched.written = touched.written.saturating_add(if access.writes() { elements } else { 0 });
+        touched.written =
+            touched
+                .written
+                .saturating_add(if access.writes() { elements } else { 0 });
         Ok(touched)
     }
 
@@ -118,22 +166,61 @@ impl<'a> Lowering<'a> {
 
     /// A buffer for `len` elements of a variable, which lasts for the step under way.
     fn stage(&mut self, variable: u32, len: usize) -> u32 {
-        let buffer = Buffer { start: 0, len, element_size: self.element_size(variable), variable };
+        let buffer = Buffer {
+            start: 0,
+            len,
+            element_size: self.element_size(variable),
+            variable,
+        };
         let start = super::layout::allocate(&mut self.staged_bytes, buffer.bytes());
         self.buffers.push(Buffer { start, ..buffer });
         self.buffers.len() as u32 - 1
     }
 
-    fn finish(&mut self, name: &str, kind: StepKind, before: Moves, compute: Compute, after: Moves) -> usize {
-        let uses = self.uses.drain().map(|(variable, Touched { reads, written, undefined })| {
-            let replaces = written == self.buffers[variable as usize].len;
-            Use { variable, effect: Effect { reads, writes: written > 0 && !undefined, replaces } }
-        });
+    fn finish(
+        &mut self,
+        name: &str,
+        kind: StepKind,
+        before: Moves,
+        compute: Compute,
+        after: Moves,
+    ) -> usize {
+        let uses = self.uses.drain().map(
+            |(
+                variable,
+                Touched {
+                    reads,
+                    written,
+                    undefined,
+                },
+            )| {
+                let replaces = written == self.buffers[variable as usize].len;
+                Use {
+                    variable,
+                    effect: Effect {
+                        reads,
+                        writes: written > 0 && !undefined,
+                        replaces,
+                    },
+                }
+            },
+        );
         let mut uses: Vec<_> = uses.collect();
         uses.sort_unstable_by_key(|used| used.variable);
-        self.staging_bytes = self.staging_bytes.max(std::mem::take(&mut self.staged_bytes));
+        self.staging_bytes = self
+            .staging_bytes
+            .max(std::mem::take(&mut self.staged_bytes));
         let (before, after, cost) = (before.scheduled(), after.scheduled(), self.model.end_step());
-        self.steps.push(Step { name: name.into(), kind, before, compute, after, host: None, uses, cost });
+        self.steps.push(Step {
+            name: name.into(),
+            kind,
+            before,
+            compute,
+            after,
+            host: None,
+            uses,
+            cost,
+        });
         self.steps.len() - 1
     }
 }

@@ -22,13 +22,18 @@ impl Allocation {
         if block.is_null() {
             return Err(RunError::HostMemory { bytes }.into());
         }
-        Ok(Self { block: Base(block), layout })
+        Ok(Self {
+            block: Base(block),
+            layout,
+        })
     }
 
     /// The first byte, on a cache line.
     #[inline]
     pub(super) fn start(&self) -> *mut u8 {
-        self.block.0.map_addr(|address| address.next_multiple_of(CACHE_LINE))
+        self.block
+            .0
+            .map_addr(|address| address.next_multiple_of(CACHE_LINE))
     }
 
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {

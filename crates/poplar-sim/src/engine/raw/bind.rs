@@ -22,7 +22,10 @@ pub(super) struct Bases<'a> {
 impl Bases<'_> {
     #[inline(always)]
     pub(super) fn address(self, buffer: u32, offset: usize, element_size: u8) -> *mut u8 {
-        let base = self.buffers.get(buffer as usize).map_or(self.scratch, |base| base.0);
+        let base = self
+            .buffers
+            .get(buffer as usize)
+            .map_or(self.scratch, |base| base.0);
         base.wrapping_add(offset * usize::from(element_size))
     }
 }
@@ -50,7 +53,14 @@ impl<'a> Calls<'a> {
         reports: &'a [AtomicU64],
         context: Context,
     ) -> Self {
-        Self { compute, pending, bases: Bases { buffers, scratch }, reports, any_reported: false, context }
+        Self {
+            compute,
+            pending,
+            bases: Bases { buffers, scratch },
+            reports,
+            any_reported: false,
+            context,
+        }
     }
 
     /// Each kernel takes all its neighbouring calls at once, so that a tiny vertex costs no dispatch.
@@ -88,14 +98,23 @@ impl<'a> Calls<'a> {
         assert!(!self.pending.is_empty());
         (self.context.worker, self.context.call) = (worker, self.pending.start);
         let slots = self.compute.slots_of(self.pending.start).iter();
-        (&mut self.context, Binder { slots, strips: &self.compute.strips, bases: self.bases })
+        (
+            &mut self.context,
+            Binder {
+                slots,
+                strips: &self.compute.strips,
+                bases: self.bases,
+            },
+        )
     }
 
     #[inline(always)]
     pub(crate) fn finish_call(&mut self) {
         if self.context.reported > 0 {
-            self.reports[self.pending.start]
-                .store(std::mem::take(&mut self.context.reported), Ordering::Relaxed);
+            self.reports[self.pending.start].store(
+                std::mem::take(&mut self.context.reported),
+                Ordering::Relaxed,
+            );
             self.any_reported = true;
         }
         self.pending.start += 1;
@@ -127,9 +146,18 @@ impl<'a> Binder<'a> {
 
     #[inline(always)]
     fn next_vector<U>(&mut self, writes: bool) -> *mut [U] {
-        let &Slot { buffer, offset, len, element_size, .. } = self.next::<U>(false, writes);
+        let &Slot {
+            buffer,
+            offset,
+            len,
+            element_size,
+            ..
+        } = self.next::<U>(false, writes);
         let start = self.bases.address(buffer, offset, element_size);
-        std::ptr::slice_from_raw_parts_mut(start.cast(), len * usize::from(element_size) / size_of::<U>())
+        std::ptr::slice_from_raw_parts_mut(
+            start.cast(),
+            len * usize::from(element_size) / size_of::<U>(),
+        )
     }
 
     #[inline(always)]

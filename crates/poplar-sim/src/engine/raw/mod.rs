@@ -77,8 +77,13 @@ pub(crate) struct Conditions {
 impl Machine {
     pub(crate) fn new(executable: Arc<Executable>, threads: usize, simd: Level) -> Result<Self> {
         let steps = &executable.steps;
-        let schedules =
-            steps.iter().map(|step| [&step.before.schedule, &step.compute.schedule, &step.after.schedule]);
+        let schedules = steps.iter().map(|step| {
+            [
+                &step.before.schedule,
+                &step.compute.schedule,
+                &step.after.schedule,
+            ]
+        });
         let threads = schedules
             .clone()
             .flatten()
@@ -87,7 +92,11 @@ impl Machine {
             .unwrap_or(1)
             .clamp(1, threads);
         let arena = Allocation::zeroed(executable.arena_bytes)?;
-        let most_calls = steps.iter().map(|step| step.compute.calls.len()).max().unwrap_or(0);
+        let most_calls = steps
+            .iter()
+            .map(|step| step.compute.calls.len())
+            .max()
+            .unwrap_or(0);
         Ok(Self {
             bases: executable
                 .buffers
@@ -100,7 +109,9 @@ impl Machine {
                 .collect::<Result<_>>()?,
             lent: Vec::new(),
             team: Team::new(threads),
-            nanoseconds: schedules.map(|phases| phases.map(|schedule| schedule.nanoseconds)).collect(),
+            nanoseconds: schedules
+                .map(|phases| phases.map(|schedule| schedule.nanoseconds))
+                .collect(),
             reports: (0..most_calls).map(|_| AtomicU64::new(0)).collect(),
             simd,
             executable,
@@ -109,7 +120,10 @@ impl Machine {
 
     pub(crate) fn session<'io>(&mut self) -> Session<'_, 'io> {
         self.team.begin_run();
-        Session { machine: self, borrowed: PhantomData }
+        Session {
+            machine: self,
+            borrowed: PhantomData,
+        }
     }
 
     /// How many threads have been started.
@@ -127,10 +141,19 @@ pub(crate) struct Session<'m, 'io> {
 
 impl Drop for Session<'_, '_> {
     fn drop(&mut self) {
-        let Machine { executable, arena, bases, lent, .. } = &mut *self.machine;
+        let Machine {
+            executable,
+            arena,
+            bases,
+            lent,
+            ..
+        } = &mut *self.machine;
         for (variable, _) in lent.drain(..) {
-            bases[variable as usize] =
-                Base(arena.start().wrapping_add(executable.buffers[variable as usize].start));
+            bases[variable as usize] = Base(
+                arena
+                    .start()
+                    .wrapping_add(executable.buffers[variable as usize].start),
+            );
         }
     }
 }
@@ -138,12 +161,23 @@ impl Drop for Session<'_, '_> {
 impl<'io> Session<'_, 'io> {
     /// Uses the caller's array as a port's variable, or hands it back if that is not possible.
     pub(crate) fn lend(&mut self, port: usize, host: Host<'io>) -> Host<'io> {
-        let Machine { executable, bases, lent, .. } = &mut *self.machine;
+        let Machine {
+            executable,
+            bases,
+            lent,
+            ..
+        } = &mut *self.machine;
         let port = &executable.ports[port];
-        let Some(variable) = port.lendable.filter(|_| !executable.strict) else { return host };
+        let Some(variable) = port.lendable.filter(|_| !executable.strict) else {
+            return host;
+        };
         let buffer = &executable.buffers[variable as usize];
         let fits = |bytes: &[u8]| {
-            bytes.len() == buffer.bytes() && bytes.as_ptr().addr().is_multiple_of(buffer.element_size.into())
+            bytes.len() == buffer.bytes()
+                && bytes
+                    .as_ptr()
+                    .addr()
+                    .is_multiple_of(buffer.element_size.into())
         };
         let start = match host {
             // The verifier has checked that only this port's own transfer writes the variable.
@@ -157,17 +191,30 @@ impl<'io> Session<'_, 'io> {
     }
 
     pub(crate) fn bytes(&self, buffer: u32) -> &[u8] {
-        let Machine { executable, bases, .. } = &*self.machine;
+        let Machine {
+            executable, bases, ..
+        } = &*self.machine;
         // SAFETY: the verifier has put the buffer within the arena, or `lend` has checked the array's
         // length. Nothing runs while `self` is borrowed.
         unsafe {
-            std::slice::from_raw_parts(bases[buffer as usize].0, executable.buffers[buffer as usize].bytes())
+            std::slice::from_raw_parts(
+                bases[buffer as usize].0,
+                executable.buffers[buffer as usize].bytes(),
+            )
         }
     }
 
     pub(crate) fn bytes_mut(&mut self, buffer: u32) -> &mut [u8] {
-        let Machine { executable, bases, lent, .. } = &mut *self.machine;
-        assert!(!lent.contains(&(buffer, false)), "a borrowed input is never written");
+        let Machine {
+            executable,
+            bases,
+            lent,
+            ..
+        } = &mut *self.machine;
+        assert!(
+            !lent.contains(&(buffer, false)),
+            "a borrowed input is never written"
+        );
         // SAFETY: as in `bytes`; and the borrow is exclusive, and the array is not a shared one.
         unsafe {
             std::slice::from_raw_parts_mut(
@@ -184,16 +231,29 @@ impl<'io> Session<'_, 'io> {
 
     /// Runs the moves that come before a step's vertices, which are all that a copy or a transfer has.
     pub(crate) fn run_before(&mut self, step: usize, host: Host<'_>) {
-        let Step { host: expected, uses, .. } = &self.machine.executable.steps[step];
+        let Step {
+            host: expected,
+            uses,
+            ..
+        } = &self.machine.executable.steps[step];
         let (given, array) = match host {
             Host::None => (None, std::ptr::null_mut()),
             Host::Source(bytes) => (Some((bytes.len(), false)), bytes.as_ptr().cast_mut()),
             Host::Sink(bytes) => (Some((bytes.len(), true)), bytes.as_mut_ptr()),
         };
-        let describe =
-            |HostArray { len, element_size, is_written }| (len * usize::from(element_size), is_written);
-        assert!(expected.map(describe) == given, "a transfer has the array that it was compiled for");
-        let overwrites_loan = || uses.iter().any(|used| self.machine.lent.contains(&(used.variable, false)));
+        let describe = |HostArray {
+                            len,
+                            element_size,
+                            is_written,
+                        }| (len * usize::from(element_size), is_written);
+        assert!(
+            expected.map(describe) == given,
+            "a transfer has the array that it was compiled for"
+        );
+        let overwrites_loan = || {
+            uses.iter()
+                .any(|used| self.machine.lent.contains(&(used.variable, false)))
+        };
         assert!(
             !matches!(given, Some((_, false))) || !overwrites_loan(),
             "a borrowed input is never written"
@@ -202,17 +262,28 @@ impl<'io> Session<'_, 'io> {
     }
 
     pub(crate) fn run_after(&mut self, step: usize) {
-        assert!(self.machine.executable.steps[step].host.is_none(), "a transfer has one phase");
+        assert!(
+            self.machine.executable.steps[step].host.is_none(),
+            "a transfer has one phase"
+        );
         self.run_moves(step, 2, Base(std::ptr::null_mut()));
     }
 
     fn run_moves(&mut self, step: usize, phase: usize, host: Base) {
-        let Machine { executable, bases, team, nanoseconds, .. } = &mut *self.machine;
+        let Machine {
+            executable,
+            bases,
+            team,
+            nanoseconds,
+            ..
+        } = &mut *self.machine;
         let Step { before, after, .. } = &executable.steps[step];
         let Moves { list, schedule } = if phase == 0 { before } else { after };
         team.share(schedule, &mut nanoseconds[step][phase], &|_, items| {
             for copy in &list[items] {
-                let [to, from] = copy.buffers.map(|buffer| *bases.get(buffer as usize).unwrap_or(&host));
+                let [to, from] = copy
+                    .buffers
+                    .map(|buffer| *bases.get(buffer as usize).unwrap_or(&host));
                 // SAFETY: the verifier has checked that the move lies within its buffers, or within the
                 // host's array that `run_before` checked, and that no move of the phase touches what it
                 // writes.
@@ -227,16 +298,41 @@ impl<'io> Session<'_, 'io> {
     }
 
     /// Runs one vertex on this thread. Returns whether it reported its cycles.
-    pub(crate) fn run_call(&mut self, step: usize, call: usize, conditions: Conditions) -> Result<bool> {
+    pub(crate) fn run_call(
+        &mut self,
+        step: usize,
+        call: usize,
+        conditions: Conditions,
+    ) -> Result<bool> {
         self.run_some_calls(step, Some(call), conditions)
     }
 
-    fn run_some_calls(&mut self, index: usize, only: Option<usize>, conditions: Conditions) -> Result<bool> {
-        let Machine { executable, scratch, bases, team, nanoseconds, reports, simd, .. } = &mut *self.machine;
+    fn run_some_calls(
+        &mut self,
+        index: usize,
+        only: Option<usize>,
+        conditions: Conditions,
+    ) -> Result<bool> {
+        let Machine {
+            executable,
+            scratch,
+            bases,
+            team,
+            nanoseconds,
+            reports,
+            simd,
+            ..
+        } = &mut *self.machine;
         let step = &executable.steps[index];
-        let (reported, failure) = (AtomicBool::new(false), Mutex::new(None::<(usize, RunError)>));
+        let (reported, failure) = (
+            AtomicBool::new(false),
+            Mutex::new(None::<(usize, RunError)>),
+        );
         let run = |thread: usize, items: Range<usize>| {
-            let Conditions { float, seed: step_seed } = conditions;
+            let Conditions {
+                float,
+                seed: step_seed,
+            } = conditions;
             let context = Context {
                 worker: 0,
                 workers: executable.target.workers,
@@ -247,8 +343,16 @@ impl<'io> Session<'_, 'io> {
             };
             // SAFETY: the step is verified, `bases` are its buffers, the team gives these calls to no
             // other thread, and no other thread has this number and so this scratch.
-            let mut calls =
-                unsafe { Calls::new(&step.compute, items, bases, scratch[thread].start(), reports, context) };
+            let mut calls = unsafe {
+                Calls::new(
+                    &step.compute,
+                    items,
+                    bases,
+                    scratch[thread].start(),
+                    reports,
+                    context,
+                )
+            };
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| calls.run(*simd)));
             if calls.any_reported() {
                 reported.store(true, Ordering::Relaxed);
@@ -256,8 +360,14 @@ impl<'io> Session<'_, 'io> {
             let (call, vertex) = (calls.current(), || step.vertex_name(calls.current()));
             let error = match outcome {
                 Ok(Ok(())) => return,
-                Ok(Err(fault)) => RunError::Fault { vertex: vertex(), fault },
-                Err(payload) => RunError::Panic { vertex: vertex(), message: panic_message(payload) },
+                Ok(Err(fault)) => RunError::Fault {
+                    vertex: vertex(),
+                    fault,
+                },
+                Err(payload) => RunError::Panic {
+                    vertex: vertex(),
+                    message: panic_message(payload),
+                },
             };
             // Other chunks carry on, so the failure that is kept does not depend on the threads.
             let mut failure = failure.lock().unwrap_or_else(PoisonError::into_inner);
@@ -286,14 +396,17 @@ impl<'io> Session<'_, 'io> {
 }
 
 fn panic_message(payload: Box<dyn std::any::Any + Send>) -> String {
-    payload.downcast::<String>().map(|text| *text).unwrap_or_else(|payload| {
-        match payload.downcast::<&str>() {
-            Ok(text) => (*text).into(),
-            Err(unknown) => {
-                // Its destructor could panic too, and lose the failure.
-                std::mem::forget(unknown);
-                "it panicked".into()
+    payload
+        .downcast::<String>()
+        .map(|text| *text)
+        .unwrap_or_else(|payload| {
+            match payload.downcast::<&str>() {
+                Ok(text) => (*text).into(),
+                Err(unknown) => {
+                    // Its destructor could panic too, and lose the failure.
+                    std::mem::forget(unknown);
+                    "it panicked".into()
+                }
             }
-        }
-    })
+        })
 }

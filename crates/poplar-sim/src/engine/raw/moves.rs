@@ -26,8 +26,10 @@ pub(super) unsafe fn run(copy: &Move, to: *mut u8, from: *const u8) {
 /// As [`run`], and `E` is an element's bytes.
 #[inline(always)]
 unsafe fn run_as<E: Copy>(copy: &Move, to: *mut u8, from: *const u8) {
-    let (to, from) =
-        (to.cast::<E>().wrapping_offset(copy.offsets[0]), from.cast::<E>().wrapping_offset(copy.offsets[1]));
+    let (to, from) = (
+        to.cast::<E>().wrapping_offset(copy.offsets[0]),
+        from.cast::<E>().wrapping_offset(copy.offsets[1]),
+    );
     // SAFETY: passed on from the caller.
     unsafe {
         match (&*copy.loops, copy.run) {
@@ -42,15 +44,18 @@ unsafe fn run_as<E: Copy>(copy: &Move, to: *mut u8, from: *const u8) {
 /// As [`run`], for the elements that these loops reach.
 unsafe fn nest<E: Copy>(to: *mut E, from: *const E, loops: &[Dim<2>], run: usize) {
     let turn = |(to, from): (*mut E, *const E), dim: &Dim<2>, i: usize| {
-        (to.wrapping_offset(i as isize * dim.stride[0]), from.wrapping_offset(i as isize * dim.stride[1]))
+        (
+            to.wrapping_offset(i as isize * dim.stride[0]),
+            from.wrapping_offset(i as isize * dim.stride[1]),
+        )
     };
     // SAFETY: every pointer that is used is one of the move's elements.
     unsafe {
         match (loops, run) {
             ([], _) => to.copy_from_nonoverlapping(from, run),
-            ([only], 1) => {
-                (0..only.size).map(|i| turn((to, from), only, i)).for_each(|(to, from)| *to = *from)
-            }
+            ([only], 1) => (0..only.size)
+                .map(|i| turn((to, from), only, i))
+                .for_each(|(to, from)| *to = *from),
             ([only], _) => {
                 (0..only.size)
                     .map(|i| turn((to, from), only, i))
@@ -60,7 +65,9 @@ unsafe fn nest<E: Copy>(to: *mut E, from: *const E, loops: &[Dim<2>], run: usize
                 for first in (0..inner.size).step_by(BAND) {
                     for row in (0..outer.size).map(|i| turn((to, from), outer, i)) {
                         let columns = first..inner.size.min(first + BAND);
-                        columns.map(|j| turn(row, inner, j)).for_each(|(to, from)| *to = *from);
+                        columns
+                            .map(|j| turn(row, inner, j))
+                            .for_each(|(to, from)| *to = *from);
                     }
                 }
             }

@@ -53,9 +53,15 @@ impl Pool {
             let (shared, parker) = (Arc::clone(&shared), Parker::new());
             let unparker = parker.unparker().clone();
             let thread = thread::Builder::new().name(format!("poplar-sim-{number}"));
-            Some((unparker, thread.spawn(move || shared.serve(number, &parker)).ok()?))
+            Some((
+                unparker,
+                thread.spawn(move || shared.serve(number, &parker)).ok()?,
+            ))
         };
-        Self { helpers: (1..=helpers).map_while(spawn).collect(), shared }
+        Self {
+            helpers: (1..=helpers).map_while(spawn).collect(),
+            shared,
+        }
     }
 
     pub(super) fn helpers(&self) -> usize {
@@ -75,7 +81,9 @@ impl Pool {
         let _closing = Closing(&shared.gate);
         shared.gate.fetch_add(NEXT_JOB | OPEN, SeqCst);
         if shared.awake.load(SeqCst) < self.helpers.len() {
-            self.helpers.iter().for_each(|(unparker, _)| unparker.unpark());
+            self.helpers
+                .iter()
+                .for_each(|(unparker, _)| unparker.unpark());
         }
         own()
     }
@@ -111,7 +119,11 @@ impl Shared {
             let gate = self.gate.load(Relaxed);
             if gate / NEXT_JOB != last_job {
                 if gate & OPEN != 0 {
-                    if self.gate.compare_exchange_weak(gate, gate + 1, Acquire, Relaxed).is_err() {
+                    if self
+                        .gate
+                        .compare_exchange_weak(gate, gate + 1, Acquire, Relaxed)
+                        .is_err()
+                    {
                         continue;
                     }
                     let _leaving = Leaving(&self.gate);

@@ -20,15 +20,24 @@ struct Cursor<'a, U> {
 impl<'a, U> Cursor<'a, U> {
     #[inline(always)]
     fn new(strips: &'a [Strip], bases: Bases<'a>, rows: Range<usize>) -> Self {
-        assert!(rows.start <= rows.end && rows.end <= count(strips), "the list has no such row");
+        assert!(
+            rows.start <= rows.end && rows.end <= count(strips),
+            "the list has no such row"
+        );
         let first = if strips.len() > 1 {
             strips.partition_point(|strip| strip.first_row <= rows.start) - 1
         } else {
             0
         };
         let next = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0);
-        let mut cursor =
-            Self { strips: &strips[first..], bases, next, step_bytes: 0, left_in_strip: 0, left: rows.len() };
+        let mut cursor = Self {
+            strips: &strips[first..],
+            bases,
+            next,
+            step_bytes: 0,
+            left_in_strip: 0,
+            left: rows.len(),
+        };
         if !rows.is_empty() {
             cursor.enter_strip(rows.start - strips[first].first_row);
         }
@@ -37,9 +46,20 @@ impl<'a, U> Cursor<'a, U> {
 
     #[inline(always)]
     fn enter_strip(&mut self, row: usize) {
-        let Strip { buffer, offset, len, stride, rows, element_size, .. } = self.strips[0];
-        let start =
-            self.bases.address(buffer, offset.wrapping_add_signed(row as isize * stride), element_size);
+        let Strip {
+            buffer,
+            offset,
+            len,
+            stride,
+            rows,
+            element_size,
+            ..
+        } = self.strips[0];
+        let start = self.bases.address(
+            buffer,
+            offset.wrapping_add_signed(row as isize * stride),
+            element_size,
+        );
         self.next = std::ptr::slice_from_raw_parts_mut(
             start.cast(),
             len * usize::from(element_size) / size_of::<U>(),
@@ -55,7 +75,10 @@ impl<'a, U> Cursor<'a, U> {
             self.enter_strip(0);
         }
         let row = self.next;
-        (self.next, self.left_in_strip) = (row.wrapping_byte_offset(self.step_bytes), self.left_in_strip - 1);
+        (self.next, self.left_in_strip) = (
+            row.wrapping_byte_offset(self.step_bytes),
+            self.left_in_strip - 1,
+        );
         Some(row)
     }
 }
@@ -78,7 +101,11 @@ impl<'a, U> Rows<'a, U> {
     /// The strips are numbered in order, and for `'a` their rows are valid `U`s that nothing writes.
     #[inline(always)]
     pub(super) unsafe fn new(strips: &'a [Strip], bases: Bases<'a>) -> Self {
-        Self { strips, bases, rows: PhantomData }
+        Self {
+            strips,
+            bases,
+            rows: PhantomData,
+        }
     }
 
     /// The number of vectors.
@@ -131,7 +158,11 @@ impl<'a, U> RowsMut<'a, U> {
     /// The strips are numbered in order, and for `'a` their rows are valid `U`s that overlap nothing in use.
     #[inline(always)]
     pub(super) unsafe fn new(strips: &'a [Strip], bases: Bases<'a>) -> Self {
-        Self { strips, bases, rows: PhantomData }
+        Self {
+            strips,
+            bases,
+            rows: PhantomData,
+        }
     }
 
     /// The number of vectors.
@@ -149,7 +180,11 @@ impl<'a, U> RowsMut<'a, U> {
     /// The same vectors, to read.
     #[inline(always)]
     pub fn as_rows(&self) -> Rows<'_, U> {
-        Rows { strips: self.strips, bases: self.bases, rows: PhantomData }
+        Rows {
+            strips: self.strips,
+            bases: self.bases,
+            rows: PhantomData,
+        }
     }
 
     /// Vector `i`.

@@ -52,7 +52,9 @@ impl Team {
         nanoseconds: &mut u64,
         run: &(dyn Fn(usize, Range<usize>) + Sync),
     ) {
-        let Some(&items) = schedule.ends.last() else { return };
+        let Some(&items) = schedule.ends.last() else {
+            return;
+        };
         if schedule.ends.len() == 1 || self.shares.len() == 1 {
             return run(0, 0..items as usize);
         }
@@ -69,8 +71,9 @@ impl Team {
             Some(start.elapsed().as_nanos() as u64)
         };
         // One slow execution, such as a first touch of memory, does not make a phase count as long.
-        *nanoseconds =
-            measured.map_or(*nanoseconds, |time| time.min(nanoseconds.saturating_mul(4).max(1_000)));
+        *nanoseconds = measured.map_or(*nanoseconds, |time| {
+            time.min(nanoseconds.saturating_mul(4).max(1_000))
+        });
     }
 
     /// Returns the time of all the chunks at this thread's pace, if it ran any.
@@ -78,7 +81,8 @@ impl Team {
         let (chunks, threads) = (ends.len() as u64, self.shares.len() as u64);
         for (share, thread) in self.shares.iter().zip(0..) {
             share.store(
-                (chunks * thread).div_ceil(threads) << 32 | (chunks * (thread + 1)).div_ceil(threads),
+                (chunks * thread).div_ceil(threads) << 32
+                    | (chunks * (thread + 1)).div_ceil(threads),
                 Relaxed,
             );
         }
@@ -89,7 +93,10 @@ impl Team {
                 while let Some(chunk) = claim(&shares[owner], owner == thread) {
                     run(
                         thread,
-                        chunk.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[chunk] as usize,
+                        chunk
+                            .checked_sub(1)
+                            .map_or(0, |before| ends[before] as usize)
+                            ..ends[chunk] as usize,
                     );
                     done += 1;
                 }
@@ -107,7 +114,13 @@ impl Team {
 fn claim(share: &AtomicU64, from_front: bool) -> Option<usize> {
     let bounds = |share: u64| (share >> 32, share & u64::from(u32::MAX));
     let shrink = |share| {
-        (bounds(share).0 < bounds(share).1).then(|| if from_front { share + (1 << 32) } else { share - 1 })
+        (bounds(share).0 < bounds(share).1).then(|| {
+            if from_front {
+                share + (1 << 32)
+            } else {
+                share - 1
+            }
+        })
     };
     let (first, end) = bounds(share.fetch_update(Relaxed, Relaxed, shrink).ok()?);
     Some(if from_front { first } else { end - 1 } as usize)

@@ -23,9 +23,13 @@ pub(super) struct Checker {
 impl Checker {
     pub(super) fn new(executable: &Executable) -> Result<Self> {
         let bytes = executable.arena_bytes;
-        let defined =
-            bytemuck::try_zeroed_vec(bytes).map_err(|()| RunError::HostMemory { bytes: 2 * bytes })?;
-        Ok(Self { defined, resident: Vec::new(), is_resident: vec![false; executable.variables.len()] })
+        let defined = bytemuck::try_zeroed_vec(bytes)
+            .map_err(|()| RunError::HostMemory { bytes: 2 * bytes })?;
+        Ok(Self {
+            defined,
+            resident: Vec::new(),
+            is_resident: vec![false; executable.variables.len()],
+        })
     }
 
     pub(super) fn define(&mut self, start: usize, bytes: usize) {
@@ -33,17 +37,34 @@ impl Checker {
     }
 
     /// Poisons the variables that are dead at an instruction, before it runs.
-    pub(super) fn reach(&mut self, executable: &Executable, session: &mut Session<'_, '_>, at: usize) {
-        let is_dead = |variable: &mut u32| !executable.variables[*variable as usize].life.includes(at as u32);
+    pub(super) fn reach(
+        &mut self,
+        executable: &Executable,
+        session: &mut Session<'_, '_>,
+        at: usize,
+    ) {
+        let is_dead = |variable: &mut u32| {
+            !executable.variables[*variable as usize]
+                .life
+                .includes(at as u32)
+        };
         for variable in self.resident.extract_if(.., is_dead).collect::<Vec<_>>() {
             self.is_resident[variable as usize] = false;
-            self.poison(executable, session, variable, 0..executable.buffers[variable as usize].len);
+            self.poison(
+                executable,
+                session,
+                variable,
+                0..executable.buffers[variable as usize].len,
+            );
         }
-        for used in
-            executable.code.instructions[at].step.iter().flat_map(|&step| &executable.steps[step].uses)
+        for used in executable.code.instructions[at]
+            .step
+            .iter()
+            .flat_map(|&step| &executable.steps[step].uses)
         {
             let is_mortal = executable.variables[used.variable as usize].life != Life::Always;
-            if is_mortal && !std::mem::replace(&mut self.is_resident[used.variable as usize], true) {
+            if is_mortal && !std::mem::replace(&mut self.is_resident[used.variable as usize], true)
+            {
                 self.resident.push(used.variable);
             }
         }
@@ -56,7 +77,9 @@ impl Checker {
         pieces: &[(u32, Block<1>)],
     ) {
         for (variable, block) in pieces {
-            block.for_each_run(0, |elements| self.poison(executable, session, *variable, elements));
+            block.for_each_run(0, |elements| {
+                self.poison(executable, session, *variable, elements)
+            });
         }
     }
 
@@ -73,18 +96,26 @@ impl Checker {
     }
 
     /// Carries definedness along some moves. Only the host minds being sent an undefined element.
-    pub(super) fn follow(&mut self, executable: &Executable, step: &Step, moves: &Moves) -> Result<()> {
+    pub(super) fn follow(
+        &mut self,
+        executable: &Executable,
+        step: &Step,
+        moves: &Moves,
+    ) -> Result<()> {
         let mut outcome = Ok(());
         for copy in &moves.list {
-            let bytes =
-                |side: usize, at: [usize; 2]| arena_bytes(executable, copy.buffers[side], at[side], copy.run);
-            Block::new(copy.offsets, copy.loops.iter().copied()).for_each(|at| match copy.buffers {
-                [HOST, from] if outcome.is_ok() => {
-                    outcome = self.require_defined(executable, step, from, at[1], copy.run)
+            let bytes = |side: usize, at: [usize; 2]| {
+                arena_bytes(executable, copy.buffers[side], at[side], copy.run)
+            };
+            Block::new(copy.offsets, copy.loops.iter().copied()).for_each(|at| {
+                match copy.buffers {
+                    [HOST, from] if outcome.is_ok() => {
+                        outcome = self.require_defined(executable, step, from, at[1], copy.run)
+                    }
+                    [HOST, _] => {}
+                    [_, HOST] => self.defined[bytes(0, at)].fill(true),
+                    _ => self.defined.copy_within(bytes(1, at), bytes(0, at).start),
                 }
-                [HOST, _] => {}
-                [_, HOST] => self.defined[bytes(0, at)].fill(true),
-                _ => self.defined.copy_within(bytes(1, at), bytes(0, at).start),
             });
         }
         outcome
@@ -98,12 +129,19 @@ impl Checker {
         start: usize,
         len: usize,
     ) -> Result<()> {
-        let Some(byte) = first_false(&self.defined[arena_bytes(executable, variable, start, len)]) else {
+        let Some(byte) = first_false(&self.defined[arena_bytes(executable, variable, start, len)])
+        else {
             return Ok(());
         };
-        let element = start + byte / usize::from(executable.buffers[variable as usize].element_size);
+        let element =
+            start + byte / usize::from(executable.buffers[variable as usize].element_size);
         let variable = executable.variables[variable as usize].name.clone();
-        Err(RunError::UndefinedRead { step: step.name.clone(), variable, element }.into())
+        Err(RunError::UndefinedRead {
+            step: step.name.clone(),
+            variable,
+            element,
+        }
+        .into())
     }
 }
 
@@ -115,5 +153,9 @@ fn arena_bytes(executable: &Executable, buffer: u32, start: usize, len: usize) -
 
 /// Nearly always there is none, which the first pass finds out with vector instructions.
 fn first_false(flags: &[bool]) -> Option<usize> {
-    if flags.iter().fold(true, |all, &flag| all & flag) { None } else { flags.iter().position(|&flag| !flag) }
+    if flags.iter().fold(true, |all, &flag| all & flag) {
+        None
+    } else {
+        flags.iter().position(|&flag| !flag)
+    }
 }

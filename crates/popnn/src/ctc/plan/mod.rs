@@ -60,23 +60,48 @@ impl Plan {
     /// # Errors
     /// If the data is not of floats, the blank is not a class, or a size or a parameter is out of range.
     pub fn new(target: &Target, shape: Shape, params: Params, strategy: Strategy) -> Result<Self> {
-        let Shape { dtype, frames, batch, classes } = shape;
+        let Shape {
+            dtype,
+            frames,
+            batch,
+            classes,
+        } = shape;
         params.check()?;
-        require!(dtype.is_float(), OPERATION, "the data is {dtype}, and must be float32 or float16");
+        require!(
+            dtype.is_float(),
+            OPERATION,
+            "the data is {dtype}, and must be float32 or float16"
+        );
         require!(
             params.blank < classes,
             OPERATION,
             "the blank is class {}, but there are {classes} classes",
             params.blank
         );
-        require!(batch <= MAX_BATCH, OPERATION, "{batch} entries are past the limit of {MAX_BATCH}");
+        require!(
+            batch <= MAX_BATCH,
+            OPERATION,
+            "{batch} entries are past the limit of {MAX_BATCH}"
+        );
         let paths = batch * params.top_paths;
-        require!(paths <= MAX_PATHS, OPERATION, "{paths} paths in all are past the limit of {MAX_PATHS}");
+        require!(
+            paths <= MAX_PATHS,
+            OPERATION,
+            "{paths} paths in all are past the limit of {MAX_PATHS}"
+        );
         let sizes = [frames, batch, classes];
         let widest = classes.max(params.beam_width);
-        let elements = [frames.max(1), batch.max(1), widest].into_iter().fold(1, usize::saturating_mul);
-        let within = frames.max(classes) <= MAX_AXIS && elements <= poplar_sim::limits::MAX_ELEMENTS;
-        require!(within, OPERATION, "shape {sizes:?} at beam width {} is past the limits", params.beam_width);
+        let elements = [frames.max(1), batch.max(1), widest]
+            .into_iter()
+            .fold(1, usize::saturating_mul);
+        let within =
+            frames.max(classes) <= MAX_AXIS && elements <= poplar_sim::limits::MAX_ELEMENTS;
+        require!(
+            within,
+            OPERATION,
+            "shape {sizes:?} at beam width {} is past the limits",
+            params.beam_width
+        );
 
         let tiles_per_entry = match batch.max(1) {
             batch if batch < target.ipus => target.tiles_per_ipu * (target.ipus / batch),
@@ -93,11 +118,16 @@ impl Plan {
         let bytes = frames * fused.bytes_per_frame();
         let holders = match target.is_host() {
             true => (bytes / WORTH_A_THREAD_BYTES).min(4 * tiles_per_entry),
-            false => (bytes / WORTH_A_HOLDER_BYTES).max(USUAL_HOLDERS).min(tiles_per_entry),
+            false => (bytes / WORTH_A_HOLDER_BYTES)
+                .max(USUAL_HOLDERS)
+                .min(tiles_per_entry),
         };
         fused.frames_per_holder = frames.div_ceil(holders.max(1)).max(1);
 
-        let staged = || Self { stages: Some(Stages::new(&fused)), ..fused.clone() };
+        let staged = || Self {
+            stages: Some(Stages::new(&fused)),
+            ..fused.clone()
+        };
         let plan = match strategy {
             Strategy::Fused => fused,
             Strategy::Staged => staged(),
@@ -113,16 +143,27 @@ impl Plan {
     /// is added if it is needed. The result does not depend on the groups.
     pub fn with_sort_groups(self, groups: &[usize]) -> Self {
         let stages = Stages::new(&self).with_sort_groups(&self, groups);
-        Self { stages: Some(stages), ..self }
+        Self {
+            stages: Some(stages),
+            ..self
+        }
     }
 
     /// The strategy that was chosen: never [`Strategy::Auto`].
     pub fn strategy(&self) -> Strategy {
-        if self.stages.is_some() { Strategy::Staged } else { Strategy::Fused }
+        if self.stages.is_some() {
+            Strategy::Staged
+        } else {
+            Strategy::Fused
+        }
     }
 
     pub(super) fn check_target(&self, target: &Target) -> Result<()> {
-        require!(*target == self.target, OPERATION, "the plan was made for another target than the graph's");
+        require!(
+            *target == self.target,
+            OPERATION,
+            "the plan was made for another target than the graph's"
+        );
         Ok(())
     }
 
@@ -169,7 +210,12 @@ impl Plan {
         (0..self.shape.batch).flat_map(move |entry| {
             (0..self.holders_per_entry()).map(move |index| {
                 let frames = index * each..self.shape.frames.min((index + 1) * each);
-                Holder { entry, index, frames, tile: self.tile(entry, self.holder_position(index)) }
+                Holder {
+                    entry,
+                    index,
+                    frames,
+                    tile: self.tile(entry, self.holder_position(index)),
+                }
             })
         })
     }
@@ -193,13 +239,24 @@ impl Plan {
         let (frames, holders) = (self.shape.frames as u64, self.holders_per_entry());
         let history = 4 * frames * self.params.beam_width as u64;
         let input = frames * self.bytes_per_frame() as u64 - history;
-        let gathered = if holders > 1 && self.tiles_per_entry > 1 { input } else { 0 };
-        let held = if gathered == 0 { input } else { input / holders as u64 };
+        let gathered = if holders > 1 && self.tiles_per_entry > 1 {
+            input
+        } else {
+            0
+        };
+        let held = if gathered == 0 {
+            input
+        } else {
+            input / holders as u64
+        };
         let output = 4 * (frames + 2) * self.params.top_paths as u64;
         let scratch = history + 8 * Decode::workspace_len(format) as u64;
-        let search = entries.div_ceil(target.workers as u64) * frames * cost::typical_fused_frame(format);
+        let search =
+            entries.div_ceil(target.workers as u64) * frames * cost::typical_fused_frame(format);
         Estimate {
-            cycles: target.exchange_cycles(gathered).saturating_add(target.compute_cycles(search)),
+            cycles: target
+                .exchange_cycles(gathered)
+                .saturating_add(target.compute_cycles(search)),
             bytes: entries * (held + gathered + output + VERTEX_BYTES)
                 + entries.min(target.workers as u64) * scratch,
         }
@@ -211,9 +268,22 @@ const VERTEX_BYTES: u64 = 256;
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (tiles, holders, each) = (self.tiles_per_entry, self.holders_per_entry(), self.frames_per_holder);
-        let strategy = if self.stages.is_some() { "staged" } else { "fused" };
-        write!(f, "{strategy}: up to {tiles} tiles an entry, frames in {holders} × {each}")?;
-        self.stages.iter().try_for_each(|stages| write!(f, "\n{stages}"))
+        let (tiles, holders, each) = (
+            self.tiles_per_entry,
+            self.holders_per_entry(),
+            self.frames_per_holder,
+        );
+        let strategy = if self.stages.is_some() {
+            "staged"
+        } else {
+            "fused"
+        };
+        write!(
+            f,
+            "{strategy}: up to {tiles} tiles an entry, frames in {holders} × {each}"
+        )?;
+        self.stages
+            .iter()
+            .try_for_each(|stages| write!(f, "\n{stages}"))
     }
 }

@@ -42,20 +42,34 @@ pub(in crate::ctc) struct SortStage {
 
 fn parts(items: Range<usize>, each: usize, first_position: usize) -> impl Iterator<Item = Part> {
     let starts = items.clone().step_by(each).zip(first_position..);
-    starts.map(move |(start, position)| Part { items: start..items.end.min(start + each), position })
+    starts.map(move |(start, position)| Part {
+        items: start..items.end.min(start + each),
+        position,
+    })
 }
 
 /// Spreads items evenly, but leaves a tile idle rather than give it less than a sync's worth of work.
 fn per_tile(target: &Target, tiles: usize, items: usize, cycles_each: u64) -> usize {
-    let worth_a_tile = target.sync_cycles.div_ceil(target.workers as u64 * cycles_each) as usize;
-    items.div_ceil(tiles.max(1) * target.workers).max(worth_a_tile).max(1) * target.workers
+    let worth_a_tile = target
+        .sync_cycles
+        .div_ceil(target.workers as u64 * cycles_each) as usize;
+    items
+        .div_ceil(tiles.max(1) * target.workers)
+        .max(worth_a_tile)
+        .max(1)
+        * target.workers
 }
 
 impl Plan {
     /// One superstep of all the entries on a tile, in which each receives `bytes` and has `waves` vertices.
     fn step_cycles(&self, bytes: usize, waves: usize, worker_cycles: u64) -> u64 {
-        let exchange = if self.tiles_per_entry > 1 { self.target.exchange_cycles(bytes as u64) } else { 0 };
-        exchange + self.entries_per_tile() * waves as u64 * self.target.compute_cycles(worker_cycles)
+        let exchange = if self.tiles_per_entry > 1 {
+            self.target.exchange_cycles(bytes as u64)
+        } else {
+            0
+        };
+        exchange
+            + self.entries_per_tile() * waves as u64 * self.target.compute_cycles(worker_cycles)
     }
 
     fn slot_bytes(&self) -> usize {
@@ -63,8 +77,9 @@ impl Plan {
     }
 
     fn relay_cycles(&self, fan_in: usize) -> u64 {
-        let levels =
-            std::iter::successors(Some(self.holders_per_entry()), |slots| Some(slots.div_ceil(fan_in)));
+        let levels = std::iter::successors(Some(self.holders_per_entry()), |slots| {
+            Some(slots.div_ceil(fan_in))
+        });
         let moving = cost::moving(&self.target, self.slot_bytes() / 4);
         levels
             .take_while(|&slots| slots > 1)
@@ -77,14 +92,18 @@ impl Stages {
     pub(super) fn new(plan: &Plan) -> Self {
         let (target, tiles, width) = (&plan.target, plan.tiles_per_entry, plan.params.beam_width);
         let extensions = extension_count(width, plan.format().shortlist_len());
-        let (copy_cycles, extension_cycles) = (cost::COPY + cost::MERGE, cost::EXTEND + cost::SELECT);
+        let (copy_cycles, extension_cycles) =
+            (cost::COPY + cost::MERGE, cost::EXTEND + cost::SELECT);
         let copy_work = width as u64 * copy_cycles;
-        let copy_tiles =
-            (tiles as u64 * copy_work).div_ceil(copy_work + extensions as u64 * extension_cycles) as usize;
+        let copy_tiles = (tiles as u64 * copy_work)
+            .div_ceil(copy_work + extensions as u64 * extension_cycles)
+            as usize;
 
         let sorts = FIRST_GROUP_LENS.into_iter().flat_map(|first| {
             FAN_INS.map(|later| {
-                sort_stages(plan, width + extensions, |stage, _| if stage == 0 { first } else { later })
+                sort_stages(plan, width + extensions, |stage, _| {
+                    if stage == 0 { first } else { later }
+                })
             })
         });
         Self {
@@ -103,9 +122,13 @@ impl Stages {
     }
 
     pub(super) fn with_sort_groups(self, plan: &Plan, groups: &[usize]) -> Self {
-        let runs_per_group =
-            |stage: usize, runs: usize| runs.div_ceil(groups.get(stage).map_or(1, |&groups| groups.max(1)));
-        Self { sort: sort_stages(plan, self.candidates(), runs_per_group), ..self }
+        let runs_per_group = |stage: usize, runs: usize| {
+            runs.div_ceil(groups.get(stage).map_or(1, |&groups| groups.max(1)))
+        };
+        Self {
+            sort: sort_stages(plan, self.candidates(), runs_per_group),
+            ..self
+        }
     }
 
     /// The copies, and then the extensions.
@@ -127,9 +150,12 @@ impl Stages {
 
     /// The positions that the stages use.
     pub(super) fn tiles(&self) -> usize {
-        let generating =
-            self.width.div_ceil(self.copies_per_tile) + self.extensions.div_ceil(self.extensions_per_tile);
-        self.sort.iter().map(SortStage::tiles).fold(generating, usize::max)
+        let generating = self.width.div_ceil(self.copies_per_tile)
+            + self.extensions.div_ceil(self.extensions_per_tile);
+        self.sort
+            .iter()
+            .map(SortStage::tiles)
+            .fold(generating, usize::max)
     }
 
     pub(super) fn estimate(&self, plan: &Plan) -> Estimate {
@@ -138,13 +164,19 @@ impl Stages {
         // A multicast travels at twice the rate.
         let beams_multicast = (width * size_of::<Beam>() + plan.slot_bytes()) / 2;
         let candidates = |copy: u64, extension: u64| {
-            let (copies, extensions) =
-                (shared(self.copies_per_tile, copy), shared(self.extensions_per_tile, extension));
+            let (copies, extensions) = (
+                shared(self.copies_per_tile, copy),
+                shared(self.extensions_per_tile, extension),
+            );
             let one_tile = plan.tiles_per_entry == 1;
             plan.step_cycles(
                 beams_multicast,
                 1,
-                if one_tile { copies + extensions } else { copies.max(extensions) },
+                if one_tile {
+                    copies + extensions
+                } else {
+                    copies.max(extensions)
+                },
             )
         };
         let frame = target.exchange_cycles(4)
@@ -152,21 +184,49 @@ impl Stages {
             + plan.relay_cycles(self.relay_fan_in)
             + candidates(cost::COPY, cost::EXTEND)
             + candidates(cost::MERGE, cost::SELECT)
-            + self.sort.iter().map(|stage| stage.cycles(plan)).sum::<u64>()
-            + plan.step_cycles(8 * width + plan.slot_bytes(), 1, shared(width, cost::ADVANCE + 10));
+            + self
+                .sort
+                .iter()
+                .map(|stage| stage.cycles(plan))
+                .sum::<u64>()
+            + plan.step_cycles(
+                8 * width + plan.slot_bytes(),
+                1,
+                shared(width, cost::ADVANCE + 10),
+            );
 
         let paths = plan.params.top_paths;
-        let holder =
-            plan.frames_per_holder * (plan.bytes_per_frame() + 4 * paths) + plan.slot_bytes() + 8 * width;
+        let holder = plan.frames_per_holder * (plan.bytes_per_frame() + 4 * paths)
+            + plan.slot_bytes()
+            + 8 * width;
         let relay = self.relay_fan_in.min(plan.holders_per_entry()) * plan.slot_bytes();
-        let group = self.sort.iter().map(|stage| 12 * stage.group_len).max().unwrap_or(0);
+        let group = self
+            .sort
+            .iter()
+            .map(|stage| 12 * stage.group_len)
+            .max()
+            .unwrap_or(0);
         let beams = width * (size_of::<Beam>() + size_of::<Spelling>());
         let output = 8 * plan.shape.frames * paths.div_ceil(plan.tiles_per_entry);
-        let candidates = 24 * self.candidates().div_ceil(self.tiles().min(plan.tiles_per_entry));
-        let home = beams + candidates + output + relay.max(group).max(8 * UpdateBeams::workspace_len(width));
+        let candidates = 24
+            * self
+                .candidates()
+                .div_ceil(self.tiles().min(plan.tiles_per_entry));
+        let home = beams
+            + candidates
+            + output
+            + relay.max(group).max(8 * UpdateBeams::workspace_len(width));
         let apart = self.tiles() + plan.holders_per_entry() <= plan.tiles_per_entry;
-        let bytes = if apart { home.max(holder + relay) } else { home + holder } as u64 + 4 * VERTEX_BYTES;
-        Estimate { cycles: frames.saturating_mul(frame), bytes: plan.entries_per_tile() * bytes }
+        let bytes = if apart {
+            home.max(holder + relay)
+        } else {
+            home + holder
+        } as u64
+            + 4 * VERTEX_BYTES;
+        Estimate {
+            cycles: frames.saturating_mul(frame),
+            bytes: plan.entries_per_tile() * bytes,
+        }
     }
 }
 
@@ -179,9 +239,17 @@ fn sort_stages(
     let (mut stages, mut run_len) = (Vec::new(), 1);
     loop {
         let runs = len.div_ceil(run_len);
-        let group_len = runs_per_group(stages.len(), runs).max(2).saturating_mul(run_len).min(len);
+        let group_len = runs_per_group(stages.len(), runs)
+            .max(2)
+            .saturating_mul(run_len)
+            .min(len);
         let tiles = plan.tiles_per_entry / len.div_ceil(group_len);
-        let ranks_per_tile = per_tile(&plan.target, tiles, group_len, cost::rank(group_len, run_len));
+        let ranks_per_tile = per_tile(
+            &plan.target,
+            tiles,
+            group_len,
+            cost::rank(group_len, run_len),
+        );
         let stage = SortStage {
             len,
             run_len,
@@ -201,8 +269,10 @@ impl SortStage {
     /// Each group, on the tile that reduces it.
     pub(in crate::ctc) fn groups(&self) -> impl Iterator<Item = Part> {
         let spacing = self.group_len.div_ceil(self.ranks_per_tile);
-        parts(0..self.len, self.group_len, 0)
-            .map(move |group| Part { position: group.position * spacing, ..group })
+        parts(0..self.len, self.group_len, 0).map(move |group| Part {
+            position: group.position * spacing,
+            ..group
+        })
     }
 
     pub(in crate::ctc) fn rank_parts(&self, group: &Part) -> impl Iterator<Item = Part> + use<> {
@@ -212,7 +282,10 @@ impl SortStage {
     /// Where a group's best go among the stage's.
     pub(in crate::ctc) fn best_of(&self, group: &Part) -> Part {
         let start = group.items.start / self.group_len * self.keep;
-        Part { items: start..start + self.keep.min(group.items.len()), position: group.position }
+        Part {
+            items: start..start + self.keep.min(group.items.len()),
+            position: group.position,
+        }
     }
 
     pub(in crate::ctc) fn kept(&self) -> usize {
@@ -225,7 +298,10 @@ impl SortStage {
 
     fn cycles(&self, plan: &Plan) -> u64 {
         let waves = |vertices: usize| vertices.div_ceil(plan.tiles_per_entry);
-        let (rank_waves, reduce_waves) = (waves(self.tiles()), waves(self.len.div_ceil(self.group_len)));
+        let (rank_waves, reduce_waves) = (
+            waves(self.tiles()),
+            waves(self.len.div_ceil(self.group_len)),
+        );
         let rank = cost::shared(
             &plan.target,
             self.ranks_per_tile.min(self.group_len),
@@ -241,7 +317,11 @@ impl fmt::Display for Stages {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "relay: one slot in {}", self.relay_fan_in)?;
         writeln!(f, "copies: {}, {} a tile", self.width, self.copies_per_tile)?;
-        write!(f, "extensions: {}, {} a tile", self.extensions, self.extensions_per_tile)?;
+        write!(
+            f,
+            "extensions: {}, {} a tile",
+            self.extensions, self.extensions_per_tile
+        )?;
         self.sort.iter().try_for_each(|SortStage { len, keep, group_len, ranks_per_tile, .. }| {
             write!(f, "\nsort: {len} in groups of {group_len} to {keep}, {ranks_per_tile} ranks a tile")
         })

@@ -25,15 +25,23 @@ impl Search<'_> {
         frame: &Frame,
     ) -> Result<Candidates> {
         let (plan, stages) = (self.plan, self.stages);
-        let all = spread(graph, "candidates", plan, stages.copy_parts().chain(stages.extension_parts()), 1)?;
+        let all = spread(
+            graph,
+            "candidates",
+            plan,
+            stages.copy_parts().chain(stages.extension_parts()),
+            1,
+        )?;
         let all_copies = spread(graph, "copies", plan, stages.copy_parts(), words::<Paths>())?;
         let (generate, merge) = (graph.compute_set("generate"), graph.compute_set("merge"));
         for entry in 0..plan.shape.batch {
             let (beams, shortlist) = (self.beams.index(entry)?, frame.shortlist.index(entry)?);
             for part in stages.copy_parts() {
                 let tile = plan.tile(entry, part.position);
-                let (copies, last_log_probs) =
-                    (share(&all_copies, entry, &part)?, share(&frame.last_log_probs, entry, &part)?);
+                let (copies, last_log_probs) = (
+                    share(&all_copies, entry, &part)?,
+                    share(&frame.last_log_probs, entry, &part)?,
+                );
                 let vertex = GenerateCopies {
                     beams: share(&self.beams, entry, &part)?,
                     blank: frame.blank.index(entry)?,
@@ -41,12 +49,21 @@ impl Search<'_> {
                     copies: copies.clone(),
                 };
                 graph.add_vertex(generate, tile, vertex)?;
-                let (beams, candidates, first) =
-                    (beams.clone(), share(&all, entry, &part)?, part.items.start as u32);
+                let (beams, candidates, first) = (
+                    beams.clone(),
+                    share(&all, entry, &part)?,
+                    part.items.start as u32,
+                );
                 graph.add_vertex(
                     merge,
                     tile,
-                    MergeCandidates { beams, last_log_probs, copies, candidates, first },
+                    MergeCandidates {
+                        beams,
+                        last_log_probs,
+                        copies,
+                        candidates,
+                        first,
+                    },
                 )?;
             }
             for part in stages.extension_parts() {
@@ -67,8 +84,13 @@ impl Search<'_> {
             }
         }
         // Two steps fill it between them.
-        body.add(Program::write_undef(&all)).add(generate).add(merge);
-        Ok(Candidates { all, copies: all_copies })
+        body.add(Program::write_undef(&all))
+            .add(generate)
+            .add(merge);
+        Ok(Candidates {
+            all,
+            copies: all_copies,
+        })
     }
 
     /// Returns each entry's best `beam_width` in order, on its home tile.
@@ -81,7 +103,9 @@ impl Search<'_> {
         self.stages
             .sort
             .iter()
-            .try_fold(candidates, |candidates, stage| self.sort_stage(graph, body, &candidates, stage))
+            .try_fold(candidates, |candidates, stage| {
+                self.sort_stage(graph, body, &candidates, stage)
+            })
     }
 
     fn sort_stage(
@@ -92,9 +116,20 @@ impl Search<'_> {
         stage: &SortStage,
     ) -> Result<Tensor<i64>> {
         let plan = self.plan;
-        let ranks =
-            spread(graph, "ranks", plan, stage.groups().flat_map(|group| stage.rank_parts(&group)), 1)?;
-        let best = spread(graph, "best", plan, stage.groups().map(|group| stage.best_of(&group)), 1)?;
+        let ranks = spread(
+            graph,
+            "ranks",
+            plan,
+            stage.groups().flat_map(|group| stage.rank_parts(&group)),
+            1,
+        )?;
+        let best = spread(
+            graph,
+            "best",
+            plan,
+            stage.groups().map(|group| stage.best_of(&group)),
+            1,
+        )?;
         let (rank, reduce) = (graph.compute_set("rank"), graph.compute_set("reduce"));
         for entry in 0..plan.shape.batch {
             for whole in stage.groups() {
@@ -109,8 +144,10 @@ impl Search<'_> {
                     };
                     graph.add_vertex(rank, plan.tile(entry, part.position), vertex)?;
                 }
-                let (ranks, best) =
-                    (share(&ranks, entry, &whole)?, share(&best, entry, &stage.best_of(&whole))?);
+                let (ranks, best) = (
+                    share(&ranks, entry, &whole)?,
+                    share(&best, entry, &stage.best_of(&whole))?,
+                );
                 graph.add_vertex(
                     reduce,
                     plan.tile(entry, whole.position),

@@ -21,25 +21,56 @@ pub(super) struct Frame {
 
 impl Search<'_> {
     /// Slots keep their contents while idle, so `start` clears them before the loop.
-    pub(super) fn feed(&self, graph: &mut Graph, start: &mut Sequence, body: &mut Sequence) -> Result<Frame> {
+    pub(super) fn feed(
+        &self,
+        graph: &mut Graph,
+        start: &mut Sequence,
+        body: &mut Sequence,
+    ) -> Result<Frame> {
         let (plan, format) = (self.plan, self.plan.format());
         let slot_words = format.slot_last_log_probs().end;
         let mut slots = with_holders(graph, "slots", plan, 1, slot_words)?;
-        let (lasts, fetch) = (beam_field(&self.beams, offset_of!(Beam, last))?, graph.compute_set("fetch"));
-        for Holder { entry, index, frames: held, tile } in plan.holders() {
-            let Span { frames, prepared, length } = self.frames.span(entry, held.clone())?;
-            let (time, lasts, slot) =
-                (self.time.clone(), lasts.index(entry)?, slots.index(entry)?.index(index)?);
+        let (lasts, fetch) = (
+            beam_field(&self.beams, offset_of!(Beam, last))?,
+            graph.compute_set("fetch"),
+        );
+        for Holder {
+            entry,
+            index,
+            frames: held,
+            tile,
+        } in plan.holders()
+        {
+            let Span {
+                frames,
+                prepared,
+                length,
+            } = self.frames.span(entry, held.clone())?;
+            let (time, lasts, slot) = (
+                self.time.clone(),
+                lasts.index(entry)?,
+                slots.index(entry)?.index(index)?,
+            );
             let first = held.start as u32;
             graph.add_vertex(
                 fetch,
                 tile,
-                FetchFrame { frames, prepared, length, time, lasts, slot, format, first },
+                FetchFrame {
+                    frames,
+                    prepared,
+                    length,
+                    time,
+                    lasts,
+                    slot,
+                    format,
+                    first,
+                },
             )?;
         }
         body.add(fetch);
 
-        let (mut all_slots, mut spacing, fan_in) = (vec![slots.flatten()], 1, self.stages.relay_fan_in);
+        let (mut all_slots, mut spacing, fan_in) =
+            (vec![slots.flatten()], 1, self.stages.relay_fan_in);
         while let count @ 2.. = slots.shape()[1] {
             let (relayed, relay) = (
                 with_holders(graph, "slots", plan, spacing * fan_in, slot_words)?,
@@ -48,7 +79,9 @@ impl Search<'_> {
             for entry in 0..plan.shape.batch {
                 for (index, first) in (0..count).step_by(fan_in).enumerate() {
                     let vertex = RelayFrame {
-                        slots: slots.index(entry)?.slice(first..count.min(first + fan_in))?,
+                        slots: slots
+                            .index(entry)?
+                            .slice(first..count.min(first + fan_in))?,
                         time: self.time.clone(),
                         slot: relayed.index(entry)?.index(index)?,
                         first: (first * spacing * plan.frames_per_holder) as u32,
@@ -71,7 +104,9 @@ impl Search<'_> {
         Ok(Frame {
             blank: slot.index_axis(1, 0)?.reinterpret()?,
             shortlist: slot.slice_axis(1, format.slot_shortlist())?,
-            last_log_probs: slot.slice_axis(1, format.slot_last_log_probs())?.reinterpret()?,
+            last_log_probs: slot
+                .slice_axis(1, format.slot_last_log_probs())?
+                .reinterpret()?,
         })
     }
 }

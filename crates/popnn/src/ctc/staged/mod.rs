@@ -41,12 +41,21 @@ pub(super) fn search(
     stages: &Stages,
 ) -> Result<Decoded> {
     let width = plan.params.beam_width;
-    let home = [Part { items: 0..width, position: 0 }];
+    let home = [Part {
+        items: 0..width,
+        position: 0,
+    }];
     let beams = spread(graph, "beams", plan, home.clone(), words::<Beam>())?;
     let spellings = spread::<u64>(graph, "spellings", plan, home, words::<Spelling>() / 2)?;
     start_beams(graph, prog, &beams)?;
     popops::zero(graph, prog, &spellings)?;
-    let search = Search { plan, stages, frames, time: graph.variable_on("time", [], 0)?, beams };
+    let search = Search {
+        plan,
+        stages,
+        frames,
+        time: graph.variable_on("time", [], 0)?,
+        beams,
+    };
     let history = History::new(graph, prog, plan)?;
 
     let mut body = Sequence::new();
@@ -70,11 +79,21 @@ pub(super) fn search(
         history.record(graph, step, &search, &winners)?;
         body.add(step);
     }
-    let longest = popops::reduce(graph, prog, &frames.lengths, &ReduceParams::all(ReduceOp::Max))?;
+    let longest = popops::reduce(
+        graph,
+        prog,
+        &frames.lengths,
+        &ReduceParams::all(ReduceOp::Max),
+    )?;
     popops::counted_for_loop(
         graph,
         prog,
-        Count { counter: &search.time, first: 0, limit: &longest, step: 1 },
+        Count {
+            counter: &search.time,
+            first: 0,
+            limit: &longest,
+            step: 1,
+        },
         body,
     )?;
     history.decode(graph, prog, &search)
@@ -105,11 +124,20 @@ fn spread<T: Element>(
     words: usize,
 ) -> Result<Tensor<T>> {
     let parts: Vec<Part> = parts.into_iter().collect();
-    let variable =
-        graph.variable(name, [plan.shape.batch, parts.last().map_or(0, |last| last.items.end), words])?;
+    let variable = graph.variable(
+        name,
+        [
+            plan.shape.batch,
+            parts.last().map_or(0, |last| last.items.end),
+            words,
+        ],
+    )?;
     for entry in 0..plan.shape.batch {
         for part in &parts {
-            graph.map_to_tile(&share(&variable, entry, part)?, plan.tile(entry, part.position))?;
+            graph.map_to_tile(
+                &share(&variable, entry, part)?,
+                plan.tile(entry, part.position),
+            )?;
         }
     }
     Ok(variable)
@@ -128,6 +156,9 @@ fn with_holders(
     words: usize,
 ) -> Result<Tensor<u32>> {
     let count = plan.holders_per_entry().div_ceil(spacing);
-    let parts = (0..count).map(|i| Part { items: i..i + 1, position: plan.holder_position(i * spacing) });
+    let parts = (0..count).map(|i| Part {
+        items: i..i + 1,
+        position: plan.holder_position(i * spacing),
+    });
     spread(graph, name, plan, parts, words)
 }

@@ -55,15 +55,26 @@ pub(super) struct SyntaxError {
 type Outcome<T = Parsed> = Result<T, SyntaxError>;
 
 pub(super) fn parse(text: &str) -> Outcome {
-    let mut reader = Reader { text, rest: text, depth: 0, nodes: 0 };
+    let mut reader = Reader {
+        text,
+        rest: text,
+        depth: 0,
+        nodes: 0,
+    };
     let parsed = reader.infix()?;
-    if reader.rest.trim_ascii().is_empty() { Ok(parsed) } else { Err(reader.expected("an operator")) }
+    if reader.rest.trim_ascii().is_empty() {
+        Ok(parsed)
+    } else {
+        Err(reader.expected("an operator"))
+    }
 }
 
 /// The name of every function.
 fn function_names() -> impl Iterator<Item = &'static str> {
     let unary = UnaryOp::ALL.iter().map(|op| op.name());
-    unary.chain(BinaryOp::ALL.iter().map(|op| op.name())).chain(["where", "select", "clamp", "cast"])
+    unary
+        .chain(BinaryOp::ALL.iter().map(|op| op.name()))
+        .chain(["where", "select", "clamp", "cast"])
 }
 
 fn word<'a>(input: &mut &'a str) -> winnow::Result<&'a str, EmptyError> {
@@ -71,7 +82,10 @@ fn word<'a>(input: &mut &'a str) -> winnow::Result<&'a str, EmptyError> {
 }
 
 fn number(input: &mut &str) -> winnow::Result<Literal, EmptyError> {
-    let mantissa = alt(((digit1, opt(('.', opt(digit1)))).void(), ('.', digit1).void()));
+    let mantissa = alt((
+        (digit1, opt(('.', opt(digit1)))).void(),
+        ('.', digit1).void(),
+    ));
     let exponent = (one_of(['e', 'E']), opt(one_of(['+', '-'])), digit1);
     let literal = |text: &str| match text.parse() {
         // An integer has no negative zero to hand on to a float.
@@ -79,12 +93,20 @@ fn number(input: &mut &str) -> winnow::Result<Literal, EmptyError> {
         Ok(whole) => Some(Literal::Int(whole)),
         Err(_) => text.parse().ok().map(Literal::Float),
     };
-    (opt('-'), mantissa, opt(exponent)).take().verify_map(literal).parse_next(input)
+    (opt('-'), mantissa, opt(exponent))
+        .take()
+        .verify_map(literal)
+        .parse_next(input)
 }
 
 fn infix_operator(input: &mut &str) -> winnow::Result<(u8, BinaryOp), EmptyError> {
-    let (symbol, power, op) = INFIX.into_iter().find(|row| input.starts_with(row.0)).ok_or(EmptyError)?;
-    winnow::token::literal(symbol).value((power, op)).parse_next(input)
+    let (symbol, power, op) = INFIX
+        .into_iter()
+        .find(|row| input.starts_with(row.0))
+        .ok_or(EmptyError)?;
+    winnow::token::literal(symbol)
+        .value((power, op))
+        .parse_next(input)
 }
 
 struct Reader<'a> {
@@ -100,8 +122,13 @@ impl<'a> Reader<'a> {
     }
 
     /// Skips spaces, then takes one token if `parser` knows it.
-    fn token<T>(&mut self, parser: impl Parser<&'a str, T, EmptyError>) -> Option<(T, Range<usize>)> {
-        let (rest, (token, taken)) = preceded(multispace0, parser.with_taken()).parse_peek(self.rest).ok()?;
+    fn token<T>(
+        &mut self,
+        parser: impl Parser<&'a str, T, EmptyError>,
+    ) -> Option<(T, Range<usize>)> {
+        let (rest, (token, taken)) = preceded(multispace0, parser.with_taken())
+            .parse_peek(self.rest)
+            .ok()?;
         self.rest = rest;
         Some((token, self.offset() - taken.len()..self.offset()))
     }
@@ -113,11 +140,16 @@ impl<'a> Reader<'a> {
             Some(c) => (format!("`{}`", c.escape_debug()), c.len_utf8()),
             None => ("the end".to_owned(), 0),
         };
-        SyntaxError { message: format!("expected {what}, found {found}"), span: start..start + width }
+        SyntaxError {
+            message: format!("expected {what}, found {found}"),
+            span: start..start + width,
+        }
     }
 
     fn require(&mut self, symbol: char) -> Outcome<()> {
-        self.token(symbol).map(drop).ok_or_else(|| self.expected(&format!("`{symbol}`")))
+        self.token(symbol)
+            .map(drop)
+            .ok_or_else(|| self.expected(&format!("`{symbol}`")))
     }
 
     /// Adds the node written at `span` over its operands.
@@ -129,7 +161,10 @@ impl<'a> Reader<'a> {
     ) -> Outcome {
         self.nodes += 1;
         if self.nodes > MAX_NODES {
-            return Err(SyntaxError { message: Problem::TooLong.to_string(), span });
+            return Err(SyntaxError {
+                message: Problem::TooLong.to_string(),
+                span,
+            });
         }
         let mut spans = Vec::new();
         let expr = build(operands.map(|operand| {
@@ -155,7 +190,9 @@ impl<'a> Reader<'a> {
             while let Some((left, (earlier, op), span)) =
                 waiting.pop_if(|(_, (earlier, _), _)| *earlier >= power)
             {
-                if let Some((_, span)) = next.clone().filter(|_| [earlier, power] == [COMPARISON; 2]) {
+                if let Some((_, span)) =
+                    next.clone().filter(|_| [earlier, power] == [COMPARISON; 2])
+                {
                     return Err(SyntaxError {
                         message: "comparisons do not chain; join them with `&&`".into(),
                         span,
@@ -163,16 +200,22 @@ impl<'a> Reader<'a> {
                 }
                 right = self.node(span, [left, right], |[a, b]| Expr::binary(op, a, b))?;
             }
-            let Some((operator, span)) = next else { return Ok(right) };
+            let Some((operator, span)) = next else {
+                return Ok(right);
+            };
             waiting.push((right, operator, span));
         }
     }
 
     fn nested(&mut self, span: &Range<usize>, inner: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         if self.depth == MAX_DEPTH {
-            let message =
-                format!("the expression is nested too deeply: the limit on its depth is {MAX_DEPTH}");
-            return Err(SyntaxError { message, span: span.clone() });
+            let message = format!(
+                "the expression is nested too deeply: the limit on its depth is {MAX_DEPTH}"
+            );
+            return Err(SyntaxError {
+                message,
+                span: span.clone(),
+            });
         }
         self.depth += 1;
         let parsed = inner(self);
@@ -231,7 +274,9 @@ impl<'a> Reader<'a> {
             "where" | "select" => {
                 let mut operands = self.arguments(name, &span)?;
                 operands.rotate_left(usize::from(name == "where"));
-                self.node(span, operands, |[a, b, condition]| expr::select(a, b, condition))
+                self.node(span, operands, |[a, b, condition]| {
+                    expr::select(a, b, condition)
+                })
             }
             "clamp" => {
                 let operands = self.arguments(name, &span)?;
@@ -247,13 +292,20 @@ impl<'a> Reader<'a> {
             _ => {
                 let mut names: Vec<_> = function_names().collect();
                 names.sort_unstable();
-                let message = format!("unknown function `{name}`; the functions are {}", names.join(", "));
+                let message = format!(
+                    "unknown function `{name}`; the functions are {}",
+                    names.join(", ")
+                );
                 Err(SyntaxError { message, span })
             }
         }
     }
 
-    fn arguments<const N: usize>(&mut self, name: &str, span: &Range<usize>) -> Outcome<[Parsed; N]> {
+    fn arguments<const N: usize>(
+        &mut self,
+        name: &str,
+        span: &Range<usize>,
+    ) -> Outcome<[Parsed; N]> {
         let mut arguments = vec![self.infix()?];
         while self.token(',').is_some() {
             arguments.push(self.infix()?);
@@ -273,7 +325,10 @@ impl<'a> Reader<'a> {
         let named = |name: &str| DType::ALL.into_iter().find(|dtype| dtype.name() == name);
         match self.token(word.verify_map(named)) {
             Some((dtype, _)) => Ok(dtype),
-            None => Err(self.expected(&format!("a type ({})", DType::ALL.map(DType::name).join(", ")))),
+            None => Err(self.expected(&format!(
+                "a type ({})",
+                DType::ALL.map(DType::name).join(", ")
+            ))),
         }
     }
 }

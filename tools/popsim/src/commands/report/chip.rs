@@ -39,7 +39,9 @@ impl<'a> Chip<'a> {
             ("Sent", "bytes", &tiles.sent_bytes),
             ("Received", "bytes", &tiles.received_bytes),
         ];
-        let totals = totals.into_iter().take(if profile.has_run() { usize::MAX } else { 1 });
+        let totals = totals
+            .into_iter()
+            .take(if profile.has_run() { usize::MAX } else { 1 });
         let totals = totals.map(|(name, unit, values)| Layer {
             name: name.into(),
             unit,
@@ -47,11 +49,19 @@ impl<'a> Chip<'a> {
             values: values.clone(),
         });
         let mut figures = 0;
-        let tensors = variables.iter().take(VARIABLES_SHOWN).map(tensor_layer).take_while(|layer| {
-            figures += layer.values.len();
-            figures <= MAX_TENSOR_FIGURES
-        });
-        Self { profile, totals: totals.collect(), tensors: tensors.collect() }
+        let tensors = variables
+            .iter()
+            .take(VARIABLES_SHOWN)
+            .map(tensor_layer)
+            .take_while(|layer| {
+                figures += layer.values.len();
+                figures <= MAX_TENSOR_FIGURES
+            });
+        Self {
+            profile,
+            totals: totals.collect(),
+            tensors: tensors.collect(),
+        }
     }
 
     /// How many of the variables, from the first, can colour the grid.
@@ -60,7 +70,11 @@ impl<'a> Chip<'a> {
     }
 
     pub(super) fn section(&self) -> Markup {
-        let Self { profile, totals, tensors } = self;
+        let Self {
+            profile,
+            totals,
+            tensors,
+        } = self;
         let figures = json!({
             "target": profile.target,
             "fullestTile": profile.memory.fullest_tile,
@@ -107,7 +121,12 @@ fn tensor_layer(placed: &Placed) -> Layer {
         values.resize(tile - first, 0);
         values.push(bytes);
     }
-    Layer { name: Name(&placed.group.name).to_string(), unit: "bytes", first, values }
+    Layer {
+        name: Name(&placed.group.name).to_string(),
+        unit: "bytes",
+        first,
+        values,
+    }
 }
 
 pub(super) fn traffic_section(profile: &Profile) -> Markup {

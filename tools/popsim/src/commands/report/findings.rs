@@ -34,7 +34,12 @@ pub(super) fn section(profile: &Profile, variables: &[Placed], peak: &[(&str, u6
 
 fn overflow(profile: &Profile) -> Markup {
     let (memory, available) = (&profile.memory, profile.target.bytes_per_tile);
-    let over = profile.tiles.memory_bytes.iter().filter(|&&bytes| bytes > available).count();
+    let over = profile
+        .tiles
+        .memory_bytes
+        .iter()
+        .filter(|&&bytes| bytes > available)
+        .count();
     let spread = memory.total_bytes / profile.target.num_tiles() as u64;
     html! {
         strong { "The graph does not fit." }
@@ -52,9 +57,12 @@ fn overflow(profile: &Profile) -> Markup {
 
 fn memory_peak(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)]) -> Markup {
     let (memory, all) = (&profile.memory, Count(profile.target.num_tiles() as u64));
-    let largest = peak
-        .iter()
-        .find_map(|&(name, bytes)| Some((variables.iter().find(|placed| placed.group.name == name)?, bytes)));
+    let largest = peak.iter().find_map(|&(name, bytes)| {
+        Some((
+            variables.iter().find(|placed| placed.group.name == name)?,
+            bytes,
+        ))
+    });
     let tiles = Balance::of(profile.tiles.memory_bytes.iter().copied().enumerate());
     html! {
         "Memory peaks on tile " (memory.fullest_tile) " at " (code(profile.peak_step_name()))
@@ -69,12 +77,22 @@ fn memory_peak(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)]) ->
 }
 
 fn largest_phase(profile: &Profile) -> Option<Markup> {
-    let parts = profile.cycles.parts().into_iter().filter(|&(_, cycles)| cycles > 0);
+    let parts = profile
+        .cycles
+        .parts()
+        .into_iter()
+        .filter(|&(_, cycles)| cycles > 0);
     let (phase, cycles) = parts.max_by_key(|&(_, cycles)| cycles)?;
     let (subject, advice) = match phase {
         "sync" => ("Barriers take", " Fewer, larger steps would cut that."),
-        "exchange" => ("Exchange takes", " Mapping data where it is used would cut that."),
-        "host" => ("Transfers to and from the host take", " Keeping data on the chip would cut that."),
+        "exchange" => (
+            "Exchange takes",
+            " Mapping data where it is used would cut that.",
+        ),
+        "host" => (
+            "Transfers to and from the host take",
+            " Keeping data on the chip would cut that.",
+        ),
         _ => ("Compute takes", ""),
     };
     Some(
@@ -84,7 +102,11 @@ fn largest_phase(profile: &Profile) -> Option<Markup> {
 
 fn steps_on_chip(profile: &Profile) -> impl Iterator<Item = &Step> {
     let on_chip = |step: &&Step| matches!(step.kind, StepKind::Compute | StepKind::Copy);
-    profile.steps.iter().filter(on_chip).filter(|step| step.slowest_tile_cycles > 0)
+    profile
+        .steps
+        .iter()
+        .filter(on_chip)
+        .filter(|step| step.slowest_tile_cycles > 0)
 }
 
 fn costliest_step(profile: &Profile) -> Option<Markup> {
@@ -98,7 +120,10 @@ fn costliest_step(profile: &Profile) -> Option<Markup> {
 }
 
 fn longest_wait(profile: &Profile) -> Option<Markup> {
-    let wait = |step: &Step| step.slowest_tile_cycles.saturating_sub(step.mean_tile_cycles);
+    let wait = |step: &Step| {
+        step.slowest_tile_cycles
+            .saturating_sub(step.mean_tile_cycles)
+    };
     let step = steps_on_chip(profile).max_by_key(|step| wait(step))?;
     (wait(step) > profile.cycles.total / NEGLIGIBLE).then(|| {
         html! {
@@ -111,7 +136,8 @@ fn longest_wait(profile: &Profile) -> Option<Markup> {
 
 fn busiest_sender(profile: &Profile) -> Option<Markup> {
     let sent = Balance::of(profile.tiles.sent_bytes.iter().copied().enumerate());
-    let times_mean = sent.max_tile_bytes as f64 * profile.tiles_used as f64 / sent.bytes.max(1) as f64;
+    let times_mean =
+        sent.max_tile_bytes as f64 * profile.tiles_used as f64 / sent.bytes.max(1) as f64;
     let matters = profile.cycles.exchange > profile.cycles.total / NEGLIGIBLE;
     (matters && times_mean >= STANDS_OUT).then(|| {
         html! {
@@ -124,7 +150,12 @@ fn busiest_sender(profile: &Profile) -> Option<Markup> {
 fn idle_tiles(profile: &Profile) -> Option<Markup> {
     let (all, computing) = (
         profile.target.num_tiles(),
-        profile.tiles.compute_cycles.iter().filter(|&&cycles| cycles > 0).count(),
+        profile
+            .tiles
+            .compute_cycles
+            .iter()
+            .filter(|&&cycles| cycles > 0)
+            .count(),
     );
     (profile.has_run() && computing <= all / 2).then(|| {
         html! {

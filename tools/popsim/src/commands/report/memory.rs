@@ -45,8 +45,17 @@ fn chart(profile: &Profile) -> Markup {
     let (top, available) = (profile.memory.max_tile_bytes, profile.target.bytes_per_tile);
     let steps: Vec<_> = profile.steps.iter().enumerate().collect();
     let columns = steps.chunks(steps.len().div_ceil(MAX_COLUMNS).max(1));
-    let columns = columns.filter_map(|steps| steps.iter().rev().max_by_key(|(_, step)| step.max_tile_bytes));
-    let lines = if profile.fits() { [top / 2, top] } else { [available, top] };
+    let columns = columns.filter_map(|steps| {
+        steps
+            .iter()
+            .rev()
+            .max_by_key(|(_, step)| step.max_tile_bytes)
+    });
+    let lines = if profile.fits() {
+        [top / 2, top]
+    } else {
+        [available, top]
+    };
     html! {
         .columns {
             @for bytes in lines {

@@ -19,7 +19,8 @@ use poplar_sim::profile::{Balance, Cycles, VariableGroup};
 
 use crate::{files, profiles};
 
-const NO_NETWORK: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const NO_NETWORK: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
 /// Writes one self-contained page of pictures: the chip, memory, the timeline, traffic and costs
 #[derive(clap::Args)]
@@ -35,7 +36,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let profile = profiles::load_for(&args.profile, &args.output)?;
-    let title = args.profile.file_stem().unwrap_or_default().to_string_lossy();
+    let title = args
+        .profile
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy();
     let page = page(&profile, &title).into_string();
     files::write(&args.output, |out| out.write_all(page.as_bytes()))
 }
@@ -48,10 +53,17 @@ struct Placed<'a> {
 
 fn page(profile: &Profile, title: &str) -> Markup {
     let groups = profile.variable_groups().into_iter();
-    let mut variables: Vec<_> =
-        groups.map(|group| Placed { balance: Balance::of(group.bytes_by_tile()), group }).collect();
+    let mut variables: Vec<_> = groups
+        .map(|group| Placed {
+            balance: Balance::of(group.bytes_by_tile()),
+            group,
+        })
+        .collect();
     variables.sort_by_key(|placed| std::cmp::Reverse(placed.balance.max_tile_bytes));
-    let (chip, peak) = (chip::Chip::new(profile, &variables), profile.peak_contents());
+    let (chip, peak) = (
+        chip::Chip::new(profile, &variables),
+        profile.peak_contents(),
+    );
     let target = &profile.target;
     html! {
         (DOCTYPE)
@@ -134,7 +146,10 @@ fn code(name: &str) -> Markup {
 
 /// A CSS length.
 fn percent(part: u64, whole: u64) -> String {
-    format!("{:.4}%", 100.0 * part.min(whole) as f64 / whole.max(1) as f64)
+    format!(
+        "{:.4}%",
+        100.0 * part.min(whole) as f64 / whole.max(1) as f64
+    )
 }
 
 fn bar(part: u64, whole: u64) -> Markup {
@@ -155,7 +170,8 @@ fn phases(cycles: Cycles, whole: u64) -> Markup {
 
 fn describe_cycles(cycles: Cycles) -> String {
     let parts = cycles.parts().into_iter().filter(|&(_, part)| part > 0);
-    let parts: Vec<_> =
-        parts.map(|(phase, part)| format!("{phase} {}", Percent(part, cycles.total))).collect();
+    let parts: Vec<_> = parts
+        .map(|(phase, part)| format!("{phase} {}", Percent(part, cycles.total)))
+        .collect();
     format!("{} cycles\n{}", Count(cycles.total), parts.join(", "))
 }

@@ -17,11 +17,20 @@ const PATTERNS_SHOWN: usize = 3;
 
 pub(super) fn costs(profile: &Profile) -> Markup {
     let mut operations = BTreeMap::<_, Vec<_>>::new();
-    for group in profile.step_groups().into_iter().filter(|group| group.cycles.total > 0) {
-        operations.entry(profiles::operation(group.steps[0])).or_default().push(group);
+    for group in profile
+        .step_groups()
+        .into_iter()
+        .filter(|group| group.cycles.total > 0)
+    {
+        operations
+            .entry(profiles::operation(group.steps[0]))
+            .or_default()
+            .push(group);
     }
-    let mut operations: Vec<_> =
-        operations.into_iter().map(|(name, groups)| (name, sum(&groups), groups)).collect();
+    let mut operations: Vec<_> = operations
+        .into_iter()
+        .map(|(name, groups)| (name, sum(&groups), groups))
+        .collect();
     operations.sort_by_key(|(_, cycles, _)| std::cmp::Reverse(cycles.total));
     let cost = |cycles: Cycles| {
         html! {
@@ -61,7 +70,12 @@ pub(super) fn costs(profile: &Profile) -> Markup {
 }
 
 fn step_cells(group: &StepGroup) -> Markup {
-    let tiles = group.steps.iter().map(|step| step.active_tiles).max().unwrap_or(0);
+    let tiles = group
+        .steps
+        .iter()
+        .map(|step| step.active_tiles)
+        .max()
+        .unwrap_or(0);
     html! {
         td.name { (code(&group.name)) @if group.kind != StepKind::Compute { " " span.note { (group.kind) } } }
         td.number { (Count(group.executions)) }
@@ -78,10 +92,18 @@ fn describe(group: &StepGroup) -> String {
     let what = match step.vertices {
         0 => step.kind.to_string(),
         vertices => {
-            format!("{} of {}", Counted(vertices, "vertex", "vertices"), Name(&step.codelets.join(", ")))
+            format!(
+                "{} of {}",
+                Counted(vertices, "vertex", "vertices"),
+                Name(&step.codelets.join(", "))
+            )
         }
     };
-    format!("{}\n{what}\n{} exchanged", Name(&group.name), Bytes(group.exchange_bytes))
+    format!(
+        "{}\n{what}\n{} exchanged",
+        Name(&group.name),
+        Bytes(group.exchange_bytes)
+    )
 }
 
 /// The first `colourable` variables have a button that colours the chip.
@@ -119,7 +141,10 @@ pub(super) fn variables(variables: &[Placed], colourable: usize) -> Markup {
 }
 
 fn variable_cells(Placed { group, balance }: &Placed) -> Markup {
-    let (entry, name) = (format!("{group:.PATTERNS_SHOWN$}"), Name(&group.name).to_string());
+    let (entry, name) = (
+        format!("{group:.PATTERNS_SHOWN$}"),
+        Name(&group.name).to_string(),
+    );
     html! {
         td.mapping { (code(&group.name)) (entry.strip_prefix(&name).unwrap_or(&entry)) }
         td.number { (Bytes(balance.bytes)) }

@@ -15,9 +15,15 @@ const RESOLUTION: u64 = 1000;
 const LOOP_LEVELS: usize = 3;
 
 pub(super) fn section(profile: &Profile) -> Markup {
-    let (timeline, total) = (Timeline::new(profile, |step| step.cycles.total), profile.cycles.total);
-    let shortest =
-        if profile.steps.len() as u64 > RESOLUTION { total.div_ceil(RESOLUTION).max(1) } else { 1 };
+    let (timeline, total) = (
+        Timeline::new(profile, |step| step.cycles.total),
+        profile.cycles.total,
+    );
+    let shortest = if profile.steps.len() as u64 > RESOLUTION {
+        total.div_ceil(RESOLUTION).max(1)
+    } else {
+        1
+    };
     let duration = |steps: &Range<usize>| {
         let span = timeline.span(steps);
         span.end - span.start
@@ -29,8 +35,12 @@ pub(super) fn section(profile: &Profile) -> Markup {
             percent(duration(steps), total)
         )
     };
-    let cycles =
-        |steps: &Range<usize>| profile.steps[steps.clone()].iter().map(|step| step.cycles).sum::<Cycles>();
+    let cycles = |steps: &Range<usize>| {
+        profile.steps[steps.clone()]
+            .iter()
+            .map(|step| step.cycles)
+            .sum::<Cycles>()
+    };
     let labelled = |steps: &Range<usize>, label: String| {
         html! {
             @if duration(steps) >= shortest {
@@ -40,9 +50,16 @@ pub(super) fn section(profile: &Profile) -> Markup {
             }
         }
     };
-    let operations = stretches(&profile.steps, |a, b| profiles::operation(a) == profiles::operation(b));
+    let operations = stretches(&profile.steps, |a, b| {
+        profiles::operation(a) == profiles::operation(b)
+    });
     let loops: Vec<_> = profiles::nested_loops(profile).collect();
-    let levels = loops.iter().map(|&(_, depth)| depth + 1).max().unwrap_or(0).min(LOOP_LEVELS);
+    let levels = loops
+        .iter()
+        .map(|&(_, depth)| depth + 1)
+        .max()
+        .unwrap_or(0)
+        .min(LOOP_LEVELS);
     html! {
         section #timeline {
             .heading {
@@ -93,9 +110,9 @@ fn stretches(
     steps: &[Step],
     together: impl FnMut(&Step, &Step) -> bool,
 ) -> impl Iterator<Item = Range<usize>> {
-    steps
-        .chunk_by(together)
-        .scan(0, |start, chunk| Some(std::mem::replace(start, *start + chunk.len())..*start))
+    steps.chunk_by(together).scan(0, |start, chunk| {
+        Some(std::mem::replace(start, *start + chunk.len())..*start)
+    })
 }
 
 /// Long steps alone, and short ones merged until they are long enough to see.
@@ -117,10 +134,19 @@ fn label(step: &Step) -> &str {
 
 fn describe(steps: &[Step], cycles: Cycles) -> String {
     let (first, cycles) = (Name(&steps[0].name), describe_cycles(cycles));
-    let [step] = steps else { return format!("{first} and {} more short steps\n{cycles}", steps.len() - 1) };
-    let mut text = format!("{first}\n{cycles}\n{} × {}", Count(step.executions), step.kind);
+    let [step] = steps else {
+        return format!("{first} and {} more short steps\n{cycles}", steps.len() - 1);
+    };
+    let mut text = format!(
+        "{first}\n{cycles}\n{} × {}",
+        Count(step.executions),
+        step.kind
+    );
     if step.slowest_tile_cycles > 0 {
-        let (slowest, mean) = (Count(step.slowest_tile_cycles), Count(step.mean_tile_cycles));
+        let (slowest, mean) = (
+            Count(step.slowest_tile_cycles),
+            Count(step.mean_tile_cycles),
+        );
         text += &format!(
             " on {}\nslowest: tile {}, {slowest} cycles; mean {mean}",
             Counted(step.active_tiles, "tile", "tiles"),
