@@ -32,6 +32,7 @@ impl Number {
             DType::U32 => Int(convert!(u32).into()),
             DType::I64 => Int(convert!(i64).into()),
             DType::U64 => Int(convert!(u64).into()),
+            other => unimplemented!("no kernel takes {other} yet"),
         }
     }
 

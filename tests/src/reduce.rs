@@ -88,8 +88,8 @@ macro_rules! floats {
     )+};
 }
 
-integers!(i32, u32, i64, u64);
-floats!(f16: f16::from_f32, f32: f32::from);
+integers!(i8, u8, i16, u16, i32, u32, i64, u64);
+floats!(f16: f16::from_f32, f32: f32::from, f64: f64::from);
 
 fn reduce_floats(op: ReduceOp, values: &[f64]) -> f64 {
     let values = values.iter().copied();

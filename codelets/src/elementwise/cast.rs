@@ -17,6 +17,7 @@ pub(super) fn cast(from: DType, to: DType, block: &mut Block<'_>) {
                 DType::U32 => block.unary(|$x: $T| $value as u32),
                 DType::I64 => block.unary(|$x: $T| $value as i64),
                 DType::U64 => block.unary(|$x: $T| $value as u64),
+                other => unimplemented!("no kernel takes {other} yet"),
             }
         };
     }
@@ -27,5 +28,6 @@ pub(super) fn cast(from: DType, to: DType, block: &mut Block<'_>) {
         DType::U32 => convert!(|x: u32| x),
         DType::I64 => convert!(|x: i64| x),
         DType::U64 => convert!(|x: u64| x),
+        other => unimplemented!("no kernel takes {other} yet"),
     }
 }

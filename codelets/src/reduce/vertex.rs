@@ -103,6 +103,7 @@ impl Codelet for Reduce {
             DType::I64 | DType::U64 => {
                 job.exact(op, |op| arithmetic::<S, u64>(simd, op), destination)
             }
+            other => unimplemented!("no kernel takes {other} yet"),
         }
     }
 

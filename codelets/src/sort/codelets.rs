@@ -20,6 +20,7 @@ macro_rules! for_key {
             DType::U32 => $function::<u32>($($argument),*),
             DType::I64 => $function::<i64>($($argument),*),
             DType::U64 => $function::<u64>($($argument),*),
+other => unimplemented!("no kernel takes {other} yet"),
         }
     };
 }

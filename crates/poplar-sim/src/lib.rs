@@ -65,7 +65,7 @@ pub use fearless_simd;
 pub use half::f16;
 
 pub use self::codelet::{Codelet, Fault};
-pub use self::dtype::{Bool, DType, Dyn, Element, Type};
+pub use self::dtype::{Bool, DType, Dyn, Element, Kind, Scalar, Type};
 pub use self::engine::{Engine, Io, Options, Progress};
 pub use self::error::{CompileError, Error, Result, RunError, VertexName};
 pub use self::float::{FloatBehaviour, HalfOverflow};

@@ -76,6 +76,7 @@ pub fn max_and_argmax(
             OPERATION,
             "it takes numbers, not bool; `cast` the input",
         )),
+        other => unimplemented!("no kernel takes {other} yet"),
     }?;
     Ok(MaxAndArgMax {
         values: values.reshape(&shape)?,

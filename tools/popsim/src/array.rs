@@ -101,6 +101,7 @@ impl Array {
             DType::U32 => Scalar::Integer(self.elements::<u32>()[position].into()),
             DType::I64 => Scalar::Integer(self.elements::<i64>()[position].into()),
             DType::U64 => Scalar::Integer(self.elements::<u64>()[position].into()),
+            other => unimplemented!("no kernel takes {other} yet"),
         }
     }
 

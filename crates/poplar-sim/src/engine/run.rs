@@ -265,12 +265,10 @@ impl<'a, 'io> Run<'a, 'io> {
         }
         let size = scalar.dtype.size();
         let bytes = &self.session.bytes(scalar.variable)[scalar.element * size..][..size];
-        Ok(match scalar.dtype {
-            DType::I32 => bytemuck::pod_read_unaligned::<i32>(bytes).into(),
-            DType::U32 => bytemuck::pod_read_unaligned::<u32>(bytes).into(),
-            DType::I64 => bytemuck::pod_read_unaligned::<i64>(bytes).into(),
-            DType::U64 => bytemuck::pod_read_unaligned::<u64>(bytes).into(),
-            DType::Bool | DType::F16 | DType::F32 => (bytes[0] != 0).into(),
+        Ok(match crate::Scalar::from_bytes(scalar.dtype, bytes) {
+            crate::Scalar::Bool(value) => value.into(),
+            crate::Scalar::Integer(value) => value,
+            crate::Scalar::Float(_) => unreachable!("the compiler refuses a float condition"),
         })
     }
 

@@ -96,6 +96,23 @@ impl Target {
         (self.vector_bytes / dtype.size()).max(1)
     }
 
+    /// How many times dearer arithmetic on a type is than on the 32-bit type of its kind, for want
+    /// of an instruction. It is 1 on `host`, which has them all.
+    ///
+    /// ```
+    /// use poplar_sim::{DType, Target};
+    ///
+    /// assert_eq!(Target::mk2().slowdown(DType::F16), 1);
+    /// assert_eq!(Target::mk2().slowdown(DType::F64), 40);
+    /// assert_eq!(Target::host().slowdown(DType::F64), 1);
+    /// ```
+    pub fn slowdown(&self, dtype: DType) -> u64 {
+        match self.kind {
+            TargetKind::Ipu => dtype.ipu_slowdown(),
+            TargetKind::Host => 1,
+        }
+    }
+
     /// The bytes of a tile that are left for variables, buffers and vertex state.
     pub fn usable_bytes_per_tile(&self) -> u64 {
         self.bytes_per_tile.saturating_sub(self.reserved_bytes())

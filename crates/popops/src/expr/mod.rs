@@ -53,7 +53,7 @@ impl Literal {
             (Self::Float(x), DType::F16) => Some(f16::from_f32(x as f32).to_bits().into()),
             (Self::Float(x), DType::F32) => Some((x as f32).to_bits().into()),
             (Self::Float(x), _) if x.fract() == 0.0 => Self::Int(x as i128).to_bits(dtype),
-            (Self::Float(_), _) => None,
+            _ => None,
         }
     }
 }

@@ -46,6 +46,7 @@ pub(crate) fn write(array: &Array, out: &mut dyn Write) -> io::Result<()> {
         DType::F16 | DType::F32 => 'f',
         DType::I32 | DType::I64 => 'i',
         DType::U32 | DType::U64 => 'u',
+        other => unimplemented!("no kernel takes {other} yet"),
     };
     let size = array.dtype().size();
     let endianness = if size == 1 {
