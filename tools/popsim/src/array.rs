@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use memmap2::MmapMut;
 use ndarray::{ArrayViewD, ShapeBuilder};
 use npyz::Order;
-use poplar_sim::{DType, Element, f16};
+use poplar_sim::{DType, Element, Scalar};
 
 /// Zeroed memory, aligned for any vector load.
 pub(crate) fn allocate(bytes: usize) -> Result<MmapMut> {
@@ -24,14 +24,6 @@ pub(crate) struct Array {
     shape: Vec<usize>,
     order: Order,
     memory: MmapMut,
-}
-
-/// One element, widened without loss.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Scalar {
-    Bool(bool),
-    Integer(i128),
-    Float(f32),
 }
 
 impl Array {
@@ -93,16 +85,7 @@ impl Array {
 
     /// The element at a position in memory order.
     pub(crate) fn scalar(&self, position: usize) -> Scalar {
-        match self.dtype {
-            DType::Bool => Scalar::Bool(self.memory[position] != 0),
-            DType::F16 => Scalar::Float(self.elements::<f16>()[position].to_f32()),
-            DType::F32 => Scalar::Float(self.elements()[position]),
-            DType::I32 => Scalar::Integer(self.elements::<i32>()[position].into()),
-            DType::U32 => Scalar::Integer(self.elements::<u32>()[position].into()),
-            DType::I64 => Scalar::Integer(self.elements::<i64>()[position].into()),
-            DType::U64 => Scalar::Integer(self.elements::<u64>()[position].into()),
-            other => unimplemented!("no kernel takes {other} yet"),
-        }
+        Scalar::from_bytes(self.dtype, &self.memory[position * self.dtype.size()..])
     }
 
     /// Converts integers of any type, such as `"lengths"`, to the type that an operation takes.

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use poplar_sim::Scalar;
 use popnn::nms::{self, BoxFormat, DataError, Inputs, NmsParams, Plan, Shape};
 
-use crate::array::{Array, Scalar};
+use crate::array::Array;
 use crate::npy;
 use crate::run::{Job, Outcome, PlanFlag, RunFlags};
 
@@ -188,7 +189,7 @@ pub(crate) fn write_detections(
         if let Scalar::Float(value) = array.scalar(at) {
             value
         } else {
-            f32::NAN
+            f64::NAN
         }
     };
     write_ends(out, lengths.len(), |out, entry| {

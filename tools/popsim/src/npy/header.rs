@@ -7,8 +7,8 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{Endianness, NpyHeader, Order, TypeChar, TypeStr};
-use poplar_sim::DType;
 use poplar_sim::limits::MAX_ELEMENTS;
+use poplar_sim::{DType, Kind};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit. It writes about 128 bytes.
@@ -17,7 +17,6 @@ const MAX_HEADER_BYTES: u32 = 10_000;
 const MAX_RANK: usize = 64;
 
 pub(super) struct Header {
-    pub kind: TypeChar,
     pub item_size: usize,
     pub foreign_byte_order: bool,
     /// The type that the elements will have on the device.
@@ -39,7 +38,6 @@ impl Header {
         };
         Ok(Self {
             dtype: device_type(&stored)?,
-            kind: stored.type_char(),
             item_size: stored.size_field() as usize,
             foreign_byte_order: ![Endianness::of_machine(), Endianness::Irrelevant]
                 .contains(&stored.endianness()),
@@ -144,14 +142,18 @@ fn checked_shape(text: &str) -> Result<Vec<usize>> {
 }
 
 fn device_type(stored: &TypeStr) -> Result<DType> {
+    let kind = match stored.type_char() {
+        TypeChar::Bool => Some(Kind::Bool),
+        TypeChar::Int => Some(Kind::Signed),
+        TypeChar::Uint => Some(Kind::Unsigned),
+        TypeChar::Float => Some(Kind::Float),
+        _ => None,
+    };
+    if let Some(dtype) = kind.and_then(|kind| DType::of(kind, stored.size_field() as usize)) {
+        return Ok(dtype);
+    }
+
     let (holds, remedy) = match (stored.type_char(), stored.size_field()) {
-        (TypeChar::Bool, 1) => return Ok(DType::Bool),
-        (TypeChar::Float, 2) => return Ok(DType::F16),
-        (TypeChar::Float, 4 | 8) => return Ok(DType::F32),
-        (TypeChar::Int, 1 | 2 | 4) => return Ok(DType::I32),
-        (TypeChar::Uint, 1 | 2 | 4) => return Ok(DType::U32),
-        (TypeChar::Int, 8) => return Ok(DType::I64),
-        (TypeChar::Uint, 8) => return Ok(DType::U64),
         (TypeChar::Float, _) => (
             "long doubles, whose format varies by machine",
             "array.astype('float32')",

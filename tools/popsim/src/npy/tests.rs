@@ -1,10 +1,10 @@
 use ndarray::arr2;
+use poplar_sim::Scalar::{self, Bool, Float, Integer};
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::array::Scalar::{self, Bool, Float, Integer};
 
 fn file(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
     let length = (header.len() as u32).to_le_bytes();
@@ -23,13 +23,13 @@ fn header(descr: &str, shape: &str) -> String {
 }
 
 #[test]
-fn every_stored_type_becomes_a_device_type_and_survives_writing() {
+fn every_stored_type_is_kept_and_survives_writing() {
     let cases: &[(&str, &[u8], DType, Scalar)] = &[
         ("|b1", &[7], DType::Bool, Bool(true)),
-        ("|i1", &[0x80], DType::I32, Integer(-128)),
-        ("|u1", &[0x80], DType::U32, Integer(128)),
-        (">i2", &[0xff, 0xfe], DType::I32, Integer(-2)),
-        ("<u2", &[0xff, 0xfe], DType::U32, Integer(0xfeff)),
+        ("|i1", &[0x80], DType::I8, Integer(-128)),
+        ("|u1", &[0x80], DType::U8, Integer(128)),
+        (">i2", &[0xff, 0xfe], DType::I16, Integer(-2)),
+        ("<u2", &[0xff, 0xfe], DType::U16, Integer(0xfeff)),
         (">i4", &(-5i32).to_be_bytes(), DType::I32, Integer(-5)),
         (
             "<u4",
@@ -50,14 +50,14 @@ fn every_stored_type_becomes_a_device_type_and_survives_writing() {
             Integer(u64::MAX.into()),
         ),
         (">f2", &[0x3e, 0], DType::F16, Float(1.5)),
-        ("<f4", &0.1f32.to_le_bytes(), DType::F32, Float(0.1)),
-        (">f8", &0.1f64.to_be_bytes(), DType::F32, Float(0.1)),
         (
-            "<f8",
-            &1e300f64.to_le_bytes(),
+            "<f4",
+            &0.1f32.to_le_bytes(),
             DType::F32,
-            Float(f32::INFINITY),
+            Float(0.1f32.into()),
         ),
+        (">f8", &0.1f64.to_be_bytes(), DType::F64, Float(0.1)),
+        ("<f8", &1e300f64.to_le_bytes(), DType::F64, Float(1e300)),
     ];
     for (&(descr, data, dtype, value), version) in cases.iter().zip([1, 2, 3].into_iter().cycle()) {
         let array = parse(&file(version, &header(descr, "()"), data)).unwrap();
@@ -93,10 +93,7 @@ fn a_bool_is_zero_or_one() {
 fn fortran_order_is_a_transposed_view() {
     let header = "{'shape': (2, 3), 'fortran_order': True, 'descr': '|i1'}";
     let array = parse(&file(1, header, &[1, 2, 3, 4, 5, 6])).unwrap();
-    assert_eq!(
-        array.view::<i32>(),
-        arr2(&[[1, 3, 5], [2, 4, 6]]).into_dyn()
-    );
+    assert_eq!(array.view::<i8>(), arr2(&[[1, 3, 5], [2, 4, 6]]).into_dyn());
 }
 
 #[test]
@@ -104,7 +101,7 @@ fn an_array_may_be_empty() {
     assert_eq!(
         parse(&file(1, &header("<f8", "(3, 0)"), &[]))
             .unwrap()
-            .view::<f32>()
+            .view::<f64>()
             .shape(),
         [3, 0]
     );

@@ -29,9 +29,9 @@ pub(super) struct Timing {
 }
 
 #[derive(Serialize)]
-struct Json<'a, T> {
+struct Json<'a, A, T> {
     #[serde(flatten)]
-    outputs: BTreeMap<&'a str, &'a Array>,
+    outputs: BTreeMap<&'a str, A>,
     #[serde(flatten)]
     extra: T,
 }
@@ -85,7 +85,7 @@ impl Outcome<'_> {
                 let outputs = self
                     .outputs
                     .iter()
-                    .map(|output| (output.name, &output.array))
+                    .map(|output| (output.name, render::nested_lists(&output.array)))
                     .collect();
                 write_json_line(
                     out,
