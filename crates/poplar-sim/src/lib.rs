@@ -67,14 +67,16 @@ pub use half::f16;
 pub use self::codelet::{Codelet, Fault};
 pub use self::dtype::{Bool, DType, Dyn, Element, Kind, Scalar, Type};
 pub use self::engine::{Engine, Io, Options, Progress};
-pub use self::error::{CompileError, Error, Result, RunError, VertexName};
+pub use self::error::{
+    CompileError, Error, FieldBytes, MemoryCause, OutOfMemory, Result, RunError, VertexName,
+};
 pub use self::float::{FloatBehaviour, HalfOverflow};
 pub use self::graph::{
     CloneOrder, ComputeSet, Graph, HostRead, HostWrite, InputStream, OutputStream, Scope,
 };
 pub use self::profile::Profile;
 pub use self::program::{Function, Program, Sequence};
-pub use self::target::{Target, TargetKind, TargetSpec};
+pub use self::target::{LinkLoad, Target, TargetKind, TargetSpec};
 pub use self::tensor::{Region, RegionDim, Tensor, TensorList};
 
 /// What it takes to write a codelet and build a graph around it.

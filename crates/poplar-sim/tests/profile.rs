@@ -205,3 +205,28 @@ fn saving_replaces_a_file_whole() {
     assert!(profile.save(folder.path()).is_err());
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
 }
+
+#[cfg(unix)]
+#[test]
+fn saving_follows_a_dangling_link_and_appends_to_an_open_descriptor() -> std::io::Result<()> {
+    use std::os::fd::AsRawFd;
+
+    let profile = Profile::from_json(VERSION_1).unwrap();
+    let folder = tempfile::tempdir()?;
+
+    let link = folder.path().join("link");
+    std::os::unix::fs::symlink("later.json", &link)?;
+    profile.save(&link)?;
+    assert!(link.is_symlink());
+    let saved = std::fs::read_to_string(folder.path().join("later.json"))?;
+    assert_eq!(saved, profile.to_json());
+
+    // This is what `/dev/stdout` leads to under `>> log`.
+    let log_path = folder.path().join("log");
+    std::fs::write(&log_path, "earlier\n")?;
+    let log = std::fs::File::options().append(true).open(&log_path)?;
+    profile.save(format!("/dev/fd/{}", log.as_raw_fd()))?;
+    let logged = std::fs::read_to_string(&log_path)?;
+    assert_eq!(logged, format!("earlier\n{}", profile.to_json()));
+    Ok(())
+}

@@ -96,7 +96,6 @@ pub trait Fields: Sized + 'static {
 
 /// An error from a kernel. Any error type converts into one with `?` or `into`, and
 /// [`Error::fault`](crate::Error::fault) gets it back.
-#[derive(Debug)]
 pub struct Fault(Box<dyn Error + Send + Sync>);
 
 impl Fault {

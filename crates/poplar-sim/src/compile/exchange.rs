@@ -12,6 +12,7 @@ use crate::Target;
 use crate::executable::{StepCost, TileCost};
 use crate::profile::Traffic;
 use crate::strided::Block;
+use crate::target::LinkLoad;
 
 /// Accumulates the cost of one step after another.
 pub(crate) struct CostModel<'a> {
@@ -24,7 +25,7 @@ pub(crate) struct CostModel<'a> {
     /// Who wants each block of a variable in the exchange under way, and the size of its elements.
     wanted: FxHashMap<(u32, Block<1>, u8), SmallVec<[u32; 2]>>,
     busy: Sparse<Busy>,
-    links: Sparse<[Link; 2]>,
+    links: Sparse<[LinkLoad; 2]>,
     widest_gap: Option<usize>,
 }
 
@@ -34,12 +35,6 @@ struct Busy {
     sending: u64,
     receiving: u64,
     copying: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Link {
-    bytes: u64,
-    messages: u64,
 }
 
 /// Runs of equal length. Each is rounded up to whole cycles of the exchange.
@@ -64,10 +59,6 @@ impl Message {
 
     fn bytes(self) -> u64 {
         self.runs * self.run_bytes
-    }
-
-    fn cycles(self, bytes_per_cycle: u64) -> u64 {
-        self.runs * self.run_bytes.div_ceil(bytes_per_cycle)
     }
 }
 
@@ -137,7 +128,8 @@ impl<'a> CostModel<'a> {
     }
 
     fn copy(&mut self, tile: u32, message: Message) {
-        self.busy.entry(tile as usize).copying += message.cycles(self.target.vector_bytes as u64);
+        self.busy.entry(tile as usize).copying +=
+            message.runs * self.target.local_run_cycles(message.run_bytes);
     }
 
     /// `receivers` are sorted.
@@ -146,8 +138,7 @@ impl<'a> CostModel<'a> {
             return receivers.iter().for_each(|_| self.copy(from, message));
         }
         let target = self.target;
-        let wide = receivers.len() >= target.wide_multicast_receivers;
-        let cycles = message.cycles(target.exchange_bytes_per_cycle << u32::from(wide));
+        let cycles = message.runs * target.message_cycles(message.run_bytes, receivers.len());
         let home = from as usize / target.tiles_per_ipu;
         let group = from as usize / self.tiles_per_group * Traffic::MAX_GROUPS;
         let mut last_chip = home;
@@ -209,40 +200,27 @@ impl<'a> CostModel<'a> {
         }
         self.cost.copies += longest_copy;
         if let Some(gap) = self.widest_gap.take() {
-            let links = self.links.drain();
-            let link_cycles = |link: Link| {
-                self.cycles_at(link.bytes, target.link_bytes_per_second)
-                    + link.messages * target.link_message_cycles
-            };
-            let busiest_link = links
-                .into_iter()
-                .flat_map(|(_, both)| both.map(link_cycles))
-                .max();
-            self.synchronise(
-                gap,
-                busiest_link.is_some(),
-                busiest.max(busiest_link.unwrap_or(0)),
-            );
+            let loads = self.links.drain().into_iter().flat_map(|(_, both)| both);
+            let busiest_link = loads.map(|load| target.link_cycles(load)).max();
+            self.charge(gap, busiest, busiest_link);
         }
     }
 
-    fn synchronise(&mut self, gap: usize, between_chips: bool, transfer_cycles: u64) {
-        let target = self.target;
-        let spread = (target.far_latency_cycles - target.near_latency_cycles)
-            * gap.min(target.column_tiles) as u64;
-        let latency = target.near_latency_cycles + spread / target.column_tiles as u64;
-        let between = target
-            .link_latency_cycles
-            .saturating_sub(target.sync_cycles + latency);
-        self.cost.sync += target.sync_cycles + if between_chips { between } else { 0 };
-        self.cost.exchange += latency + transfer_cycles;
+    fn charge(&mut self, gap: usize, busiest_tile: u64, busiest_link: Option<u64>) {
+        let price = self.target.exchange_price(gap, busiest_tile, busiest_link);
+        self.cost.sync += price.sync;
+        self.cost.exchange += price.transfer;
     }
 
     /// Every tile in use learns a word, to take the same branch.
     pub(crate) fn broadcast_control(&mut self) {
         let tiles = self.tiles.tiles_in_use;
         if tiles > 1 {
-            self.synchronise(tiles - 1, tiles > self.target.tiles_per_ipu, 1);
+            self.charge(
+                tiles - 1,
+                1,
+                (tiles > self.target.tiles_per_ipu).then_some(0),
+            );
         }
     }
 
@@ -268,14 +246,8 @@ impl<'a> CostModel<'a> {
         }
         self.cost.host_bytes = chips.iter().sum();
         if let Some(most) = chips.into_iter().max().filter(|&bytes| bytes > 0) {
-            self.cost.host = self.target.host_latency_cycles
-                + self.cycles_at(most, self.target.host_bytes_per_second);
+            self.cost.host = self.target.host_transfer_cycles(most);
         }
-    }
-
-    fn cycles_at(&self, bytes: u64, bytes_per_second: u64) -> u64 {
-        (u128::from(bytes) * u128::from(self.target.clock_hz)).div_ceil(bytes_per_second.into())
-            as u64
     }
 
     pub(crate) fn end_step(&mut self) -> StepCost {

@@ -10,8 +10,6 @@ use crate::graph::Graph;
 use crate::profile::{self, Profile};
 use crate::{CompileError, DType, Result};
 
-const NAMED_IN_ERROR: usize = 4;
-
 pub(crate) fn account(
     graph: &Graph,
     tiles: &TileMap,
@@ -99,10 +97,6 @@ pub(crate) fn account(
     );
     let reserved = if in_use[tile] { reserved } else { 0 };
     let temporaries = needed - reserved - state[tile] - always_live - other_variables;
-    let mut largest: Vec<_> = live
-        .iter()
-        .map(|(variable, bytes)| (format!("`{}`", variable.name), *bytes))
-        .collect();
     profile.memory = profile::Memory {
         max_tile_bytes: needed,
         total_bytes: profile.tiles.memory_bytes.iter().sum(),
@@ -126,29 +120,12 @@ pub(crate) fn account(
                 .collect(),
         ));
     }
-    let others = [
-        ("the step's buffers and scratch", temporaries),
-        ("vertex state", state[tile]),
-        ("code and stacks", reserved),
-    ];
-    largest.extend(
-        others
-            .into_iter()
-            .filter(|&(_, bytes)| bytes > 0)
-            .map(|(name, bytes)| (name.into(), bytes)),
-    );
-    largest.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
-    largest.truncate(NAMED_IN_ERROR);
-    let step = profile.peak_step_name().into();
-    Err(CompileError::OutOfMemory {
-        tile,
-        needed,
-        available,
-        step,
-        largest,
-        profile: Box::new(profile),
-    }
-    .into())
+    let peak = timeline
+        .entries
+        .get(peak_step)
+        .map(|&(_, step)| &steps[step]);
+    let shortage = super::shortage::explain(profile, tiles, steps, peak);
+    Err(CompileError::OutOfMemory(shortage).into())
 }
 
 /// The bytes of a variable on each tile that holds any.
@@ -203,11 +180,9 @@ fn sweep<'a>(
             });
         }
         let mut during = held.clone();
-        step_of(index)
-            .cost
-            .tiles
-            .iter()
-            .for_each(|(tile, cost)| during[*tile as usize] += cost.temporary_bytes);
+        step_of(index).cost.tiles.iter().for_each(|(tile, cost)| {
+            during[*tile as usize] += cost.buffer_bytes + cost.scratch_bytes
+        });
         peaks
             .iter_mut()
             .zip(&during)

@@ -21,6 +21,7 @@ mod lower;
 mod memory;
 mod ports;
 mod schedule;
+mod shortage;
 mod tiles;
 mod verify;
 

@@ -37,6 +37,10 @@ impl TileMap {
         }
     }
 
+    pub(crate) fn variable_count(&self) -> usize {
+        self.variables.len()
+    }
+
     /// The first elements of a variable that have no tile. The other methods need there to be none.
     pub(crate) fn gap(&self, variable: u32) -> Option<Range<usize>> {
         match &self.variables[variable as usize] {

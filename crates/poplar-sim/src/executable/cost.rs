@@ -17,6 +17,14 @@ pub(crate) struct StepCost {
     pub(crate) traffic: Vec<(u32, u64)>,
 }
 
+impl StepCost {
+    /// A tile's part in the step, if it has one.
+    pub(crate) fn on_tile(&self, tile: u32) -> Option<&TileCost> {
+        let found = self.tiles.binary_search_by_key(&tile, |&(tile, _)| tile);
+        Some(&self.tiles[found.ok()?].1)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct TileCost {
     pub(crate) vertex_cycles: u64,
@@ -24,7 +32,8 @@ pub(crate) struct TileCost {
     pub(crate) exchange_cycles: u64,
     pub(crate) sent_bytes: u64,
     pub(crate) received_bytes: u64,
-    /// Exchange and rearrangement buffers, and scratch.
-    pub(crate) temporary_bytes: u64,
+    /// Exchange and rearrangement buffers.
+    pub(crate) buffer_bytes: u64,
+    pub(crate) scratch_bytes: u64,
     pub(crate) state_bytes: u64,
 }

@@ -1,6 +1,6 @@
 //! Making variables, constants and clones.
 
-use rangemap::RangeMap;
+use rangemap::{RangeMap, RangeSet};
 
 use super::Graph;
 use crate::strided::Block;
@@ -24,13 +24,13 @@ impl Variable {
         self.shape.iter().product()
     }
 
-    /// Whether initial values were given for as many elements as it has.
+    /// Whether every element has been given an initial value.
     pub(crate) fn is_initialised(&self) -> bool {
-        self.initial
-            .iter()
-            .map(|(_, bytes)| bytes.len())
-            .sum::<usize>()
-            >= self.len() * self.dtype.size()
+        let mut given = RangeSet::new();
+        for (start, bytes) in &self.initial {
+            given.insert(*start..start + bytes.len() / self.dtype.size());
+        }
+        given.gaps(&(0..self.len())).next().is_none()
     }
 }
 

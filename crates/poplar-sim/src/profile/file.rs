@@ -1,6 +1,6 @@
 //! Profiles as JSON files.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::Profile;
 use crate::limits::MAX_PROFILE_BYTES;
 
 /// Why a profile cannot be read.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum ReadError {
     /// The file cannot be read as text.
@@ -26,6 +26,13 @@ pub enum ReadError {
     Invalid(String),
 }
 
+/// The message, since that is what `?` in `main` should print.
+impl std::fmt::Debug for ReadError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
 impl Profile {
     pub(super) const VERSION: u32 = 1;
 
@@ -36,22 +43,13 @@ impl Profile {
 
     /// Writes [`to_json`](Self::to_json) to a file, which is then either whole or as it was before.
     ///
+    /// A symbolic link is followed, even if its target does not exist yet, and a file keeps its
+    /// permissions. A device, a pipe or an open descriptor such as `/dev/stdout` is appended to.
+    ///
     /// # Errors
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        // A symbolic link keeps its target, and a device or a pipe is written to, never replaced.
-        let path = path
-            .as_ref()
-            .canonicalize()
-            .or_else(|_| std::path::absolute(&path))?;
-        if path.exists() && !path.is_file() {
-            return std::fs::write(path, self.to_json());
-        }
-        let draft = path.with_extension(format!("{}.part", std::process::id()));
-        let written = std::fs::File::create_new(&draft)?.write_all(self.to_json().as_bytes());
-        written
-            .and_then(|()| std::fs::rename(&draft, path))
-            .inspect_err(|_| _ = std::fs::remove_file(&draft))
+        super::replace::write(path.as_ref(), self.to_json().as_bytes())
     }
 
     /// Reads and checks a profile. A byte-order mark, spacing, key order and unknown keys do not matter.

@@ -141,7 +141,7 @@ impl VariableGroup<'_> {
     }
 
     /// Those of the variables that take memory at a step, if any do.
-    pub(super) fn live_at(&self, step: usize) -> Option<Self> {
+    pub(crate) fn live_at(&self, step: usize) -> Option<Self> {
         let variables: Vec<_> = self
             .variables
             .iter()

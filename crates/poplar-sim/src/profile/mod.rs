@@ -10,6 +10,7 @@ mod fold;
 mod groups;
 mod mapping;
 mod record;
+mod replace;
 mod summary;
 mod validate;
 

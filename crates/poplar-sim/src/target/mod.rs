@@ -2,6 +2,7 @@
 
 #[cfg(feature = "toml")]
 mod file;
+mod prices;
 mod spec;
 
 use std::num::NonZero;
@@ -10,6 +11,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::prices::LinkLoad;
 pub use self::spec::{TargetKind, TargetSpec};
 use crate::{DType, Error, Result};
 
@@ -116,19 +118,6 @@ impl Target {
     /// The bytes of a tile that are left for variables, buffers and vertex state.
     pub fn usable_bytes_per_tile(&self) -> u64 {
         self.bytes_per_tile.saturating_sub(self.reserved_bytes())
-    }
-
-    /// For planners: the tile cycles of a sync and an exchange on one chip, in which the busiest tile
-    /// sends or receives `bytes`.
-    pub fn exchange_cycles(&self, bytes: u64) -> u64 {
-        self.sync_cycles + self.far_latency_cycles + bytes.div_ceil(self.exchange_bytes_per_cycle)
-    }
-
-    /// For planners: the tile cycles of a compute set whose slowest worker takes `worker_cycles`.
-    pub fn compute_cycles(&self, worker_cycles: u64) -> u64 {
-        worker_cycles
-            .saturating_mul(self.workers as u64)
-            .saturating_add(self.launch_cycles)
     }
 
     pub(crate) fn reserved_bytes(&self) -> u64 {

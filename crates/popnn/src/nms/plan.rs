@@ -329,16 +329,14 @@ impl Plan {
         };
         let tiles = self.shard_tiles() + gather_rows;
         let straddles = self.group().1.min(tiles) > target.tiles_per_ipu;
-        let link = |crosses: bool| {
-            if crosses {
-                target.link_latency_cycles
-            } else {
-                0
-            }
+        let priced = |words: usize, crosses: bool| {
+            let bytes = 4 * words as u64;
+            let links = crosses.then_some(poplar_sim::LinkLoad { bytes, messages: 1 });
+            target.exchange_cycles_with_links(bytes, links)
         };
         let exchange = |words: usize| match tiles.min(self.tiles) {
             1 => 0,
-            _ => target.exchange_cycles(4 * words as u64) + link(straddles),
+            _ => priced(words, straddles),
         };
 
         let records = shards * self.record_words();
@@ -355,7 +353,7 @@ impl Plan {
         let condition =
             target.compute_cycles(Work::any_live(batch).cycles(Pace::of(target))) + exchange(1);
         // Chips that have their own entries still agree on whether to go on: there, and back.
-        let agree = 2 * link(self.group().0 < batch);
+        let agree = 2 * (priced(1, self.group().0 < batch) - priced(1, false));
         let pass = [select, fetch, suppress, beside, condition, agree]
             .into_iter()
             .fold(0, u64::saturating_add);

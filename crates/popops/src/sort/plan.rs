@@ -199,9 +199,8 @@ impl SortPlan {
         let merges = target
             .compute_cycles(format.merge_cycles(target, total, written))
             .saturating_mul(blocks);
-        let exchange = target
-            .exchange_cycles(exchanged)
-            .max(self.link_cycles(target, blocks_apart));
+        let exchange =
+            target.exchange_cycles_with_links(exchanged, self.link_load(target, blocks_apart));
         self.cycles = self.cycles.saturating_add(merges).saturating_add(exchange);
 
         let old_and_new = 2 * blocks * written as u64 * record;
@@ -211,19 +210,20 @@ impl SortPlan {
             .max(input_bytes + old_and_new + received + scratch);
     }
 
-    /// The cycles for which the links between chips hold up a step whose runs start so many blocks apart.
-    fn link_cycles(&self, target: &Target, blocks_apart: usize) -> u64 {
+    /// What the links between chips carry in a step whose runs start so many blocks apart.
+    fn link_load(&self, target: &Target, blocks_apart: usize) -> Option<poplar_sim::LinkLoad> {
         let on_chip = self.blocks_per_tile.saturating_mul(target.tiles_per_ipu);
         let shared_ends = (self.cut.blocks().div_ceil(on_chip) - 1).min(2);
         if shared_ends == 0 {
-            return 0;
+            return None;
         }
         // Chips do not end where runs do. On average, half that many blocks have a partner beyond each end.
         let crossing = (blocks_apart * shared_ends).div_ceil(2).min(on_chip);
-        let bytes =
-            (crossing * self.cut.block_len).min(self.job.keep) * self.format(false).record_bytes();
-        let transfer = bytes as f64 * target.clock_hz as f64 / target.link_bytes_per_second as f64;
-        target.link_latency_cycles.saturating_add(transfer as u64)
+        let records = (crossing * self.cut.block_len).min(self.job.keep);
+        Some(poplar_sim::LinkLoad {
+            bytes: (records * self.format(false).record_bytes()) as u64,
+            messages: records.div_ceil(self.cut.block_len) as u64,
+        })
     }
 }
 

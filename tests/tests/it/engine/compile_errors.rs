@@ -119,36 +119,6 @@ fn only_a_certain_read_of_an_unwritten_variable_is_refused() -> Result<()> {
 }
 
 #[test]
-fn a_full_tile_names_what_fills_it() -> Result<()> {
-    let mut graph = graph();
-    let seed = counting(&mut graph, "seed", 1, 0)?;
-    let (big, small) = (
-        graph.variable_on("big", [100_000], 7)?,
-        graph.variable_on("small", [60_000], 7)?,
-    );
-    let steps = [
-        shift(&mut graph, "first", 7, &seed, &big)?,
-        shift(&mut graph, "second", 7, &big, &small)?,
-    ];
-    let error = graph.compile(Sequence::from_iter(steps)).unwrap_err();
-    assert_eq!(
-        error.profile().map(|profile| profile.memory.fullest_tile),
-        Some(7)
-    );
-    assert_says(
-        Err::<(), _>(error),
-        &[
-            "memory",
-            "tile 7",
-            "`second`",
-            "`big` (400000 bytes), `small` (240000 bytes)",
-            "more tiles",
-        ],
-    );
-    Ok(())
-}
-
-#[test]
 fn malformed_steps() -> Result<()> {
     type Build = fn(&Tensor<u32>) -> Result<Program>;
     let cases: [(Build, &str); 6] = [
@@ -221,5 +191,19 @@ fn a_virtual_graph_confines_placement() -> Result<()> {
     };
     assert_eq!(graph.regions(&x)?[0].tile(), 11);
     assert_says(graph.on_tiles([3, 3]).map(drop), &["repeated"]);
+    Ok(())
+}
+
+#[test]
+fn an_initial_value_given_twice_does_not_stand_for_the_rest() -> Result<()> {
+    let mut graph = graph();
+    let x = graph.variable_on::<u32>("x", [4], 0)?;
+    for _ in 0..2 {
+        graph.set_initial_value(&x.slice(0..2)?, &[1, 2])?;
+    }
+    graph.host_write("rest", &x.slice(2..4)?)?;
+
+    let mut engine = graph.compile(Program::print("x", &x))?;
+    assert_says(engine.run(), &["`rest` has no data"]);
     Ok(())
 }

@@ -209,3 +209,30 @@ fn crossing_between_chips_costs_more() -> Result<()> {
     assert_eq!([cycles(1214)?, cycles(0)?, cycles(1216)?], [169, 248, 1016]);
     Ok(())
 }
+
+#[test]
+fn planners_are_quoted_what_the_compiler_charges() -> Result<()> {
+    let target = Target::mk1().with_ipus(2)?;
+    for senders in [1, 50, 1000] {
+        for (receivers_from, crosses) in [(senders + 100, false), (1216, true)] {
+            if receivers_from + senders > 1216 && !crosses {
+                continue;
+            }
+            let mut graph = Graph::new(target.clone());
+            let mut copies = Sequence::new();
+            for tile in 0..senders {
+                let from = counting(&mut graph, "from", 64, tile)?;
+                let to = graph.variable_on("to", [64], receivers_from + tile)?;
+                copies.add(Program::copy(&from, &to));
+            }
+
+            let links = crosses.then_some(poplar_sim::LinkLoad {
+                bytes: 256 * senders as u64,
+                messages: senders as u64,
+            });
+            let quoted = target.exchange_cycles_with_links(256, links);
+            assert_eq!(profile(graph, copies)?.cycles.total, quoted);
+        }
+    }
+    Ok(())
+}

@@ -101,7 +101,7 @@ impl Lowering<'_> {
             let size = self.element_size(pair[TO]);
             self.tiles.cut(pair[TO], block.clone(), TO, |tile, part| {
                 self.model.fetch(pair[FROM], &part, FROM, size, tile);
-                self.model.tile(tile).temporary_bytes += if overlaps {
+                self.model.tile(tile).buffer_bytes += if overlaps {
                     part.len() as u64 * u64::from(size)
                 } else {
                     0

@@ -181,7 +181,7 @@ impl Lowering<'_> {
             all_scratch = all_scratch.saturating_add(scratch_bytes as u64);
             scratch_at_once = scratch_at_once.max(scratch_bytes as u64 * sharers);
         }
-        self.model.tile(tile).temporary_bytes += all_scratch.min(scratch_at_once);
+        self.model.tile(tile).scratch_bytes += all_scratch.min(scratch_at_once);
     }
 
     fn slot<'s>(
@@ -290,7 +290,7 @@ impl Lowering<'_> {
             local = local && self.tiles.is_local(variable, block, MEMORY, tile)
         });
         if !local && (access.writes() || parts.received.insert(edge)) {
-            self.model.tile(tile).temporary_bytes +=
+            self.model.tile(tile).buffer_bytes +=
                 (distinct.rows * len * usize::from(element_size)) as u64;
             if access.reads() {
                 distinct.for_each_piece(|variable, block| {

@@ -1,14 +1,33 @@
 //! Every way in which building, compiling or running a graph can fail.
+//!
+//! An error carries its facts as fields, and its message says what happened and what to try. Its
+//! `Debug` text is that same message, because `unwrap`, and `?` in `main`, print that text.
+
+mod memory;
 
 use std::ops::Range;
 
+pub use self::memory::{FieldBytes, MemoryCause, OutOfMemory};
 use crate::{DType, Fault, Profile, limits};
+
+/// Implements `Debug` as `Display`.
+macro_rules! debug_as_display {
+    ($($error:ty),*) => {$(
+        impl std::fmt::Debug for $error {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
+debug_as_display!(Error, CompileError, RunError, OutOfMemory, Fault);
 
 /// The result of any call to the simulator or to a library built on it.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, by the stage that found it.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A target that describes no machine.
@@ -48,15 +67,20 @@ impl Error {
         fault.downcast_ref()
     }
 
-    /// The placement and memory of a graph that did not fit, if that is what went wrong.
-    pub fn profile(&self) -> Option<&Profile> {
+    /// What fills the fullest tile and what would cure it, if the graph did not fit.
+    pub fn out_of_memory(&self) -> Option<&OutOfMemory> {
         let Self::Compile(error) = self else {
             return None;
         };
-        let CompileError::OutOfMemory { profile, .. } = &**error else {
-            return None;
-        };
-        Some(profile)
+        match &**error {
+            CompileError::OutOfMemory(shortage) => Some(shortage),
+            _ => None,
+        }
+    }
+
+    /// The placement and memory of a graph that did not fit, if that is what went wrong.
+    pub fn profile(&self) -> Option<&Profile> {
+        self.out_of_memory().map(|shortage| &*shortage.profile)
     }
 }
 
@@ -92,7 +116,7 @@ macro_rules! require {
 }
 
 /// Why a graph cannot be compiled. Elements are indices into the variable, in row-major order.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
 pub enum CompileError {
@@ -138,20 +162,8 @@ pub enum CompileError {
     )]
     Unwritten { step: String, variable: String },
     /// Some tile needs more memory than it has.
-    #[error(
-        "out of memory: tile {tile} needs {needed} bytes at `{step}`, and has {available}. \
-         Largest there: {}. Try more tiles or chips, a mapping that spreads these variables, \
-         a narrower type, or smaller sizes",
-        .largest.iter().map(|(name, bytes)| format!("{name} ({bytes} bytes)")).collect::<Vec<_>>().join(", ")
-    )]
-    OutOfMemory {
-        tile: usize,
-        needed: u64,
-        available: u64,
-        step: String,
-        largest: Vec<(String, u64)>,
-        profile: Box<Profile>,
-    },
+    #[error(transparent)]
+    OutOfMemory(OutOfMemory),
     /// The program is past [`limits::MAX_STEPS`] or [`limits::MAX_NESTING`].
     #[error(
         "the program has more than {} steps or {} levels of nesting; use loops for what repeats",
@@ -187,13 +199,14 @@ impl std::fmt::Display for VertexName {
         } = self;
         write!(
             f,
-            "vertex {index} of `{compute_set}`, {codelet} on tile {tile}"
+            "vertex {index} of `{}`, {codelet} on tile {tile}",
+            crate::profile::display::Name(compute_set)
         )
     }
 }
 
 /// Why a run could not start or finish. The engine can run again afterwards.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
 pub enum RunError {
