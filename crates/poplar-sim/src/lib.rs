@@ -45,6 +45,7 @@
 //! # Ok::<(), poplar_sim::Error>(())
 //! ```
 
+mod cancel;
 pub mod codelet;
 mod compile;
 mod dtype;
@@ -57,6 +58,7 @@ pub mod limits;
 pub mod mapping;
 pub mod profile;
 mod program;
+mod runner;
 mod strided;
 mod target;
 mod tensor;
@@ -64,8 +66,10 @@ mod tensor;
 pub use fearless_simd;
 pub use half::f16;
 
+pub use self::cancel::Cancellation;
 pub use self::codelet::{Codelet, Fault};
-pub use self::dtype::{Bool, DType, Dyn, Element, Kind, Scalar, Type};
+pub use self::dtype::{Bool, DType, Dyn, Element, HostElement, Kind, Scalar, Type};
+pub use self::engine::raw::AnyView;
 pub use self::engine::{Engine, Io, Options, Progress};
 pub use self::error::{
     CompileError, Error, FieldBytes, MemoryCause, OutOfMemory, Result, RunError, VertexName,
@@ -76,6 +80,7 @@ pub use self::graph::{
 };
 pub use self::profile::Profile;
 pub use self::program::{Function, Program, Sequence};
+pub use self::runner::{AnyArray, Builder, HostArray, Operation, Outputs, Runner, RunnerStats};
 pub use self::target::{LinkLoad, Target, TargetKind, TargetSpec};
 pub use self::tensor::{Region, RegionDim, Tensor, TensorList};
 

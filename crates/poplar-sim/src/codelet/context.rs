@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::FloatBehaviour;
+use super::Fault;
+use crate::cancel::Cancellation;
+use crate::float::FloatBehaviour;
 
 /// A kernel's place in the machine, and its way to report the work that it did.
 #[derive(Debug)]
@@ -13,6 +15,7 @@ pub struct Context {
     pub(crate) step_seed: u64,
     pub(crate) call: usize,
     pub(crate) reported: u64,
+    pub(crate) cancellation: Option<Cancellation>,
 }
 
 impl Context {
@@ -50,6 +53,19 @@ impl Context {
     #[inline(always)]
     pub fn random_seed(&self) -> u64 {
         mix(mix(self.step_seed) ^ ((self.call as u64) << 8 | self.worker as u64))
+    }
+
+    /// Fails if the run has been [cancelled](Cancellation). A kernel that can run for seconds calls
+    /// this in its outer loop, and passes the failure on with `?`.
+    ///
+    /// # Errors
+    /// If it has been.
+    #[inline(always)]
+    pub fn check_cancelled(&self) -> Result<(), Fault> {
+        match &self.cancellation {
+            Some(cancellation) if cancellation.is_cancelled() => Err(Fault::new("cancelled")),
+            _ => Ok(()),
+        }
     }
 
     /// Replaces the vertex's [estimate](super::Codelet::cycles), for this execution, with the worker cycles

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use crate::executable::{Buffer, Life};
+use crate::executable::{Buffer, Life, PortInfo};
 
 const CACHE_LINE: usize = 64;
 
@@ -22,12 +22,22 @@ pub(crate) fn allocate(end: &mut usize, bytes: usize) -> usize {
 }
 
 /// Sets every buffer's start, and returns the size of the arena.
-pub(crate) fn place(buffers: &mut [Buffer], lives: &[Life], staging_bytes: usize) -> usize {
+pub(crate) fn place(
+    buffers: &mut [Buffer],
+    lives: &[Life],
+    ports: &[PortInfo],
+    staging_bytes: usize,
+) -> usize {
     // Staging buffers already count from 0, so their area comes first.
     let mut end = staging_bytes;
+    let borrowed: BTreeSet<u32> = ports
+        .iter()
+        .filter_map(PortInfo::borrowed_variable)
+        .collect();
     let mut transient = Vec::new();
     for (index, life) in lives.iter().enumerate() {
         match life {
+            _ if borrowed.contains(&(index as u32)) => {}
             Life::Always => buffers[index].start = allocate(&mut end, buffers[index].bytes()),
             Life::During(ranges) => match (ranges.first(), ranges.last()) {
                 (Some(first), Some(last)) => transient.push((first.start, last.end, index)),
@@ -55,6 +65,12 @@ pub(crate) fn place(buffers: &mut [Buffer], lives: &[Life], staging_bytes: usize
         free.remove(&(bytes, start));
         in_use.push(Reverse((dies, bytes, start)));
         buffers[index].start = start;
+    }
+
+    // These have addresses only for the verifier's sake. The engine ends its arena before them.
+    for variable in borrowed {
+        let buffer = &mut buffers[variable as usize];
+        buffer.start = allocate(&mut end, buffer.bytes());
     }
     end
 }

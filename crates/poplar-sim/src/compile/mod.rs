@@ -49,11 +49,11 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     } = lowering;
 
     let liveness = liveness::analyse(&graph, &code, &steps, &ports)?;
-    ports::mark_lendable(&graph, &steps, &liveness.carried, &mut ports);
+    ports::mark_lendable(&graph, &steps, &liveness.carried, &mut ports)?;
     let needs = ports::needs(&graph, &code, &steps, &liveness.carried, &ports);
     let (blank_profile, profiled) =
         memory::account(&graph, &tiles, &code, &steps, &ports, &liveness.lives)?;
-    let arena_bytes = layout::place(&mut buffers, &liveness.lives, staging_bytes);
+    let arena_bytes = layout::place(&mut buffers, &liveness.lives, &ports, staging_bytes);
 
     let variables = graph.variables.into_iter().zip(liveness.lives);
     let executable = Executable {

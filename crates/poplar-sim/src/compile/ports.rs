@@ -2,10 +2,10 @@
 
 use super::liveness::Programs;
 use super::lower::Lowering;
-use crate::Result;
 use crate::executable::{Action, Code, PortInfo, Step};
 use crate::graph::{Graph, PortKind, Variable};
 use crate::tensor::view::as_run;
+use crate::{Result, require};
 
 pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<PortInfo>> {
     let mut ports = Vec::new();
@@ -19,14 +19,14 @@ pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<Po
         let step = tensor
             .map(|tensor| lowering.transfer(&port.name, tensor, is_input))
             .transpose()?;
-        let (name, dtype, shape) = (port.name.clone(), port.dtype, port.shape.clone());
         ports.push(PortInfo {
-            name,
-            dtype,
-            shape,
+            name: port.name.clone(),
+            dtype: port.dtype,
+            shape: port.shape.clone(),
             is_input,
             step,
             lendable: None,
+            is_borrowed: port.is_borrowed,
         });
     }
     Ok(ports)
@@ -39,7 +39,7 @@ pub(super) fn mark_lendable(
     steps: &[Step],
     carried: &[Programs],
     ports: &mut [PortInfo],
-) {
+) -> Result<()> {
     let (mut writers, mut handles) = (
         vec![0u32; graph.variables.len()],
         vec![0u32; graph.variables.len()],
@@ -75,7 +75,14 @@ pub(super) fn mark_lendable(
                     && handles[variable] == 1
                     && graph.variables[variable].len() == tensor.len()
             });
+        require!(
+            info.lendable.is_some() || !info.is_borrowed,
+            "compile",
+            "`{}` is the caller's array, which a step must not write; work on a copy",
+            info.name
+        );
     }
+    Ok(())
 }
 
 /// For each program, its streams, and the inputs without which it or the host could read undefined data.

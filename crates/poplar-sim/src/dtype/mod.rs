@@ -5,6 +5,7 @@
 //! type's name or size.
 
 mod boolean;
+mod host;
 mod scalar;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use half::f16;
 use serde::{Deserialize, Serialize};
 
 pub use self::boolean::Bool;
+pub use self::host::HostElement;
 pub use self::scalar::Scalar;
 
 /// The family of values that an element type holds.

@@ -5,6 +5,8 @@ use std::io::Write;
 use ndarray::{ArrayView, ArrayViewMut, Dimension};
 use smallvec::SmallVec;
 
+use super::raw::Loan;
+use crate::cancel::Cancellation;
 use crate::graph::Handle;
 use crate::{Element, HostRead, HostWrite, InputStream, OutputStream, Type};
 
@@ -34,6 +36,7 @@ pub struct Io<'a> {
     pub(super) bindings: SmallVec<[Binding<'a>; 8]>,
     pub(super) printer: Option<&'a mut dyn Write>,
     pub(super) progress: Option<&'a mut dyn FnMut(Progress)>,
+    pub(super) cancellation: Option<&'a Cancellation>,
 }
 
 /// How far a run has come.
@@ -44,6 +47,9 @@ pub struct Progress {
     pub steps: u64,
     /// The passes through loop bodies, of all loops together.
     pub iterations: u64,
+    /// How many such passes there will be at most, if an operation of a [`Runner`](crate::Runner)
+    /// has said so.
+    pub expected_iterations: Option<u64>,
 }
 
 pub(super) struct Binding<'a> {
@@ -59,6 +65,8 @@ type Consumer<'a> = Box<dyn FnMut(&[u8]) + 'a>;
 pub(super) enum Data<'a> {
     Input(&'a [u8]),
     Output(&'a mut [u8]),
+    /// The memory of a borrowed variable.
+    Loan(Loan<'a>),
     /// A stream's ring buffer, and the next byte of it.
     Ring(&'a [u8], usize),
     Producer(Producer<'a>),
@@ -79,18 +87,37 @@ impl<'a> Io<'a> {
         }
     }
 
-    fn bind(mut self, handle: Handle, data: Data<'a>) -> Self {
+    fn add(&mut self, handle: Handle, data: Data<'a>) {
         self.bindings.push(Binding {
             handle,
             shape: None,
             data,
         });
+    }
+
+    fn bind(mut self, handle: Handle, data: Data<'a>) -> Self {
+        self.add(handle, data);
         self
     }
 
+    // An `Io` is several hundred bytes, so a runner's small calls fill one in place.
+
+    pub(crate) fn add_input<T: Type>(&mut self, handle: &HostWrite<T>, data: &'a [T::Unit]) {
+        self.add(handle.handle, Data::Input(bytemuck::cast_slice(data)));
+    }
+
+    pub(crate) fn add_loan(&mut self, handle: &HostWrite, loan: Loan<'a>) {
+        self.add(handle.handle, Data::Loan(loan));
+    }
+
+    pub(crate) fn add_output<T: Type>(&mut self, handle: &HostRead<T>, data: &'a mut [T::Unit]) {
+        self.add(handle.handle, Data::Output(bytemuck::cast_slice_mut(data)));
+    }
+
     /// Supplies an input, in row-major order, for this run alone.
-    pub fn input<T: Type>(self, handle: &HostWrite<T>, data: &'a [T::Unit]) -> Self {
-        self.bind(handle.handle, Data::Input(bytemuck::cast_slice(data)))
+    pub fn input<T: Type>(mut self, handle: &HostWrite<T>, data: &'a [T::Unit]) -> Self {
+        self.add_input(handle, data);
+        self
     }
 
     /// Supplies an input from a view of the tensor's shape, for this run alone. A view that is not in
@@ -121,8 +148,9 @@ impl<'a> Io<'a> {
     }
 
     /// Receives an output, in row-major order. If the run fails, its contents are unspecified.
-    pub fn output<T: Type>(self, handle: &HostRead<T>, data: &'a mut [T::Unit]) -> Self {
-        self.bind(handle.handle, Data::Output(bytemuck::cast_slice_mut(data)))
+    pub fn output<T: Type>(mut self, handle: &HostRead<T>, data: &'a mut [T::Unit]) -> Self {
+        self.add_output(handle, data);
+        self
     }
 
     /// Feeds a stream from a ring buffer, which holds a whole number of transfers and starts again at its
@@ -164,6 +192,14 @@ impl<'a> Io<'a> {
     pub fn print_to(self, printer: &'a mut dyn Write) -> Self {
         Self {
             printer: Some(printer),
+            ..self
+        }
+    }
+
+    /// Stops the run when the flag is raised.
+    pub fn cancel_with(self, cancellation: &'a Cancellation) -> Self {
+        Self {
+            cancellation: Some(cancellation),
             ..self
         }
     }

@@ -1,4 +1,11 @@
 //! The engine: the state of a compiled graph, and the host's access to it.
+//!
+//! An [`Executable`] never changes, and an [`Engine`] holds all that does. A run has three parts:
+//!
+//! 1. Each input is lent to the engine, or copied in where it cannot be (`io`).
+//! 2. The control program is interpreted, one superstep at a time (`run`). The steps themselves go
+//!    to `raw`, which owns the memory and the threads, with `strict` watching if it is on.
+//! 3. The outputs that could not be lent are copied out.
 
 mod io;
 pub(crate) mod kernel;
@@ -17,24 +24,35 @@ pub use self::io::{Io, Progress};
 pub use self::options::Options;
 use self::raw::{Host, Machine};
 use self::run::{Run, State};
+use crate::dtype::{Element, Type};
+use crate::error::{Error, Result, RunError};
 use crate::executable::{Executable, PortInfo};
-use crate::graph::Handle;
+use crate::graph::{Handle, HostRead, HostWrite};
 use crate::limits::MAX_THREADS;
-use crate::{Element, Error, HostRead, HostWrite, Profile, Result, RunError, Type, require};
+use crate::profile::Profile;
+use crate::require;
 
 /// A compiled graph and its memory. Variables keep their values from run to run.
 ///
-/// An engine is `Send`, and shares nothing that changes with any other. Its threads start with the first
-/// step that is long enough to share, and sleep when idle.
+/// An engine is `Send`, and any number can run at once. They share the process's helper threads,
+/// which start with the first step that is long enough to share, and sleep when idle. A process
+/// that forks can go on using its engines in the child.
 pub struct Engine {
     executable: Arc<Executable>,
     options: Options,
     machine: Machine,
     state: State,
-    /// Whether each input has been written, and whether each output can be read.
-    available: Vec<bool>,
-    /// The inputs that were written since the last run.
-    written: Vec<u64>,
+    ports: Vec<PortState>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct PortState {
+    /// Whether the engine holds the input that was written, or the output of the last run.
+    has_data: bool,
+    /// Whether the input was written since the last run, whose profile will count the transfer.
+    is_newly_written: bool,
+    /// Whether the run that is starting has an array or a stream for it.
+    is_bound: bool,
 }
 
 impl Engine {
@@ -45,20 +63,20 @@ impl Engine {
             "engine",
             "{threads} threads are not from 1 to {MAX_THREADS}"
         );
-        let mut machine = Machine::new(Arc::clone(&executable), threads, options.simd)?;
-        let mut state = State::new(&executable)?;
-        Run::new(&executable, machine.session(), &mut state, options.seed).load_initial_values();
-        Ok(Self {
-            available: vec![false; executable.ports.len()],
-            written: vec![0; executable.ports.len()],
+
+        let mut engine = Self {
+            machine: Machine::new(Arc::clone(&executable), threads, options.simd)?,
+            state: State::new(&executable)?,
+            ports: vec![PortState::default(); executable.ports.len()],
             executable,
             options,
-            machine,
-            state,
-        })
+        };
+        engine.start().load_initial_values();
+        Ok(engine)
     }
 
-    /// Another engine for the same compiled graph, with fresh memory. The same handles work with both.
+    /// Another engine for the same compiled graph, with fresh memory. The same handles work with
+    /// both.
     ///
     /// # Errors
     /// If its memory cannot be allocated.
@@ -87,21 +105,15 @@ impl Engine {
     }
 
     fn write_all(&mut self, mut io: Io<'_>) -> Result<()> {
-        io.bindings
-            .iter()
-            .try_for_each(|binding| self.check(binding))?;
-        let mut run = Run::new(
-            &self.executable,
-            self.machine.session(),
-            &mut self.state,
-            self.options.seed,
-        );
-        for Binding { handle, data, .. } in &mut io.bindings {
-            match data {
-                Data::Producer(fill) => run.produce(handle.index, fill)?,
-                data => run.transfer(handle.index, data.as_host())?,
+        for binding in &mut io.bindings {
+            self.check(binding)?;
+            let port = binding.handle.index;
+            match &mut binding.data {
+                Data::Producer(fill) => self.start().produce(port, fill)?,
+                data => self.start().transfer(port, data.as_host())?,
             }
-            (self.available[handle.index], self.written[handle.index]) = (true, 1);
+            self.ports[port].has_data = true;
+            self.ports[port].is_newly_written = true;
         }
         Ok(())
     }
@@ -109,25 +121,21 @@ impl Engine {
     /// Copies an output of the last run out of the engine, in row-major order.
     ///
     /// # Errors
-    /// If no run has finished, the last one gave this output to its [`Io`], or the handle is another graph's.
+    /// If no run has finished, the last one gave this output to its [`Io`], or the handle is another
+    /// graph's.
     pub fn read<T: Type>(&mut self, handle: &HostRead<T>) -> Result<Vec<T::Unit>> {
-        let (port, index) = (self.port(handle.handle)?, handle.handle.index);
-        if !self.available[index] {
-            return Err(RunError::NoResult {
-                name: port.name.clone(),
-            }
-            .into());
+        let port = self.port(handle.handle)?;
+        let index = handle.handle.index;
+        if !self.ports[index].has_data {
+            let name = port.name.clone();
+            return Err(RunError::NoResult { name }.into());
         }
+
         let bytes = port.bytes();
         let mut data = bytemuck::try_zeroed_vec(bytes / size_of::<T::Unit>())
             .map_err(|()| RunError::HostMemory { bytes })?;
-        Run::new(
-            &self.executable,
-            self.machine.session(),
-            &mut self.state,
-            self.options.seed,
-        )
-        .transfer(index, Host::Sink(bytemuck::cast_slice_mut(&mut data)))?;
+        let sink = Host::Sink(bytemuck::cast_slice_mut(&mut data));
+        self.start().transfer(index, sink)?;
         self.state.counts.ports[index] = 1;
         Ok(data)
     }
@@ -155,104 +163,119 @@ impl Engine {
     ///
     /// # Errors
     /// A [`RunError`]. The engine can run again afterwards.
-    pub fn run_with(&mut self, io: Io<'_>) -> Result<()> {
+    pub fn run_with(&mut self, mut io: Io<'_>) -> Result<()> {
         let _span = tracing::info_span!("run", program = io.program).entered();
-        let Io {
-            program,
-            mut bindings,
-            printer,
-            progress,
-        } = io;
-        self.begin(program, &bindings)?;
+        self.check_bindings(io.program, &io.bindings)?;
+        self.forget_last_run();
 
-        let (mut streams, mut copied_out) = (Vec::new(), SmallVec::<[_; 8]>::new());
-        let mut run = Run::new(
-            &self.executable,
-            self.machine.session(),
-            &mut self.state,
-            self.options.seed,
-        );
-        for Binding { handle, data, .. } in &mut bindings {
-            if self.executable.ports[handle.index].step.is_none() {
-                streams.push((handle.index, data));
-                continue;
-            }
-            if let Data::Producer(fill) = data {
-                run.produce(handle.index, fill)?;
-                continue;
-            }
-            match run.lend(handle.index, data.as_host()) {
-                Host::None => {}
-                source @ Host::Source(_) => run.transfer(handle.index, source)?,
-                sink @ Host::Sink(_) => copied_out.push((handle.index, sink)),
+        let mut streams = Vec::new();
+        let mut copied_out = SmallVec::<[_; 8]>::new();
+        let mut run = self.start().cancel_with(io.cancellation);
+        for Binding { handle, data, .. } in &mut io.bindings {
+            let port = handle.index;
+            match data {
+                data if run.is_stream(port) => streams.push((port, data)),
+                Data::Producer(fill) => run.produce(port, fill)?,
+                Data::Loan(loan) => run.borrow(port, *loan),
+                data => match run.lend(port, data.as_host()) {
+                    Host::None => {}
+                    source @ Host::Source(_) => run.transfer(port, source)?,
+                    sink @ Host::Sink(_) => copied_out.push((port, sink)),
+                },
             }
         }
-        run.program(program, &mut streams, printer, progress)?;
-        copied_out
-            .into_iter()
-            .try_for_each(|(port, sink)| run.transfer(port, sink))?;
+        run.program(io.program, &mut streams, io.printer, io.progress)?;
+        for (port, sink) in copied_out {
+            run.transfer(port, sink)?;
+        }
         drop(run);
 
-        for (index, port) in self
-            .executable
-            .ports
-            .iter()
-            .enumerate()
-            .filter(|(_, port)| !port.is_input)
-        {
-            self.available[index] = port.step.is_some() && self.state.counts.ports[index] == 0;
+        for (state, port) in self.ports.iter_mut().zip(&self.executable.ports) {
+            if !port.is_input {
+                state.has_data = port.step.is_some() && !state.is_bound;
+            }
         }
         Ok(())
     }
 
-    /// Checks what a run was given, and forgets the last one.
-    fn begin(&mut self, program: usize, bindings: &[Binding<'_>]) -> Result<()> {
+    fn start<'io>(&mut self) -> Run<'_, 'io> {
+        let session = self.machine.session();
+        Run::new(
+            &self.executable,
+            session,
+            &mut self.state,
+            self.options.seed,
+        )
+    }
+
+    /// Checks that a run has all that its program needs, and marks the ports that it binds.
+    fn check_bindings(&mut self, program: usize, bindings: &[Binding<'_>]) -> Result<()> {
         require!(
             program < self.executable.needs.len(),
             "run",
             "there is no program {program}"
         );
-        let is_among = |bindings: &[Binding<'_>], port: usize| {
-            bindings.iter().any(|binding| binding.handle.index == port)
-        };
-        for (count, binding) in bindings.iter().enumerate() {
+
+        for state in &mut self.ports {
+            state.is_bound = false;
+        }
+        for binding in bindings {
             self.check(binding)?;
-            let index = binding.handle.index;
+            let port = binding.handle.index;
+            let was_bound = std::mem::replace(&mut self.ports[port].is_bound, true);
             require!(
-                !is_among(&bindings[..count], index),
+                !was_bound,
                 "run",
                 "`{}` is given twice",
-                self.executable.ports[index].name
+                self.executable.ports[port].name
             );
         }
-        if let Some(&port) = self.executable.needs[program]
-            .iter()
-            .find(|&&port| !self.available[port] && !is_among(bindings, port))
-        {
-            return Err(RunError::Unconnected {
-                name: self.executable.ports[port].name.clone(),
+
+        for &port in &self.executable.needs[program] {
+            if !self.ports[port].has_data && !self.ports[port].is_bound {
+                let name = self.executable.ports[port].name.clone();
+                return Err(RunError::Unconnected { name }.into());
             }
-            .into());
-        }
-        self.state.counts.reset();
-        for (index, port) in self.executable.ports.iter().enumerate() {
-            let bound = is_among(bindings, index);
-            self.available[index] &= port.is_input && !bound;
-            self.state.counts.ports[index] =
-                std::mem::take(&mut self.written[index]).max(bound.into());
         }
         Ok(())
     }
 
-    /// The placement and memory of the graph, and the cycles and exchange of the last run, with the host
-    /// writes before it and the reads since.
+    /// Starts the counts of a new profile, and drops the data that the new run will replace.
+    fn forget_last_run(&mut self) {
+        self.state.counts.reset();
+        let transfers = self.state.counts.ports.iter_mut();
+        let ports = self.ports.iter_mut().zip(&self.executable.ports);
+        for ((state, port), transfers) in ports.zip(transfers) {
+            state.has_data &= port.is_input && !state.is_bound;
+            let was_written = std::mem::take(&mut state.is_newly_written);
+            *transfers = u64::from(was_written || state.is_bound);
+        }
+    }
+
+    /// The placement and memory of the graph, and the cycles and exchange of the last run, with the
+    /// host writes before it and the reads since.
     pub fn profile(&self) -> Profile {
         Profile::of_run(&self.executable, &self.state.counts)
     }
 
-    /// The threads that this engine has started, besides its caller's. Small graphs start none.
+    /// How many of the process's helper threads this engine has asked for. A small graph asks for
+    /// none.
     pub fn helper_threads(&self) -> usize {
         self.machine.helper_threads()
+    }
+
+    /// About how much memory the engine takes, if each run lends it every array that it can use.
+    /// The storage that those arrays replace is never touched, and so takes none.
+    pub(crate) fn bytes_when_lent(&self) -> usize {
+        let executable = &*self.executable;
+        if executable.strict {
+            // Nothing is lent, and each byte has another that says whether it is defined.
+            return 2 * self.machine.allocated_bytes() + executable.table_bytes();
+        }
+        let ports = executable.ports.iter();
+        let lent = ports.filter(|port| port.lendable.is_some() && !port.is_borrowed);
+        let untouched: usize = lent.map(PortInfo::bytes).sum();
+        self.machine.allocated_bytes() - untouched + executable.table_bytes()
     }
 
     fn port(&self, handle: Handle) -> Result<&PortInfo> {
@@ -264,24 +287,23 @@ impl Engine {
         Ok(&self.executable.ports[handle.index])
     }
 
+    /// Checks that an array or a ring buffer suits its port.
     fn check(&self, binding: &Binding<'_>) -> Result<()> {
         let port = self.port(binding.handle)?;
         let wanted = port.bytes();
-        let (given, fits) = match &binding.data {
-            Data::Input(bytes) => (bytes.len(), bytes.len() == wanted),
-
-            Data::Output(bytes) => (bytes.len(), bytes.len() == wanted),
-            Data::Ring(bytes, _) => (
-                bytes.len(),
-                bytes.len() >= wanted && bytes.len() % wanted.max(1) == 0,
-            ),
-            Data::Producer(_) | Data::Consumer(_) => (wanted, true),
+        let misfit = match &binding.data {
+            Data::Input(bytes) if bytes.len() != wanted => Some(bytes.len()),
+            Data::Output(bytes) if bytes.len() != wanted => Some(bytes.len()),
+            Data::Ring(bytes, _) if bytes.len() < wanted || bytes.len() % wanted.max(1) != 0 => {
+                Some(bytes.len())
+            }
+            _ => None,
         };
-        let reason = match &binding.shape {
-            Some(shape) if shape[..] != port.shape => {
+        let reason = match (&binding.shape, misfit) {
+            (Some(shape), _) if shape[..] != port.shape => {
                 format!("the host's array has shape {shape:?}")
             }
-            _ if !fits => {
+            (_, Some(given)) => {
                 format!("the host's array has {given} bytes, where one transfer is {wanted}")
             }
             _ => return Ok(()),
@@ -300,18 +322,16 @@ impl Data<'_> {
     fn as_host(&mut self) -> Host<'_> {
         match self {
             Self::Input(bytes) => Host::Source(bytes),
-
             Self::Output(bytes) => Host::Sink(bytes),
-            Self::Ring(..) | Self::Producer(_) | Self::Consumer(_) => Host::None,
+            Self::Loan(_) | Self::Ring(..) | Self::Producer(_) | Self::Consumer(_) => Host::None,
         }
     }
 }
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let target = &self.executable.target.name;
         f.debug_struct("Engine")
-            .field("target", target)
+            .field("target", &self.executable.target.name)
             .field("options", &self.options)
             .finish_non_exhaustive()
     }

@@ -5,14 +5,15 @@ use std::io::Write;
 use ndarray::ArrayViewD;
 
 use super::io::{Data, Producer, Progress};
-use super::raw::{Conditions, Host, Session};
+use super::raw::{Conditions, Host, Loan, Session};
 use super::strict::Checker;
+use crate::cancel::Cancellation;
 use crate::codelet::context::mix;
 use crate::compile::cycles;
 use crate::executable::{Action, Executable, Scalar};
 use crate::graph::MAX_VERTEX_CYCLES;
 use crate::profile::Counts;
-use crate::{DType, FloatBehaviour, Result, RunError, with_dtype};
+use crate::{DType, FloatBehaviour, Result, RunError, require, with_dtype};
 
 /// What an engine keeps between runs, besides its memory.
 pub(super) struct State {
@@ -44,6 +45,7 @@ pub(super) struct Run<'a, 'io> {
     seed: u64,
     float: FloatBehaviour,
     progress: Progress,
+    cancellation: Option<&'io Cancellation>,
 }
 
 impl<'a, 'io> Run<'a, 'io> {
@@ -60,7 +62,17 @@ impl<'a, 'io> Run<'a, 'io> {
             seed: mix(seed),
             float: FloatBehaviour::default(),
             progress: Progress::default(),
+            cancellation: None,
         }
+    }
+
+    pub(super) fn cancel_with(mut self, cancellation: Option<&'io Cancellation>) -> Self {
+        self.cancellation = cancellation;
+        self
+    }
+
+    pub(super) fn is_stream(&self, port: usize) -> bool {
+        self.executable.ports[port].step.is_none()
     }
 
     pub(super) fn load_initial_values(&mut self) {
@@ -83,6 +95,10 @@ impl<'a, 'io> Run<'a, 'io> {
 
     pub(super) fn lend(&mut self, port: usize, host: Host<'io>) -> Host<'io> {
         self.session.lend(port, host)
+    }
+
+    pub(super) fn borrow(&mut self, port: usize, loan: Loan<'io>) {
+        self.session.borrow(port, loan);
     }
 
     /// Fills the tensor of a host write from a function.
@@ -109,6 +125,9 @@ impl<'a, 'io> Run<'a, 'io> {
         let code = &self.executable.code;
         let mut at = code.entries[program];
         loop {
+            if self.cancellation.is_some_and(Cancellation::is_cancelled) {
+                return Err(RunError::Cancelled.into());
+            }
             let instruction = &code.instructions[at];
             self.state.counts.instructions[at] += 1;
             self.progress.steps += u64::from(instruction.step.is_some());
@@ -203,6 +222,7 @@ impl<'a, 'io> Run<'a, 'io> {
         let conditions = Conditions {
             float: self.float,
             seed: self.seed ^ self.progress.steps,
+            cancellation: self.cancellation,
         };
         if !step.before.list.is_empty() {
             self.moves_before(index, Host::None)?;
@@ -264,7 +284,13 @@ impl<'a, 'io> Run<'a, 'io> {
             )?;
         }
         let size = scalar.dtype.size();
-        let bytes = &self.session.bytes(scalar.variable)[scalar.element * size..][..size];
+        let bytes = self.session.bytes(scalar.variable);
+        require!(
+            !bytes.is_empty(),
+            "run",
+            "a branch cannot test the caller's strided array; test a copy"
+        );
+        let bytes = &bytes[scalar.element * size..];
         Ok(match crate::Scalar::from_bytes(scalar.dtype, bytes) {
             crate::Scalar::Bool(value) => value.into(),
             crate::Scalar::Integer(value) => value,
@@ -281,7 +307,7 @@ impl<'a, 'io> Run<'a, 'io> {
             }
             Data::Producer(fill) => self.relay(step, Some(fill), |_| ()),
             Data::Consumer(take) => self.relay(step, None, take),
-            Data::Input(_) | Data::Output(_) => {
+            Data::Input(_) | Data::Output(_) | Data::Loan(_) => {
                 unreachable!("a stream has a stream's data")
             }
         }

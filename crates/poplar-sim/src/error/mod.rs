@@ -67,6 +67,11 @@ impl Error {
         fault.downcast_ref()
     }
 
+    /// Whether a [`Cancellation`](crate::Cancellation) stopped the run.
+    pub fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Run(error) if matches!(**error, RunError::Cancelled))
+    }
+
     /// What fills the fullest tile and what would cure it, if the graph did not fit.
     pub fn out_of_memory(&self) -> Option<&OutOfMemory> {
         let Self::Compile(error) = self else {
@@ -219,6 +224,9 @@ pub enum RunError {
     /// The program reached an abort step.
     #[error("the program aborted: {message}")]
     Aborted { message: String },
+    /// The run's [`Cancellation`](crate::Cancellation) was raised.
+    #[error("the run was cancelled")]
+    Cancelled,
     /// An input has no data, or a stream no connection.
     #[error("`{name}` has no data; write it to the engine, or connect it to this run")]
     Unconnected { name: String },

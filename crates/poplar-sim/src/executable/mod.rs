@@ -37,6 +37,37 @@ pub(crate) struct Executable {
     pub(crate) profiled: Vec<Counted>,
 }
 
+impl Executable {
+    /// The variables that have no storage of their own.
+    pub(crate) fn borrowed_variables(&self) -> impl Iterator<Item = u32> {
+        self.ports.iter().filter_map(PortInfo::borrowed_variable)
+    }
+
+    /// About how much memory the executable itself takes.
+    pub(crate) fn table_bytes(&self) -> usize {
+        /// Names, mappings, parameters and the spare room of vectors are not counted one by one.
+        /// With them, a graph takes up to about this many times its tables.
+        const OVERHEAD: usize = 3;
+
+        let of_step = |step: &Step| {
+            let compute = &step.compute;
+            size_of::<Step>()
+                + size_of_val(&step.before.list[..])
+                + size_of_val(&step.after.list[..])
+                + size_of_val(&compute.calls[..])
+                + size_of_val(&compute.details[..])
+                + size_of_val(&compute.slots[..])
+                + size_of_val(&compute.strips[..])
+                + size_of_val(&step.cost.tiles[..])
+        };
+        let steps: usize = self.steps.iter().map(of_step).sum();
+        let initial = self.variables.iter().flat_map(|variable| &variable.initial);
+        let initial: usize = initial.map(|(_, bytes)| bytes.len()).sum();
+        let variables = size_of_val(&self.variables[..]) + size_of_val(&self.buffers[..]);
+        OVERHEAD * (size_of::<Self>() + steps + variables) + initial
+    }
+}
+
 /// An array of the engine's memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Buffer {
@@ -90,9 +121,15 @@ pub(crate) struct PortInfo {
     pub(crate) step: Option<usize>,
     /// The variable whose storage the host's own array can replace for one run.
     pub(crate) lendable: Option<u32>,
+    /// Whether that variable has no storage of its own, and only ever is the host's array.
+    pub(crate) is_borrowed: bool,
 }
 
 impl PortInfo {
+    pub(crate) fn borrowed_variable(&self) -> Option<u32> {
+        self.lendable.filter(|_| self.is_borrowed && self.is_input)
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.shape.iter().product::<usize>() * self.dtype.size()
     }

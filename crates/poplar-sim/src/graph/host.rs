@@ -18,6 +18,8 @@ pub(crate) struct Port {
     pub(crate) dtype: DType,
     pub(crate) shape: Vec<usize>,
     pub(crate) kind: PortKind,
+    /// See [`Graph::host_borrow`].
+    pub(crate) is_borrowed: bool,
 }
 
 pub(crate) enum PortKind {
@@ -66,6 +68,14 @@ impl Graph {
             handle,
             element: PhantomData,
         })
+    }
+
+    /// Declares that a whole variable has no storage of its own, and is the host's array in every
+    /// run. Its length is a capacity: the array may be shorter. No step may write it.
+    pub(crate) fn host_borrow(&mut self, name: &str, variable: &Tensor) -> Result<HostWrite> {
+        let write = self.host_write(name, variable)?;
+        self.ports[write.handle.index].is_borrowed = true;
+        Ok(write)
     }
 
     /// Declares that the host fetches a tensor, in its row-major order, after a run.
@@ -130,6 +140,7 @@ impl Graph {
             dtype,
             shape: shape.to_vec(),
             kind,
+            is_borrowed: false,
         });
         Ok(Handle {
             graph: self.id,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use fearless_simd::Level;
 
 use super::Base;
+use super::extent::FieldTable;
 use super::rows::{Rows, RowsMut};
 use crate::codelet::Context;
 use crate::executable::{Compute, Slot, SlotKind, Strip};
@@ -19,7 +20,14 @@ pub(super) struct Bases<'a> {
     scratch: *mut u8,
 }
 
-impl Bases<'_> {
+impl<'a> Bases<'a> {
+    pub(super) fn new(buffers: &'a [Base], scratch: Base) -> Self {
+        Self {
+            buffers,
+            scratch: scratch.0,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn address(self, buffer: u32, offset: usize, element_size: u8) -> *mut u8 {
         let base = self
@@ -33,7 +41,11 @@ impl Bases<'_> {
 /// Some calls of a step, which one thread runs in order.
 pub(crate) struct Calls<'a> {
     compute: &'a Compute,
+    fields: FieldTable<'a>,
+    /// What is left of the batch under way.
     pending: Range<usize>,
+    /// The end of the last batch.
+    end: usize,
     bases: Bases<'a>,
     reports: &'a [AtomicU64],
     any_reported: bool,
@@ -42,29 +54,37 @@ pub(crate) struct Calls<'a> {
 
 impl<'a> Calls<'a> {
     /// # Safety
-    /// `compute` is verified for these buffers and for a scratch of this size. While the result lives,
-    /// nothing else uses the scratch, runs these calls, or touches the buffers except other calls of
-    /// `compute`.
+    /// `compute` is verified for these buffers and for a scratch of this size, and `fields` are its
+    /// own, cut to the buffers' extents. While the result lives, nothing else uses the scratch,
+    /// runs these calls, or touches the buffers except other calls of `compute`.
     pub(super) unsafe fn new(
         compute: &'a Compute,
-        pending: Range<usize>,
-        buffers: &'a [Base],
-        scratch: *mut u8,
+        fields: FieldTable<'a>,
+        calls: Range<usize>,
+        bases: Bases<'a>,
         reports: &'a [AtomicU64],
         context: Context,
     ) -> Self {
         Self {
             compute,
-            pending,
-            bases: Bases { buffers, scratch },
+            fields,
+            pending: calls.start..calls.start,
+            end: calls.end,
+            bases,
             reports,
             any_reported: false,
             context,
         }
     }
 
-    /// Each kernel takes all its neighbouring calls at once, so that a tiny vertex costs no dispatch.
-    pub(super) fn run(&mut self, simd: Level) -> Result<(), Fault> {
+    pub(super) fn is_done(&self) -> bool {
+        self.pending.start == self.end
+    }
+
+    /// Runs the next `batch` calls, or as many as are left. Each kernel takes all its neighbouring
+    /// calls at once, so that a tiny vertex costs no dispatch.
+    pub(super) fn run(&mut self, batch: usize, simd: Level) -> Result<(), Fault> {
+        self.pending.end = self.pending.start.saturating_add(batch).min(self.end);
         let compute = self.compute;
         while !self.pending.is_empty() {
             let kernel = compute.calls[self.pending.start].kernel;
@@ -96,16 +116,16 @@ impl<'a> Calls<'a> {
     #[inline(always)]
     pub(crate) fn bind(&mut self, worker: usize) -> (&mut Context, Binder<'_>) {
         assert!(!self.pending.is_empty());
-        (self.context.worker, self.context.call) = (worker, self.pending.start);
-        let slots = self.compute.slots_of(self.pending.start).iter();
-        (
-            &mut self.context,
-            Binder {
-                slots,
-                strips: &self.compute.strips,
-                bases: self.bases,
-            },
-        )
+        self.context.worker = worker;
+        self.context.call = self.pending.start;
+
+        let Range { start, end } = self.compute.calls[self.pending.start].slots;
+        let binder = Binder {
+            slots: self.fields.slots[start as usize..end as usize].iter(),
+            strips: self.fields.strips,
+            bases: self.bases,
+        };
+        (&mut self.context, binder)
     }
 
     #[inline(always)]

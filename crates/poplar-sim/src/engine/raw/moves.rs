@@ -1,6 +1,6 @@
 //! Executes one strided move.
 
-use crate::executable::Move;
+use super::extent::MovePart;
 use crate::strided::Dim;
 
 /// A transposition goes in bands of this width, so that both sides use whole cache lines.
@@ -10,14 +10,14 @@ const BAND: usize = 16;
 /// Every element of the move lies within the arrays that start at `to` and `from`, and nothing else
 /// touches those it writes or writes those it reads. Neither array need be aligned.
 #[inline]
-pub(super) unsafe fn run(copy: &Move, to: *mut u8, from: *const u8) {
+pub(super) unsafe fn run(part: MovePart<'_>, element_size: u8, to: *mut u8, from: *const u8) {
     // SAFETY: passed on from the caller.
     unsafe {
-        match copy.element_size {
-            1 => run_as::<[u8; 1]>(copy, to, from),
-            2 => run_as::<[u8; 2]>(copy, to, from),
-            4 => run_as::<[u8; 4]>(copy, to, from),
-            _ => run_as::<[u8; 8]>(copy, to, from),
+        match element_size {
+            1 => run_as::<[u8; 1]>(part, to, from),
+            2 => run_as::<[u8; 2]>(part, to, from),
+            4 => run_as::<[u8; 4]>(part, to, from),
+            _ => run_as::<[u8; 8]>(part, to, from),
         }
     }
 }
@@ -25,14 +25,12 @@ pub(super) unsafe fn run(copy: &Move, to: *mut u8, from: *const u8) {
 /// # Safety
 /// As [`run`], and `E` is an element's bytes.
 #[inline(always)]
-unsafe fn run_as<E: Copy>(copy: &Move, to: *mut u8, from: *const u8) {
-    let (to, from) = (
-        to.cast::<E>().wrapping_offset(copy.offsets[0]),
-        from.cast::<E>().wrapping_offset(copy.offsets[1]),
-    );
+unsafe fn run_as<E: Copy>(part: MovePart<'_>, to: *mut u8, from: *const u8) {
+    let to = to.cast::<E>().wrapping_offset(part.offsets[0]);
+    let from = from.cast::<E>().wrapping_offset(part.offsets[1]);
     // SAFETY: passed on from the caller.
     unsafe {
-        match (&*copy.loops, copy.run) {
+        match (part.loops, part.run) {
             ([], 1) => *to = *from,
             ([], run) => to.copy_from_nonoverlapping(from, run),
             (loops, run) => nest(to, from, loops, run),

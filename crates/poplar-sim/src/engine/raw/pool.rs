@@ -1,160 +1,218 @@
-//! Persistent helper threads that join in a job if they are free.
+//! The process's helper threads, which every engine shares.
 //!
-//! There is no barrier that all must reach. The caller opens a gate, works, closes the gate, and waits
-//! only for the helpers that came through it, so a helper whose core is busy delays nobody. Helpers spin
-//! for a moment after a job, and then sleep.
+//! Each helper has a mailbox. A caller with work to share reserves free mailboxes, offers its job
+//! through them, and starts on the job itself. When it runs out of work it takes back the offers
+//! that nobody has accepted, and waits only for the helpers that are at work:
+//!
+//! ```text
+//!            caller             caller            helper
+//!   FREE ──────────▶ RESERVED ─────────▶ OFFERED ─────────▶ WORKING
+//!     ▲                │  ▲                 │                  │
+//!     └──── caller ────┘  └──── caller ─────┴───── helper ─────┘
+//! ```
+//!
+//! So no barrier needs every thread, and a helper whose core is busy delays nobody. Any number of
+//! callers can do this at once, and one that finds no free mailbox works alone.
+//!
+//! Nothing here takes a lock or joins a thread, which is what makes `fork` safe. The child has
+//! none of its parent's helpers, so it leaves their pool behind and starts another.
 
 use std::cell::UnsafeCell;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::thread::{self, JoinHandle};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crossbeam::sync::{Parker, Unparker};
 use crossbeam::utils::{Backoff, CachePadded};
+use smallvec::SmallVec;
 
-/// Waking a thread takes tens of microseconds, so one that has just worked waits this long for more.
+use crate::limits::MAX_THREADS;
+use crate::target::host_threads;
+
+/// Waking a thread takes tens of microseconds, so one that has just worked waits this long for
+/// more before it sleeps.
 const STAY_AWAKE: Duration = Duration::from_micros(500);
 
-// The gate is one word: the job's number, whether it is open, and the helpers inside.
-const INSIDE: u64 = OPEN - 1;
-const OPEN: u64 = 1 << 16;
-const NEXT_JOB: u64 = OPEN << 1;
+/// No caller holds the mailbox.
+const FREE: u8 = 0;
+/// A caller holds it, and the helper has nothing to do.
+const RESERVED: u8 = 1;
+/// It has an offer, which the helper can accept or the caller can take back.
+const OFFERED: u8 = 2;
+/// The helper is running the job.
+const WORKING: u8 = 3;
 
-/// Takes the number of the thread that runs it.
+/// Work to share. It takes the seat of the thread that runs it; the caller's is 0.
 type Job<'a> = dyn Fn(usize) + Sync + 'a;
 
-struct Shared {
-    gate: CachePadded<AtomicU64>,
-    job: UnsafeCell<&'static Job<'static>>,
-    awake: CachePadded<AtomicUsize>,
-    closing: AtomicBool,
+#[derive(Clone, Copy)]
+struct Offer {
+    job: &'static Job<'static>,
+    seat: usize,
 }
 
-// SAFETY: `job` is written only while the gate is closed and empty, and read only from inside it.
-unsafe impl Sync for Shared {}
+#[derive(Default)]
+struct Mailbox {
+    state: AtomicU8,
+    offer: UnsafeCell<Option<Offer>>,
+    is_awake: AtomicBool,
+    /// Started by the first offer. `None` if the system refused another thread.
+    helper: OnceLock<Option<Thread>>,
+}
+
+// SAFETY: only the caller that moved `state` from `FREE` writes `offer`, before it offers. The
+// helper reads it only while `WORKING`.
+unsafe impl Sync for Mailbox {}
 
 pub(super) struct Pool {
-    shared: Arc<Shared>,
-    helpers: Vec<(Unparker, JoinHandle<()>)>,
+    /// The process whose threads the helpers are.
+    process: u32,
+    mailboxes: Box<[CachePadded<Mailbox>]>,
 }
 
 impl Pool {
-    /// Helpers are numbered from 1. If the system grants fewer threads, the pool makes do.
-    pub(super) fn new(helpers: usize) -> Self {
-        let shared = Arc::new(Shared {
-            gate: CachePadded::default(),
-            job: UnsafeCell::new(&|_| {}),
-            awake: CachePadded::default(),
-            closing: AtomicBool::new(false),
-        });
-        let spawn = |number: usize| {
-            let (shared, parker) = (Arc::clone(&shared), Parker::new());
-            let unparker = parker.unparker().clone();
-            let thread = thread::Builder::new().name(format!("poplar-sim-{number}"));
-            Some((
-                unparker,
-                thread.spawn(move || shared.serve(number, &parker)).ok()?,
-            ))
-        };
-        Self {
-            helpers: (1..=helpers).map_while(spawn).collect(),
-            shared,
+    /// This process's pool. Asking costs a system call, so keep the answer for a run.
+    pub(super) fn current() -> &'static Self {
+        static CURRENT: AtomicPtr<Pool> = AtomicPtr::new(std::ptr::null_mut());
+
+        let process = std::process::id();
+        loop {
+            let known = CURRENT.load(Acquire);
+            // SAFETY: it is null, or a pool that was leaked below.
+            if let Some(pool) = unsafe { known.as_ref() }
+                && pool.process == process
+            {
+                return pool;
+            }
+
+            // The loser of a race leaks a pool that has no threads, once.
+            let mailboxes = (1..MAX_THREADS).map(|_| CachePadded::default()).collect();
+            let fresh = Box::leak(Box::new(Self { process, mailboxes }));
+            let _ = CURRENT.compare_exchange(known, fresh, AcqRel, Acquire);
         }
     }
 
-    pub(super) fn helpers(&self) -> usize {
-        self.helpers.len()
-    }
-
+    /// Whether the first helper would answer an offer at once.
     pub(super) fn is_awake(&self) -> bool {
-        self.shared.awake.load(Relaxed) > 0
+        self.mailboxes[0].is_awake.load(Relaxed)
     }
 
-    /// Offers `job` to each helper once, and runs `own` meanwhile.
-    pub(super) fn run<R>(&mut self, job: &Job<'_>, own: impl FnOnce() -> R) -> R {
-        let shared = &*self.shared;
-        // SAFETY: the gate is closed and empty, since `Closing` ended the last job and `self` is exclusive.
-        // It does so again, even on a panic, before `job` goes out of scope.
-        unsafe { *shared.job.get() = std::mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
-        let _closing = Closing(&shared.gate);
-        shared.gate.fetch_add(NEXT_JOB | OPEN, SeqCst);
-        if shared.awake.load(SeqCst) < self.helpers.len() {
-            self.helpers
-                .iter()
-                .for_each(|(unparker, _)| unparker.unpark());
+    /// Offers `job` to at most `helpers` threads, in seats from 1 up, and runs `own` meanwhile.
+    ///
+    /// Mailboxes are tried in order, so a lone caller gets the same thread in each seat every
+    /// time, and that thread finds the seat's data in its cache.
+    pub(super) fn run<R>(
+        &'static self,
+        helpers: usize,
+        job: &Job<'_>,
+        own: impl FnOnce() -> R,
+    ) -> R {
+        // SAFETY: dropping `crew`, even in a panic, takes back or waits for every offer of the job
+        // before this function returns.
+        let job = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
+        let mut crew = Crew::default();
+
+        // However many callers there are, the pool grows past the cores only if one asks it to.
+        let pool_size = helpers.max(host_threads() - 1);
+        let mailboxes = self.mailboxes.iter().take(pool_size);
+        let reserved = mailboxes.filter(|mailbox| mailbox.change(FREE, RESERVED));
+        for (seat, mailbox) in (1..=helpers).zip(reserved) {
+            crew.0.push(mailbox);
+            // SAFETY: this thread has just reserved the mailbox.
+            unsafe { mailbox.offer(Offer { job, seat }) };
         }
         own()
     }
 }
 
-/// Closes the gate, and waits for those inside to leave.
-struct Closing<'a>(&'a AtomicU64);
+/// The mailboxes that one caller holds. Dropping it ends the job.
+#[derive(Default)]
+struct Crew(SmallVec<[&'static Mailbox; 8]>);
 
-impl Drop for Closing<'_> {
+impl Drop for Crew {
     fn drop(&mut self) {
-        self.0.fetch_and(!OPEN, Relaxed);
-        let backoff = Backoff::new();
-        while self.0.load(Acquire) & INSIDE != 0 {
-            backoff.snooze();
+        for mailbox in &self.0 {
+            mailbox.change(OFFERED, RESERVED);
+        }
+        for mailbox in &self.0 {
+            let backoff = Backoff::new();
+            while mailbox.state.load(Acquire) == WORKING {
+                backoff.snooze();
+            }
+            mailbox.state.store(FREE, Release);
         }
     }
 }
 
-struct Leaving<'a>(&'a AtomicU64);
+/// Tells the caller that the helper has left the job, even if the job panics.
+struct Leaving<'a>(&'a Mailbox);
 
 impl Drop for Leaving<'_> {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Release);
+        self.0.state.store(RESERVED, Release);
     }
 }
 
-impl Shared {
-    fn serve(&self, number: usize, parker: &Parker) {
-        let mut last_job = 0;
-        let (backoff, mut idle_since) = (Backoff::new(), None);
-        self.awake.fetch_add(1, SeqCst);
-        while !self.closing.load(Acquire) {
-            let gate = self.gate.load(Relaxed);
-            if gate / NEXT_JOB != last_job {
-                if gate & OPEN != 0 {
-                    if self
-                        .gate
-                        .compare_exchange_weak(gate, gate + 1, Acquire, Relaxed)
-                        .is_err()
-                    {
-                        continue;
-                    }
-                    let _leaving = Leaving(&self.gate);
-                    // SAFETY: this thread is inside the gate, so the job is set and `run` has not returned.
-                    (unsafe { *self.job.get() })(number);
-                }
-                (last_job, idle_since) = (gate / NEXT_JOB, None);
-                backoff.reset();
-            } else if backoff.is_completed()
-                && idle_since.get_or_insert_with(Instant::now).elapsed() > STAY_AWAKE
-            {
-                // Either `run` sees that this thread is going to sleep, or this thread sees its job.
-                self.awake.fetch_sub(1, SeqCst);
-                if self.gate.load(SeqCst) / NEXT_JOB == last_job {
-                    parker.park();
-                }
-                self.awake.fetch_add(1, SeqCst);
-            } else {
-                backoff.snooze();
+impl Mailbox {
+    /// Changes the state if it is `from`. Reading first keeps a spinning thread off the bus.
+    fn change(&self, from: u8, to: u8) -> bool {
+        self.state.load(Relaxed) == from
+            && self
+                .state
+                .compare_exchange(from, to, Acquire, Relaxed)
+                .is_ok()
+    }
+
+    /// # Safety
+    /// This thread has reserved the mailbox.
+    unsafe fn offer(&'static self, offer: Offer) {
+        // SAFETY: nobody else touches the offer of a reserved mailbox.
+        unsafe { *self.offer.get() = Some(offer) };
+        self.state.store(OFFERED, SeqCst);
+
+        let helper = self.helper.get_or_init(|| {
+            let builder = thread::Builder::new().name("poplar-sim".into());
+            let started = builder.spawn(|| self.serve()).ok()?;
+            Some(started.thread().clone())
+        });
+        if let Some(helper) = helper
+            && !self.is_awake.load(SeqCst)
+        {
+            helper.unpark();
+        }
+    }
+
+    /// The life of a helper.
+    fn serve(&self) {
+        loop {
+            self.is_awake.store(true, SeqCst);
+            while let Some(Offer { job, seat }) = self.accept() {
+                let _leaving = Leaving(self);
+                job(seat);
+            }
+
+            // Either a caller sees that this thread is going to sleep, or it sees the offer.
+            self.is_awake.store(false, SeqCst);
+            if self.state.load(SeqCst) != OFFERED {
+                thread::park();
             }
         }
     }
-}
 
-impl Drop for Pool {
-    fn drop(&mut self) {
-        self.shared.closing.store(true, Release);
-        for (unparker, thread) in self.helpers.drain(..) {
-            unparker.unpark();
-            // Kernels' panics are caught before they reach a helper's own frame.
-            let _ = thread.join();
+    /// Spins until there is an offer to accept, or until it is time to sleep.
+    fn accept(&self) -> Option<Offer> {
+        let backoff = Backoff::new();
+        let mut idle_since = None;
+        while !self.change(OFFERED, WORKING) {
+            if backoff.is_completed()
+                && idle_since.get_or_insert_with(Instant::now).elapsed() > STAY_AWAKE
+            {
+                return None;
+            }
+            backoff.snooze();
         }
+        // SAFETY: the state is `WORKING`, so the caller has written the offer and now waits.
+        unsafe { *self.offer.get() }
     }
 }

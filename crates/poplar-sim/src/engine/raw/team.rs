@@ -1,6 +1,14 @@
 //! Decides whether a phase is worth sharing among threads, and deals out its chunks.
 //!
-//! Invariant: each item is given to exactly one thread, and no two threads have the same number.
+//! The compiler has cut each phase into chunks. Every seat of the team starts with an equal share
+//! of them, and works through its own from the front, so that it meets the same data in every
+//! step. A thread that has finished takes chunks from the back of the others' shares:
+//!
+//! ```text
+//!   seat 0 ─▶ [0 1 2 3]      seat 1 ─▶ [4 5 6 7] ◀─ seat 0, once it is done
+//! ```
+//!
+//! Invariant: each item is given to exactly one thread, and no two threads have the same seat.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
@@ -16,14 +24,21 @@ use crate::executable::Schedule;
 const WORTH_SHARING_NANOSECONDS: u64 = 6_000;
 /// Sleeping helpers are woken once a run has had this much work that they could have shared.
 const WORTH_WAKING_NANOSECONDS: u64 = 100_000;
+/// One slow execution, such as a first touch of memory, must not make a phase count as long. So
+/// an estimate grows at most by this factor, or to the time below.
+const MAX_GROWTH: u64 = 4;
+const ALWAYS_BELIEVED_NANOSECONDS: u64 = 1_000;
+
+/// Runs some items of a phase, on the thread in the given seat.
+pub(super) type Work<'a> = dyn Fn(usize, Range<usize>) + Sync + 'a;
 
 pub(super) struct Team {
-    /// Started by the first phase that is worth it.
-    pool: Option<Pool>,
-    /// Each thread's unclaimed chunks, as `first << 32 | end`. A thread works through its own from the
-    /// front, so it meets the same data in every step, and then takes others' from the back.
-    shares: Box<[CachePadded<AtomicU64>]>,
+    /// Looked up afresh in each run that needs it, since the process may have forked.
+    pool: Option<&'static Pool>,
+    /// One for each seat.
+    shares: Box<[CachePadded<Share>]>,
     unshared_nanoseconds: u64,
+    has_shared: bool,
 }
 
 impl Team {
@@ -32,96 +47,120 @@ impl Team {
             pool: None,
             shares: (0..threads).map(|_| CachePadded::default()).collect(),
             unshared_nanoseconds: 0,
+            has_shared: false,
         }
     }
 
+    /// How many helpers this team has asked for.
     pub(super) fn helpers(&self) -> usize {
-        self.pool.as_ref().map_or(0, Pool::helpers)
+        if self.has_shared {
+            self.shares.len() - 1
+        } else {
+            0
+        }
     }
 
     pub(super) fn begin_run(&mut self) {
+        self.pool = None;
         self.unshared_nanoseconds = 0;
     }
 
-    /// Calls `run(thread, items)` until all the items are done. `nanoseconds` is one thread's time for
-    /// them all, and is brought up to date.
+    /// Does all the items of a phase. `nanoseconds` is one thread's time for them, and is brought
+    /// up to date.
     #[inline]
-    pub(super) fn share(
-        &mut self,
-        schedule: &Schedule,
-        nanoseconds: &mut u64,
-        run: &(dyn Fn(usize, Range<usize>) + Sync),
-    ) {
+    pub(super) fn share(&mut self, schedule: &Schedule, nanoseconds: &mut u64, work: &Work<'_>) {
         let Some(&items) = schedule.ends.last() else {
             return;
         };
         if schedule.ends.len() == 1 || self.shares.len() == 1 {
-            return run(0, 0..items as usize);
+            return work(0, 0..items as usize);
         }
-        let mut worth_it = *nanoseconds >= WORTH_SHARING_NANOSECONDS;
-        if worth_it && !self.pool.as_ref().is_some_and(Pool::is_awake) {
-            self.unshared_nanoseconds = self.unshared_nanoseconds.saturating_add(*nanoseconds);
-            worth_it = self.unshared_nanoseconds >= WORTH_WAKING_NANOSECONDS;
-        }
-        let measured = if worth_it {
-            self.deal(&schedule.ends, run)
-        } else {
-            let start = Instant::now();
-            run(0, 0..items as usize);
-            Some(start.elapsed().as_nanos() as u64)
+
+        let measured = match self.pool_for(*nanoseconds) {
+            Some(pool) => self.deal(pool, &schedule.ends, work),
+            None => {
+                let start = Instant::now();
+                work(0, 0..items as usize);
+                Some(start.elapsed().as_nanos() as u64)
+            }
         };
-        // One slow execution, such as a first touch of memory, does not make a phase count as long.
-        *nanoseconds = measured.map_or(*nanoseconds, |time| {
-            time.min(nanoseconds.saturating_mul(4).max(1_000))
-        });
+        if let Some(measured) = measured {
+            let believable = nanoseconds.saturating_mul(MAX_GROWTH);
+            *nanoseconds = measured.min(believable.max(ALWAYS_BELIEVED_NANOSECONDS));
+        }
+    }
+
+    /// The pool, if a phase of this length is worth sharing with it.
+    fn pool_for(&mut self, nanoseconds: u64) -> Option<&'static Pool> {
+        if nanoseconds < WORTH_SHARING_NANOSECONDS {
+            return None;
+        }
+        let pool = *self.pool.get_or_insert_with(Pool::current);
+        if pool.is_awake() {
+            return Some(pool);
+        }
+        self.unshared_nanoseconds = self.unshared_nanoseconds.saturating_add(nanoseconds);
+        (self.unshared_nanoseconds >= WORTH_WAKING_NANOSECONDS).then_some(pool)
     }
 
     /// Returns the time of all the chunks at this thread's pace, if it ran any.
-    fn deal(&mut self, ends: &[u32], run: &(dyn Fn(usize, Range<usize>) + Sync)) -> Option<u64> {
-        let (chunks, threads) = (ends.len() as u64, self.shares.len() as u64);
-        for (share, thread) in self.shares.iter().zip(0..) {
-            share.store(
-                (chunks * thread).div_ceil(threads) << 32
-                    | (chunks * (thread + 1)).div_ceil(threads),
-                Relaxed,
-            );
-        }
+    fn deal(&mut self, pool: &'static Pool, ends: &[u32], work: &Work<'_>) -> Option<u64> {
+        self.has_shared = true;
         let shares = &self.shares;
-        let work = |thread: usize| {
+        let chunks = ends.len() as u64;
+        let first_chunk = |seat: usize| (chunks * seat as u64).div_ceil(shares.len() as u64);
+        for (seat, share) in shares.iter().enumerate() {
+            share.set(first_chunk(seat)..first_chunk(seat + 1));
+        }
+
+        let run_chunks = |seat: usize| {
             let mut done = 0;
-            for owner in (thread..shares.len()).chain(0..thread) {
-                while let Some(chunk) = claim(&shares[owner], owner == thread) {
-                    run(
-                        thread,
-                        chunk
-                            .checked_sub(1)
-                            .map_or(0, |before| ends[before] as usize)
-                            ..ends[chunk] as usize,
-                    );
+            for owner in (seat..shares.len()).chain(0..seat) {
+                while let Some(chunk) = shares[owner].claim(owner == seat) {
+                    let start = chunk.checked_sub(1).map_or(0, |before| ends[before]);
+                    work(seat, start as usize..ends[chunk] as usize);
                     done += 1;
                 }
             }
             done
         };
-        let pool = self.pool.get_or_insert_with(|| Pool::new(shares.len() - 1));
-        pool.run(&|thread| _ = work(thread), || {
-            let (start, done) = (Instant::now(), work(0));
+        pool.run(shares.len() - 1, &|seat| _ = run_chunks(seat), || {
+            let start = Instant::now();
+            let done = run_chunks(0);
             (start.elapsed().as_nanos() as u64 * chunks).checked_div(done)
         })
     }
 }
 
-fn claim(share: &AtomicU64, from_front: bool) -> Option<usize> {
-    let bounds = |share: u64| (share >> 32, share & u64::from(u32::MAX));
-    let shrink = |share| {
-        (bounds(share).0 < bounds(share).1).then(|| {
-            if from_front {
-                share + (1 << 32)
+/// A seat's unclaimed chunks. Both ends are in one word, so that either can be claimed atomically.
+#[derive(Default)]
+struct Share(AtomicU64);
+
+impl Share {
+    fn pack(chunks: Range<u64>) -> u64 {
+        chunks.start << 32 | chunks.end
+    }
+
+    fn unpack(word: u64) -> Range<u64> {
+        word >> 32..word & u64::from(u32::MAX)
+    }
+
+    fn set(&self, chunks: Range<u64>) {
+        self.0.store(Self::pack(chunks), Relaxed);
+    }
+
+    fn claim(&self, from_front: bool) -> Option<usize> {
+        let mut claimed = None;
+        let shrink = |word| {
+            let mut chunks = Self::unpack(word);
+            claimed = if from_front {
+                chunks.next()
             } else {
-                share - 1
-            }
-        })
-    };
-    let (first, end) = bounds(share.fetch_update(Relaxed, Relaxed, shrink).ok()?);
-    Some(if from_front { first } else { end - 1 } as usize)
+                chunks.next_back()
+            };
+            claimed.map(|_| Self::pack(chunks))
+        };
+        self.0.fetch_update(Relaxed, Relaxed, shrink).ok()?;
+        claimed.map(|chunk| chunk as usize)
+    }
 }

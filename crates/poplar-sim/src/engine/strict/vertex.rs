@@ -33,7 +33,7 @@ impl Checker {
         executable: &Executable,
         session: &mut Session<'_, '_>,
         index: usize,
-        conditions: Conditions,
+        conditions: Conditions<'_>,
     ) -> Result<bool> {
         let step = &executable.steps[index];
         let (mut reported, mut on_entry, mut first_result) = (false, Vec::new(), Vec::new());
