@@ -30,6 +30,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arrays;
 mod batches;
 mod elementwise;
 pub mod expr;
@@ -43,6 +44,7 @@ mod topk;
 pub use codelets::elementwise::{ArithmeticError, OffsetError};
 pub use codelets::reduce::ReduceOp;
 
+pub use self::arrays::ArrayOps;
 pub use self::elementwise::{
     cast, cast_into, map, map_in_place, map_into, map_many, map_many_into,
 };

@@ -63,11 +63,11 @@ impl TopKParams {
 
 /// The chosen keys, and where they were.
 #[derive(Clone, Debug)]
-pub struct TopK {
+pub struct TopK<Values = Tensor, Indices = Tensor<u32>> {
     /// Shaped as the input, with `k` along the axis.
-    pub values: Tensor,
+    pub values: Values,
     /// Their indices along the axis.
-    pub indices: Tensor<u32>,
+    pub indices: Indices,
 }
 
 /// A new variable, mapped so that [`top_k`] finds its blocks where it needs them.

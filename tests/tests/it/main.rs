@@ -6,6 +6,7 @@ mod elementwise;
 mod engine;
 mod nms;
 mod reduce;
+mod runner;
 mod softmax;
 mod sort;
 mod sort_codelets;

@@ -1,53 +1,46 @@
-//! An array in host memory, of any device type: what commands read, lend to the engine and print.
+//! An array as a file holds it: the library's array, and the order of its axes in memory.
 //!
-//! Invariant: the bytes are in this machine's order, start on a page, and a `bool` is 0 or 1.
+//! Invariant: the bytes are in this machine's order, and a `bool` is 0 or 1.
 
-use anyhow::{Context, Result, bail};
-use memmap2::MmapMut;
+use anyhow::{Result, bail};
 use ndarray::{ArrayViewD, ShapeBuilder};
 use npyz::Order;
-use poplar_sim::{DType, Element, Scalar};
-
-/// Zeroed memory, aligned for any vector load.
-pub(crate) fn allocate(bytes: usize) -> Result<MmapMut> {
-    let memory =
-        MmapMut::map_anon(bytes).with_context(|| format!("no host memory for {bytes} bytes"))?;
-    // Fewer page faults and TLB misses, as NumPy arranges for its arrays. It is only advice.
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise(memmap2::Advice::HugePage);
-    Ok(memory)
-}
+use poplar_sim::{AnyArray, AnyView, DType, Element, Scalar};
 
 #[derive(Debug)]
 pub(crate) struct Array {
-    dtype: DType,
     shape: Vec<usize>,
     order: Order,
-    memory: MmapMut,
+    /// In Fortran order, it is the transpose.
+    stored: AnyArray,
+}
+
+impl From<AnyArray> for Array {
+    fn from(stored: AnyArray) -> Self {
+        Self {
+            shape: stored.shape().to_vec(),
+            order: Order::C,
+            stored,
+        }
+    }
 }
 
 impl Array {
-    /// Wraps memory that holds exactly the elements of `shape`.
-    pub(crate) fn new(dtype: DType, shape: Vec<usize>, order: Order, memory: MmapMut) -> Self {
-        debug_assert_eq!(memory.len(), shape.iter().product::<usize>() * dtype.size());
-        Self {
-            dtype,
-            shape,
-            order,
-            memory,
+    /// Zeros, for a file's bytes to be read into.
+    pub(crate) fn zeros(dtype: DType, shape: &[usize], order: Order) -> Result<Self> {
+        let mut stored_shape = shape.to_vec();
+        if order == Order::Fortran {
+            stored_shape.reverse();
         }
-    }
-
-    /// Zeros, in C order.
-    pub(crate) fn zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
-        let bytes = shape
-            .iter()
-            .fold(dtype.size(), |bytes, &length| bytes.saturating_mul(length));
-        Ok(Self::new(dtype, shape.to_vec(), Order::C, allocate(bytes)?))
+        Ok(Self {
+            shape: shape.to_vec(),
+            order,
+            stored: AnyArray::zeros(dtype, &stored_shape)?,
+        })
     }
 
     pub(crate) fn dtype(&self) -> DType {
-        self.dtype
+        self.stored.dtype()
     }
 
     /// The shape as NumPy gives it, whatever the order in memory.
@@ -56,7 +49,7 @@ impl Array {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.memory.len() / self.dtype.size()
+        self.shape.iter().product()
     }
 
     pub(crate) fn order(&self) -> Order {
@@ -64,11 +57,19 @@ impl Array {
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.memory
+        self.stored.bytes()
     }
 
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.memory
+        self.stored.bytes_mut()
+    }
+
+    /// What a runner takes.
+    pub(crate) fn any_view(&self) -> AnyView<'_> {
+        match self.order {
+            Order::C => self.stored.view(),
+            Order::Fortran => self.stored.view().reversed_axes(),
+        }
     }
 
     /// The elements by their indices. Panics unless `T` is the array's type.
@@ -79,24 +80,27 @@ impl Array {
 
     /// The elements in memory order. Panics unless `T` is the array's type.
     pub(crate) fn elements<T: Element>(&self) -> &[T] {
-        assert_eq!(T::DTYPE, self.dtype, "an array was read as another type");
-        bytemuck::cast_slice(&self.memory)
+        assert_eq!(T::DTYPE, self.dtype(), "an array was read as another type");
+        bytemuck::cast_slice(self.bytes())
     }
 
     /// The element at a position in memory order.
     pub(crate) fn scalar(&self, position: usize) -> Scalar {
-        Scalar::from_bytes(self.dtype, &self.memory[position * self.dtype.size()..])
+        Scalar::from_bytes(
+            self.dtype(),
+            &self.bytes()[position * self.dtype().size()..],
+        )
     }
 
     /// Converts integers of any type, such as `"lengths"`, to the type that an operation takes.
     pub(crate) fn to_integers<T: Element + TryFrom<i128>>(&self, name: &str) -> Result<Self> {
-        let mut memory = allocate(self.len() * size_of::<T>())?;
-        for (position, slot) in bytemuck::cast_slice_mut::<u8, T>(&mut memory)
+        let mut converted_array = Self::zeros(T::DTYPE, &self.shape, self.order)?;
+        for (position, slot) in bytemuck::cast_slice_mut::<u8, T>(converted_array.bytes_mut())
             .iter_mut()
             .enumerate()
         {
             let Scalar::Integer(value) = self.scalar(position) else {
-                let kind = if self.dtype == DType::Bool {
+                let kind = if self.dtype() == DType::Bool {
                     "booleans"
                 } else {
                     "floats"
@@ -117,7 +121,7 @@ impl Array {
             };
             *slot = converted;
         }
-        Ok(Self::new(T::DTYPE, self.shape.clone(), self.order, memory))
+        Ok(converted_array)
     }
 
     /// The indices of a position in memory order.
@@ -140,7 +144,7 @@ impl Array {
 #[cfg(test)]
 impl Array {
     pub(crate) fn of<T: bytemuck::Pod>(dtype: DType, shape: &[usize], elements: &[T]) -> Self {
-        let mut array = Self::zeros(dtype, shape).unwrap();
+        let mut array = Self::zeros(dtype, shape, Order::C).unwrap();
         array
             .bytes_mut()
             .copy_from_slice(bytemuck::cast_slice(elements));

@@ -58,11 +58,11 @@ impl SortParams {
 
 /// Keys in order, and the values that came with them.
 #[derive(Clone, Debug)]
-pub struct KeyValue {
+pub struct KeyValue<Keys = Tensor, Values = Tensor> {
     /// The keys.
-    pub keys: Tensor,
+    pub keys: Keys,
     /// The value of each key.
-    pub values: Tensor,
+    pub values: Values,
 }
 
 /// A new variable for keys or values, mapped so that a sort finds its blocks where it needs them.

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use popops::{Order, SortParams};
+use anyhow::Result;
+use popops::{ArrayOps, Order, SortParams};
 
 use crate::npy;
-use crate::run::{Job, RunFlags};
+use crate::run::{self, RunFlags};
 
 /// Sorts an array along an axis, stably. NaN is the largest key, and -0 equals +0
 #[derive(clap::Args)]
@@ -39,13 +39,6 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         .protect([&args.keys].into_iter().chain(&args.values), outputs)?;
     let keys = npy::read(&args.keys)?;
     let values = args.values.as_deref().map(npy::read).transpose()?;
-    if let Some(values) = &values {
-        let (keys, values) = (keys.shape(), values.shape());
-        ensure!(
-            keys == values,
-            "the keys have shape {keys:?}, but --values has shape {values:?}"
-        );
-    }
     let order = if args.descending {
         Order::Descending
     } else {
@@ -56,31 +49,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         order,
     };
 
-    let mut job = Job::new(&args.run)?;
-    let key_input =
-        popops::create_sort_input(&mut job.graph, "keys", keys.dtype(), keys.shape(), &params)?;
-    job.feed("keys", &key_input, &keys)?;
-    if let Some(values) = &values {
-        let value_input = popops::create_sort_input(
-            &mut job.graph,
-            "values",
-            values.dtype(),
-            values.shape(),
-            &params,
-        )?;
-        job.feed("values", &value_input, values)?;
-        let sorted = popops::sort_key_value(
-            &mut job.graph,
-            &mut job.prog,
-            &key_input,
-            &value_input,
-            &params,
-        )?;
-        job.output("keys", &sorted.keys)?;
-        job.output("values", &sorted.values)?;
-    } else {
-        let sorted = popops::sort(&mut job.graph, &mut job.prog, &key_input, &params)?;
-        job.output("keys", &sorted)?;
-    }
-    job.run()?.finish()
+    let outcome = run::call(&args.run, |runner| match &values {
+        None => Ok(vec![("keys", runner.sort(keys.any_view(), &params)?)]),
+        Some(values) => {
+            let sorted = runner.sort_key_value(keys.any_view(), values.any_view(), &params)?;
+            Ok(vec![("keys", sorted.keys), ("values", sorted.values)])
+        }
+    })?;
+    outcome.finish()
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use popops::TopKParams;
+use popops::{ArrayOps, TopKParams};
 
 use crate::npy;
-use crate::run::{Job, RunFlags};
+use crate::run::{self, RunFlags};
 
 /// Takes the K largest elements along an axis, best first, with their indices. Ties go to the lower index
 #[derive(clap::Args)]
@@ -42,17 +42,12 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ..best_first
     };
 
-    let mut job = Job::new(&args.run)?;
-    let input = popops::create_top_k_input(
-        &mut job.graph,
-        "input",
-        array.dtype(),
-        array.shape(),
-        &params,
-    )?;
-    job.feed("input", &input, &array)?;
-    let best = popops::top_k(&mut job.graph, &mut job.prog, &input, &params)?;
-    job.output("values", &best.values)?;
-    job.output("indices", &best.indices)?;
-    job.run()?.finish()
+    let outcome = run::call(&args.run, |runner| {
+        let best = runner.top_k(array.any_view(), &params)?;
+        Ok(vec![
+            ("values", best.values),
+            ("indices", best.indices.into()),
+        ])
+    })?;
+    outcome.finish()
 }

@@ -16,7 +16,7 @@ use npyz::{Endianness, WriteOptions, WriterBuilder};
 use poplar_sim::{DType, Kind};
 
 use self::header::Header;
-use crate::array::{Array, allocate};
+use crate::array::Array;
 
 /// Reads a file or a pipe.
 pub(crate) fn read(path: &Path) -> Result<Array> {
@@ -79,9 +79,10 @@ fn decode(reader: &mut dyn Read, file_size: Option<u64>) -> Result<Array> {
             "it {fault}: shape {shape:?} takes {expected} bytes, and it has {found}"
         );
     }
-    let mut memory = allocate(usize::try_from(expected)?)?;
+    let mut array = Array::zeros(header.dtype, &header.shape, header.order)?;
+    let memory = array.bytes_mut();
     reader
-        .read_exact(&mut memory)
+        .read_exact(memory)
         .with_context(|| format!("its {expected} bytes of data end early"))?;
     if header.foreign_byte_order {
         memory
@@ -93,5 +94,5 @@ fn decode(reader: &mut dyn Read, file_size: Option<u64>) -> Result<Array> {
             *byte = u8::from(*byte != 0);
         }
     }
-    Ok(Array::new(header.dtype, header.shape, header.order, memory))
+    Ok(array)
 }

@@ -8,8 +8,6 @@ use poplar_sim::{DType, Graph, Io, Program, Sequence, Target, Tensor};
 use popops::expr::{_1, _2};
 use popops::{ReduceOp, ReduceParams};
 
-use crate::array::Array;
-
 /// An all-to-all takes time as the square of its tiles. This is over four chips' worth.
 const MAX_ALL_TO_ALL_TILES: usize = 6144;
 
@@ -62,9 +60,10 @@ impl Probe {
         let (mut graph, mut prog) = (Graph::new(target), Sequence::new());
         let input = self.build(&mut graph, &mut prog)?;
         let (handle, mut engine) = (graph.host_write("input", &input)?, graph.compile(prog)?);
-        engine.run_with(
-            Io::new().input(&handle, Array::zeros(input.dtype(), input.shape())?.bytes()),
-        )?;
+        engine.run_with(Io::new().input(
+            &handle,
+            poplar_sim::AnyArray::zeros(input.dtype(), input.shape())?.bytes(),
+        ))?;
         let cycles = engine.profile().cycles;
         Ok(match pattern {
             Pattern::HostWrite => cycles.host,

@@ -1,9 +1,11 @@
-//! The one path that every operation takes: build, compile, run, deliver.
+//! The one path that every operation takes through the tool.
 //!
-//! A command reads its files, starts a [`Job`], adds inputs, operations and outputs to it, and ends
-//! with `job.run()?.finish()`. The engine borrows the arrays, so the tool itself copies nothing.
+//! A command reads its files, and gives [`call`] a function that makes one call on a [`Runner`].
+//! The libraries do the rest. This module makes the runner that the flags ask for, repeats and
+//! times the call, and leaves an [`Outcome`] that can save and print the results.
 
 mod flags;
+mod job;
 mod outcome;
 mod progress;
 #[cfg(test)]
@@ -12,179 +14,70 @@ mod tests;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use npyz::Order;
-use poplar_sim::{Engine, Graph, HostRead, HostWrite, Io, Progress, Sequence, Tensor, Type};
+use poplar_sim::{AnyArray, Runner};
 
 pub(crate) use self::flags::{PlanFlag, RunFlags, TargetFlags};
+pub(crate) use self::job::Job;
 pub(crate) use self::outcome::Outcome;
-use self::outcome::Timing;
-use crate::array::Array;
+use self::outcome::{Output, Timing};
 use crate::files;
 
-/// A graph under construction, with the host arrays that it will read and fill.
-pub(crate) struct Job<'a> {
-    pub graph: Graph,
-    pub prog: Sequence,
+/// A command's results, by the names under which they are saved, in the order of printing.
+pub(crate) type Results = Vec<(&'static str, AnyArray)>;
+
+/// Makes a call as often as `--repeat` says, and keeps the results of the last.
+pub(crate) fn call<'a>(
     flags: &'a RunFlags,
-    host: HostSide<'a>,
-    passes: u64,
-    started: Instant,
-}
+    mut operation: impl FnMut(&mut Runner) -> Result<Results>,
+) -> Result<Outcome<'a>> {
+    let runs = flags.repeat.unwrap_or(1);
+    let meter = progress::Meter::new(runs);
+    let mut runner = Runner::on(flags.target()?, flags.options()).with_progress(meter.listener());
 
-/// The host's part in each run.
-#[derive(Default)]
-struct HostSide<'a> {
-    inputs: Vec<(HostWrite, &'a Array)>,
-    outputs: Vec<Output>,
-    check: Option<Box<dyn Fn() -> Result<()> + 'a>>,
-}
+    let mut results = Results::new();
+    let mut times = Vec::new();
+    let finished = meter.show(|| {
+        for run in 0..runs {
+            meter.start_run(run);
+            // Every run writes all of its results again, so they can have the last one's memory.
+            for (_, array) in results.drain(..) {
+                runner.recycle(array);
+            }
 
-struct Output {
-    name: &'static str,
-    handle: HostRead,
-    array: Array,
-}
-
-impl<'a> Job<'a> {
-    /// Starts the clock of `build_s`, so read the files first.
-    pub(crate) fn new(flags: &'a RunFlags) -> Result<Self> {
-        let target = flags.target()?;
-        let started = Instant::now();
-        let (graph, prog) = (Graph::new(target), Sequence::new());
-        Ok(Self {
-            graph,
-            prog,
-            flags,
-            host: HostSide::default(),
-            passes: 1,
-            started,
-        })
-    }
-
-    /// A tensor that holds `array`, spread over the tiles in the order of the array's memory.
-    pub(crate) fn input(&mut self, name: &str, array: &'a Array) -> Result<Tensor> {
-        let axes = axes_in_memory_order(array);
-        let stored_shape: Vec<_> = axes.iter().map(|&axis| array.shape()[axis]).collect();
-        let stored = self.graph.variable_of(name, array.dtype(), stored_shape)?;
-        self.graph.map_linearly(&stored)?;
-        let tensor = stored.dim_shuffle(axes)?;
-        self.feed(name, &tensor, array)?;
-        Ok(tensor)
-    }
-
-    /// Fills a tensor that an operation has laid out. It has the array's shape, give or take axes of 1.
-    pub(crate) fn feed<T: Type>(
-        &mut self,
-        name: &str,
-        tensor: &Tensor<T>,
-        array: &'a Array,
-    ) -> Result<()> {
-        assert_eq!(
-            tensor.dtype(),
-            array.dtype(),
-            "`{name}` was made with another type than its array"
-        );
-        let stored = tensor
-            .untyped()
-            .reshape(array.shape())?
-            .dim_shuffle(axes_in_memory_order(array))?;
-        self.host
-            .inputs
-            .push((self.graph.host_write(name, &stored)?, array));
+            let prepared = preparation_time(&runner);
+            let started = Instant::now();
+            results = operation(&mut runner)?;
+            let elapsed = started.elapsed();
+            times.push(elapsed.saturating_sub(preparation_time(&runner) - prepared));
+        }
         Ok(())
-    }
+    });
+    finished.or_else(|error| fail(flags, error))?;
 
-    /// Makes a tensor a result: printed in this order, and saved as `NAME.npy`.
-    pub(crate) fn output<T: Type>(&mut self, name: &'static str, tensor: &Tensor<T>) -> Result<()> {
-        let handle = self.graph.host_read(name, &tensor.untyped())?;
-        self.host.outputs.push(Output {
-            name,
-            handle,
-            array: Array::zeros(tensor.dtype(), tensor.shape())?,
-        });
-        Ok(())
-    }
-
-    /// Sets the command's own check of its data. It starts every run, and counts towards `run_s`.
-    pub(crate) fn check(&mut self, check: impl Fn() -> Result<()> + 'a) {
-        self.host.check = Some(Box::new(check));
-    }
-
-    /// Tells the progress bar how many passes the graph's loops make in one run, at most.
-    pub(crate) fn expect_passes(&mut self, passes: usize) {
-        self.passes = passes.max(1) as u64;
-    }
-
-    /// Compiles the graph, and runs it as often as `--repeat` says.
-    pub(crate) fn run(self) -> Result<Outcome<'a>> {
-        let Self {
-            graph,
-            prog,
-            flags,
-            mut host,
-            passes,
-            started,
-        } = self;
-        let build = started.elapsed();
-        let mut engine = compile(graph, prog, flags)?;
-        let compile = started.elapsed() - build;
-
-        let runs = flags.repeat.unwrap_or(1) as u64;
-        let times = progress::show(runs.saturating_mul(passes), |advance_to| {
-            let timed_run = |run: u64| {
-                let done = run.saturating_mul(passes);
-                advance_to(done);
-                host.run(&mut engine, &mut |now| {
-                    advance_to(done.saturating_add(now.iterations.min(passes - 1)))
-                })
-            };
-            (0..runs).map(timed_run).collect::<Result<Vec<_>>>()
-        })?;
-        Ok(Outcome {
-            flags,
-            engine,
-            outputs: host.outputs,
-            timing: Timing::new(build, compile, times),
-        })
-    }
+    let stats = runner.stats();
+    let outputs = results.into_iter().map(|(name, array)| Output {
+        name,
+        array: array.into(),
+    });
+    Ok(Outcome {
+        flags,
+        profile: Box::new(move || runner.profile().expect("a call has run")),
+        outputs: outputs.collect(),
+        timing: Timing::new(stats.build_time, stats.compile_time, times),
+    })
 }
 
-impl HostSide<'_> {
-    /// One whole run, from host arrays to host arrays, and how long it took.
-    fn run(&mut self, engine: &mut Engine, progress: &mut dyn FnMut(Progress)) -> Result<Duration> {
-        let started = Instant::now();
-        if let Some(check) = &self.check {
-            check()?;
-        }
-        let mut io = Io::new().on_progress(progress);
-        for (handle, array) in &self.inputs {
-            io = io.input(handle, array.bytes());
-        }
-        for Output { handle, array, .. } in &mut self.outputs {
-            io = io.output(handle, array.bytes_mut());
-        }
-        engine.run_with(io)?;
-        Ok(started.elapsed())
-    }
+/// The time that a runner has spent on anything but runs.
+fn preparation_time(runner: &Runner) -> Duration {
+    let stats = runner.stats();
+    stats.build_time + stats.compile_time
 }
 
 /// A graph that does not fit still has a profile, which is the way to find out why.
-fn compile(graph: Graph, prog: Sequence, flags: &RunFlags) -> Result<Engine> {
-    graph
-        .compile_with([prog], &flags.options())
-        .or_else(|error| {
-            if let (Some(path), Some(profile)) = (&flags.profile, error.profile()) {
-                files::write(path, |out| out.write_all(profile.to_json().as_bytes()))?;
-            }
-            Err(error.into())
-        })
-}
-
-/// The array's axes, slowest first. The permutation is its own inverse.
-fn axes_in_memory_order(array: &Array) -> Vec<usize> {
-    let axes = 0..array.shape().len();
-    match array.order() {
-        Order::C => axes.collect(),
-        Order::Fortran => axes.rev().collect(),
+fn fail<T>(flags: &RunFlags, error: anyhow::Error) -> Result<T> {
+    let profile = error.downcast_ref().and_then(poplar_sim::Error::profile);
+    if let (Some(path), Some(profile)) = (&flags.profile, profile) {
+        files::write(path, |out| out.write_all(profile.to_json().as_bytes()))?;
     }
+    Err(error)
 }

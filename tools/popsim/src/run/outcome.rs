@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use poplar_sim::{Engine, Profile};
+use poplar_sim::Profile;
 use serde::Serialize;
 
-use super::{Output, RunFlags};
+use super::RunFlags;
 use crate::array::Array;
 use crate::files::Transaction;
 use crate::{console, npy, render};
@@ -16,9 +16,14 @@ use crate::{console, npy, render};
 #[must_use]
 pub(crate) struct Outcome<'a> {
     pub(super) flags: &'a RunFlags,
-    pub(super) engine: Engine,
+    pub(super) profile: Box<dyn Fn() -> Profile>,
     pub(super) outputs: Vec<Output>,
     pub(super) timing: Timing,
+}
+
+pub(super) struct Output {
+    pub(super) name: &'static str,
+    pub(super) array: Array,
 }
 
 #[derive(Serialize)]
@@ -60,7 +65,7 @@ impl Outcome<'_> {
     }
 
     pub(crate) fn profile(&self) -> Profile {
-        self.engine.profile()
+        (self.profile)()
     }
 
     /// Delivers the outputs, printing them as arrays.
@@ -115,7 +120,7 @@ impl Outcome<'_> {
         if let Some((path, json)) = profile {
             files.add(path, |out| out.write_all(json.as_bytes()))?;
         }
-        for Output { name, array, .. } in &self.outputs {
+        for Output { name, array } in &self.outputs {
             if let Some(path) = self.flags.path_of(name) {
                 files.add(&path, |out| npy::write(array, out))?;
             }

@@ -1,8 +1,9 @@
-use std::cell::Cell;
-
-use poplar_sim::{DType, Program};
+use npyz::Order;
+use poplar_sim::DType;
+use popops::{ArrayOps, SortParams};
 
 use super::*;
+use crate::array::Array;
 
 fn on(target: &str) -> RunFlags {
     RunFlags {
@@ -14,68 +15,26 @@ fn on(target: &str) -> RunFlags {
     }
 }
 
-/// `[[1, 3, 5], [2, 4, 6]]`.
-fn fortran_matrix() -> Array {
-    let mut memory = crate::array::allocate(24).unwrap();
-    memory.copy_from_slice(bytemuck::cast_slice(&[1, 2, 3, 4, 5, 6]));
-    Array::new(DType::I32, vec![2, 3], Order::Fortran, memory)
-}
-
-fn copy_out(job: &mut Job<'_>, name: &'static str, tensor: &Tensor) {
-    let copy = job.graph.clone_like(name, tensor).unwrap();
-    job.prog.add(Program::copy(tensor, &copy));
-    job.output(name, &copy).unwrap();
-}
-
 #[test]
-fn fortran_order_reaches_both_kinds_of_input() {
-    let array = fortran_matrix();
-    for flags in [
-        on("host"),
-        on("mk2"),
-        RunFlags {
-            strict: true,
-            ..on("mk1")
-        },
-    ] {
-        let mut job = Job::new(&flags).unwrap();
-        let linear = job.input("x", &array).unwrap();
-        let planned = job.graph.variable_on::<i32>("y", [2, 1, 3], 0).unwrap();
-        job.feed("y", &planned, &array).unwrap();
-        copy_out(&mut job, "linear", &linear);
-        copy_out(&mut job, "planned", &planned.untyped());
-        let outcome = job.run().unwrap();
-        assert_eq!(outcome.array("linear").shape(), [2, 3]);
-        assert_eq!(
-            outcome.array("linear").elements::<i32>(),
-            [1, 3, 5, 2, 4, 6]
-        );
-        assert_eq!(
-            outcome.array("planned").elements::<i32>(),
-            [1, 3, 5, 2, 4, 6]
-        );
+fn every_repeat_is_a_whole_call_on_one_graph() -> Result<()> {
+    let mut matrix = Array::zeros(DType::U8, &[2, 3], Order::Fortran)?;
+    matrix.bytes_mut().copy_from_slice(&[5, 6, 3, 2, 1, 4]);
+
+    for target in ["host", "mk2"] {
+        let flags = RunFlags {
+            repeat: Some(3),
+            ..on(target)
+        };
+        let mut compilations = Vec::new();
+        let outcome = call(&flags, |runner| {
+            let sorted = runner.sort(matrix.any_view(), &SortParams::default())?;
+            compilations.push(runner.stats().compilations);
+            Ok(vec![("keys", sorted)])
+        })?;
+        assert_eq!(outcome.array("keys").bytes(), [1, 3, 5, 2, 4, 6]);
+        assert_eq!(compilations, [1, 1, 1]);
     }
-}
-
-#[test]
-fn every_run_is_checked() {
-    let flags = RunFlags {
-        repeat: Some(3),
-        ..on("host")
-    };
-    let (array, checks) = (fortran_matrix(), Cell::new(0));
-    let mut job = Job::new(&flags).unwrap();
-    let x = job.input("x", &array).unwrap();
-    copy_out(&mut job, "out", &x);
-    job.check(|| {
-        checks.set(checks.get() + 1);
-        Ok(())
-    });
-    assert_eq!(
-        job.run().unwrap().array("out").view::<i32>(),
-        array.view::<i32>()
-    );
-    assert_eq!(checks.get(), 3);
+    Ok(())
 }
 
 #[test]

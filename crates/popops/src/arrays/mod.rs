@@ -1,0 +1,95 @@
+//! The operations as single calls on host arrays.
+//!
+//! Each call is a thin generic shell that erases the arrays' types, around an
+//! [`Operation`](poplar_sim::Operation) that wires the graph function between a runner's inputs and
+//! outputs. So a call gives the very bits that the graph function does.
+
+mod sort;
+
+use ndarray::Array;
+use poplar_sim::{HostArray, Result, Runner};
+
+use crate::sort::{KeyValue, SortParams};
+use crate::topk::{TopK, TopKParams};
+
+/// Sorts, reductions and expressions on `ndarray` arrays, as methods of a [`Runner`].
+///
+/// An array can have any element type and any strides. It is given as a view or by reference, and
+/// is never changed. Results are row-major. Keep the runner, since it holds the compiled graphs.
+///
+/// ```
+/// use ndarray::array;
+/// use poplar_sim::Runner;
+/// use popops::{ArrayOps, SortParams, TopKParams};
+///
+/// let scores = array![[0.1f32, 0.7, 0.2], [0.9, 0.3, 0.4]];
+/// let mut runner = Runner::new();
+///
+/// let best = runner.top_k(scores.view(), &TopKParams::largest(2))?;
+/// assert_eq!(best.indices, array![[1, 2], [0, 2]]);
+///
+/// let columns = runner.sort(scores.t(), &SortParams::default())?;
+/// assert_eq!(columns, array![[0.1, 0.9], [0.3, 0.7], [0.2, 0.4]]);
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+pub trait ArrayOps {
+    /// A sorted copy of `keys`.
+    ///
+    /// # Errors
+    /// As [`sort`](crate::sort()).
+    fn sort<'a, K: HostArray<'a>>(&mut self, keys: K, params: &SortParams) -> Result<K::Owned>;
+
+    /// Sorted copies of `keys`, and of `values`, which have their shape and any type.
+    ///
+    /// # Errors
+    /// As [`sort_key_value`](crate::sort_key_value).
+    fn sort_key_value<'a, K: HostArray<'a>, V: HostArray<'a>>(
+        &mut self,
+        keys: K,
+        values: V,
+        params: &SortParams,
+    ) -> Result<KeyValue<K::Owned, V::Owned>>;
+
+    /// The `k` best keys along an axis, with their indices.
+    ///
+    /// # Errors
+    /// As [`top_k`](crate::top_k).
+    fn top_k<'a, K: HostArray<'a>>(
+        &mut self,
+        keys: K,
+        params: &TopKParams,
+    ) -> Result<TopK<K::Owned, Array<u32, K::Dim>>>;
+}
+
+impl ArrayOps for Runner {
+    fn sort<'a, K: HostArray<'a>>(&mut self, keys: K, params: &SortParams) -> Result<K::Owned> {
+        let mut outputs = self.run(&sort::Sort(*params), &[keys.into()])?;
+        K::owned(outputs.take("keys")?)
+    }
+
+    fn sort_key_value<'a, K: HostArray<'a>, V: HostArray<'a>>(
+        &mut self,
+        keys: K,
+        values: V,
+        params: &SortParams,
+    ) -> Result<KeyValue<K::Owned, V::Owned>> {
+        let inputs = [keys.into(), values.into()];
+        let mut outputs = self.run(&sort::SortKeyValue(*params), &inputs)?;
+        Ok(KeyValue {
+            keys: K::owned(outputs.take("keys")?)?,
+            values: V::owned(outputs.take("values")?)?,
+        })
+    }
+
+    fn top_k<'a, K: HostArray<'a>>(
+        &mut self,
+        keys: K,
+        params: &TopKParams,
+    ) -> Result<TopK<K::Owned, Array<u32, K::Dim>>> {
+        let mut outputs = self.run(&sort::SelectTopK(*params), &[keys.into()])?;
+        Ok(TopK {
+            values: K::owned(outputs.take("values")?)?,
+            indices: outputs.take("indices")?.into_ndarray()?,
+        })
+    }
+}
