@@ -1,21 +1,27 @@
 //! Elementary functions for kernels.
 //!
-//! Invariant: a result has the same bits on every processor and at every vector width, because each function
-//! is a fixed sequence of IEEE 754 operations: no fused multiply-add, and no call to the platform's library.
-//! None branches, so a plain loop over a slice vectorises at the caller's SIMD level.
+//! Invariant: a result has the same bits on every processor and at every vector width, because each
+//! function is a fixed sequence of IEEE 754 operations, with no fused multiply-add and no call to
+//! the platform's library. None branches, so a plain loop over a slice vectorises at the caller's
+//! SIMD level.
+//!
+//! All rest on two reductions. An exponential splits its argument as n ln 2 + r, so that
+//! eˣ = 2ⁿ eʳ, and a logarithm splits its argument as 2ⁿ (1 + f). The small part, r or f, goes
+//! through a polynomial, and 2ⁿ is a matter of the exponent's bits.
 //!
 //! ```
 //! use codelets::math::{exp, ln, log_add};
 //!
-//! assert_eq!((exp(0.0), ln(1.0)), (1.0, 0.0));
+//! assert_eq!(exp(0.0), 1.0);
+//! assert_eq!(ln(1.0), 0.0);
 //! assert_eq!(log_add(-3.0, f32::NEG_INFINITY), -3.0);
 //! ```
 
 mod halves;
 
-use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
-pub use self::halves::{narrow, widen};
+pub use self::halves::{narrow, narrow_f64, round_to_odd, widen};
 
 /// ln 2 in two parts. The first is short enough that its product with any exponent is exact.
 const LN_2_HIGH: f32 = 355.0 / 512.0;
@@ -49,15 +55,14 @@ pub fn exp_m1(x: f32) -> f32 {
 pub fn exp2(x: f32) -> f32 {
     let x = x.clamp(-152.0, 129.0);
     let (n, rounded) = nearest_integer(x);
-    scale(
-        1.0 + exp_m1_near_zero((x - rounded) * std::f32::consts::LN_2),
-        n,
-    )
+    let fraction = exp_m1_near_zero((x - rounded) * LN_2);
+    scale(1.0 + fraction, n)
 }
 
 /// The natural logarithm, within 2 ulp: −∞ at zero, and NaN below.
 #[inline(always)]
 pub fn ln(x: f32) -> f32 {
+    // A subnormal number is scaled up first, since its bits hold no exponent.
     let (normal, shift) = if x < f32::MIN_POSITIVE {
         (x * power_of_two(23), -23)
     } else {
@@ -105,10 +110,8 @@ fn nearest_integer(x: f32) -> (i32, f32) {
 #[inline(always)]
 fn exp_parts(x: f32) -> (i32, f32) {
     let (n, rounded) = nearest_integer(x * LOG2_E);
-    (
-        n,
-        exp_m1_near_zero(x - rounded * LN_2_HIGH - rounded * LN_2_LOW),
-    )
+    let rest = x - rounded * LN_2_HIGH - rounded * LN_2_LOW;
+    (n, exp_m1_near_zero(rest))
 }
 
 /// eʳ − 1 for |r| ≤ ½ ln 2. Cephes' polynomial, evaluated in pairs to shorten the dependency chain.

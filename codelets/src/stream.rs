@@ -1,10 +1,14 @@
 //! Cache control for tensors that are far larger than the caches. It changes no result.
 //!
-//! The processor's own prefetcher falls behind a loop that pauses between blocks, and an ordinary store first
-//! reads the line that it is about to overwrite. Together they double the time of a memory-bound expression.
-//! Neither remedy has a safe form.
+//! The processor's own prefetcher falls behind a loop that pauses between blocks, and an ordinary
+//! store first reads the line that it is about to overwrite. Together they double the time of a
+//! memory-bound expression. The remedies are prefetches and *streaming* stores, which go round the
+//! caches. Neither has a safe form in the standard library, so this module gives them one.
 
-use fearless_simd::Simd;
+use std::marker::PhantomData;
+
+use bytemuck::cast_slice_mut;
+use fearless_simd::prelude::*;
 
 /// The bytes of a cache line.
 pub(crate) const LINE_BYTES: usize = 64;
@@ -19,22 +23,51 @@ pub(crate) fn prefetch_after(block: &[u8]) {
     }
 }
 
-/// Stores that go round the caches. Dropping this orders them before all later accesses.
-pub(crate) struct Bypass(());
+/// A buffer that is written once, from front to back, with streaming stores.
+///
+/// After a streaming store, nothing may access its bytes until the same thread has run a fence.
+/// This type upholds that whatever its user writes. It borrows the whole buffer, gives up each byte
+/// at most once, cannot leave its thread, and runs the fence when it is dropped, also by a panic.
+/// It must not be leaked.
+pub(crate) struct Stream<'a> {
+    unwritten: &'a mut [u8],
+    stays_on_its_thread: PhantomData<*mut u8>,
+}
 
-impl Bypass {
-    pub(crate) fn new() -> Self {
-        Self(())
+impl<'a> Stream<'a> {
+    pub(crate) fn new(buffer: &'a mut [u8]) -> Self {
+        Self {
+            unwritten: buffer,
+            stays_on_its_thread: PhantomData,
+        }
     }
 
-    /// Copies a vector to memory that nothing touches again until `self` is dropped.
+    /// Gives up the next `len` bytes, for ordinary stores.
+    ///
+    /// # Panics
+    /// If fewer are left.
     #[inline(always)]
-    pub(crate) fn store(&self, simd: impl Simd, vector: &[f32], to: &mut [f32]) {
-        arch::stream(simd, vector, to);
+    pub(crate) fn take(&mut self, len: usize) -> &'a mut [u8] {
+        let (next, rest) = std::mem::take(&mut self.unwritten).split_at_mut(len);
+        self.unwritten = rest;
+        next
+    }
+
+    /// Writes vectors to the next bytes.
+    ///
+    /// # Panics
+    /// If too few are left, or they are not aligned for `f32`.
+    #[inline(always)]
+    pub(crate) fn write<S: Simd, const N: usize>(&mut self, simd: S, vectors: &[S::f32s; N]) {
+        let lanes = S::f32s::LEN;
+        let elements = cast_slice_mut(self.take(N * lanes * size_of::<f32>()));
+        for (vector, to) in vectors.iter().zip(elements.chunks_exact_mut(lanes)) {
+            arch::stream(simd, vector.as_slice(), to);
+        }
     }
 }
 
-impl Drop for Bypass {
+impl Drop for Stream<'_> {
     fn drop(&mut self) {
         arch::fence();
     }
@@ -57,18 +90,19 @@ mod arch {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 
-    /// `Map` streams only to elements of its `OutputList`, which it writes once and never reads, and its
-    /// `Bypass` ends with the fence that these stores need.
+    /// Only [`Stream::write`](super::Stream::write) calls this, on bytes that nothing can reach
+    /// again before the fence.
     #[inline(always)]
     pub(super) fn stream(simd: impl Simd, from: &[f32], to: &mut [f32]) {
         assert_eq!(from.len(), to.len());
         let address = to.as_ptr().addr();
+
         if simd.level().as_avx512().is_some() && to.len() == 16 && address.is_multiple_of(64) {
             // SAFETY: the line above checks the instruction set, the lengths and the alignment.
             unsafe { _mm512_stream_ps(to.as_mut_ptr(), _mm512_loadu_ps(from.as_ptr())) }
         } else if to.len().is_multiple_of(4) && address.is_multiple_of(16) {
             for (to, from) in to.chunks_exact_mut(4).zip(from.chunks_exact(4)) {
-                // SAFETY: both chunks have four elements, and the alignment of `to` is checked above.
+                // SAFETY: both chunks have four elements, and the alignment is checked above.
                 unsafe { _mm_stream_ps(to.as_mut_ptr(), _mm_loadu_ps(from.as_ptr())) }
             }
         } else {

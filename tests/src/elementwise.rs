@@ -26,13 +26,17 @@ impl Number {
         }
         match dtype {
             DType::Bool => Int((convert!(f64) != 0.0).into()),
-            DType::F16 => Float(f16::from_f32(convert!(f32)).into()),
-            DType::F32 => Float(convert!(f32).into()),
+            DType::I8 => Int(convert!(i8).into()),
+            DType::I16 => Int(convert!(i16).into()),
             DType::I32 => Int(convert!(i32).into()),
-            DType::U32 => Int(convert!(u32).into()),
             DType::I64 => Int(convert!(i64).into()),
+            DType::U8 => Int(convert!(u8).into()),
+            DType::U16 => Int(convert!(u16).into()),
+            DType::U32 => Int(convert!(u32).into()),
             DType::U64 => Int(convert!(u64).into()),
-            other => unimplemented!("no kernel takes {other} yet"),
+            DType::F16 => Float(nearest_half(convert!(f64))),
+            DType::F32 => Float(convert!(f32).into()),
+            DType::F64 => Float(convert!(f64)),
         }
     }
 
@@ -40,7 +44,8 @@ impl Number {
     pub fn to_bytes(self, dtype: DType) -> Vec<u8> {
         match (self, dtype) {
             (Float(x), DType::F16) => f16::from_f64(x).to_le_bytes().into(),
-            (Float(x), _) => (x as f32).to_le_bytes().into(),
+            (Float(x), DType::F32) => (x as f32).to_le_bytes().into(),
+            (Float(x), _) => x.to_le_bytes().into(),
             (Int(x), _) => x.to_le_bytes()[..dtype.size()].into(),
         }
     }
@@ -54,8 +59,22 @@ impl Number {
         match dtype {
             DType::F16 => Float(f16::from_bits(bits as u16).into()),
             DType::F32 => Float(f32::from_bits(bits as u32).into()),
+            DType::F64 => Float(f64::from_bits(bits as u64)),
             _ => Int(bits).cast(dtype),
         }
+    }
+}
+
+/// Rounds to a whole number of the gaps between `float16` values, of which a binade has 2¹⁰.
+fn nearest_half(x: f64) -> f64 {
+    let exponent = (-14..=15).rev().find(|&n| 2f64.powi(n) <= x.abs());
+    let gap = 2f64.powi(exponent.unwrap_or(-14) - 10);
+
+    let rounded = (x / gap).round_ties_even() * gap;
+    if rounded.abs() > f16::MAX.into() {
+        f64::INFINITY.copysign(x)
+    } else {
+        rounded
     }
 }
 
@@ -89,6 +108,7 @@ fn float_function(name: &str, x: f64) -> f64 {
     match name {
         "abs" => x.abs(),
         "neg" => -x,
+        "signum" | "relu" if x.is_nan() => x,
         "signum" => f64::from(i8::from(x > 0.0) - i8::from(x < 0.0)),
         "square" => x * x,
         "sqrt" => x.sqrt(),
@@ -124,13 +144,14 @@ fn erf(x: f64) -> f64 {
     if x.abs() > 6.0 {
         return x.signum();
     }
-    let terms = (1..200).scan(x, |term, n| {
-        Some(std::mem::replace(
-            term,
-            *term * 2.0 * x * x / f64::from(2 * n + 1),
-        ))
-    });
-    terms.sum::<f64>() * (-x * x).exp() * std::f64::consts::FRAC_2_SQRT_PI
+
+    let mut sum = 0.0;
+    let mut term = x;
+    for n in 1..200 {
+        sum += term;
+        term *= 2.0 * x * x / f64::from(2 * n + 1);
+    }
+    sum * (-x * x).exp() * std::f64::consts::FRAC_2_SQRT_PI
 }
 
 /// The result of an operation on two elements of `dtype`, or none if it is an error.
@@ -144,7 +165,7 @@ pub fn binary(op: BinaryOp, a: Number, b: Number, dtype: DType) -> Option<Number
         "gteq" => a >= b,
         name => {
             let result = match (a, b) {
-                (Float(a), Float(b)) => Float(float_operator(name, a, b)),
+                (Float(a), Float(b)) => Float(float_operator(name, a, b, dtype)),
                 (Int(a), Int(b)) if dtype == DType::Bool => {
                     Int(integer_operator(name, a, b, 1)? & 1)
                 }
@@ -157,13 +178,24 @@ pub fn binary(op: BinaryOp, a: Number, b: Number, dtype: DType) -> Option<Number
     Some(Int(holds.into()))
 }
 
-fn float_operator(name: &str, a: f64, b: f64) -> f64 {
+fn float_operator(name: &str, a: f64, b: f64, dtype: DType) -> f64 {
+    // An operation made of several rounds each of its parts.
+    let rounded = |x: f64| match dtype {
+        DType::F64 => x,
+        _ => f64::from(x as f32),
+    };
+    let overshot = a % b != 0.0 && (a < 0.0) != (b < 0.0);
+
     match name {
         "add" => a + b,
         "sub" => a - b,
         "mul" => a * b,
         "div" => a / b,
         "rem" => a % b,
+        "floor_mod" if overshot => a % b + b,
+        "floor_mod" => a % b,
+        "floor_div" if b == 0.0 => a / b,
+        "floor_div" => ((a - a % b) / b).round() - f64::from(overshot),
         "pow" => a.powf(b),
         "max" | "min" if a.is_nan() || b.is_nan() => f64::NAN,
         // Of two zeros, the second.
@@ -171,8 +203,8 @@ fn float_operator(name: &str, a: f64, b: f64) -> f64 {
         "max" => a.max(b),
         "min" => a.min(b),
         "atan2" => a.atan2(b),
-        "variance_to_inv_std_dev" => f64::from((a + b) as f32).sqrt().recip(),
-        "inv_std_dev_to_variance" => f64::from(((a * a) as f32).recip()) - b,
+        "variance_to_inv_std_dev" => rounded(a + b).sqrt().recip(),
+        "inv_std_dev_to_variance" => rounded(rounded(a * a).recip()) - b,
         _ => panic!("{name} of floats"),
     }
 }
@@ -185,7 +217,9 @@ fn integer_operator(name: &str, a: i128, b: i128, bits: i128) -> Option<i128> {
         "mul" => a.wrapping_mul(b),
         "div" => a.checked_div(b)?,
         "rem" => a.checked_rem(b)?,
-        "pow" if b < 0 => 0,
+        "floor_div" => (a * b.signum()).checked_div_euclid(b.abs())?,
+        "floor_mod" => (a * b.signum()).checked_rem_euclid(b.abs())? * b.signum(),
+        "pow" if b < 0 => return None,
         // a^b = (a^(2^32))^high × a^low
         "pow" => a
             .wrapping_pow(1 << 16)

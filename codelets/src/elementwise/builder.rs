@@ -1,25 +1,33 @@
 //! Assembles a [`Kernel`] from a list of values, each defined from earlier ones.
 //!
-//! Equal values are defined once. A `float16` value is held as `float32` from when it is read until it is
-//! written.
+//! Equal values are defined once, so a part that an expression repeats is computed once.
+//!
+//! The builder also places the conversions between a value's stored and held forms (see
+//! [`step`](super::step)). A `float16` stays wide until it is written, so it is rounded once. A
+//! narrow integer must wrap after every operation, so it is narrowed and widened again:
+//!
+//! ```text
+//! float16   a * b + c    read, widen, mul,                add, narrow
+//! uint8     a * b + c    read, widen, mul, narrow, widen, add, narrow
+//! ```
 
 use std::collections::HashMap;
 
-use half::f16;
 use poplar_sim::{DType, Target};
 
-use super::kernel::{Kernel, Op, Source};
-use super::schedule::{Definition, schedule};
-use super::{BinaryOp, UnaryOp};
+use super::kernel::Kernel;
+use super::op::{BinaryOp, UnaryOp};
+use super::schedule::{Definition, KernelOutput, ValueId, schedule};
+use super::step::{Action, KernelSource};
 
 /// A value in a [`KernelBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Value {
-    id: usize,
+pub struct KernelValue {
+    held: ValueId,
     dtype: DType,
 }
 
-impl Value {
+impl KernelValue {
     /// Its type.
     pub fn dtype(self) -> DType {
         self.dtype
@@ -28,136 +36,153 @@ impl Value {
 
 /// Builds a [`Kernel`].
 ///
+/// ```
+/// use codelets::elementwise::{BinaryOp, KernelBuilder, KernelSource};
+/// use poplar_sim::{DType, Target};
+///
+/// let mut builder = KernelBuilder::default();
+/// let x = builder.read(KernelSource::Input(0), DType::U8);
+/// let one = builder.constant(DType::U8, 1);
+/// let sum = builder.binary(BinaryOp::Add, x, one);
+/// let kernel = builder.finish(&[sum], &Target::mk2(), 1000);
+/// ```
+///
 /// # Panics
-/// The methods panic on operands of the wrong type, and past 65,535 live values. Checking a user's expression
-/// is left to `popops`.
+/// The methods panic on operands of the wrong type, and past 65,535 live values. Checking a user's
+/// expression is left to `popops`.
 #[derive(Default)]
 pub struct KernelBuilder {
     definitions: Vec<Definition>,
-    ids: HashMap<Definition, usize>,
+    ids: HashMap<Definition, ValueId>,
 }
 
 impl KernelBuilder {
     /// The elements of a field.
-    pub fn read(&mut self, source: Source, dtype: DType) -> Value {
-        let stored = self.define(Op::Read(source), dtype, &[]);
-        let id = if dtype == DType::F16 {
-            self.define(Op::Widen, dtype, &[stored])
-        } else {
-            stored
-        };
-        Value { id, dtype }
+    pub fn read(&mut self, source: KernelSource, dtype: DType) -> KernelValue {
+        let stored = self.define(Action::Read(source), dtype, &[]);
+        let held = self.widen(stored, dtype);
+        KernelValue { held, dtype }
     }
 
-    /// The element of `dtype` that has these bits.
-    pub fn constant(&mut self, dtype: DType, bits: u64) -> Value {
-        let bits = match dtype {
-            DType::F16 => f16::from_bits(bits as u16).to_f32().to_bits().into(),
-            _ => bits,
-        };
-        Value {
-            id: self.define(Op::Constant(bits.to_le_bytes()), dtype, &[]),
-            dtype,
-        }
+    /// A constant of `dtype`, from its bits in the type that `dtype` is
+    /// [computed in](DType::computed_in). A `float16` constant thus has the range and the precision
+    /// of `float32`.
+    pub fn constant(&mut self, dtype: DType, bits: u64) -> KernelValue {
+        let held = self.define(Action::Constant(bits.to_le_bytes()), dtype, &[]);
+        KernelValue { held, dtype }
     }
 
-    /// Applies an operation.
-    pub fn unary(&mut self, op: UnaryOp, x: Value) -> Value {
+    /// Applies an operation to one value.
+    pub fn unary(&mut self, op: UnaryOp, x: KernelValue) -> KernelValue {
         assert!(op.domain().contains(x.dtype), "{op:?} of {x:?}");
-        let id = self.define(Op::Unary(op), x.dtype, &[x.id]);
-        Value {
-            id,
-            dtype: if op.is_test() { DType::Bool } else { x.dtype },
-        }
+
+        let result = self.define(Action::Unary(op), x.dtype, &[x.held]);
+        let dtype = if op.is_test() { DType::Bool } else { x.dtype };
+        self.wrap(result, dtype)
     }
 
-    /// Applies an operation.
-    pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+    /// Applies an operation to two values of one type.
+    pub fn binary(&mut self, op: BinaryOp, a: KernelValue, b: KernelValue) -> KernelValue {
         assert!(
             op.domain().contains(a.dtype) && a.dtype == b.dtype,
             "{op:?} of {a:?} and {b:?}"
         );
-        let id = match op {
-            BinaryOp::Gt => self.define(Op::Binary(BinaryOp::Lt), a.dtype, &[b.id, a.id]),
-            BinaryOp::Gteq => self.define(Op::Binary(BinaryOp::Lteq), a.dtype, &[b.id, a.id]),
-            _ => self.define(Op::Binary(op), a.dtype, &[a.id, b.id]),
+
+        let (op, operands) = op.mirrored([a.held, b.held]);
+        let result = self.define(Action::Binary(op), a.dtype, &operands);
+        let dtype = if op.is_comparison() {
+            DType::Bool
+        } else {
+            a.dtype
         };
-        Value {
-            id,
-            dtype: if op.is_comparison() {
-                DType::Bool
-            } else {
-                a.dtype
-            },
-        }
+        self.wrap(result, dtype)
     }
 
     /// `a` where `condition` holds, and `b` elsewhere.
-    pub fn select(&mut self, a: Value, b: Value, condition: Value) -> Value {
+    pub fn select(
+        &mut self,
+        a: KernelValue,
+        b: KernelValue,
+        condition: KernelValue,
+    ) -> KernelValue {
         assert!(
             a.dtype == b.dtype && condition.dtype == DType::Bool,
             "{a:?} or {b:?} by {condition:?}"
         );
-        Value {
-            id: self.define(Op::Select, a.dtype, &[a.id, b.id, condition.id]),
-            dtype: a.dtype,
-        }
+
+        let dtype = a.dtype;
+        let held = self.define(Action::Select, dtype, &[a.held, b.held, condition.held]);
+        KernelValue { held, dtype }
     }
 
     /// Converts a value. A cast to `float16` rounds at once, even from `float16`.
-    pub fn cast(&mut self, x: Value, to: DType) -> Value {
-        let held_alike = x.dtype == to || (x.dtype.is_float() && to.is_float());
-        let mut id = if held_alike {
-            x.id
+    pub fn cast(&mut self, x: KernelValue, to: DType) -> KernelValue {
+        let converted = if x.dtype.computed_in() == to.computed_in() {
+            x.held
         } else {
-            self.define(Op::Cast(to), x.dtype, &[x.id])
+            self.define(Action::Cast(to), x.dtype, &[x.held])
         };
-        if to == DType::F16 {
-            let stored = self.narrow(id);
-            id = self.define(Op::Widen, to, &[stored]);
-        }
-        Value { id, dtype: to }
+        self.confine(converted, to)
     }
 
-    /// The kernel that writes these values to its outputs, whose vertices together have `len` elements.
-    pub fn finish(mut self, outputs: &[Value], target: &Target, len: usize) -> Kernel {
-        let stored = |builder: &mut Self, x: &Value| {
-            if x.dtype == DType::F16 {
-                builder.narrow(x.id)
-            } else {
-                x.id
-            }
+    /// The kernel that writes these values to its outputs, whose vertices together have `len`
+    /// elements.
+    pub fn finish(mut self, outputs: &[KernelValue], target: &Target, len: usize) -> Kernel {
+        let store = |&KernelValue { held, dtype }| KernelOutput {
+            stored: self.narrow(held, dtype),
+            dtype,
         };
-        let results: Vec<_> = outputs
-            .iter()
-            .map(|x| (stored(&mut self, x), x.dtype))
-            .collect();
-        let (prologue, body) = schedule(&self.definitions, &results);
+        let outputs: Vec<_> = outputs.iter().map(store).collect();
+
+        let (prologue, body) = schedule(&self.definitions, &outputs);
         Kernel::new(&prologue, &body, target, len)
     }
 
-    fn narrow(&mut self, id: usize) -> usize {
-        match &self.definitions[id] {
-            Definition {
-                op: Op::Widen,
-                operands,
-                ..
-            } => operands[0],
-            _ => self.define(Op::Narrow, DType::F16, &[id]),
+    /// The result of an operation. An integer wraps at its own width, and a float stays as it is.
+    fn wrap(&mut self, held: ValueId, dtype: DType) -> KernelValue {
+        if dtype.is_integer() {
+            self.confine(held, dtype)
+        } else {
+            KernelValue { held, dtype }
         }
     }
 
-    fn define(&mut self, op: Op, dtype: DType, operands: &[usize]) -> usize {
-        *self
-            .ids
-            .entry(Definition {
-                op,
-                dtype,
-                operands: operands.to_vec(),
-            })
-            .or_insert_with_key(|new| {
-                self.definitions.push(new.clone());
-                self.definitions.len() - 1
-            })
+    /// What a held value would be after it was stored as `dtype` and read back.
+    fn confine(&mut self, held: ValueId, dtype: DType) -> KernelValue {
+        let stored = self.narrow(held, dtype);
+        let held = self.widen(stored, dtype);
+        KernelValue { held, dtype }
+    }
+
+    fn widen(&mut self, stored: ValueId, dtype: DType) -> ValueId {
+        if dtype.computed_in() == dtype {
+            return stored;
+        }
+        self.define(Action::Widen, dtype, &[stored])
+    }
+
+    fn narrow(&mut self, held: ValueId, dtype: DType) -> ValueId {
+        if dtype.computed_in() == dtype {
+            return held;
+        }
+
+        // Narrowing undoes widening, and the scheduler drops a widening that nothing else uses.
+        let definition = &self.definitions[held.index()];
+        if definition.action == Action::Widen && definition.dtype == dtype {
+            return definition.operands[0];
+        }
+        self.define(Action::Narrow, dtype, &[held])
+    }
+
+    fn define(&mut self, action: Action, dtype: DType, operands: &[ValueId]) -> ValueId {
+        let definition = Definition {
+            action,
+            dtype,
+            operands: operands.to_vec(),
+        };
+        *self.ids.entry(definition).or_insert_with_key(|new| {
+            self.definitions.push(new.clone());
+            ValueId::new(self.definitions.len() - 1)
+        })
     }
 }

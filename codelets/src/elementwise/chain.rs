@@ -1,27 +1,41 @@
-//! Runs a chain of cheap float steps, each feeding only the next, as one loop.
+//! Runs a *chain* of cheap `float32` steps, each feeding only the next, as one loop.
 //!
-//! Such steps take less time than the stores between them, and a separate loop for each leaves the memory
-//! idle while the later ones run. Here the running value stays in vector registers, and the choice of
-//! operation is shared by several vectors. The bits are those of the separate steps.
+//! Such steps take less time than the stores between them, and a separate loop for each leaves the
+//! memory idle while the later ones run. In a chain the running value stays in the processor's
+//! vector registers:
+//!
+//! ```text
+//! max(a * b + 1, 0)      load a -> mul b -> add 1 -> max 0 -> store
+//! ```
+//!
+//! Several vectors go through together, so that they share the choice of each operation. The bits
+//! are those of the separate steps.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::kernel::{Op, Place};
-use super::memory::Readable;
-use super::{BinaryOp, Step, UnaryOp};
-use crate::stream::{Bypass, prefetch_after};
+use super::memory::{Destination, Readable};
+use super::op::{BinaryOp, UnaryOp};
+use super::step::{Action, KernelStep, Place};
+use crate::stream::prefetch_after;
 
 /// The most steps in a chain.
-pub(super) const MAX_LINKS: usize = 8;
-/// The vectors that pass through a chain together: half the registers of the narrower instruction sets.
+pub(super) const MAX_CHAIN_LEN: usize = 8;
+/// The vectors in a *group*, which passes through a chain together: half the registers of the
+/// narrower instruction sets.
 const VECTORS: usize = 8;
-/// A chain takes whole multiples of this many elements, which is `VECTORS` of the widest vectors.
+/// A chain takes whole multiples of this many elements, which is a group of the widest vectors.
 pub(super) const GRAIN: usize = 128;
+
+/// The most of `len` elements that a chain can take, or all of them if it can take none.
+#[inline(always)]
+pub(super) fn round_down(len: usize) -> usize {
+    if len < GRAIN { len } else { len - len % GRAIN }
+}
 
 /// What a step does to the running value. In the `From` forms, that is the right operand.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Link {
+pub(super) enum ChainOp {
     Add,
     Sub,
     SubFrom,
@@ -39,22 +53,22 @@ pub(super) enum Link {
     Relu,
 }
 
-impl Link {
-    /// The link for a float operation, if it has one, given which of its operands is the running value.
-    pub(super) fn new(op: Op, running_is_right: bool) -> Option<Self> {
+impl ChainOp {
+    /// The form of an action in a chain, if it has one, given which operand is the running value.
+    pub(super) fn new(action: Action, running_is_right: bool) -> Option<Self> {
         let either = |left, right| if running_is_right { right } else { left };
-        Some(match op {
-            Op::Binary(BinaryOp::Add) => Self::Add,
-            Op::Binary(BinaryOp::Sub) => either(Self::Sub, Self::SubFrom),
-            Op::Binary(BinaryOp::Mul) => Self::Mul,
-            Op::Binary(BinaryOp::Div) => either(Self::Div, Self::DivFrom),
-            Op::Binary(BinaryOp::Max) => either(Self::Max, Self::MaxFrom),
-            Op::Binary(BinaryOp::Min) => either(Self::Min, Self::MinFrom),
-            Op::Unary(UnaryOp::Abs) => Self::Abs,
-            Op::Unary(UnaryOp::Neg) => Self::Neg,
-            Op::Unary(UnaryOp::Square) => Self::Square,
-            Op::Unary(UnaryOp::Sqrt) => Self::Sqrt,
-            Op::Unary(UnaryOp::Relu) => Self::Relu,
+        Some(match action {
+            Action::Binary(BinaryOp::Add) => Self::Add,
+            Action::Binary(BinaryOp::Sub) => either(Self::Sub, Self::SubFrom),
+            Action::Binary(BinaryOp::Mul) => Self::Mul,
+            Action::Binary(BinaryOp::Div) => either(Self::Div, Self::DivFrom),
+            Action::Binary(BinaryOp::Max) => either(Self::Max, Self::MaxFrom),
+            Action::Binary(BinaryOp::Min) => either(Self::Min, Self::MinFrom),
+            Action::Unary(UnaryOp::Abs) => Self::Abs,
+            Action::Unary(UnaryOp::Neg) => Self::Neg,
+            Action::Unary(UnaryOp::Square) => Self::Square,
+            Action::Unary(UnaryOp::Sqrt) => Self::Sqrt,
+            Action::Unary(UnaryOp::Relu) => Self::Relu,
             _ => return None,
         })
     }
@@ -62,7 +76,7 @@ impl Link {
 
 /// A block that a chain reads.
 #[derive(Clone, Copy, Default)]
-struct Operand<'a> {
+struct ChainOperand<'a> {
     elements: &'a [f32],
     /// Whether it is part of an input, and so is likely to be out of the cache.
     is_input: bool,
@@ -70,20 +84,16 @@ struct Operand<'a> {
     stride: usize,
 }
 
-impl<'a> Operand<'a> {
+impl<'a> ChainOperand<'a> {
     #[inline(always)]
     fn at(place: Place, readable: &Readable<'a>) -> Self {
         if place == Place::None {
             return Self::default();
         }
-        let (is_input, stride) = (
-            matches!(place, Place::Input { .. }),
-            usize::from(!readable.is_uniform(place)),
-        );
         Self {
             elements: cast_slice(readable.get(place)),
-            is_input,
-            stride,
+            is_input: matches!(place, Place::Input { .. }),
+            stride: usize::from(!readable.is_uniform(place)),
         }
     }
 
@@ -97,105 +107,116 @@ impl<'a> Operand<'a> {
     }
 }
 
+/// An operation of a chain, with its other operand if it has one.
+type ChainLink<'a> = (ChainOp, ChainOperand<'a>);
+
 /// Computes the result of the last of `steps`, and of no other.
 #[inline(always)]
 pub(super) fn run<S: Simd>(
     simd: S,
-    steps: &[Step],
+    steps: &[KernelStep],
     readable: &Readable<'_>,
-    result: &mut [u8],
-    bypass: Option<&Bypass>,
+    mut destination: Destination<'_, '_>,
 ) {
-    let (mut links, mut running) = (
-        [(Link::Abs, Operand::default()); MAX_LINKS],
-        steps[0].operands[0],
-    );
-    let first = Operand::at(running, readable);
-    for (slot, step) in links.iter_mut().zip(steps) {
+    let mut running = steps[0].operands[0];
+    let first = ChainOperand::at(running, readable);
+
+    let mut links = [(ChainOp::Abs, ChainOperand::default()); MAX_CHAIN_LEN];
+    for (link, step) in links.iter_mut().zip(steps) {
         let [left, right, _] = step.operands;
-        let link =
-            Link::new(step.op, left != running).expect("the scheduler chains only such steps");
-        *slot = (
-            link,
-            Operand::at(if left == running { right } else { left }, readable),
-        );
+        let running_is_right = left != running;
+        let op = ChainOp::new(step.action, running_is_right).expect("the scheduler chained it");
+        let other = if running_is_right { left } else { right };
+
+        *link = (op, ChainOperand::at(other, readable));
         running = step.result;
     }
-    pass(simd, first, &links[..steps.len()], result, bypass);
+    let links = &links[..steps.len()];
+
+    let lanes = S::f32s::LEN;
+    let group_len = VECTORS * lanes;
+    for group in 0..first.elements.len() / group_len {
+        let start = group * group_len;
+        let results = pass(simd, first, links, start);
+
+        match &mut destination {
+            Destination::Stream(stream, _) => stream.write(simd, &results),
+            Destination::Block(block) => {
+                let bytes = &mut block[start * size_of::<f32>()..][..size_of_val(&results)];
+                let elements = cast_slice_mut(bytes).chunks_exact_mut(lanes);
+                for (vector, elements) in results.iter().zip(elements) {
+                    vector.store_slice(elements);
+                }
+            }
+        }
+    }
 }
 
-/// Passes `first` through the links, each with its other operand, if it has one.
+/// Takes the group of `first` that begins at `start` through the links.
 #[inline(always)]
 fn pass<S: Simd>(
     simd: S,
-    first: Operand<'_>,
-    links: &[(Link, Operand<'_>)],
-    result: &mut [u8],
-    bypass: Option<&Bypass>,
-) {
+    first: ChainOperand<'_>,
+    links: &[ChainLink<'_>],
+    start: usize,
+) -> [S::f32s; VECTORS] {
     let lanes = S::f32s::LEN;
-    let group = VECTORS * lanes;
-    let (zero, nan) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, f32::NAN));
-    for (at, result) in (0..)
-        .step_by(group)
-        .zip(cast_slice_mut::<u8, f32>(result).chunks_exact_mut(group))
-    {
-        let mut running = [zero; VECTORS];
-        macro_rules! each {
-            (|$a:ident| $value:expr) => {
-                for slot in &mut running {
-                    let $a = *slot;
-                    *slot = $value;
-                }
-            };
-            ($operand:expr, |$a:pat_param, $b:ident| $value:expr) => {{
-                let operand = $operand.group(at, group);
-                for (i, slot) in running.iter_mut().enumerate() {
-                    let ($a, $b) = (
-                        *slot,
-                        S::f32s::from_slice(simd, &operand[i * lanes..][..lanes]),
-                    );
-                    *slot = $value;
-                }
-            }};
-        }
-        each!(first, |_, x| x);
-        for &(link, operand) in links {
-            match link {
-                Link::Add => each!(operand, |a, b| a + b),
-                Link::Sub => each!(operand, |a, b| a - b),
-                Link::SubFrom => each!(operand, |b, a| a - b),
-                Link::Mul => each!(operand, |a, b| a * b),
-                Link::Div => each!(operand, |a, b| a / b),
-                Link::DivFrom => each!(operand, |b, a| a / b),
-                Link::Max => each!(operand, |a, b| a
-                    .simd_eq(a)
-                    .select(a.simd_gt(b).select(a, b), a)),
-                Link::MaxFrom => each!(operand, |b, a| a
-                    .simd_eq(a)
-                    .select(a.simd_gt(b).select(a, b), a)),
-                Link::Min => each!(operand, |a, b| a
-                    .simd_eq(a)
-                    .select(a.simd_lt(b).select(a, b), a)),
-                Link::MinFrom => each!(operand, |b, a| a
-                    .simd_eq(a)
-                    .select(a.simd_lt(b).select(a, b), a)),
-                Link::Abs => each!(|x| x.abs()),
-                Link::Neg => each!(|x| -x),
-                Link::Square => each!(|x| x * x),
-                Link::Sqrt => each!(|x| x.sqrt()),
-                Link::Relu => each!(|x| x.simd_gt(zero).select(x, zero)),
+    let zero = S::f32s::splat(simd, 0.0);
+    let nan = S::f32s::splat(simd, f32::NAN);
+    let mut running = [zero; VECTORS];
+
+    // Updates each running vector, alone or with the matching vector of an operand.
+    macro_rules! each {
+        (|$x:ident| $value:expr) => {
+            for slot in &mut running {
+                let $x = *slot;
+                *slot = $value;
             }
-        }
-        each!(|x| x.simd_eq(x).select(x, nan));
-        if let Some(bypass) = bypass {
-            for (i, x) in running.iter().enumerate() {
-                bypass.store(simd, x.as_slice(), &mut result[i * lanes..][..lanes]);
+        };
+        ($operand:expr, |$x:pat_param, $other:ident| $value:expr) => {{
+            let group = $operand.group(start, VECTORS * lanes);
+            for (i, slot) in running.iter_mut().enumerate() {
+                let $x = *slot;
+                let $other = S::f32s::from_slice(simd, &group[i * lanes..][..lanes]);
+                *slot = $value;
             }
-        } else {
-            for (i, x) in running.iter().enumerate() {
-                x.store_slice(&mut result[i * lanes..][..lanes]);
-            }
+        }};
+    }
+
+    each!(first, |_, loaded| loaded);
+    for &(op, operand) in links {
+        match op {
+            ChainOp::Add => each!(operand, |a, b| a + b),
+            ChainOp::Sub => each!(operand, |a, b| a - b),
+            ChainOp::SubFrom => each!(operand, |b, a| a - b),
+            ChainOp::Mul => each!(operand, |a, b| a * b),
+            ChainOp::Div => each!(operand, |a, b| a / b),
+            ChainOp::DivFrom => each!(operand, |b, a| a / b),
+            ChainOp::Max => each!(operand, |a, b| max::<S>(a, b)),
+            ChainOp::MaxFrom => each!(operand, |b, a| max::<S>(a, b)),
+            ChainOp::Min => each!(operand, |a, b| min::<S>(a, b)),
+            ChainOp::MinFrom => each!(operand, |b, a| min::<S>(a, b)),
+            ChainOp::Abs => each!(|x| x.abs()),
+            ChainOp::Neg => each!(|x| -x),
+            ChainOp::Square => each!(|x| x * x),
+            ChainOp::Sqrt => each!(|x| x.sqrt()),
+            ChainOp::Relu => each!(|x| x.simd_le(zero).select(zero, x)),
         }
     }
+
+    // Every link keeps a NaN, so it is enough to give it its fixed bits once, at the end.
+    each!(|x| x.simd_eq(x).select(x, nan));
+    running
+}
+
+/// The larger of each pair, or NaN if either is.
+#[inline(always)]
+fn max<S: Simd>(a: S::f32s, b: S::f32s) -> S::f32s {
+    a.simd_eq(a).select(a.simd_gt(b).select(a, b), a)
+}
+
+/// The smaller of each pair, or NaN if either is.
+#[inline(always)]
+fn min<S: Simd>(a: S::f32s, b: S::f32s) -> S::f32s {
+    a.simd_eq(a).select(a.simd_lt(b).select(a, b), a)
 }

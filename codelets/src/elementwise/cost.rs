@@ -1,54 +1,75 @@
-//! What a kernel costs on a tile: the fixed cycles of PopLibs' vertices, and the sum of its operations'
-//! loops.
+//! What a kernel costs on a tile.
+//!
+//! The model is the vertex that PopLibs would generate: a fixed number of cycles to enter it, and
+//! then a loop for each operation, at the rate that the [table of operations](super::op) gives. The
+//! workers share the elements evenly.
+//!
+//! Widening and narrowing are how this simulator computes, and not how a tile does, so they are
+//! charged only in a kernel that does nothing else. A type for which the tile has no instructions
+//! is charged its [`Target::slowdown`] instead.
 
 use poplar_sim::{DType, Target};
 
-use super::kernel::{Op, Step};
-use super::op::Rate;
-use super::{BinaryOp, Source, UnaryOp};
+use super::op::{BinaryOp, Rate, UnaryOp};
+use super::step::{Action, KernelSource, KernelStep};
+
+// The worker cycles to enter a vertex of each kind, from PopLibs' estimators. A kernel of several
+// operations pays the dearest of theirs, once.
+const UNARY_ENTRY: u64 = 18;
+const EXP_ENTRY: u64 = 34;
+const BINARY_ENTRY: u64 = 26;
+const FLOAT32_BINARY_ENTRY: u64 = 29;
+const CAST_ENTRY: u64 = 37;
+const IN_PLACE_ENTRY: u64 = 58;
+
+/// PopLibs' rate for a cast from `float16` to `float32`. Integers are widened at the same.
+const WIDEN: Rate = Rate::new(1, 2);
+/// PopLibs' rate for a cast from `float32` to `float16`. Integers are narrowed at the same.
+const NARROW: Rate = Rate::new(2, 4);
+/// Any other cast: our count of a conversion and a store.
+const CONVERT: Rate = Rate::new(2, 1);
+
+/// A worker loads or stores this many bytes in a cycle.
+const MOVE_BYTES: u64 = 8;
+
+/// The sizes of the groups in which a loop takes its elements.
+const GROUP_SIZES: [u64; 3] = [1, 2, 4];
 
 /// A kernel's cost in worker cycles.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cost {
+pub(super) struct KernelCost {
     fixed: u64,
-    /// The cycles for each group of 1, 2 and 4 elements.
+    /// The cycles for one group of each of the [`GROUP_SIZES`].
     per_group: [u64; 3],
 }
 
-impl Cost {
-    pub(super) fn of(prologue: &[Step], body: &[Step]) -> Self {
-        let mut cost = Self::default();
-        // On a tile, operands are read within an operation's loop, and `float16` arithmetic needs no
-        // conversion.
-        let computes = |step: &&Step| {
-            matches!(
-                step.op,
-                Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_)
-            )
-        };
-        let only_moves = !body.iter().any(|step| computes(&step));
-        for step in body.iter().filter(|step| only_moves || computes(step)) {
-            let Rate { cycles, elements } = rate(step);
-            cost.per_group[elements.ilog2() as usize] += cycles;
-            cost.fixed = cost.fixed.max(entry_cycles(step));
+impl KernelCost {
+    pub(super) fn of(prologue: &[KernelStep], body: &[KernelStep], target: &Target) -> Self {
+        let only_moves = !body.iter().any(computes);
+        let mut per_group = [0; 3];
+        let mut entry = 0;
+        for step in body {
+            if only_moves || computes(step) {
+                let Rate { cycles, elements } = rate(step, target);
+                per_group[elements.ilog2() as usize] += cycles;
+                entry = entry.max(entry_cycles(step));
+            }
+            if matches!(step.action, Action::Read(KernelSource::Output(_))) {
+                entry = entry.max(IN_PLACE_ENTRY);
+            }
         }
-        if body
-            .iter()
-            .any(|step| matches!(step.op, Op::Read(Source::Output(_))))
-        {
-            cost.fixed = cost.fixed.max(IN_PLACE_ENTRY_CYCLES);
+
+        let once: u64 = prologue.iter().map(|step| rate(step, target).cycles).sum();
+        Self {
+            fixed: entry + once,
+            per_group,
         }
-        cost.fixed += prologue.iter().map(|step| rate(step).cycles).sum::<u64>();
-        cost
     }
 
     /// The cycles of the slowest worker, when those of a tile share `len` elements.
     pub(super) fn worker_cycles(&self, len: usize, target: &Target) -> u64 {
         let elements = len.div_ceil(target.workers) as u64;
-        let loops = self
-            .per_group
-            .iter()
-            .zip([1, 2, 4])
+        let loops = std::iter::zip(self.per_group, GROUP_SIZES)
             .map(|(cycles, group)| cycles * elements.div_ceil(group));
         self.fixed + loops.sum::<u64>()
     }
@@ -59,39 +80,38 @@ pub(super) fn store_cycles(bytes: usize, target: &Target) -> u64 {
     bytes.div_ceil(target.workers * target.vector_bytes) as u64
 }
 
-const IN_PLACE_ENTRY_CYCLES: u64 = 58;
+/// Whether a tile would run a loop for the step. It reads operands within the loops that use them.
+fn computes(step: &KernelStep) -> bool {
+    matches!(
+        step.action,
+        Action::Unary(_) | Action::Binary(_) | Action::Select | Action::Cast(_)
+    )
+}
 
-fn entry_cycles(step: &Step) -> u64 {
-    match step.op {
-        Op::Unary(UnaryOp::Exp) => 34,
-        Op::Unary(_) => 18,
-        Op::Cast(_) | Op::Widen | Op::Narrow => 37,
-        _ if step.dtype == DType::F32 => 29,
-        _ => 26,
+fn entry_cycles(step: &KernelStep) -> u64 {
+    match step.action {
+        Action::Unary(UnaryOp::Exp) => EXP_ENTRY,
+        Action::Unary(_) => UNARY_ENTRY,
+        Action::Cast(_) | Action::Widen | Action::Narrow => CAST_ENTRY,
+        _ if step.dtype == DType::F32 => FLOAT32_BINARY_ENTRY,
+        _ => BINARY_ENTRY,
     }
 }
 
-fn rate(step: &Step) -> Rate {
-    match step.op {
-        Op::Unary(op) => op.rate(step.dtype),
-        Op::Binary(op) => op.rate(step.dtype),
-        Op::Select => BinaryOp::Max.rate(DType::I32),
-        Op::Widen => Rate {
-            cycles: 1,
-            elements: 2,
-        },
-        Op::Narrow => Rate {
-            cycles: 2,
-            elements: 4,
-        },
-        Op::Cast(_) => Rate {
-            cycles: 2,
-            elements: 1,
-        },
-        // One load or store of 64 bits a cycle.
-        Op::Read(_) | Op::Constant(_) | Op::Copy => Rate {
-            cycles: 1,
-            elements: (8 / step.dtype.size() as u64).min(4),
-        },
+fn rate(step: &KernelStep, target: &Target) -> Rate {
+    let dtype = step.dtype;
+    let slowdown = target.slowdown(dtype);
+    match step.action {
+        Action::Unary(op) => op.rate(dtype).slowed(slowdown),
+        Action::Binary(op) => op.rate(dtype).slowed(slowdown),
+        Action::Cast(to) => CONVERT.slowed(slowdown.max(target.slowdown(to))),
+        // Choosing between two elements is the second half of a maximum, whatever their type.
+        Action::Select => BinaryOp::Max.rate(DType::I32),
+        Action::Widen => WIDEN,
+        Action::Narrow => NARROW,
+        Action::Read(_) | Action::Constant(_) | Action::Copy => {
+            let [.., largest_group] = GROUP_SIZES;
+            Rate::new(1, (MOVE_BYTES / dtype.size() as u64).min(largest_group))
+        }
     }
 }

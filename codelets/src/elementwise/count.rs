@@ -1,10 +1,12 @@
 //! The counter of a loop whose limit is known only at run time.
 //!
-//! Counts are compared in 64 bits, so a step past the limit, or past the type's range, ends the loop.
+//! Counts are compared in 64 bits, so a step past the limit, or past the type's range, ends the
+//! loop.
 
 use poplar_sim::prelude::*;
 
-/// Three loads, an add, a comparison and two stores, with the entry and the exit.
+/// Our count of the instructions: three loads, an add, a comparison and two stores, with the entry
+/// and the exit.
 const CYCLES: u64 = 12;
 
 fn is_before(count: i64, limit: i64, step: i32) -> bool {
@@ -44,8 +46,11 @@ codelet! {
 
 impl Codelet for StartCount {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        let first = value(v.first, v.signed);
+        let limit = value(v.limit, v.signed);
+
         *v.count = v.first;
-        *v.running = is_before(value(v.first, v.signed), value(v.limit, v.signed), v.step).into();
+        *v.running = is_before(first, limit, v.step).into();
         Ok(())
     }
 
@@ -73,8 +78,10 @@ codelet! {
 impl Codelet for AdvanceCount {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let next = value(*v.count, v.signed) + i64::from(v.step);
+        let limit = value(v.limit, v.signed);
+
         *v.count = next as u32;
-        *v.running = is_before(next, value(v.limit, v.signed), v.step).into();
+        *v.running = is_before(next, limit, v.step).into();
         Ok(())
     }
 

@@ -1,59 +1,61 @@
 //! Element-wise kernels, and the small ones that fill, count and slice.
 //!
-//! One codelet, [`Map`], runs every expression and cast. It interprets a [`Kernel`] over blocks of elements
-//! that stay in the first-level cache: each step or chain of steps is one vector loop, inputs are read where
-//! they lie, and the last step writes the output. An expression is thus one pass over memory, with no
-//! generated code.
+//! One codelet runs every expression and cast, with no generated code. A [`KernelBuilder`] turns
+//! the expression into a [`Kernel`], which is a short list of steps. The codelet cuts its elements
+//! into blocks that stay in the first-level cache, and takes each block through all the steps
+//! before it starts the next, so an expression of any size is one pass over memory:
 //!
-//! Invariant: a result depends on its own element's operands alone, never on the block, the vertex or the
-//! SIMD level. Stochastic rounding is the exception.
+//! ```text
+//!            block 0   block 1   block 2
+//! input a   |.........|#########|.........|--.
+//!                                            mul --> register --> exp --.
+//! input b   |.........|#########|.........|--'                          |
+//! output    |.........|#########|         |<----------------------------'
+//! ```
+//!
+//! Each step is one vector loop, so the cost of choosing it is shared by a whole block. Inputs are
+//! read where they lie, and the last step writes the output.
+//!
+//! Invariant: a result depends on its own element's operands alone, never on the block, the vertex
+//! or the SIMD level. Stochastic rounding is the exception.
 
+// What a kernel is.
+mod error;
+mod op;
+mod step;
+
+// Making one.
+mod builder;
+mod cost;
+mod kernel;
+mod layout;
+mod schedule;
+
+// Running one.
 mod block;
 mod broadcast;
-mod builder;
 mod cast;
 mod chain;
-mod cost;
-mod count;
-mod fill;
 mod float;
 mod integer;
-mod kernel;
 mod map;
 mod memory;
-mod op;
 mod rounding;
-mod schedule;
-mod slice;
 mod traps;
 
-pub use broadcast::Pattern;
-pub use builder::{KernelBuilder, Value};
-pub use count::{AdvanceCount, StartCount};
-pub use fill::{Fill, Iota};
-pub use kernel::{Kernel, Layout, Source, Step};
-pub use map::Map;
-pub use op::{BinaryOp, Domain, UnaryOp};
-pub(crate) use rounding::HalfRounding;
-pub use slice::{DynamicSlice, DynamicUpdate, MergeSlices, OffsetError, SliceWindow};
+// The other codelets.
+mod count;
+mod fill;
+mod slice;
 
-/// Why an element-wise kernel stopped the run. [`poplar_sim::Error::fault`] returns it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ArithmeticError {
-    /// An integer `/` or `%` by zero.
-    #[error("integer division by zero")]
-    ZeroDivisor,
-    /// An integer `sqrt` of a negative number.
-    #[error("square root of a negative integer")]
-    NegativeRoot,
-    /// The named operation met or made a NaN while `trap_invalid` was on.
-    #[error("floating-point trap: invalid operation in `{0}`")]
-    Invalid(&'static str),
-    /// The named operation reached a pole while `trap_divide_by_zero` was on.
-    #[error("floating-point trap: division by zero in `{0}`")]
-    DivideByZero(&'static str),
-    /// The named operation overflowed while `trap_overflow` was on.
-    #[error("floating-point trap: overflow in `{0}`")]
-    Overflow(&'static str),
-}
+pub use self::broadcast::BroadcastPattern;
+pub use self::builder::{KernelBuilder, KernelValue};
+pub use self::count::{AdvanceCount, StartCount};
+pub use self::error::ArithmeticError;
+pub use self::fill::{Fill, Iota};
+pub use self::float::{binary_of_constants, unary_of_constant};
+pub use self::kernel::{Kernel, KernelFields};
+pub use self::op::{BinaryOp, Domain, UnaryOp};
+pub(crate) use self::rounding::HalfRounding;
+pub use self::slice::{DynamicSlice, DynamicUpdate, MergeSlices, OffsetError, SliceWindow};
+pub use self::step::KernelSource;

@@ -1,13 +1,15 @@
-//! The table of operations: each one's name, the types that it takes and gives, and what it costs on a tile.
+//! The table of operations: each one's name, the types that it takes and gives, and what it costs
+//! on a tile. The loops themselves are in [`float`](super::float) and [`integer`](super::integer).
 
-use poplar_sim::DType;
+use num_traits::Zero;
+use poplar_sim::{DType, Kind};
 
 /// The types that an operation takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Domain {
-    /// `float16` and `float32`.
+    /// `float16`, `float32` and `float64`.
     Floats,
-    /// The four integer types.
+    /// The signed and the unsigned integers.
     Integers,
     /// Floats and integers.
     Numbers,
@@ -22,10 +24,10 @@ pub enum Domain {
 impl Domain {
     /// Whether `dtype` is one of the types.
     pub fn contains(self, dtype: DType) -> bool {
-        match dtype {
-            DType::F16 | DType::F32 => matches!(self, Self::Floats | Self::Numbers | Self::Any),
-            DType::Bool => matches!(self, Self::Bools | Self::Bits | Self::Any),
-            _ => !matches!(self, Self::Floats | Self::Bools),
+        match dtype.kind() {
+            Kind::Float => matches!(self, Self::Floats | Self::Numbers | Self::Any),
+            Kind::Bool => matches!(self, Self::Bools | Self::Bits | Self::Any),
+            Kind::Signed | Kind::Unsigned => !matches!(self, Self::Floats | Self::Bools),
         }
     }
 }
@@ -50,8 +52,18 @@ pub(super) struct Rate {
     pub elements: u64,
 }
 
-/// Declares an enum of operations from rows of `Variant "name" Domain [f32, f16, integer]`, where the last
-/// three are rates, written `cycles / elements`.
+impl Rate {
+    pub(super) const fn new(cycles: u64, elements: u64) -> Self {
+        Self { cycles, elements }
+    }
+
+    pub(super) fn slowed(self, factor: u64) -> Self {
+        Self::new(self.cycles * factor, self.elements)
+    }
+}
+
+/// Declares an enum of operations from rows of `Variant "name" Domain [float32, float16, integer]`.
+/// The last three are rates, written `cycles / elements`; those outside the domain are left out.
 macro_rules! operations {
     ($(#[$doc:meta])* $kind:ident {
         $($op:ident $name:literal $domain:ident [$($cycles:literal / $elements:literal),+])*
@@ -76,9 +88,10 @@ macro_rules! operations {
                 match self { $(Self::$op => Domain::$domain,)* }
             }
 
+            /// The rate on a tile that has instructions for `dtype`.
             pub(super) fn rate(self, dtype: DType) -> Rate {
                 let rates: &[Rate] = match self {
-                    $(Self::$op => &[$(Rate { cycles: $cycles, elements: $elements }),+],)*
+                    $(Self::$op => &[$(Rate::new($cycles, $elements)),+],)*
                 };
                 pick_rate(rates, dtype)
             }
@@ -86,23 +99,17 @@ macro_rules! operations {
     };
 }
 
-/// The rate for `dtype` from `[f32, f16]`, `[integer]` or `[f32, f16, integer]`.
+/// The rate for `dtype` from `[float32, float16]`, `[integer]` or `[float32, float16, integer]`.
 fn pick_rate(rates: &[Rate], dtype: DType) -> Rate {
-    let integer = rates[rates.len() - 1];
     match dtype {
-        DType::F32 => rates[0],
         DType::F16 => rates[1],
-        // A tile has no 64-bit arithmetic, so it takes two words in turn.
-        DType::I64 | DType::U64 => Rate {
-            cycles: 2 * integer.cycles,
-            ..integer
-        },
-        _ => integer,
+        _ if dtype.is_float() => rates[0],
+        _ => rates[rates.len() - 1],
     }
 }
 
-// The rates are those of PopLibs' estimators. An operation for which we have no figure takes that of its
-// nearest relative, or the sum of its parts.
+// The rates are those of PopLibs' estimators. An operation for which we have no figure takes that
+// of its nearest relative, or the sum of its parts.
 operations! {
     /// An operation on one operand.
     UnaryOp {
@@ -151,6 +158,8 @@ operations! {
         Mul                  "mul"                     Numbers  [3/2, 3/4, 7/1]
         Div                  "div"                     Numbers  [10/2, 21/4, 277/1]
         Rem                  "rem"                     Numbers  [133/2, 300/4, 292/1]
+        FloorDiv             "floor_div"               Numbers  [155/2, 348/4, 291/1]
+        FloorMod             "floor_mod"               Numbers  [139/2, 308/4, 306/1]
         Pow                  "pow"                     Numbers  [312/1, 325/1, 32/1]
         Max                  "max"                     Numbers  [3/2, 4/4, 7/1]
         Min                  "min"                     Numbers  [3/2, 4/4, 7/1]
@@ -190,4 +199,20 @@ impl BinaryOp {
             Self::Eq | Self::Neq | Self::Lt | Self::Lteq | Self::Gt | Self::Gteq
         )
     }
+
+    /// The same computation with `>` and `>=` turned round, so that they need no loops.
+    pub(super) fn mirrored<T>(self, [a, b]: [T; 2]) -> (Self, [T; 2]) {
+        match self {
+            Self::Gt => (Self::Lt, [b, a]),
+            Self::Gteq => (Self::Lteq, [b, a]),
+            _ => (self, [a, b]),
+        }
+    }
+}
+
+/// Whether a quotient that was truncated, and left this remainder, was thereby rounded up. That is
+/// where `floor_div` and `floor_mod` part from `div` and `rem`.
+#[inline(always)]
+pub(super) fn was_rounded_up<T: Zero + PartialOrd>(remainder: T, divisor: T) -> bool {
+    !remainder.is_zero() && (remainder < T::zero()) != (divisor < T::zero())
 }

@@ -1,17 +1,20 @@
 //! Rounding to `float16` as the floating-point behaviour asks.
+//!
+//! Every value is first rounded to the nearest, by the processor's vector instruction. Only if the
+//! behaviour is not the default does a second, scalar pass amend the results.
 
 use half::f16;
 use poplar_sim::codelet::Context;
 use poplar_sim::{FloatBehaviour, HalfOverflow};
 
-use super::ArithmeticError;
+use super::error::ArithmeticError;
 use crate::math;
 
 /// Rounds the `float16` results of one execution of a vertex.
 #[derive(Clone, Debug)]
 pub(crate) struct HalfRounding {
     behaviour: FloatBehaviour,
-    state: u64,
+    random_state: u64,
 }
 
 impl HalfRounding {
@@ -20,7 +23,7 @@ impl HalfRounding {
     pub(crate) fn new(cx: &Context) -> Self {
         Self {
             behaviour: cx.float_behaviour(),
-            state: cx.random_seed(),
+            random_state: cx.random_seed(),
         }
     }
 
@@ -51,6 +54,7 @@ impl HalfRounding {
             trap_invalid,
             ..
         } = self.behaviour;
+
         for (&exact, rounded) in from.iter().zip(to).filter(|(exact, _)| exact.is_finite()) {
             if stochastic_rounding {
                 *rounded = round_at(exact, *rounded, self.uniform());
@@ -72,18 +76,23 @@ impl HalfRounding {
 
     /// A number in [0, 1), from the high bits of Knuth's 64-bit linear congruential generator.
     fn uniform(&mut self) -> f32 {
-        self.state = self
-            .state
+        self.random_state = self
+            .random_state
             .wrapping_mul(6_364_136_223_846_793_005)
             .wrapping_add(1_442_695_040_888_963_407);
-        (self.state >> 40) as f32 / (1 << 24) as f32
+        (self.random_state >> 40) as f32 / (1 << 24) as f32
     }
 }
 
-/// The neighbour of `exact` that is further from zero if more than `threshold` of the gap to it is covered.
+/// One of the two `float16` neighbours of `exact`: the outer if `exact` covers more than
+/// `threshold` of the gap from the inner to it.
 fn round_at(exact: f32, nearest: f16, threshold: f32) -> f16 {
+    // For measuring the last gap, infinity stands where the next finite value would.
     let magnitude = |bits| f16::from_bits(bits).to_f32().abs().min(65536.0);
-    let inner = nearest.to_bits() - u16::from(nearest.to_f32().abs() > exact.abs());
-    let covered = (exact.abs() - magnitude(inner)) / (magnitude(inner + 1) - magnitude(inner));
+
+    let nearest_is_outer = nearest.to_f32().abs() > exact.abs();
+    let inner = nearest.to_bits() - u16::from(nearest_is_outer);
+    let gap = magnitude(inner + 1) - magnitude(inner);
+    let covered = (exact.abs() - magnitude(inner)) / gap;
     f16::from_bits(inner + u16::from(covered > threshold))
 }

@@ -1,185 +1,250 @@
 //! Turns the values of a kernel into steps, and gives each value a place.
 //!
-//! An unused value is not computed, and one that is the same for every element only for the first block.
-//! Invariant: no step, and no chain of steps, writes a place that it also reads.
+//! Values are computed in the order in which they were defined, with three savings. A value that no
+//! output needs is dropped. One that is the same for every element goes in the *prologue*, which
+//! runs for the first block alone. And a register is used again once its value has been read for
+//! the last time.
+//!
+//! Invariant: no step, and no [chain](super::chain) of steps, writes a place that it also reads.
 
 use std::collections::HashMap;
 
 use poplar_sim::DType;
 
-use super::chain::{Link, MAX_LINKS};
-use super::kernel::{Op, Place, Source, Step};
+use super::chain::{ChainOp, MAX_CHAIN_LEN};
+use super::step::{Action, KernelSource, KernelStep, Place};
 
-/// The most values that keep a register from block to block. Any more are computed again for each block.
-const MAX_HOISTED: usize = 16;
+/// The most values in the prologue, since each keeps a register for good. Any more are computed
+/// again for each block.
+const MAX_PROLOGUE_LEN: usize = 16;
 
-/// A value, as an operation on earlier values. Values are numbered by their position.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Definition {
-    pub op: Op,
-    pub dtype: DType,
-    pub operands: Vec<usize>,
+/// The position of a value's [`Definition`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct ValueId(usize);
+
+impl ValueId {
+    pub(super) fn new(index: usize) -> Self {
+        Self(index)
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0
+    }
 }
 
-/// The steps for the first block alone, and then those for every block, which leave `results` in the outputs.
+/// A value, as an action on earlier values.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Definition {
+    pub action: Action,
+    pub dtype: DType,
+    pub operands: Vec<ValueId>,
+}
+
+/// A value that the kernel writes out.
+#[derive(Clone, Copy)]
+pub(super) struct KernelOutput {
+    pub stored: ValueId,
+    pub dtype: DType,
+}
+
+/// The steps for the first block alone, and then those for every block.
 pub(super) fn schedule(
     definitions: &[Definition],
-    results: &[(usize, DType)],
-) -> (Vec<Step>, Vec<Step>) {
-    let mut uses = vec![0; definitions.len()];
-    for &(id, _) in results {
-        uses[id] += 1;
-    }
-    for (id, definition) in definitions.iter().enumerate().rev() {
-        if uses[id] > 0 {
-            definition
-                .operands
-                .iter()
-                .for_each(|&operand| uses[operand] += 1);
-        }
-    }
-    let places = vec![Place::None; definitions.len()];
+    outputs: &[KernelOutput],
+) -> (Vec<KernelStep>, Vec<KernelStep>) {
     let mut scheduler = Scheduler {
         definitions,
-        uses,
-        places,
+        uses: count_uses(definitions, outputs),
+        places: vec![Place::None; definitions.len()],
         ..Scheduler::default()
     };
     let prologue = scheduler.prologue();
-    (prologue, scheduler.body(results))
+    let body = scheduler.body(outputs);
+    (prologue, body)
+}
+
+/// How often each value is read by an output, or by a value that an output needs.
+fn count_uses(definitions: &[Definition], outputs: &[KernelOutput]) -> Vec<usize> {
+    let mut uses = vec![0; definitions.len()];
+    for output in outputs {
+        uses[output.stored.index()] += 1;
+    }
+
+    for (index, definition) in definitions.iter().enumerate().rev() {
+        if uses[index] > 0 {
+            for operand in &definition.operands {
+                uses[operand.index()] += 1;
+            }
+        }
+    }
+    uses
 }
 
 #[derive(Default)]
 struct Scheduler<'a> {
     definitions: &'a [Definition],
-    /// How many reads of each value are still to come.
+    /// For each value, how many reads of it are still to come.
     uses: Vec<usize>,
+    /// For each value, where it lies, or [`Place::None`] until it has been computed.
     places: Vec<Place>,
-    steps: Vec<Step>,
+    steps: Vec<KernelStep>,
     /// The position of the step that starts the latest chain.
     chain_start: usize,
+    /// How many registers have ever been handed out.
     registers: usize,
     free: Vec<u16>,
-    /// Registers that are free once the latest chain ends.
+    /// Registers that are free once the latest chain ends. A chain runs as one loop, so it reads
+    /// all its operands until then.
     held_by_chain: Vec<u16>,
 }
 
 impl Scheduler<'_> {
-    fn prologue(&mut self) -> Vec<Step> {
-        for (id, definition) in self.definitions.iter().enumerate() {
-            let uniform = match definition.op {
-                Op::Read(source) => matches!(source, Source::Scalar(_)),
+    fn ids(&self) -> impl Iterator<Item = ValueId> + use<> {
+        (0..self.definitions.len()).map(ValueId)
+    }
+
+    fn place(&self, id: ValueId) -> Place {
+        self.places[id.index()]
+    }
+
+    fn is_pending(&self, id: ValueId) -> bool {
+        self.uses[id.index()] > 0 && self.place(id) == Place::None
+    }
+
+    fn prologue(&mut self) -> Vec<KernelStep> {
+        for id in self.ids() {
+            let definition = &self.definitions[id.index()];
+            let is_in_prologue = |&operand: &ValueId| self.place(operand) != Place::None;
+            let is_uniform = match definition.action {
+                Action::Read(source) => matches!(source, KernelSource::Scalar(_)),
                 // Stochastic rounding differs from element to element.
-                Op::Narrow => false,
-                _ => definition
-                    .operands
-                    .iter()
-                    .all(|&operand| self.places[operand] != Place::None),
+                Action::Narrow if definition.dtype.is_float() => false,
+                _ => definition.operands.iter().all(is_in_prologue),
             };
-            if uniform && self.uses[id] > 0 && self.steps.len() < MAX_HOISTED {
+
+            if is_uniform && self.is_pending(id) && self.steps.len() < MAX_PROLOGUE_LEN {
                 // A use that never comes keeps the register from being freed.
-                self.uses[id] += 1;
+                self.uses[id.index()] += 1;
                 self.emit(id, None);
             }
         }
         std::mem::take(&mut self.steps)
     }
 
-    fn body(mut self, results: &[(usize, DType)]) -> Vec<Step> {
-        let output = |k: usize| Place::Output {
-            index: short(k),
-            size: results[k].1.size() as u8,
-        };
-        let numbered = results.iter().enumerate();
-        let written_directly: HashMap<_, _> = numbered
+    fn body(mut self, outputs: &[KernelOutput]) -> Vec<KernelStep> {
+        let outputs = outputs.iter().enumerate().map(|(row, output)| {
+            let place = Place::Output {
+                index: short(row),
+                size: output.dtype.size() as u8,
+            };
+            (output, place)
+        });
+
+        // A value that nothing else reads is computed straight into its output.
+        let destinations: HashMap<_, _> = outputs
             .clone()
-            .filter(|&(_, &(id, _))| self.uses[id] == 1)
-            .map(|(k, &(id, _))| (id, output(k)))
+            .filter(|(output, _)| self.uses[output.stored.index()] == 1)
+            .map(|(output, place)| (output.stored, place))
             .collect();
 
-        let is_pending = |&id: &usize| self.uses[id] > 0 && self.places[id] == Place::None;
-        let mut pending: Vec<_> = (0..self.uses.len()).filter(is_pending).collect();
         // What the outputs hold is saved before any is written.
-        pending.sort_by_key(|&id| !matches!(self.definitions[id].op, Op::Read(Source::Output(_))));
-        for id in pending {
-            let Definition { op, dtype, .. } = self.definitions[id];
-            match op {
-                Op::Read(Source::Input(index)) => {
-                    self.places[id] = Place::Input {
-                        index,
-                        size: dtype.size() as u8,
-                    }
-                }
-                Op::Read(Source::Output(_)) => self.emit(id, None),
-                _ => self.emit(id, written_directly.get(&id).copied()),
+        let (saves, others): (Vec<_>, Vec<_>) = self
+            .ids()
+            .filter(|&id| self.is_pending(id))
+            .partition(|id| {
+                let action = self.definitions[id.index()].action;
+                matches!(action, Action::Read(KernelSource::Output(_)))
+            });
+        for id in saves {
+            self.emit(id, None);
+        }
+
+        for id in others {
+            let definition = &self.definitions[id.index()];
+            if let Action::Read(KernelSource::Input(index)) = definition.action {
+                let size = definition.dtype.size() as u8;
+                self.places[id.index()] = Place::Input { index, size };
+            } else {
+                self.emit(id, destinations.get(&id).copied());
             }
         }
 
-        for (k, &(id, dtype)) in numbered.filter(|&(k, &(id, _))| self.places[id] != output(k)) {
-            let operands = [self.places[id], Place::None, Place::None];
-            self.steps.push(Step {
-                op: Op::Copy,
-                dtype,
-                operands,
-                result: output(k),
-                links: 0,
-            });
+        for (output, place) in outputs {
+            if self.place(output.stored) != place {
+                self.steps.push(KernelStep {
+                    action: Action::Copy,
+                    dtype: output.dtype,
+                    operands: [self.place(output.stored), Place::None, Place::None],
+                    result: place,
+                    chain_len: 0,
+                });
+            }
         }
         self.steps
     }
 
-    /// Adds the step that computes a value, into `output` or else into a register.
-    fn emit(&mut self, id: usize, output: Option<Place>) {
-        let &Definition {
-            op,
-            dtype,
-            ref operands,
-        } = &self.definitions[id];
-        let running = self.running_operand(id);
+    /// Adds the step that computes a value, into `destination` or else into a register.
+    fn emit(&mut self, id: ValueId, destination: Option<Place>) {
+        let definition = &self.definitions[id.index()];
+        let Definition { action, dtype, .. } = *definition;
+
+        let running = self.running_operand(definition);
         if running.is_some() {
-            self.steps[self.chain_start].links += 1;
+            self.steps[self.chain_start].chain_len += 1;
         } else {
             self.chain_start = self.steps.len();
             self.free.append(&mut self.held_by_chain);
         }
 
-        let result = output.unwrap_or_else(|| Place::Register {
+        // The result gets its register before the operands give theirs up, so it shares none.
+        let result = destination.unwrap_or_else(|| Place::Register {
             index: self.allocate(),
-            size: op.result_size(dtype),
+            size: action.result_size(dtype),
         });
-        self.places[id] = result;
-        let links = u8::from(running.is_none() && is_link(op, dtype));
-        let mut step = Step {
-            op,
-            dtype,
-            operands: [Place::None; 3],
-            result,
-            links,
-        };
-        for (slot, &operand) in step.operands.iter_mut().zip(operands) {
-            *slot = self.places[operand];
-            self.uses[operand] -= 1;
-            if let (0, Place::Register { index, .. }) = (self.uses[operand], *slot) {
-                if running == Some(operand) {
-                    &mut self.free
-                } else {
-                    &mut self.held_by_chain
-                }
-                .push(index);
-            }
+        self.places[id.index()] = result;
+
+        let mut operands = [Place::None; 3];
+        for (place, &operand) in operands.iter_mut().zip(&definition.operands) {
+            *place = self.place(operand);
+            self.count_read(operand, running == Some(operand));
         }
-        self.steps.push(step);
+
+        let starts_chain = running.is_none() && can_chain(action, dtype);
+        self.steps.push(KernelStep {
+            action,
+            dtype,
+            operands,
+            result,
+            chain_len: starts_chain.into(),
+        });
+    }
+
+    /// Notes one read of a value, and gives up its register after the last.
+    fn count_read(&mut self, id: ValueId, is_running: bool) {
+        self.uses[id.index()] -= 1;
+        if self.uses[id.index()] > 0 {
+            return;
+        }
+
+        match self.place(id) {
+            // A chain keeps its running value in the processor, and never reads this register.
+            Place::Register { index, .. } if is_running => self.free.push(index),
+            Place::Register { index, .. } => self.held_by_chain.push(index),
+            _ => {}
+        }
     }
 
     /// The operand through which a value continues the latest chain, if it can.
-    fn running_operand(&self, id: usize) -> Option<usize> {
-        let (last, next) = (self.steps.last()?, &self.definitions[id]);
-        let has_room = self.steps.len() - self.chain_start < MAX_LINKS;
+    fn running_operand(&self, next: &Definition) -> Option<ValueId> {
+        let last = self.steps.last()?;
+        let has_room = self.steps.len() - self.chain_start < MAX_CHAIN_LEN;
+        if !(has_room && can_chain(last.action, last.dtype) && can_chain(next.action, next.dtype)) {
+            return None;
+        }
+
         let feeds_only_this =
-            |&operand: &usize| self.places[operand] == last.result && self.uses[operand] == 1;
-        let running = next.operands.iter().copied().find(feeds_only_this)?;
-        (has_room && is_link(last.op, last.dtype) && is_link(next.op, next.dtype))
-            .then_some(running)
+            |&id: &ValueId| self.place(id) == last.result && self.uses[id.index()] == 1;
+        next.operands.iter().copied().find(feeds_only_this)
     }
 
     fn allocate(&mut self) -> u16 {
@@ -190,8 +255,8 @@ impl Scheduler<'_> {
     }
 }
 
-fn is_link(op: Op, dtype: DType) -> bool {
-    dtype.is_float() && Link::new(op, false).is_some()
+fn can_chain(action: Action, dtype: DType) -> bool {
+    dtype.computed_in() == DType::F32 && ChainOp::new(action, false).is_some()
 }
 
 fn short(index: usize) -> u16 {

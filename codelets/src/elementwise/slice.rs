@@ -1,15 +1,28 @@
 //! Slices at an offset that is known only at run time.
 //!
-//! A vertex holds a box `[outer, entries, inner]` of the sliced tensor, whose entries are some or all of the
-//! sliced axis, and the same `outer` and `inner` of the slice. It moves the entries that both have.
+//! The sliced tensor is seen as `[outer, entries, inner]` about the sliced axis. A vertex holds a
+//! *box* of it, whose entries are some or all of that axis, and it holds the same `outer` and
+//! `inner` of the slice. It moves the entries that the box and the slice both have:
+//!
+//! ```text
+//! axis    0 1 2 3 4 5 6 7
+//! box             # # #
+//! slice   # #       # # #    five entries from offset 5, which wrap
+//! moved             # #
+//! ```
 
 use poplar_sim::prelude::*;
 
 use super::cost::store_cycles;
 
-/// The worker cycles to enter a vertex and find the entries, and to start each run of a copy.
+// In worker cycles, by our count of the instructions.
+
+/// To enter a vertex and find the entries.
 const ENTRY_CYCLES: u64 = 30;
+/// To start each run of a copy.
 const RUN_CYCLES: u64 = 8;
+/// To merge one vector: two loads and a store, with the `or` beside them.
+const MERGE_CYCLES: u64 = 3;
 
 /// An offset that is not within the sliced axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,8 +54,8 @@ pub struct SliceWindow {
 }
 
 impl SliceWindow {
-    /// Visits the runs that the box and the slice share, as the byte at which each starts in the box and in
-    /// the slice, and its length.
+    /// Visits the runs that the box and the slice share, as the byte at which each starts in the
+    /// box, the byte at which it starts in the slice, and its length.
     fn for_each_run(
         self,
         offset: u32,
@@ -62,12 +75,16 @@ impl SliceWindow {
             _ => return Err(OffsetError { offset, axis_len }),
         };
         let entry_bytes = self.inner * self.dtype.size();
+        let outer_len = slice_bytes / (slice_len * entry_bytes);
+
         // On an axis laid twice end to end, the slice does not wrap, and the box appears twice.
         for box_start in [first, first + axis_len] {
             let shared = start.max(box_start)..(start + slice_len).min(box_start + entries);
-            for outer in
-                (0..slice_bytes / (slice_len * entry_bytes)).take_while(|_| !shared.is_empty())
-            {
+            if shared.is_empty() {
+                continue;
+            }
+
+            for outer in 0..outer_len {
                 let in_box = outer * entries + shared.start - box_start;
                 let in_slice = outer * slice_len + shared.start - start;
                 visit(
@@ -81,9 +98,10 @@ impl SliceWindow {
     }
 
     fn cycles(self, slice_elements: usize, target: &Target) -> u64 {
-        let runs =
-            (slice_elements / (self.slice_len * self.inner).max(1)).div_ceil(target.workers) as u64;
-        ENTRY_CYCLES + RUN_CYCLES * runs + store_cycles(slice_elements * self.dtype.size(), target)
+        let runs = slice_elements / (self.slice_len * self.inner).max(1);
+        let starts = RUN_CYCLES * runs.div_ceil(target.workers) as u64;
+        let copies = store_cycles(slice_elements * self.dtype.size(), target);
+        ENTRY_CYCLES + starts + copies
     }
 }
 
@@ -108,10 +126,12 @@ impl Codelet for DynamicSlice {
         if v.window.entries < v.window.axis_len {
             v.slice.fill(0);
         }
-        Ok(v.window
-            .for_each_run(v.offset, v.slice.len(), |in_box, in_slice, len| {
-                v.slice[in_slice..][..len].copy_from_slice(&v.base[in_box..][..len]);
-            })?)
+
+        let slice_bytes = v.slice.len();
+        let copy = |in_box, in_slice, len| {
+            v.slice[in_slice..in_slice + len].copy_from_slice(&v.base[in_box..in_box + len]);
+        };
+        Ok(v.window.for_each_run(v.offset, slice_bytes, copy)?)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
@@ -137,10 +157,10 @@ impl Codelet for DynamicUpdate {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        Ok(v.window
-            .for_each_run(v.offset, v.slice.len(), |in_box, in_slice, len| {
-                v.base[in_box..][..len].copy_from_slice(&v.slice[in_slice..][..len]);
-            })?)
+        let copy = |in_box, in_slice, len| {
+            v.base[in_box..in_box + len].copy_from_slice(&v.slice[in_slice..in_slice + len]);
+        };
+        Ok(v.window.for_each_run(v.offset, v.slice.len(), copy)?)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
@@ -149,7 +169,8 @@ impl Codelet for DynamicUpdate {
 }
 
 codelet! {
-    /// Joins what [`DynamicSlice`] took from several boxes. Each element is zero bits in all but one.
+    /// Joins what [`DynamicSlice`] took from several boxes. Each element is zero bits in all but
+    /// one of them.
     pub struct MergeSlices {
         /// A row from each box.
         parts: InputList<Dyn>,
@@ -166,18 +187,16 @@ impl Codelet for MergeSlices {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         v.slice.fill(0);
         for part in v.parts.iter() {
-            v.slice
-                .iter_mut()
-                .zip(part)
-                .for_each(|(merged, bits)| *merged |= bits);
+            for (merged, bits) in v.slice.iter_mut().zip(part) {
+                *merged |= bits;
+            }
         }
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        let rows = n.parts.rows.div_ceil(target.workers) as u64;
-        ENTRY_CYCLES
-            + RUN_CYCLES * rows
-            + 3 * store_cycles(n.parts.elements * n.dtype.size(), target)
+        let starts = RUN_CYCLES * n.parts.rows.div_ceil(target.workers) as u64;
+        let merges = MERGE_CYCLES * store_cycles(n.parts.elements * n.dtype.size(), target);
+        ENTRY_CYCLES + starts + merges
     }
 }

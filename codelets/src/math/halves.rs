@@ -1,6 +1,7 @@
-//! Conversions of whole slices between `f16` and `f32`.
+//! Conversions to and from `f16`.
 //!
-//! On x86, `half` makes a call for every eight elements, so the loop around that instruction is written here.
+//! On x86, the `half` crate makes a call for every eight elements of a slice, so the loop around
+//! that instruction is written here. It also rounds an `f64` twice, by way of `f32`.
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
@@ -27,6 +28,30 @@ pub fn narrow(from: &[f32], to: &mut [f16]) {
         return x86::narrow(avx2, from, to);
     }
     to.convert_from_f32_slice(from);
+}
+
+/// The `f16` nearest to `x`, with ties to even and overflow to ±∞.
+pub fn narrow_f64(x: f64) -> f16 {
+    f16::from_f32(round_to_odd(x))
+}
+
+/// An `f32` that rounds to the same `f16` as `x` does.
+///
+/// The nearest `f32` would not do, since it may be a tie between two `f16` values that `x` is only
+/// close to. So an inexact value takes whichever neighbour has its last bit set, as no tie does.
+#[inline(always)]
+pub fn round_to_odd(x: f64) -> f32 {
+    let nearest = x as f32;
+    if f64::from(nearest) == x {
+        return nearest;
+    }
+    if x.is_nan() {
+        return f32::NAN;
+    }
+
+    let is_outer = f64::from(nearest).abs() > x.abs();
+    let inner = nearest.to_bits() - u32::from(is_outer);
+    f32::from_bits(inner | 1)
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -57,10 +82,13 @@ mod x86 {
         eight: impl Fn([A; 8]) -> [B; 8],
     ) {
         assert_eq!(from.len(), to.len(), "the slices differ in length");
-        let ((from, from_tail), (to, to_tail)) = (from.as_chunks(), to.as_chunks_mut());
+        let (from, from_tail) = from.as_chunks();
+        let (to, to_tail) = to.as_chunks_mut();
+
         for (to, &from) in to.iter_mut().zip(from) {
             *to = eight(from);
         }
+
         if !from_tail.is_empty() {
             let padded = std::array::from_fn(|i| from_tail.get(i).copied().unwrap_or_default());
             to_tail.copy_from_slice(&eight(padded)[..from_tail.len()]);

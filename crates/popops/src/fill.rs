@@ -1,8 +1,8 @@
-//! Operations that write values and read none. Their vertices run where the tensor lies, so nothing is
-//! exchanged.
+//! Operations that write values and read none. Their vertices run where the tensor lies, so
+//! nothing is exchanged.
 
 use codelets::elementwise::{Fill, Iota};
-use poplar_sim::{DType, Error, Graph, Result, Sequence, Tensor, require};
+use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
 
 use crate::batches::batches;
 use crate::expr::Literal;
@@ -12,7 +12,8 @@ use crate::expr::Literal;
 /// ```
 /// use poplar_sim::prelude::*;
 ///
-/// let (mut graph, mut prog) = (Graph::new(Target::mk2()), Sequence::new());
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
 /// let x = graph.variable_on::<f32>("x", [3], 0)?;
 /// popops::fill(&mut graph, &mut prog, &x, 1.5)?;
 /// let x = graph.host_read("x", &x)?;
@@ -31,12 +32,8 @@ pub fn fill(
     tensor: &Tensor,
     value: impl Into<Literal>,
 ) -> Result<()> {
-    fill_bits(
-        graph,
-        prog,
-        tensor,
-        bits_of("fill", value.into(), tensor.dtype())?,
-    )
+    let bits = value.into().bits_for("fill", tensor.dtype())?;
+    fill_bits(graph, prog, tensor, bits)
 }
 
 /// Sets every element of a tensor to zero, or to false.
@@ -49,26 +46,40 @@ pub fn zero(graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor) -> Result<(
 
 fn fill_bits(graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor, bits: u64) -> Result<()> {
     graph.check_writeable("fill", tensor)?;
-    let step = graph.compute_set("fill");
+
+    let compute_set = graph.compute_set("fill");
     for (tile, batch) in batches(&graph.regions(tensor)?) {
-        graph.add_vertex(
-            step,
-            tile,
-            Fill {
-                out: tensor.take_all(batch)?,
-                dtype: tensor.dtype(),
-                bits,
-            },
-        )?;
+        let vertex = Fill {
+            out: tensor.take_all(batch)?,
+            dtype: tensor.dtype(),
+            bits,
+        };
+        graph.add_vertex(compute_set, tile, vertex)?;
     }
-    prog.add(step);
+    prog.add(compute_set);
     Ok(())
 }
 
-/// Numbers the elements of an integer tensor in row-major order, from `first`. The numbers wrap.
+/// Numbers the elements of a tensor in row-major order, from `first`. An integer wraps. A float is
+/// worked out in `float64` and then rounded, so errors do not build up along the tensor.
+///
+/// ```
+/// use poplar_sim::prelude::*;
+///
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
+/// let centres = graph.variable_on::<f32>("centres", [2, 2], 0)?;
+/// popops::iota(&mut graph, &mut prog, &centres, 0.5)?;
+/// let centres = graph.host_read("centres", &centres)?;
+///
+/// let mut engine = graph.compile(prog)?;
+/// engine.run()?;
+/// assert_eq!(engine.read(&centres)?, [0.5, 1.5, 2.5, 3.5]);
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
 ///
 /// # Errors
-/// If the tensor is not mapped, cannot be written or is not of integers, or `first` is not a value of its
+/// If the tensor is not mapped, cannot be written or is of `bool`, or `first` is not a value of its
 /// type.
 pub fn iota(
     graph: &mut Graph,
@@ -78,35 +89,26 @@ pub fn iota(
 ) -> Result<()> {
     let dtype = tensor.dtype();
     require!(
-        dtype.is_integer(),
+        dtype != DType::Bool,
         "iota",
-        "it numbers integers, not {dtype}; `cast` the result"
+        "it numbers integers and floats, not bool"
     );
     graph.check_writeable("iota", tensor)?;
-    let first = bits_of("iota", first.into(), dtype)?;
-    let step = graph.compute_set("iota");
-    for region in graph.regions(tensor)? {
-        let (first, loops) = (
-            first.wrapping_add(region.start() as u64),
-            region.dims().collect(),
-        );
-        graph.add_vertex(
-            step,
-            region.tile(),
-            Iota {
-                out: tensor.take(&region)?,
-                dtype,
-                first,
-                loops,
-            },
-        )?;
-    }
-    prog.add(step);
-    Ok(())
-}
 
-pub(crate) fn bits_of(operation: &'static str, value: Literal, dtype: DType) -> Result<u64> {
-    value
-        .to_bits(dtype)
-        .ok_or_else(|| Error::argument(operation, format!("{value} is not a value of {dtype}")))
+    let counted_in = if dtype.is_float() { DType::F64 } else { dtype };
+    let first = first.into().bits_for("iota", counted_in)?;
+
+    let compute_set = graph.compute_set("iota");
+    for region in graph.regions(tensor)? {
+        let vertex = Iota {
+            out: tensor.take(&region)?,
+            dtype,
+            first,
+            start: region.start() as u64,
+            loops: region.dims().collect(),
+        };
+        graph.add_vertex(compute_set, region.tile(), vertex)?;
+    }
+    prog.add(compute_set);
+    Ok(())
 }

@@ -46,7 +46,7 @@ pub use codelets::reduce::ReduceOp;
 
 pub use self::arrays::ArrayOps;
 pub use self::elementwise::{
-    cast, cast_into, map, map_in_place, map_into, map_many, map_many_into,
+    cast, cast_in_set, cast_into, map, map_in_place, map_in_set, map_into, map_many, map_many_into,
 };
 pub use self::fill::{fill, iota, zero};
 pub use self::loops::{Count, counted_for_loop, counted_loop};

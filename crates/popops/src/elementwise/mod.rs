@@ -1,25 +1,31 @@
 //! Applies [expressions](crate::expr) to tensors, with NumPy's broadcasting.
 //!
-//! However large the expression, a call is one compute set, whose vertices run where the output lies.
-//! Operands that lie alike are read in place, and the rest come by exchange. No caller's tensor is remapped.
+//! However large the expression, a call is one compute set, whose vertices run where the output
+//! lies. Inputs that lie alike are read in place, and the rest come by exchange. No caller's tensor
+//! is remapped.
 
 mod operands;
 mod vertices;
 
-use poplar_sim::{DType, Graph, Program, Result, Sequence, Tensor, require};
+use std::slice;
+
+use poplar_sim::{ComputeSet, DType, Graph, Program, Result, Sequence, Tensor, require};
 
 use self::operands::{broadcast_shape, new_outputs, used_inputs};
+use self::vertices::MapCall;
 use crate::expr::{self, _1, Expr};
 
 /// Computes an expression into a new tensor, in which `_1` stands for `inputs[0]`, and so on.
 ///
-/// The result has the shape that the inputs in use broadcast to, and lies where the best spread of them does.
+/// The result has the shape that the inputs in use broadcast to, and lies where the best spread of
+/// them does.
 ///
 /// ```
 /// use poplar_sim::prelude::*;
 /// use popops::expr::{_1, _2, max};
 ///
-/// let (mut graph, mut prog) = (Graph::new(Target::mk2()), Sequence::new());
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
 /// let column = graph.constant("column", [2, 1], &[1.0f32, -2.0])?;
 /// let row = graph.constant("row", [3], &[3.0f32, -1.0, 0.0])?;
 /// graph.map_linearly(&column)?;
@@ -34,16 +40,16 @@ use crate::expr::{self, _1, Expr};
 /// ```
 ///
 /// # Errors
-/// If the expression does not [suit the inputs' types](Expr::result_type), or their shapes do not broadcast.
-/// The run fails with an [`ArithmeticError`](crate::ArithmeticError) on an integer division by zero, or a
-/// trap.
+/// If the expression does not [suit the inputs' types](Expr::result_type), or their shapes do not
+/// broadcast. The run fails with an [`ArithmeticError`](crate::ArithmeticError) on a trap, or where
+/// an integer result does not exist, as in a division by zero.
 pub fn map(
     graph: &mut Graph,
     prog: &mut Sequence,
     expr: &Expr,
     inputs: &[&Tensor],
 ) -> Result<Tensor> {
-    Ok(map_many(graph, prog, std::slice::from_ref(expr), inputs)?.remove(0))
+    Ok(map_many(graph, prog, slice::from_ref(expr), inputs)?.remove(0))
 }
 
 /// [`map`] for several expressions in one pass, which computes what they share once.
@@ -73,11 +79,12 @@ pub fn map_in_place(
     map_into(graph, prog, expr, inputs, inputs[0])
 }
 
-/// Computes an expression into a given tensor, as if all the inputs were read first: they may overlap it.
+/// Computes an expression into a given tensor, as if all the inputs were read first, so they may
+/// overlap it.
 ///
 /// # Errors
-/// As [`map`]; or if the output is not mapped, cannot be written, is not of the expression's type, or has a
-/// shape that an input does not broadcast to.
+/// As [`map`]; or if the output is not mapped, cannot be written, is not of the expression's type,
+/// or has a shape that an input does not broadcast to.
 pub fn map_into(
     graph: &mut Graph,
     prog: &mut Sequence,
@@ -85,7 +92,7 @@ pub fn map_into(
     inputs: &[&Tensor],
     output: &Tensor,
 ) -> Result<()> {
-    map_many_into(graph, prog, std::slice::from_ref(expr), inputs, &[output])
+    map_many_into(graph, prog, slice::from_ref(expr), inputs, &[output])
 }
 
 /// [`map_into`] for several expressions in one pass. All are computed from the original inputs.
@@ -102,6 +109,53 @@ pub fn map_many_into(
     map_given(&mut graph.scope("map"), prog, exprs, inputs, outputs)
 }
 
+/// [`map_into`] as vertices in the caller's compute set, so that it shares a superstep with other
+/// work. The caller adds the set to a program.
+///
+/// The vertices of a set run together, so nothing else in it may write the inputs, or use the
+/// output.
+///
+/// ```
+/// use poplar_sim::prelude::*;
+/// use popops::expr::_1;
+///
+/// let mut graph = Graph::new(Target::mk2());
+/// let x = graph.scalar_constant("x", 2.5f32, 0)?;
+/// let doubled = graph.variable_on::<f32>("doubled", [], 1)?;
+/// let whole = graph.variable_on::<u8>("whole", [], 2)?;
+///
+/// let both = graph.compute_set("both");
+/// popops::map_in_set(&mut graph, both, &(_1 * 2), &[&x], &doubled)?;
+/// popops::cast_in_set(&mut graph, both, &x, &whole)?;
+///
+/// let doubled = graph.host_read("doubled", &doubled)?;
+/// let whole = graph.host_read("whole", &whole)?;
+/// let mut engine = graph.compile([both])?;
+/// engine.run()?;
+/// assert_eq!(engine.read(&doubled)?, [5.0]);
+/// assert_eq!(engine.read(&whole)?, [2]);
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+///
+/// # Errors
+/// As [`map_into`]; or if an input overlaps the output other than element for element, since that
+/// takes a copy before the set.
+pub fn map_in_set(
+    graph: &mut Graph,
+    compute_set: ComputeSet,
+    expr: &Expr,
+    inputs: &[&Tensor],
+    output: &Tensor,
+) -> Result<()> {
+    graph.check_writeable("map", output)?;
+    let call = MapCall {
+        exprs: slice::from_ref(expr),
+        inputs,
+        outputs: &[output],
+    };
+    call.add_to_set(graph, compute_set)
+}
+
 /// A new tensor of another type, laid out as `input` is. It converts as [`expr::cast`] does.
 ///
 /// # Errors
@@ -112,13 +166,9 @@ pub fn cast(
     input: &Tensor,
     dtype: DType,
 ) -> Result<Tensor> {
-    Ok(map_new(
-        &mut graph.scope("cast"),
-        prog,
-        &[expr::cast(_1, dtype)],
-        &[input],
-    )?
-    .remove(0))
+    let exprs = [expr::cast(_1, dtype)];
+    let mut outputs = map_new(&mut graph.scope("cast"), prog, &exprs, &[input])?;
+    Ok(outputs.remove(0))
 }
 
 /// [`cast`] into a given tensor, to its type.
@@ -136,13 +186,23 @@ pub fn cast_into(
         prog.add(Program::copy(&input.broadcast_to(output.shape())?, output));
         return Ok(());
     }
-    map_given(
-        &mut graph.scope("cast"),
-        prog,
-        &[expr::cast(_1, output.dtype())],
-        &[input],
-        &[output],
-    )
+
+    let exprs = [expr::cast(_1, output.dtype())];
+    map_given(&mut graph.scope("cast"), prog, &exprs, &[input], &[output])
+}
+
+/// [`cast_into`] as vertices in the caller's compute set. See [`map_in_set`].
+///
+/// # Errors
+/// As [`map_in_set`].
+pub fn cast_in_set(
+    graph: &mut Graph,
+    compute_set: ComputeSet,
+    input: &Tensor,
+    output: &Tensor,
+) -> Result<()> {
+    let expr = expr::cast(_1, output.dtype());
+    map_in_set(graph, compute_set, &expr, &[input], output)
 }
 
 fn map_new(
@@ -152,22 +212,19 @@ fn map_new(
     inputs: &[&Tensor],
 ) -> Result<Vec<Tensor>> {
     let input_types: Vec<_> = inputs.iter().map(|input| input.dtype()).collect();
-    let types = exprs
-        .iter()
-        .map(|expr| expr.result_type(&input_types))
-        .collect::<Result<Vec<_>, _>>()?;
-    let used: Vec<_> = used_inputs(exprs)
-        .into_iter()
-        .map(|index| inputs[index])
-        .collect();
-    let outputs = new_outputs(graph, &types, &broadcast_shape(&used)?, &used)?;
-    vertices::add(
-        graph,
-        prog,
+    let types = exprs.iter().map(|expr| expr.result_type(&input_types));
+    let types: Vec<_> = types.collect::<Result<_, _>>()?;
+
+    let used: Vec<_> = used_inputs(exprs).iter().map(|&i| inputs[i]).collect();
+    let shape = broadcast_shape(&used)?;
+    let outputs = new_outputs(graph, &types, &shape, &used)?;
+
+    let call = MapCall {
         exprs,
         inputs,
-        &outputs.iter().collect::<Vec<_>>(),
-    )?;
+        outputs: &outputs.iter().collect::<Vec<_>>(),
+    };
+    call.add_to_program(graph, prog)?;
     Ok(outputs)
 }
 
@@ -185,19 +242,26 @@ fn map_given(
         exprs.len(),
         outputs.len()
     );
+
     for (i, output) in outputs.iter().enumerate() {
         graph.check_writeable("map", output)?;
-        let (shape, first) = (output.shape(), outputs[0].shape());
+
+        let first = outputs[0].shape();
+        let shape = output.shape();
         require!(
             shape == first,
             "map",
             "the outputs differ in shape: {first:?} and {shape:?}"
         );
-        require!(
-            !outputs[..i].iter().any(|earlier| earlier.overlaps(output)),
-            "map",
-            "two outputs overlap"
-        );
+
+        let overlaps = outputs[..i].iter().any(|earlier| earlier.overlaps(output));
+        require!(!overlaps, "map", "two outputs overlap");
     }
-    vertices::add(graph, prog, exprs, inputs, outputs)
+
+    let call = MapCall {
+        exprs,
+        inputs,
+        outputs,
+    };
+    call.add_to_program(graph, prog)
 }

@@ -1,8 +1,9 @@
 //! A function for each operation that has no Rust operator.
 
+use codelets::elementwise::{BinaryOp, UnaryOp};
 use poplar_sim::DType;
 
-use super::{BinaryOp, Expr, Node, UnaryOp};
+use super::tree::{Expr, Node};
 
 macro_rules! unary {
     ($($name:ident $op:ident $doc:literal)*) => {$(
@@ -24,9 +25,9 @@ macro_rules! binary {
 
 unary! {
     abs Abs "The magnitude. That of the lowest integer wraps to itself."
-    signum Signum "−1, 0 or 1, and 0 for NaN."
+    signum Signum "−1, 0 or 1, and NaN for NaN."
     square Square "`x * x`."
-    sqrt Sqrt "The square root. An integer's is truncated, and a negative integer is a run-time error."
+    sqrt Sqrt "The square root. An integer's is truncated, and a negative one stops the run."
     rsqrt Rsqrt "`1 / sqrt(x)`."
     cbrt Cbrt "The cube root."
     inv Inv "`1 / x`."
@@ -43,7 +44,7 @@ unary! {
     sigmoid Sigmoid "`1 / (1 + exp(-x))`."
     erf Erf "The error function."
     gelu_erf GeluErf "`x * (1 + erf(x / sqrt(2))) / 2`."
-    relu Relu "`x` where it is positive, and 0 elsewhere, also for NaN."
+    relu Relu "`max(x, 0)`, which keeps a NaN."
     ceil Ceil "Rounds up."
     floor Floor "Rounds down."
     trunc Trunc "Rounds towards zero."
@@ -57,7 +58,9 @@ unary! {
 }
 
 binary! {
-    pow Pow "`a` to the power `b`. A negative integer exponent gives 0."
+    pow Pow "`a` to the power `b`. A negative integer exponent stops the run."
+    floor_div FloorDiv "The quotient rounded down, as Python's `//` gives it."
+    floor_mod FloorMod "What [`floor_div`] leaves over, which has the sign of `b`: Python's `%`."
     max Max "The larger operand, or NaN if either is."
     min Min "The smaller operand, or NaN if either is."
     atan2 Atan2 "The angle of the point whose y is `a` and whose x is `b`, in radians."

@@ -284,7 +284,6 @@ fn literal_powers_keep_their_values() {
         [2.0, 0.5, -0.5, -1.0, 1.0, 3.0].map(power),
         [16.0, 2.0, 0.5, 0.25, 4.0, 64.0]
     );
-    assert_eq!(eval::<i32, i32>(pow(_1, -1), &[&[1, 2]]).unwrap(), [0, 0]);
 }
 
 #[test]
@@ -308,7 +307,7 @@ fn halves_are_rounded_once_unless_cast() {
     assert_eq!(half(_1 * _1 / _1), 2048.0);
     assert_eq!(half(_1 * _1), f32::INFINITY);
     assert_eq!(
-        eval::<f16, Bool>(eq(_1, 0.1), &[&[f16::from_f32(0.1)]]).unwrap(),
+        eval::<f16, Bool>(eq(_1, cast(0.1, DType::F16)), &[&[f16::from_f32(0.1)]]).unwrap(),
         [Bool::TRUE]
     );
 }

@@ -84,7 +84,7 @@ fn a_fill_takes_the_tensor_s_type() -> Result<()> {
     zero(graph, prog, &flags)?;
     iota(graph, prog, &wide, u64::MAX)?;
     assert_refused(fill(graph, prog, &wide, -1), "-1 is not a value of uint64");
-    assert_refused(iota(graph, prog, &halves, 0), "integers");
+    assert_refused(iota(graph, prog, &flags, 0), "integers");
     let ran = rig.run(&[&halves, &flags, &wide])?;
     assert_eq!(
         (ran.get(0), ran.get(1), ran.get(2)),
