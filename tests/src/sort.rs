@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use ndarray::{ArrayD, Axis};
-use poplar_sim::Element;
+use poplar_sim::{DType, Element, f16};
 use rand::prelude::*;
 
 /// NaN is the largest key, and −0 equals +0.
@@ -28,7 +28,8 @@ pub fn argsort<T: PartialOrd>(keys: &[T], descending: bool) -> Vec<u32> {
     indices
 }
 
-/// The indices of the `k` largest or smallest keys along an axis, in ascending or descending order of key.
+/// The indices of the `k` largest or smallest keys along an axis, in ascending or descending order
+/// of key.
 pub fn top_k<T: Element>(
     keys: &ArrayD<T>,
     axis: usize,
@@ -39,6 +40,7 @@ pub fn top_k<T: Element>(
     let mut shape = keys.shape().to_vec();
     shape[axis] = k;
     let mut indices = ArrayD::zeros(shape);
+
     for (row, mut out) in keys
         .lanes(Axis(axis))
         .into_iter()
@@ -61,35 +63,34 @@ pub fn take<T: Copy>(array: &ArrayD<T>, indices: &ArrayD<u32>, axis: usize) -> A
     })
 }
 
-/// Random bit patterns, with a random share of repeats: zeros of both signs, infinities, NaNs of several
-/// payloads, the extreme integers, and wide integers that differ only in one half. Some rows come in order.
+/// Random bit patterns, with a random share of repeats: zeros of both signs, infinities, NaNs of
+/// several payloads, the extreme integers, and wide integers that differ only in one half. Some
+/// rows come in order.
 pub fn awkward_keys<T: Element>(len: usize, rng: &mut SmallRng) -> Vec<T> {
     let bits = 8 * size_of::<T>();
-    let (ones, sign) = (u64::MAX >> (64 - bits), 1 << (bits - 1));
-    let infinity = if bits == 16 { 0x7C00 } else { 0x7F80_0000 };
-    let special = [
-        0,
-        sign,
-        1,
-        sign | 1,
-        ones,
-        ones ^ sign,
-        infinity,
-        infinity | sign,
-        infinity | 1,
-        1 << 31,
-        1 << 32,
-    ];
+    let ones = u64::MAX >> (64 - bits);
+    let sign = 1 << (bits - 1);
+    let infinity = match bits {
+        16 => f16::INFINITY.to_bits().into(),
+        32 => f32::INFINITY.to_bits().into(),
+        _ => f64::INFINITY.to_bits(),
+    };
+    let integers = [0, sign, 1, sign | 1, ones, ones ^ sign, 1 << 31, 1 << 32];
+    let special = [&integers[..], &[infinity, infinity | sign, infinity | 1]].concat();
+
     let share = *[0.0, 0.02, 0.5, 1.0].choose(rng).expect("there are shares");
     let key = |_| {
-        let word: u64 = if rng.random_bool(share) {
+        let mut word: u64 = if rng.random_bool(share) {
             special[rng.random_range(0..special.len())]
         } else {
             rng.random()
         };
-        let word = if bits == 8 { word & 1 } else { word };
+        if T::DTYPE == DType::Bool {
+            word &= 1;
+        }
         bytemuck::pod_read_unaligned(&word.to_le_bytes()[..size_of::<T>()])
     };
+
     let keys: Vec<T> = (0..len).map(key).collect();
     match rng.random_range(0..8) {
         direction @ (0 | 1) => argsort(&keys, direction == 1)

@@ -1,4 +1,14 @@
-//! Feeds a group's vectors to the vector loops, and joins the blocks pairwise.
+//! Walks the groups of a vertex, and feeds their elements to the vector loops a block at a time.
+//!
+//! A loop is quick only on a long stretch of memory, so each [`Group`] is taken in the way that
+//! gives it one. Letters stand for results here:
+//!
+//! ```text
+//! along          a a a a a a b b b b b b     long runs: fold each to a value
+//! down           a b c a b c | a b c a b c   rows: join several at once, as one wide row
+//! side by side   a b a b | c d c d           tiny entries: copy them into  a b c d
+//!                                                                          a b c d
+//! ```
 
 use std::ops::Range;
 
@@ -6,17 +16,20 @@ use bytemuck::{Pod, cast_slice};
 use poplar_sim::Fault;
 use poplar_sim::codelet::{Rows, RowsIter};
 
-use super::Group;
-use super::group::{Direction, FULL_ROW, SHALLOW, Walk};
+use super::cascade::Cascade;
+use super::group::{Direction, FULL_ROW, Group, SHALLOW};
 use super::loops::{LONGEST_RUN, Loops, STREAMS};
 
-/// The steps that are joined in sequence at the bottom of the tree.
-const LEAF_STEPS: usize = 8;
+/// Takes finished results, and may change them as it stores them.
+pub(super) type Emit<'a, A> = &'a mut dyn FnMut(&mut [A]) -> Result<(), Fault>;
 
 /// Reduces elements of type `I` to results of type `A`.
 pub(super) struct Folder<'a, I, A> {
+    /// Joins elements into running results.
     pub(super) elements: &'a dyn Loops<I, A>,
+    /// Joins running results with each other.
     pub(super) partials: &'a dyn Loops<A, A>,
+    /// The most running results that one pass keeps.
     pub(super) lanes: usize,
 }
 
@@ -28,7 +41,7 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         groups: &[Group],
         input: Rows<'_, u8>,
         scratch: &mut [A],
-        emit: &mut dyn FnMut(&mut [A]) -> Result<(), Fault>,
+        emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         let mut next = 0;
         for group in groups {
@@ -38,16 +51,14 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
                 next = end;
                 continue;
             }
-            let Walk {
-                columns: at_once,
-                direction,
-            } = group.walk(self.lanes);
+
+            let walk = group.walk(self.lanes);
             for _ in 0..group.batch {
                 let mut columns = 0..0;
                 while columns.end < group.width {
-                    columns = columns.end..group.width.min(columns.end + at_once);
+                    columns = columns.end..group.width.min(columns.end + walk.columns);
                     let vectors = input.range(next..next + group.vectors);
-                    emit(match direction {
+                    emit(match walk.direction {
                         Direction::Along => self.along(group, vectors, &columns, scratch),
                         Direction::Down { abreast, inner } => {
                             self.down(group.width, inner, abreast, vectors, &columns, scratch)
@@ -60,7 +71,8 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         Ok(())
     }
 
-    /// Copies small entries next to each other, so that one row holds a row of each.
+    /// Copies small entries next to each other, `at_once` of them, so that a row holds a row of
+    /// each.
     #[inline(never)]
     fn side_by_side(
         &self,
@@ -68,35 +80,35 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         at_once: usize,
         mut vectors: RowsIter<'_, u8>,
         scratch: &mut [A],
-        emit: &mut dyn FnMut(&mut [A]) -> Result<(), Fault>,
+        emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         let mut rows = [[I::zeroed(); FULL_ROW]; SHALLOW];
         for first in (0..group.batch).step_by(at_once) {
             let results = &mut scratch[..at_once.min(group.batch - first) * group.width];
+
             for column in (0..results.len()).step_by(group.width) {
                 let mut depth = 0;
-                for mut vector in vectors
-                    .by_ref()
-                    .take(group.vectors)
-                    .map(cast_slice::<u8, I>)
-                {
+                let entry = vectors.by_ref().take(group.vectors);
+                for mut vector in entry.map(cast_slice::<u8, I>) {
                     while let Some((row, rest)) = vector.split_at_checked(group.width) {
                         rows[depth][column..][..row.len()].copy_from_slice(row);
-                        (depth, vector) = (depth + 1, rest);
+                        depth += 1;
+                        vector = rest;
                     }
                 }
             }
+
             results.fill(self.partials.identity());
-            for rows in
-                rows.each_ref().map(|row| &row[..results.len()])[..group.depth].chunks(STREAMS)
-            {
-                self.elements.rows(rows, results);
+            let filled = rows.each_ref().map(|row| &row[..results.len()]);
+            for streams in filled[..group.depth].chunks(STREAMS) {
+                self.elements.rows(streams, results);
             }
             emit(results)?;
         }
         Ok(())
     }
 
+    /// The results of some columns of one entry, by folding each run.
     fn along<'s>(
         &self,
         group: &Group,
@@ -106,17 +118,14 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
     ) -> &'s mut [A] {
         let mut cascade = Cascade::new(self.partials, scratch, columns.len());
         for vector in vectors.map(cast_slice::<u8, I>) {
-            let inner = if group.width == 1 {
-                vector.len().max(1)
-            } else {
-                group.inner
+            let inner = match group.width {
+                1 => vector.len().max(1),
+                _ => group.inner,
             };
             for row in vector.chunks(group.width * inner) {
                 for start in (0..inner).step_by(LONGEST_RUN) {
-                    let (runs, len) = (
-                        &row[columns.start * inner + start..],
-                        LONGEST_RUN.min(inner - start),
-                    );
+                    let runs = &row[columns.start * inner + start..];
+                    let len = LONGEST_RUN.min(inner - start);
                     self.elements.runs(runs, inner, len, cascade.step());
                 }
             }
@@ -124,6 +133,7 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         cascade.finish()
     }
 
+    /// The results of some columns of one entry, by joining its rows element by element.
     fn down<'s>(
         &self,
         width: usize,
@@ -134,36 +144,46 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         scratch: &'s mut [A],
     ) -> &'s mut [A] {
         let (results, scratch) = scratch.split_at_mut(columns.len());
-        let (row_len, lanes) = (abreast * width * inner, abreast * columns.len() * inner);
+        let row_len = abreast * width * inner;
+        let first = columns.start * inner;
+        let lanes = abreast * columns.len() * inner;
+
         let mut cascade = Cascade::new(self.partials, scratch, lanes);
-        let (mut waiting, mut count) = ([&[][..]; STREAMS], 0);
+        let mut waiting = [&[][..]; STREAMS];
+        let mut count = 0;
         for mut vector in vectors.map(cast_slice::<u8, I>) {
             // Rows that lie far apart are served faster than neighbours.
             if vector.len() >= STREAMS * row_len {
                 let apart = vector.len() / (STREAMS * row_len) * row_len;
-                for at in (columns.start * inner..apart).step_by(row_len) {
+                for at in (first..apart).step_by(row_len) {
                     let rows: [_; STREAMS] =
                         std::array::from_fn(|i| &vector[i * apart + at..][..lanes]);
                     self.elements.rows(&rows, cascade.step());
                 }
                 vector = &vector[STREAMS * apart..];
             }
+
+            // Rows that are left over wait for those of the next vectors.
             while let Some((row, rest)) = vector.split_at_checked(row_len) {
-                (waiting[count], vector) = (&row[columns.start * inner..][..lanes], rest);
+                waiting[count] = &row[first..][..lanes];
+                vector = rest;
                 count = (count + 1) % STREAMS;
                 if count == 0 {
                     self.elements.rows(&waiting, cascade.step());
                 }
             }
+
+            // The vector may end with fewer than `abreast` narrow rows.
             if !vector.is_empty() {
-                self.elements
-                    .rows(&[vector], &mut cascade.step()[..vector.len()]);
+                let running = &mut cascade.step()[..vector.len()];
+                self.elements.rows(&[vector], running);
             }
         }
         if count > 0 {
             self.elements.rows(&waiting[..count], cascade.step());
         }
 
+        // Join the rows that lay abreast, and then the adjacent elements of each result.
         let mut row = cascade.finish();
         for _ in 0..abreast.ilog2() {
             let (front, back) = row.split_at_mut(row.len() / 2);
@@ -176,61 +196,5 @@ impl<I: Pod, A: Pod> Folder<'_, I, A> {
         results.fill(self.partials.identity());
         self.partials.runs(row, inner, inner, results);
         results
-    }
-}
-
-/// A stack of vectors of running results. Like the digits of a binary counter, two of equal weight become
-/// one.
-struct Cascade<'a, 's, A> {
-    partials: &'a dyn Loops<A, A>,
-    stack: &'s mut [A],
-    len: usize,
-    /// Where the vector on top starts.
-    top: usize,
-    steps: usize,
-}
-
-/// The most vectors that a [`Cascade`] holds in so many steps.
-pub(super) fn cascade_height(steps: usize) -> usize {
-    (steps / LEAF_STEPS + 1).ilog2() as usize + 1
-}
-
-impl<'a, 's, A: Pod> Cascade<'a, 's, A> {
-    #[inline]
-    fn new(partials: &'a dyn Loops<A, A>, stack: &'s mut [A], len: usize) -> Self {
-        stack[..len].fill(partials.identity());
-        Self {
-            partials,
-            stack,
-            len,
-            top: 0,
-            steps: 0,
-        }
-    }
-
-    /// The vector that the next block is to be joined into.
-    #[inline]
-    fn step(&mut self) -> &mut [A] {
-        if self.steps > 0 && self.steps.is_multiple_of(LEAF_STEPS) {
-            (0..(self.steps / LEAF_STEPS).trailing_zeros()).for_each(|_| self.carry());
-            self.top += self.len;
-            self.stack[self.top..][..self.len].fill(self.partials.identity());
-        }
-        self.steps += 1;
-        &mut self.stack[self.top..][..self.len]
-    }
-
-    fn carry(&mut self) {
-        self.top -= self.len;
-        let (below, above) = self.stack[self.top..].split_at_mut(self.len);
-        self.partials.rows(&[&above[..self.len]], below);
-    }
-
-    #[inline]
-    fn finish(mut self) -> &'s mut [A] {
-        while self.top > 0 {
-            self.carry();
-        }
-        &mut self.stack[..self.len]
     }
 }

@@ -2,9 +2,11 @@
 
 use poplar_sim::Target;
 
-use super::fold::cascade_height;
+use super::cascade::cascade_height;
+use super::loops::STREAMS;
 
-/// From this length, folding a run across its lanes costs less than keeping a lane for each element.
+/// From this length, folding a run across its lanes costs less than keeping a lane for each
+/// element.
 const LONG_RUN: usize = 32;
 /// Narrow rows are read several at a time, as one row of up to this many elements.
 pub(super) const FULL_ROW: usize = 256;
@@ -15,8 +17,8 @@ const SIDE_BY_SIDE: usize = 8;
 
 /// Neighbouring results whose elements lie in one rhythm.
 ///
-/// Each batch entry takes the next `vectors` vectors of the input and gives `width` results. A vector is any
-/// number of rows, and a row has `inner` adjacent elements for each result in turn:
+/// Each batch entry takes the next `vectors` vectors of the input and gives `width` results. A
+/// vector is any number of rows, and a row has `inner` adjacent elements for each result in turn:
 ///
 /// ```text
 /// a a a a b b b b            contiguous: width 2, inner 4
@@ -31,7 +33,8 @@ pub struct Group {
     pub vectors: usize,
     /// The results of one entry, at least 1.
     pub width: usize,
-    /// The adjacent elements of one result, at least 1. With one result, vectors may have any length.
+    /// The adjacent elements of one result, at least 1. With one result, vectors may have any
+    /// length.
     pub inner: usize,
     /// All the elements of one result.
     pub depth: usize,
@@ -50,7 +53,8 @@ pub(super) struct Walk {
 pub(super) enum Direction {
     /// Each run is folded to a value.
     Along,
-    /// Rows are joined element by element, `abreast` of them at a time, and their runs are folded last.
+    /// Rows are joined element by element, `abreast` of them at a time, and their runs are folded
+    /// last.
     Down { abreast: usize, inner: usize },
 }
 
@@ -67,8 +71,8 @@ impl Group {
     /// How many entries to lay side by side as one, if they are too small to be worth a walk each.
     pub(super) fn entries_abreast(&self) -> Option<usize> {
         let entries = self.batch.min(FULL_ROW / self.width);
-        (self.inner == 1 && self.width > 1 && self.depth <= SHALLOW && entries >= SIDE_BY_SIDE)
-            .then_some(entries)
+        let is_small = self.inner == 1 && self.width > 1 && self.depth <= SHALLOW;
+        (is_small && entries >= SIDE_BY_SIDE).then_some(entries)
     }
 
     /// The walk that keeps at most `lanes` running results, which is at least [`FULL_ROW`].
@@ -80,13 +84,13 @@ impl Group {
                 direction: Direction::Along,
             };
         }
+
         let inner = if self.width == 1 { 1 } else { self.inner };
         let rows_in_vector = self.depth / inner / self.vectors.max(1);
-        let abreast = 1
-            << (FULL_ROW / (self.width * inner))
-                .min(rows_in_vector / 4)
-                .max(1)
-                .ilog2();
+        let fit_abreast = FULL_ROW / (self.width * inner);
+        // A power of two, so that halving joins them, and few enough to leave a row for each
+        // stream.
+        let abreast = 1 << fit_abreast.min(rows_in_vector / STREAMS).max(1).ilog2();
         Walk {
             columns: self.width.min(lanes / inner),
             direction: Direction::Down { abreast, inner },
@@ -98,6 +102,7 @@ impl Group {
         if let Some(entries) = self.entries_abreast() {
             return entries * self.width;
         }
+
         let Walk { columns, direction } = self.walk(lanes);
         match direction {
             Direction::Along => columns * cascade_height(self.depth),
@@ -108,7 +113,8 @@ impl Group {
     }
 }
 
-/// The running results that a vertex keeps at once. A tile has little memory; a host wants long streams.
+/// The running results that a vertex keeps at once. A tile has little memory; a host wants long
+/// streams.
 pub(super) fn lanes(target: &Target) -> usize {
     if target.is_host() { 4096 } else { 1024 }
 }

@@ -1,13 +1,21 @@
 //! The vector loops of a reduction. Nothing else is compiled for each operator and SIMD level.
-
-use std::cell::RefCell;
+//!
+//! There are two kinds, for the two ways that the elements of one result can lie:
+//!
+//! ```text
+//! rows   a b c d       runs   a a a a b b b b c c c c
+//!        a b c d              └──┬──┘ └──┬──┘ └──┬──┘
+//!        ↓ ↓ ↓ ↓                 a       b       c
+//!        a b c d
+//! ```
+//!
+//! Rows vectorise as they are. A run must in the end be joined across a vector's lanes, which is
+//! slow, so tiny, short and long runs each have a loop that does so as seldom as it can.
 
 use bytemuck::Pod;
 use fearless_simd::Simd;
-use half::f16;
 
 use super::operators::Operator;
-use crate::math::widen;
 
 /// The rows that a loop reads at once. One stream alone leaves much of the bandwidth unused.
 pub(super) const STREAMS: usize = 4;
@@ -15,10 +23,11 @@ pub(super) const STREAMS: usize = 4;
 pub(super) const LONGEST_RUN: usize = 4096;
 /// The lanes of a fold. They are fixed, so that every processor adds in the same order.
 const LANES: usize = 16;
-/// The vectors of a fold's leaf, which are joined four at a time: 16 steps in sequence, as in NumPy.
+/// The vectors of a fold's leaf, which are joined four at a time: 16 steps in sequence, as in
+/// NumPy.
 const LEAF: usize = 64;
-/// A run of up to this many elements takes no more steps than a leaf, and costs mostly the joining of its
-/// lanes.
+/// A run of up to this many elements takes no more steps than a leaf, and costs mostly the joining
+/// of its lanes.
 const SHORT_RUN: usize = 16 * LANES;
 
 /// Joins elements of type `I` into running results of type `A`.
@@ -26,10 +35,12 @@ pub(super) trait Loops<I, A> {
     /// The result of no elements.
     fn identity(&self) -> A;
 
-    /// Joins element `i` of each row into `out[i]`. There are at most [`STREAMS`] rows, as long as `out`.
+    /// Joins element `i` of each row into `out[i]`. There are at most [`STREAMS`] rows, as long as
+    /// `out`.
     fn rows(&self, rows: &[&[I]], out: &mut [A]);
 
-    /// Joins the `len` elements from `i × stride` into `out[i]`. `len` is from 1 to [`LONGEST_RUN`].
+    /// Joins the `len` elements from `i × stride` into `out[i]`. `len` is from 1 to
+    /// [`LONGEST_RUN`].
     fn runs(&self, data: &[I], stride: usize, len: usize, out: &mut [A]);
 }
 
@@ -119,8 +130,8 @@ fn join_tiny_runs<S: Simd, T: Pod, O: Operator<T>, const LEN: usize>(
     );
 }
 
-/// Folds each run to a power of two of lanes, and then joins neighbours across a block of runs, in whole
-/// vectors.
+/// Folds each run to a power of two of lanes, and then joins neighbours across a block of runs, in
+/// whole vectors.
 fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
     simd: S,
     data: &[T],
@@ -129,13 +140,18 @@ fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
     out: &mut [T],
 ) {
     const BLOCK: usize = 1024;
-    let (whole, lanes) = (len / LANES * LANES, len.next_power_of_two().min(LANES));
+    let whole = len / LANES * LANES;
+    let lanes = len.next_power_of_two().min(LANES);
+
     simd.vectorize(
         #[inline(always)]
         || {
-            let (mut folded, mut spare) = ([O::IDENTITY; BLOCK + 2 * LANES], [O::IDENTITY; BLOCK]);
+            let mut folded = [O::IDENTITY; BLOCK + 2 * LANES];
+            let mut spare = [O::IDENTITY; BLOCK];
             for (block, out) in out.chunks_mut(BLOCK / lanes).enumerate() {
                 let data = &data[block * (BLOCK / lanes) * stride..];
+
+                // Each run becomes `lanes` values in `folded`.
                 for i in 0..out.len() {
                     let (vectors, rest) = data[i * stride..].split_at(whole);
                     if whole > 0 {
@@ -152,7 +168,10 @@ fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
                         *lane = O::join(sum, *lane);
                     }
                 }
-                let (mut from, mut to) = (&mut folded[..], &mut spare[..]);
+
+                // Each pass halves the values of every run, until one is left.
+                let mut from = &mut folded[..];
+                let mut to = &mut spare[..];
                 for halvings in 1..=lanes.ilog2() {
                     let vectors = ((out.len() * lanes) >> halvings).div_ceil(LANES);
                     for (joined, pairs) in to.as_chunks_mut().0[..vectors]
@@ -161,8 +180,9 @@ fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
                     {
                         *joined = join_neighbours::<T, O>(pairs);
                     }
-                    (from, to) = (to, from);
+                    std::mem::swap(&mut from, &mut to);
                 }
+
                 for (out, &result) in out.iter_mut().zip(&*from) {
                     *out = O::join(*out, result);
                 }
@@ -171,8 +191,8 @@ fn join_short_runs<S: Simd, T: Pod, O: Operator<T>>(
     );
 }
 
-/// Writes the first `len` elements, fewer than a vector, and then a vector of identities. Two whole stores
-/// that overlap cost less than one of an uneven length.
+/// Writes the first `len` elements, fewer than a vector, and then a vector of identities. Two whole
+/// stores that overlap cost less than one of an uneven length.
 #[inline(always)]
 fn lift_remainder<T: Pod, O: Operator<T>>(data: &[T], len: usize, lanes: &mut [T]) {
     let lanes = &mut lanes[..2 * LANES];
@@ -183,6 +203,7 @@ fn lift_remainder<T: Pod, O: Operator<T>>(data: &[T], len: usize, lanes: &mut [T
     for x in &mut vector {
         *x = O::lift(*x);
     }
+
     lanes[..LANES].copy_from_slice(&vector);
     lanes[len..][..LANES].fill(O::IDENTITY);
 }
@@ -205,8 +226,8 @@ fn join_neighbours<T: Pod, O: Operator<T>>(pairs: &[T; 2 * LANES]) -> [T; LANES]
     joined
 }
 
-/// Takes two runs at a time, far apart, which the memory serves faster than one or than neighbours. An odd
-/// one out is taken as its two halves.
+/// Takes two runs at a time, far apart, which the memory serves faster than one or than neighbours.
+/// An odd one out is taken as its two halves.
 fn join_long_runs<S: Simd, T: Pod, O: Operator<T>>(
     simd: S,
     data: &[T],
@@ -217,7 +238,8 @@ fn join_long_runs<S: Simd, T: Pod, O: Operator<T>>(
     simd.vectorize(
         #[inline(always)]
         || {
-            let (pairs, run) = (out.len() / 2, |i: usize| &data[i * stride..][..len]);
+            let pairs = out.len() / 2;
+            let run = |i: usize| &data[i * stride..][..len];
             for i in 0..out.len().div_ceil(2) {
                 let (at, runs, rest) = if i < pairs {
                     ([i, pairs + i], [run(i), run(pairs + i)], &[][..])
@@ -226,10 +248,12 @@ fn join_long_runs<S: Simd, T: Pod, O: Operator<T>>(
                     let (back, rest) = back.split_at(len / 2);
                     ([2 * i; 2], [front, back], rest)
                 };
+
                 let [first, mut second] = fold_two::<T, O>(runs);
                 for &x in rest {
                     second = O::join(second, O::lift(x));
                 }
+
                 out[at[0]] = O::join(out[at[0]], first);
                 out[at[1]] = O::join(out[at[1]], second);
             }
@@ -246,17 +270,13 @@ fn join_one<T: Pod, O: Operator<T>>(row: &[T], out: &mut [T]) {
 
 #[inline(always)]
 fn join_four<T: Pod, O: Operator<T>>([a, b, c, d]: [&[T]; STREAMS], out: &mut [T]) {
-    let (a, b, c, d) = (
-        &a[..out.len()],
-        &b[..out.len()],
-        &c[..out.len()],
-        &d[..out.len()],
-    );
+    let a = &a[..out.len()];
+    let b = &b[..out.len()];
+    let c = &c[..out.len()];
+    let d = &d[..out.len()];
     for i in 0..out.len() {
-        let (left, right) = (
-            O::join(O::lift(a[i]), O::lift(b[i])),
-            O::join(O::lift(c[i]), O::lift(d[i])),
-        );
+        let left = O::join(O::lift(a[i]), O::lift(b[i]));
+        let right = O::join(O::lift(c[i]), O::lift(d[i]));
         out[i] = O::join(out[i], O::join(left, right));
     }
 }
@@ -264,12 +284,16 @@ fn join_four<T: Pod, O: Operator<T>>([a, b, c, d]: [&[T]; STREAMS], out: &mut [T
 /// Folds two runs of one length: their whole vectors lane by lane, and then what is left.
 #[inline(always)]
 fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
-    let ((a, a_tail), (b, b_tail)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a, a_tail) = a.as_chunks::<LANES>();
+    let (b, b_tail) = b.as_chunks::<LANES>();
+
     let mut results = [O::IDENTITY; 2];
     if !a.is_empty() {
         let mut lanes = [[O::IDENTITY; LANES]; 2];
         for (a, b) in a.chunks(LEAF).zip(b.chunks(LEAF)) {
-            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+            let (a, a_rest) = a.as_chunks::<4>();
+            let (b, b_rest) = b.as_chunks::<4>();
+
             let mut leaves = [[O::IDENTITY; LANES]; 2];
             for (a, b) in a.iter().zip(b) {
                 join_four::<T, O>([&a[0], &a[1], &a[2], &a[3]], &mut leaves[0]);
@@ -279,6 +303,7 @@ fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
                 join_one::<T, O>(a, &mut leaves[0]);
                 join_one::<T, O>(b, &mut leaves[1]);
             }
+
             for (lane, &leaf) in lanes
                 .as_flattened_mut()
                 .iter_mut()
@@ -287,7 +312,9 @@ fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
                 *lane = O::join(*lane, leaf);
             }
         }
-        // Left to see through this, the optimiser narrows the loops above to suit the last halvings.
+
+        // Left to see through this, the optimiser narrows the loops above to suit the last
+        // halvings.
         for (lanes, result) in std::hint::black_box(&mut lanes)
             .iter_mut()
             .zip(&mut results)
@@ -300,6 +327,7 @@ fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
             *result = lanes[0];
         }
     }
+
     for (&a, &b) in a_tail.iter().zip(b_tail) {
         results = [
             O::join(results[0], O::lift(a)),
@@ -307,50 +335,4 @@ fn fold_two<T: Pod, O: Operator<T>>([a, b]: [&[T]; 2]) -> [T; 2] {
         ];
     }
     results
-}
-
-/// `float32` loops that read `float16`, a block at a time.
-pub(super) struct Widening<'a> {
-    loops: &'a dyn Loops<f32, f32>,
-    buffer: RefCell<[f32; LONGEST_RUN]>,
-}
-
-impl<'a> Widening<'a> {
-    pub(super) fn new(loops: &'a dyn Loops<f32, f32>) -> Self {
-        Self {
-            loops,
-            buffer: RefCell::new([0.0; LONGEST_RUN]),
-        }
-    }
-}
-
-impl Loops<f16, f32> for Widening<'_> {
-    fn identity(&self) -> f32 {
-        self.loops.identity()
-    }
-
-    fn rows(&self, rows: &[&[f16]], out: &mut [f32]) {
-        const BLOCK: usize = LONGEST_RUN / STREAMS;
-        let mut buffer = self.buffer.borrow_mut();
-        for (block, out) in out.chunks_mut(BLOCK).enumerate() {
-            let mut widened = [&[][..]; STREAMS];
-            for ((row, room), widened) in
-                rows.iter().zip(buffer.chunks_mut(BLOCK)).zip(&mut widened)
-            {
-                widen(&row[block * BLOCK..][..out.len()], &mut room[..out.len()]);
-                *widened = &room[..out.len()];
-            }
-            self.loops.rows(&widened[..rows.len()], out);
-        }
-    }
-
-    fn runs(&self, data: &[f16], stride: usize, len: usize, out: &mut [f32]) {
-        let (mut buffer, at_once) = (self.buffer.borrow_mut(), (LONGEST_RUN - len) / stride + 1);
-        for (block, out) in out.chunks_mut(at_once).enumerate() {
-            let runs = &data[block * at_once * stride..][..(out.len() - 1) * stride + len];
-            let widened = &mut buffer[..runs.len()];
-            widen(runs, widened);
-            self.loops.runs(widened, stride, len, out);
-        }
-    }
 }

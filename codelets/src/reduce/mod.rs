@@ -1,112 +1,33 @@
-//! The reduction kernel.
+//! The reduction kernel: one codelet, [`Reduce`], for every operation, type and stage.
 //!
-//! One codelet, [`Reduce`], serves every operation, type and stage. Only a few short loops are compiled for
-//! each operator and SIMD level: they join rows element by element, or fold runs. Everything around them is
-//! plain code that calls them on blocks.
+//! A vertex is given vectors of elements, [`Group`]s that say which elements belong to which
+//! result, and a [`Method`] that says what to compute. The work then passes down these modules:
 //!
-//! Invariant: the order in which elements meet follows from the vertex's [`Group`]s alone, never from the
-//! SIMD level, and it is a balanced tree above leaves of a few dozen elements.
+//! ```text
+//! vertex     picks the loops for the operation and the type of the running results
+//! fold       walks each group, and hands blocks of it to the loops
+//! widen      first converts a block, if its elements are narrower than the running results
+//! loops      joins the block into the running results, with one of the `operators`
+//! cascade    joins the blocks pairwise
+//! results    scales, updates, rounds and stores
+//! ```
+//!
+//! Only `loops` is compiled for each operator and SIMD level. The rest is plain code.
+//!
+//! Invariant: the order in which elements meet follows from the groups alone, never from the SIMD
+//! level, and it is a balanced tree above leaves of a few dozen elements.
 
+mod cascade;
 mod cost;
 mod fold;
 mod group;
 mod loops;
+mod op;
 mod operators;
 mod results;
 mod vertex;
+mod widen;
 
-use std::fmt;
-
-pub use group::Group;
-use poplar_sim::DType;
-pub use vertex::Reduce;
-
-/// What a reduction computes. It displays as `add`, `square-add` and so on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ReduceOp {
-    /// The sum. Integers wrap.
-    Add,
-    /// The product. Integers wrap.
-    Mul,
-    /// The least element, or NaN if there is one.
-    Min,
-    /// The greatest element, or NaN if there is one.
-    Max,
-    /// The sum of the squares.
-    SquareAdd,
-    /// The logarithm of the sum of the exponentials, of floats.
-    LogAdd,
-    /// Whether all booleans are true.
-    And,
-    /// Whether any boolean is true.
-    Or,
-}
-
-impl ReduceOp {
-    /// Every operation.
-    pub const ALL: [Self; 8] = [
-        Self::Add,
-        Self::Mul,
-        Self::Min,
-        Self::Max,
-        Self::SquareAdd,
-        Self::LogAdd,
-        Self::And,
-        Self::Or,
-    ];
-
-    /// Its name in lower case, such as `square-add`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Add => "add",
-            Self::Mul => "mul",
-            Self::Min => "min",
-            Self::Max => "max",
-            Self::SquareAdd => "square-add",
-            Self::LogAdd => "log-add",
-            Self::And => "and",
-            Self::Or => "or",
-        }
-    }
-
-    /// Whether it is defined on a type.
-    pub const fn accepts(self, dtype: DType) -> bool {
-        match self {
-            Self::And | Self::Or => matches!(dtype, DType::Bool),
-            Self::LogAdd => dtype.is_float(),
-            _ => !matches!(dtype, DType::Bool),
-        }
-    }
-
-    /// Whether the result is always one of the elements, so that nothing is rounded.
-    pub const fn selects(self) -> bool {
-        matches!(self, Self::Min | Self::Max | Self::And | Self::Or)
-    }
-
-    /// The operation that joins partial results of this one.
-    pub const fn on_partials(self) -> Self {
-        match self {
-            Self::SquareAdd => Self::Add,
-            other => other,
-        }
-    }
-}
-
-impl fmt::Display for ReduceOp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// The arithmetic of a vertex.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Method {
-    /// The operation, which must [accept](ReduceOp::accepts) `input`.
-    pub op: ReduceOp,
-    /// The type that it reads.
-    pub input: DType,
-    /// The type of the running result: either float type for floats, and otherwise `input`.
-    pub accumulator: DType,
-    /// The type that it writes, under the same rule.
-    pub output: DType,
-}
+pub use self::group::Group;
+pub use self::op::{Method, ReduceOp};
+pub use self::vertex::Reduce;

@@ -9,13 +9,13 @@ use crate::math::log_add;
 
 /// An associative operation with an identity, and what it does to an element first.
 pub(super) trait Operator<T: Pod> {
+    /// The result of no elements.
     const IDENTITY: T;
 
-    #[inline(always)]
-    fn lift(x: T) -> T {
-        x
-    }
+    /// The result of one element, such as its square.
+    fn lift(x: T) -> T;
 
+    /// The result of two results.
     fn join(a: T, b: T) -> T;
 }
 
@@ -28,8 +28,10 @@ pub(super) struct LogAdd;
 pub(super) struct And;
 pub(super) struct Or;
 
+/// Implements an [`Operator`] from its identity, its `join` and its `lift`.
 macro_rules! operator {
-    ($name:ident for $($t:ty),+: $identity:expr, |$a:ident, $b:ident| $join:expr, |$x:ident| $lift:expr) => {$(
+    ($name:ident for $($t:ty),+: $identity:expr,
+     |$a:ident, $b:ident| $join:expr, |$x:ident| $lift:expr) => {$(
         impl Operator<$t> for $name {
             const IDENTITY: $t = $identity;
 
@@ -46,27 +48,47 @@ macro_rules! operator {
     )+};
 }
 
-operator!(Add for f32: 0.0, |a, b| a + b, |x| x);
-operator!(Mul for f32: 1.0, |a, b| a * b, |x| x);
-operator!(Min for f32: f32::INFINITY, |a, b| if (a < b) | a.is_nan() { a } else { b }, |x| x);
-operator!(Max for f32: f32::NEG_INFINITY, |a, b| if (a > b) | a.is_nan() { a } else { b }, |x| x);
-operator!(SquareAdd for f32: 0.0, |a, b| a + b, |x| x * x);
+operator!(Add for f32, f64: 0.0, |a, b| a + b, |x| x);
+operator!(Mul for f32, f64: 1.0, |a, b| a * b, |x| x);
+operator!(SquareAdd for f32, f64: 0.0, |a, b| a + b, |x| x * x);
 operator!(LogAdd for f32: f32::NEG_INFINITY, |a, b| log_add(a, b), |x| x);
+operator!(LogAdd for f64: f64::NEG_INFINITY, |a, b| log_add_f64(a, b), |x| x);
+
+/// ln(eᵃ + eᵇ). The `libm` crate, unlike the platform's library, gives the same bits everywhere.
+#[inline(never)]
+fn log_add_f64(a: f64, b: f64) -> f64 {
+    // Equal infinities have no difference.
+    let gap = if a == b { 0.0 } else { -(a - b).abs() };
+    a.max(b) + libm::log1p(libm::exp(gap))
+}
+
+// The standard `min` and `max` would skip a NaN.
+macro_rules! float_extremes {
+    ($($t:ty),+) => {$(
+        operator!(Min for $t: <$t>::INFINITY,
+            |a, b| if (a < b) | a.is_nan() { a } else { b }, |x| x);
+        operator!(Max for $t: <$t>::NEG_INFINITY,
+            |a, b| if (a > b) | a.is_nan() { a } else { b }, |x| x);
+    )+};
+}
+
+float_extremes!(f32, f64);
 
 // Wrapping arithmetic has the same bits for either sign, so signed integers share these.
 operator!(Add for u32, u64: 0, |a, b| a.wrapping_add(b), |x| x);
 operator!(Mul for u32, u64: 1, |a, b| a.wrapping_mul(b), |x| x);
 operator!(SquareAdd for u32, u64: 0, |a, b| a.wrapping_add(b), |x| x.wrapping_mul(x));
 
-macro_rules! extremes {
+macro_rules! integer_extremes {
     ($($t:ty),+) => {$(
         operator!(Min for $t: <$t>::MAX, |a, b| a.min(b), |x| x);
         operator!(Max for $t: <$t>::MIN, |a, b| a.max(b), |x| x);
     )+};
 }
 
-extremes!(i32, u32, i64, u64);
+integer_extremes!(i32, u32, i64, u64);
 
+// Any byte but zero is true, so an element is first made 0 or 1.
 operator!(And for u8: 1, |a, b| a & b, |x| x.min(1));
 operator!(Or for u8: 0, |a, b| a | b, |x| x.min(1));
 

@@ -1,57 +1,200 @@
-//! The end of a reduction: scale, update, round and store.
+//! The end of a reduction: scale the running results, join what the output held, round and store.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::Level;
 use half::f16;
 use poplar_sim::codelet::{Context, Rows, RowsIterMut};
 use poplar_sim::{DType, Fault, FloatBehaviour};
 
 use super::loops::Loops;
-use super::{Method, ReduceOp};
+use super::op::{Method, ReduceOp};
+use super::widen::Accumulator;
 use crate::elementwise::{ArithmeticError, HalfRounding};
-use crate::math::widen;
+
+/// The results that are converted at a time, in a buffer on the stack.
+const BLOCK: usize = 64;
 
 /// The vectors that results go to, in order.
 pub(super) struct Destination<'a> {
     vectors: RowsIterMut<'a, u8>,
+    /// What is left of the current vector.
     rest: &'a mut [u8],
-    /// Whether they hold earlier results, which the new ones join.
+    /// Whether the vectors hold earlier results, which the new ones join.
     update: bool,
+    method: Method,
+    level: Level,
 }
 
 impl<'a> Destination<'a> {
-    pub(super) fn new(vectors: RowsIterMut<'a, u8>, update: bool) -> Self {
+    pub(super) fn new(
+        vectors: RowsIterMut<'a, u8>,
+        update: bool,
+        method: Method,
+        level: Level,
+    ) -> Self {
         Self {
             vectors,
             rest: &mut [],
             update,
+            method,
+            level,
         }
     }
 
-    fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
+    /// Stores the results of integers or of `bool`.
+    pub(super) fn store_exact<A: Accumulator>(
+        &mut self,
+        results: &mut [A],
+        partials: &dyn Loops<A, A>,
+    ) {
+        let out = self.claim(results, partials);
+        if self.method.output.size() == size_of::<A>() {
+            out.copy_from_slice(cast_slice(results));
+        } else {
+            narrow_integers(self.method, cast_slice(results), out);
+        }
+    }
+
+    /// The room for some results. In an update, what it holds is first joined into them.
+    fn claim<A: Accumulator>(
+        &mut self,
+        results: &mut [A],
+        partials: &dyn Loops<A, A>,
+    ) -> &'a mut [u8] {
         if self.rest.is_empty() {
             self.rest = self.vectors.next().unwrap_or_default();
         }
-        let (taken, rest) = std::mem::take(&mut self.rest).split_at_mut(len * size_of::<T>());
+        let bytes = results.len() * self.method.output.size();
+        let (out, rest) = std::mem::take(&mut self.rest).split_at_mut(bytes);
         self.rest = rest;
-        cast_slice_mut(taken)
+
+        if self.update {
+            self.join_earlier(out, results, partials);
+        }
+        out
     }
 
-    /// Stores results that need no rounding.
-    pub(super) fn store<T: Pod>(&mut self, results: &mut [T], partials: &dyn Loops<T, T>) {
-        let out = self.take(results.len());
-        if self.update {
-            // The earlier values go in as elements, since a true boolean may be any byte but zero.
-            partials.rows(&[out], results);
+    /// The earlier values go in as elements, since a true `bool` may be any byte but zero.
+    fn join_earlier<A: Accumulator>(
+        &self,
+        earlier: &[u8],
+        results: &mut [A],
+        partials: &dyn Loops<A, A>,
+    ) {
+        let dtype = self.method.output;
+        if dtype.size() == size_of::<A>() {
+            return partials.rows(&[cast_slice(earlier)], results);
         }
-        out.copy_from_slice(results);
+
+        let mut buffer = [A::zeroed(); BLOCK];
+        let blocks = earlier.chunks(BLOCK * dtype.size());
+        for (earlier, results) in blocks.zip(results.chunks_mut(BLOCK)) {
+            let widened = &mut buffer[..results.len()];
+            A::widen(self.level, dtype, earlier, widened);
+            partials.rows(&[widened], results);
+        }
     }
 }
 
-/// Finishes the `float32` results of one vertex.
+/// Stores 32-bit results in 8 or 16 bits.
+///
+/// Sums and products wrap. A minimum or maximum is in range already, unless it is the identity,
+/// which must become the narrow type's own. Dropping bits does that for unsigned types alone.
+fn narrow_integers(method: Method, results: &[i32], out: &mut [u8]) {
+    let (least, most) = match method.output {
+        DType::I8 if method.op.selects() => (i8::MIN.into(), i8::MAX.into()),
+        DType::I16 if method.op.selects() => (i16::MIN.into(), i16::MAX.into()),
+        _ => (i32::MIN, i32::MAX),
+    };
+    let results = results.iter().map(|&x| x.max(least).min(most));
+
+    if method.output.size() == 1 {
+        for (out, result) in out.iter_mut().zip(results) {
+            *out = result as u8;
+        }
+    } else {
+        for (out, result) in cast_slice_mut(out).iter_mut().zip(results) {
+            *out = result as u16;
+        }
+    }
+}
+
+/// A float type of running results.
+pub(super) trait Float: Accumulator + Into<f64> {
+    /// The nearest value, or for [`f64::NAN`] this type's own constant.
+    fn nearest(exact: f64) -> Self;
+
+    fn is_finite(self) -> bool;
+
+    /// Rounds some results to `float16`.
+    fn to_halves(
+        results: &[Self],
+        out: &mut [f16],
+        rounding: &mut HalfRounding,
+    ) -> Result<(), ArithmeticError>;
+}
+
+impl Float for f32 {
+    fn nearest(exact: f64) -> f32 {
+        if exact.is_nan() {
+            f32::NAN
+        } else {
+            exact as f32
+        }
+    }
+
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        f32::is_finite(self)
+    }
+
+    fn to_halves(
+        results: &[f32],
+        out: &mut [f16],
+        rounding: &mut HalfRounding,
+    ) -> Result<(), ArithmeticError> {
+        rounding.narrow(results, out)
+    }
+}
+
+impl Float for f64 {
+    fn nearest(exact: f64) -> f64 {
+        exact
+    }
+
+    #[inline(always)]
+    fn is_finite(self) -> bool {
+        f64::is_finite(self)
+    }
+
+    fn to_halves(
+        results: &[f64],
+        out: &mut [f16],
+        rounding: &mut HalfRounding,
+    ) -> Result<(), ArithmeticError> {
+        for (&result, out) in results.iter().zip(out) {
+            rounding.narrow(&[round_to_odd(result)], std::slice::from_mut(out))?;
+        }
+        Ok(())
+    }
+}
+
+/// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to `float16`
+/// gives what one rounding would, because an inexact value can no longer pass for a tie.
+fn round_to_odd(exact: f64) -> f32 {
+    let nearest = f32::nearest(exact);
+    if f64::from(nearest) == exact || exact.is_nan() {
+        return nearest;
+    }
+    let rounded_away = f64::from(nearest).abs() > exact.abs();
+    f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
+}
+
+/// Finishes the float results of one vertex.
 pub(super) struct FloatResults<'a> {
     destination: Destination<'a>,
-    method: Method,
-    scale: Option<f32>,
+    scale: Option<f64>,
+    /// Read again only to tell an overflow from an infinite element.
     input: Rows<'a, u8>,
     behaviour: FloatBehaviour,
     rounding: HalfRounding,
@@ -61,86 +204,95 @@ impl<'a> FloatResults<'a> {
     pub(super) fn new(
         cx: &Context,
         destination: Destination<'a>,
-        method: Method,
-        scale: Option<f32>,
+        scale: Option<f64>,
         input: Rows<'a, u8>,
     ) -> Self {
-        let (behaviour, rounding) = (cx.float_behaviour(), HalfRounding::new(cx));
         Self {
             destination,
-            method,
             scale,
             input,
-            behaviour,
-            rounding,
+            behaviour: cx.float_behaviour(),
+            rounding: HalfRounding::new(cx),
         }
     }
 
-    pub(super) fn store(
+    pub(super) fn store<F: Float>(
         &mut self,
-        results: &mut [f32],
-        partials: &dyn Loops<f32, f32>,
+        results: &mut [F],
+        partials: &dyn Loops<F, F>,
     ) -> Result<(), Fault> {
-        match self.scale {
-            Some(scale) if self.method.op == ReduceOp::LogAdd => {
-                results.iter_mut().for_each(|x| *x += scale)
-            }
-            Some(scale) => results.iter_mut().for_each(|x| *x *= scale),
-            None => {}
-        }
-        if self.method.output == DType::F32 {
-            let out = self.destination.take(results.len());
-            if self.destination.update {
-                partials.rows(&[out], results);
-            }
-            self.settle(results)?;
-            out.copy_from_slice(results);
-        } else {
-            let out = self.destination.take::<f16>(results.len());
-            if self.destination.update {
-                let mut buffer = [0.0; 64];
-                for (earlier, results) in out
-                    .chunks(buffer.len())
-                    .zip(results.chunks_mut(buffer.len()))
-                {
-                    widen(earlier, &mut buffer[..earlier.len()]);
-                    partials.rows(&[&buffer[..earlier.len()]], results);
-                }
-            }
-            self.settle(results)?;
-            self.rounding.narrow(results, out)?;
+        self.apply_scale(results);
+        let out = self.destination.claim(results, partials);
+        self.settle(results)?;
+
+        match self.destination.method.output {
+            DType::F16 => F::to_halves(results, cast_slice_mut(out), &mut self.rounding)?,
+            output if output.size() == size_of::<F>() => out.copy_from_slice(cast_slice(results)),
+            _ => self.round_to_singles(results, cast_slice_mut(out))?,
         }
         Ok(())
     }
 
-    /// Applies the traps, and gives every NaN the same bits: which operand's survive is up to the processor.
-    fn settle(&mut self, results: &mut [f32]) -> Result<(), ArithmeticError> {
-        if results
-            .iter()
-            .fold(true, |finite, x| finite & x.is_finite())
-        {
+    /// Works in `float64`, which for `float32` operands gives the bits of `float32` arithmetic.
+    fn apply_scale<F: Float>(&self, results: &mut [F]) {
+        let Some(scale) = self.scale else {
+            return;
+        };
+        let adds = self.destination.method.op == ReduceOp::LogAdd;
+        for result in results {
+            let exact: f64 = (*result).into();
+            *result = F::nearest(if adds { exact + scale } else { exact * scale });
+        }
+    }
+
+    /// Applies the traps, and gives every NaN the same bits, because which operand's bits survive
+    /// an instruction is up to the processor.
+    fn settle<F: Float>(&mut self, results: &mut [F]) -> Result<(), ArithmeticError> {
+        // With no early exit, this vectorises.
+        let all_finite = results.iter().fold(true, |all, x| all & x.is_finite());
+        if all_finite {
             return Ok(());
         }
-        let op = self.method.op;
-        if self.behaviour.trap_overflow && !op.selects() && op != ReduceOp::LogAdd {
+
+        let op = self.destination.method.op;
+        let can_overflow = !op.selects() && op != ReduceOp::LogAdd;
+        if self.behaviour.trap_overflow && can_overflow {
             if self.input_is_finite() {
                 return Err(ArithmeticError::Overflow(op.name()));
             }
+            // The answer will not change, so the input is not read a third time.
             self.behaviour.trap_overflow = false;
         }
-        for nan in results.iter_mut().filter(|x| x.is_nan()) {
+
+        for nan in results.iter_mut().filter(|x| f64::is_nan((**x).into())) {
             if self.behaviour.trap_invalid {
                 return Err(ArithmeticError::Invalid(op.name()));
             }
-            *nan = f32::NAN;
+            *nan = F::nearest(f64::NAN);
+        }
+        Ok(())
+    }
+
+    fn round_to_singles<F: Float>(
+        &self,
+        results: &[F],
+        out: &mut [f32],
+    ) -> Result<(), ArithmeticError> {
+        for (&result, out) in results.iter().zip(out) {
+            *out = f32::nearest(result.into());
+            if self.behaviour.trap_overflow && result.is_finite() && out.is_infinite() {
+                return Err(ArithmeticError::Overflow("cast"));
+            }
         }
         Ok(())
     }
 
     fn input_is_finite(&self) -> bool {
-        self.input.iter().all(|vector| match self.method.input {
+        let is_finite = |vector: &[u8]| match self.destination.method.input {
             DType::F16 => cast_slice::<_, f16>(vector).iter().all(|x| x.is_finite()),
-            _ => cast_slice::<_, f32>(vector).iter().all(|x| x.is_finite()),
-        })
+            DType::F32 => cast_slice::<_, f32>(vector).iter().all(|x| x.is_finite()),
+            _ => cast_slice::<_, f64>(vector).iter().all(|x| x.is_finite()),
+        };
+        self.input.iter().all(is_finite)
     }
 }

@@ -1,22 +1,30 @@
 //! The codelet, and its choice of loops.
+//!
+//! The loops follow from the operation and the type of the running results, and never from the
+//! type of the input. Sums and products of signed integers use the unsigned loops, whose wrapping
+//! arithmetic has the same bits.
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
+use fearless_simd::Level;
 use poplar_sim::codelet::Rows;
 use poplar_sim::prelude::*;
 
-use super::fold::Folder;
-use super::loops::{Loops, Vectorised, Widening};
+use super::fold::{Emit, Folder};
+use super::group::{self, Group};
+use super::loops::{Loops, Vectorised};
+use super::op::{Method, ReduceOp};
 use super::operators::{Add, And, InHalf, LogAdd, Max, Min, Mul, Operator, Or, SquareAdd};
-use super::results::{Destination, FloatResults};
-use super::{Group, Method, ReduceOp, group};
+use super::results::{Destination, Float, FloatResults};
+use super::widen::{Accumulator, Widening};
 
 codelet! {
     /// Reduces one tile's share of a stage. [`Reduce::new`] makes one with no vectors.
     pub struct Reduce {
         /// The vectors of each group in turn.
         input: InputList<Dyn>,
-        /// Nothing, or one element that multiplies each float result. `log-add` adds it.
-        scale: InputList<f32>,
+        /// Nothing, or one `float32` or `float64` that multiplies each float result. `log-add`
+        /// adds it.
+        scale: InputList<Dyn>,
         /// Takes the results in order. Those of one group lie in one vector.
         out: OutputList<Dyn>,
         /// In place of `out`: earlier results, which the new ones join.
@@ -36,18 +44,15 @@ impl Reduce {
     /// A vertex for some groups, whose lists are yet to be filled.
     pub fn new(target: &Target, method: Method, groups: &[Group]) -> Self {
         let lanes = group::lanes(target);
-        let accumulators = groups
-            .iter()
-            .map(|group| group.accumulators(lanes))
-            .max()
-            .unwrap_or(0);
+        let accumulators = groups.iter().map(|group| group.accumulators(lanes)).max();
+        let bytes = accumulators.unwrap_or(0) * method.accumulator.computed_in().size();
+
         Self {
             input: TensorList::new(),
             scale: TensorList::new(),
             out: TensorList::new(),
             updated: TensorList::new(),
-            scratch: (accumulators * method.input.size().max(size_of::<f32>()))
-                .div_ceil(size_of::<u64>()),
+            scratch: bytes.div_ceil(size_of::<u64>()),
             groups: groups.into(),
             method,
             lanes,
@@ -59,51 +64,39 @@ impl Codelet for Reduce {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let (method, update) = (v.method, !v.updated.is_empty());
-        let Method {
-            op,
-            input,
-            accumulator,
-            ..
-        } = method;
-        if !op.accepts(input) {
-            return Err(Fault::new(format!("`{op}` is not defined on {input}")));
+        let method = v.method;
+        if !method.is_valid() {
+            return Err(Fault::new(format!("there is no kernel for {method:?}")));
         }
-        let destination =
-            Destination::new(if update { v.updated } else { v.out }.into_iter(), update);
-        let job = Job {
+
+        let level = simd.level();
+        let update = !v.updated.is_empty();
+        let vectors = if update { v.updated } else { v.out };
+        let destination = Destination::new(vectors.into_iter(), update, method, level);
+        let work = Work {
             groups: v.groups,
             input: v.input,
             scratch: v.scratch,
             lanes: v.lanes,
+            method,
+            level,
         };
-        match input {
+
+        let selects = method.op.selects();
+        match method.accumulator {
             DType::F16 | DType::F32 => {
-                let scale = v.scale.iter().flatten().next().copied();
-                let mut results = FloatResults::new(cx, destination, method, scale, v.input);
-                let [elements, partials] =
-                    [op, op.on_partials()].map(|op| float(simd, op, accumulator));
-                let exact = float(simd, op.on_partials(), DType::F32);
-                let emit = &mut |done: &mut [f32]| results.store(done, &exact);
-                match input {
-                    DType::F16 => job.widened(&elements, &partials, emit),
-                    _ => job.run(&elements, &partials, emit),
-                }
+                let results = FloatResults::new(cx, destination, read_scale(v.scale), v.input);
+                work.floats(|op, accumulator| singles(simd, op, accumulator), results)
             }
-            DType::Bool => job.exact(op, |op| logical(simd, op), destination),
-            DType::I32 if op.selects() => {
-                job.exact(op, |op| extreme::<S, i32>(simd, op), destination)
+            DType::F64 => {
+                let results = FloatResults::new(cx, destination, read_scale(v.scale), v.input);
+                work.floats(|op, _| floats::<S, f64>(simd, op), results)
             }
-            DType::I64 if op.selects() => {
-                job.exact(op, |op| extreme::<S, i64>(simd, op), destination)
-            }
-            DType::I32 | DType::U32 => {
-                job.exact(op, |op| arithmetic::<S, u32>(simd, op), destination)
-            }
-            DType::I64 | DType::U64 => {
-                job.exact(op, |op| arithmetic::<S, u64>(simd, op), destination)
-            }
-            other => unimplemented!("no kernel takes {other} yet"),
+            DType::Bool => work.exact(|op| logical(simd, op), destination),
+            DType::I32 if selects => work.exact(|op| extreme::<S, i32>(simd, op), destination),
+            DType::I64 if selects => work.exact(|op| extreme::<S, i64>(simd, op), destination),
+            DType::I64 | DType::U64 => work.exact(|op| numbers::<S, u64>(simd, op), destination),
+            _ => work.exact(|op| numbers::<S, u32>(simd, op), destination),
         }
     }
 
@@ -112,17 +105,87 @@ impl Codelet for Reduce {
     }
 }
 
-type Emit<'a, A> = &'a mut dyn FnMut(&mut [A]) -> Result<(), Fault>;
+fn read_scale(list: Rows<'_, u8>) -> Option<f64> {
+    let bytes = list.iter().next()?;
+    Some(if bytes.len() == size_of::<f32>() {
+        pod_read_unaligned::<f32>(bytes).into()
+    } else {
+        pod_read_unaligned(bytes)
+    })
+}
 
-struct Job<'a> {
+/// What a vertex reads, and the room that it works in.
+struct Work<'a> {
     groups: &'a [Group],
     input: Rows<'a, u8>,
     scratch: &'a mut [u64],
     lanes: usize,
+    method: Method,
+    level: Level,
 }
 
-impl Job<'_> {
-    fn run<I: Pod, A: Pod>(
+impl Work<'_> {
+    /// Reduces integers or `bool`, with the loops that `loops` gives for an operation.
+    fn exact<A: Accumulator, L: Loops<A, A>>(
+        self,
+        loops: impl Fn(ReduceOp) -> L,
+        mut destination: Destination<'_>,
+    ) -> Result<(), Fault> {
+        let elements = loops(self.method.op);
+        let partials = loops(self.method.op.on_partials());
+        self.run(&elements, &partials, &mut |results| {
+            destination.store_exact(results, &partials);
+            Ok(())
+        })
+    }
+
+    /// Reduces floats, with the loops that `loops` gives for an operation and a type to round to.
+    fn floats<F: Float + Element, L: Loops<F, F>>(
+        self,
+        loops: impl Fn(ReduceOp, DType) -> L,
+        mut finished: FloatResults<'_>,
+    ) -> Result<(), Fault> {
+        let op = self.method.op;
+        let elements = loops(op, self.method.accumulator);
+        let partials = loops(op.on_partials(), self.method.accumulator);
+        // An update is rounded with the output, and not with the running results.
+        let update = loops(op.on_partials(), F::DTYPE);
+        self.run(&elements, &partials, &mut |results| {
+            finished.store(results, &update)
+        })
+    }
+
+    fn run<A: Accumulator>(
+        self,
+        elements: &dyn Loops<A, A>,
+        partials: &dyn Loops<A, A>,
+        emit: Emit<'_, A>,
+    ) -> Result<(), Fault> {
+        if self.method.input.size() == size_of::<A>() {
+            self.fold(elements, partials, emit)
+        } else {
+            self.widen_and_fold(elements, partials, emit)
+        }
+    }
+
+    /// Out of line, so that other types do not pay for the buffer on the stack.
+    #[inline(never)]
+    fn widen_and_fold<A: Accumulator>(
+        self,
+        elements: &dyn Loops<A, A>,
+        partials: &dyn Loops<A, A>,
+        emit: Emit<'_, A>,
+    ) -> Result<(), Fault> {
+        let widening = Widening::new(elements, self.level, self.method.input);
+        // The walk only counts and copies elements, so one copy of it serves all types of a size.
+        match self.method.input.size() {
+            1 => self.fold::<u8, A>(&widening, partials, emit),
+            2 => self.fold::<u16, A>(&widening, partials, emit),
+            _ => self.fold::<u32, A>(&widening, partials, emit),
+        }
+    }
+
+    fn fold<I: Pod, A: Pod>(
         self,
         elements: &dyn Loops<I, A>,
         partials: &dyn Loops<A, A>,
@@ -135,44 +198,35 @@ impl Job<'_> {
         };
         folder.reduce(self.groups, self.input, cast_slice_mut(self.scratch), emit)
     }
-
-    /// Out of line, so that other types do not pay for the buffer on the stack.
-    #[inline(never)]
-    fn widened(
-        self,
-        elements: &dyn Loops<f32, f32>,
-        partials: &dyn Loops<f32, f32>,
-        emit: Emit<'_, f32>,
-    ) -> Result<(), Fault> {
-        self.run(&Widening::new(elements), partials, emit)
-    }
-
-    fn exact<T: Pod, L: Loops<T, T>>(
-        self,
-        op: ReduceOp,
-        loops: impl Fn(ReduceOp) -> L,
-        mut destination: Destination<'_>,
-    ) -> Result<(), Fault> {
-        let partials = loops(op.on_partials());
-        self.run(&loops(op), &partials, &mut |done| {
-            destination.store(done, &partials);
-            Ok(())
-        })
-    }
 }
 
-fn float<S: Simd>(simd: S, op: ReduceOp, accumulator: DType) -> Vectorised<S, f32> {
+/// The `float32` loops, which round each step to `float16` if that is the accumulator.
+fn singles<S: Simd>(simd: S, op: ReduceOp, accumulator: DType) -> Vectorised<S, f32> {
     match (op, accumulator) {
         (ReduceOp::Add, DType::F16) => Vectorised::new::<InHalf<Add>>(simd),
         (ReduceOp::Mul, DType::F16) => Vectorised::new::<InHalf<Mul>>(simd),
         (ReduceOp::SquareAdd, DType::F16) => Vectorised::new::<InHalf<SquareAdd>>(simd),
         (ReduceOp::LogAdd, DType::F16) => Vectorised::new::<InHalf<LogAdd>>(simd),
-        (ReduceOp::LogAdd, _) => Vectorised::new::<LogAdd>(simd),
-        _ => arithmetic(simd, op),
+        _ => floats(simd, op),
     }
 }
 
-fn arithmetic<S: Simd, T: Pod>(simd: S, op: ReduceOp) -> Vectorised<S, T>
+fn floats<S: Simd, T: Pod>(simd: S, op: ReduceOp) -> Vectorised<S, T>
+where
+    LogAdd: Operator<T>,
+    Add: Operator<T>,
+    Mul: Operator<T>,
+    SquareAdd: Operator<T>,
+    Min: Operator<T>,
+    Max: Operator<T>,
+{
+    match op {
+        ReduceOp::LogAdd => Vectorised::new::<LogAdd>(simd),
+        _ => numbers(simd, op),
+    }
+}
+
+fn numbers<S: Simd, T: Pod>(simd: S, op: ReduceOp) -> Vectorised<S, T>
 where
     Add: Operator<T>,
     Mul: Operator<T>,
@@ -193,17 +247,16 @@ where
     Min: Operator<T>,
     Max: Operator<T>,
 {
-    if op == ReduceOp::Min {
-        Vectorised::new::<Min>(simd)
-    } else {
-        Vectorised::new::<Max>(simd)
+    match op {
+        ReduceOp::Min => Vectorised::new::<Min>(simd),
+        _ => Vectorised::new::<Max>(simd),
     }
 }
 
+/// With a `bool` result, as in NumPy, a product or a minimum is `and`, and the rest are `or`.
 fn logical<S: Simd>(simd: S, op: ReduceOp) -> Vectorised<S, u8> {
-    if op == ReduceOp::And {
-        Vectorised::new::<And>(simd)
-    } else {
-        Vectorised::new::<Or>(simd)
+    match op {
+        ReduceOp::And | ReduceOp::Mul | ReduceOp::Min => Vectorised::new::<And>(simd),
+        _ => Vectorised::new::<Or>(simd),
     }
 }

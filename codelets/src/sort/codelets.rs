@@ -1,34 +1,19 @@
-//! The two codelets: they check their fields, and hand the columns to the kernels for the key's type.
+//! The two codelets: they check their fields, and hand the columns to the kernels for the key's
+//! type.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::Level;
 use poplar_sim::prelude::*;
 
-use super::Format;
-use super::key::{Key, Ranker};
+use super::format::RecordFormat;
+use super::key::{Key, Ranker, with_key};
 use super::records::{Records, RecordsMut};
 use super::{row, runs};
-
-/// Calls a function that is generic over the type of the keys.
-macro_rules! for_key {
-    ($dtype:expr, $function:ident($($argument:expr),*)) => {
-        match $dtype {
-            DType::Bool => $function::<Bool>($($argument),*),
-            DType::F16 => $function::<f16>($($argument),*),
-            DType::F32 => $function::<f32>($($argument),*),
-            DType::I32 => $function::<i32>($($argument),*),
-            DType::U32 => $function::<u32>($($argument),*),
-            DType::I64 => $function::<i64>($($argument),*),
-            DType::U64 => $function::<u64>($($argument),*),
-other => unimplemented!("no kernel takes {other} yet"),
-        }
-    };
-}
 
 codelet! {
     /// Sorts each row stably, and writes its first records, as many as the outputs have room for.
     ///
-    /// A column that the [`Format`] lacks is connected to nothing: an empty list or tensor.
+    /// A column that the [`RecordFormat`] lacks is connected to nothing: an empty list or tensor.
     pub struct SortRows {
         /// Rows of one length.
         keys: InputList<Dyn>,
@@ -43,8 +28,8 @@ codelet! {
         /// The position of each row's first key.
         first_position: Param<u32>,
         /// The columns and the direction.
-        format: Param<Format>,
-        /// As [`Format::sort_scratch`] says.
+        format: Param<RecordFormat>,
+        /// As [`RecordFormat::sort_scratch`] says.
         scratch: Scratch<i64>,
     }
 }
@@ -53,8 +38,8 @@ impl Codelet for SortRows {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
-    fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        sort_rows(simd.level(), v)
+    fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        sort_rows(simd.level(), cx, v)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
@@ -65,20 +50,23 @@ impl Codelet for SortRows {
 }
 
 /// Not generic, so that the kernels are compiled once, in this crate.
-fn sort_rows(level: Level, v: View<'_, SortRows>) -> Result<(), Fault> {
-    for_key!(v.format.key, sort_rows_of(level, v))
+fn sort_rows(level: Level, cx: &Context, v: View<'_, SortRows>) -> Result<(), Fault> {
+    with_key!(v.format.key, sort_rows_of(level, cx, v))
 }
 
-fn sort_rows_of<K: Key>(level: Level, v: View<'_, SortRows>) -> Result<(), Fault> {
-    let ranker = Ranker::<K>::new(level, v.format.descending);
+fn sort_rows_of<K: Key>(level: Level, cx: &Context, v: View<'_, SortRows>) -> Result<(), Fault> {
+    let ranker = Ranker::<K>::new(level, v.format.key, v.format.descending);
     let mut out = RecordsMut {
         keys: cast_slice_mut(v.out_keys),
         positions: v.out_positions,
         values: v.out_values,
     };
     let keep = out.keys.len() / v.keys.len().max(1);
+
+    let poll = || cx.check_cancelled();
     let mut values = v.values.iter();
     for (i, keys) in v.keys.iter().enumerate() {
+        poll()?;
         let row = Records {
             keys: cast_slice(keys),
             positions: &[],
@@ -86,14 +74,14 @@ fn sort_rows_of<K: Key>(level: Level, v: View<'_, SortRows>) -> Result<(), Fault
         };
         let out = out.slice(i * keep..(i + 1) * keep);
         if keep > row.keys.len() {
-            return Err(Fault::new(format!(
-                "cannot keep {keep} of {} keys",
-                row.keys.len()
-            )));
-        } else if v.format.is_bare() && keep == row.keys.len() {
-            row::sort_bare(ranker, row.keys, v.first_position, out, v.scratch);
+            let reason = format!("cannot keep {keep} of {} keys", row.keys.len());
+            return Err(Fault::new(reason));
+        }
+
+        if v.format.is_bare() && keep == row.keys.len() {
+            row::sort_bare(ranker, row.keys, v.first_position, out, v.scratch, &poll)?;
         } else {
-            row::sort_records(ranker, row, v.first_position, out, v.scratch);
+            row::sort_records(ranker, row, v.first_position, out, v.scratch, &poll)?;
         }
     }
     Ok(())
@@ -102,8 +90,8 @@ fn sort_rows_of<K: Key>(level: Level, v: View<'_, SortRows>) -> Result<(), Fault
 codelet! {
     /// Writes a stretch of the merge of two sorted runs, so that many tiles can share one merge.
     ///
-    /// Equal keys go by position if the runs have positions; otherwise those of `a` come first. A column that
-    /// is absent, or an output that is not wanted, is connected to an empty tensor.
+    /// Equal keys go by position if the runs have positions; otherwise those of `a` come first. A
+    /// column that is absent, or an output that is not wanted, is connected to an empty tensor.
     pub struct MergeRuns {
         /// The first run's keys.
         a_keys: Input<Dyn>,
@@ -126,8 +114,8 @@ codelet! {
         /// The merged records that come before the stretch.
         skip: Param<u32>,
         /// The columns and the direction.
-        format: Param<Format>,
-        /// As [`Format::merge_scratch`] says.
+        format: Param<RecordFormat>,
+        /// As [`RecordFormat::merge_scratch`] says.
         scratch: Scratch<i64>,
     }
 }
@@ -147,7 +135,7 @@ impl Codelet for MergeRuns {
 }
 
 fn merge_runs(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fault> {
-    for_key!(v.format.key, merge_runs_of(level, v))
+    with_key!(v.format.key, merge_runs_of(level, v))
 }
 
 fn merge_runs_of<K: Key>(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fault> {
@@ -166,20 +154,16 @@ fn merge_runs_of<K: Key>(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fau
         positions: v.out_positions,
         values: v.out_values,
     };
-    let (skip, total) = (v.skip as usize, a.keys.len() + b.keys.len());
-    if skip + out.keys.len() > total {
-        return Err(Fault::new(format!(
-            "the stretch ends after {} of {total} records",
-            skip + out.keys.len()
-        )));
+
+    let skip = v.skip as usize;
+    let end = skip + out.keys.len();
+    let total = a.keys.len() + b.keys.len();
+    if end > total {
+        let reason = format!("the stretch ends after {end} of {total} records");
+        return Err(Fault::new(reason));
     }
-    runs::merge(
-        Ranker::<K>::new(level, v.format.descending),
-        [a, b],
-        skip,
-        v.format.is_bare(),
-        out,
-        v.scratch,
-    );
+
+    let ranker = Ranker::<K>::new(level, v.format.key, v.format.descending);
+    runs::merge(ranker, [a, b], skip, v.format.is_bare(), out, v.scratch);
     Ok(())
 }

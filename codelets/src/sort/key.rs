@@ -1,25 +1,36 @@
 //! The order of keys, as a map to signed integers called ranks. The lesser rank comes first.
 //!
-//! No other part of the sort knows that NaN is the largest key and that −0 equals +0.
+//! With ranks, one sort of plain integers serves every type and both directions, and so does the
+//! search for a greatest element. Nothing else knows that NaN is the largest key and that −0 equals
+//! +0.
+//!
+//! ```text
+//! float   −∞ … −1 …  −0 +0  … 1 … +∞   every NaN
+//! rank    −(magnitude)  0   magnitude   one more
+//! ```
 
 use std::num::NonZero;
 use std::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::{Level, dispatch};
-use poplar_sim::{Bool, f16};
+use poplar_sim::{Bool, DType, Kind, f16};
 
 use super::words::Word;
 
 /// The keys that [`Ranker::scan`] tests at once.
 pub(super) const SCAN: usize = 64;
 
-/// An element type that can be sorted.
-pub(super) trait Key: Pod {
+/// A type that holds the bits of keys. Integers of one size share one, whatever their sign.
+pub(crate) trait Key: Pod {
+    /// The Rust type of the keys' [`DType::sort_key`].
     type Rank: Word;
 
     /// The ascending ranks that several bit patterns share, so that only stability orders them.
     const SHARED_RANKS: &[Self::Rank] = &[];
+
+    /// For an integer, its own kind and its top bit.
+    const INTEGER: Option<(Kind, Self::Rank)> = None;
 
     /// The rank in ascending order.
     fn rank(self) -> Self::Rank;
@@ -43,46 +54,48 @@ impl Key for Bool {
 }
 
 macro_rules! integer_key {
-    ($($key:ty => $rank:ty, $bias:expr;)*) => {$(
+    ($($key:ty, $kind:ident => $rank:ty;)*) => {$(
         impl Key for $key {
             type Rank = $rank;
 
+            const INTEGER: Option<(Kind, $rank)> = Some((Kind::$kind, 1 << (<$key>::BITS - 1)));
+
             #[inline(always)]
             fn rank(self) -> $rank {
-                self as $rank ^ $bias
+                self.into()
             }
 
             #[inline(always)]
             fn from_rank(rank: $rank) -> Self {
-                (rank ^ $bias) as Self
+                rank as Self
             }
         }
     )*};
 }
 integer_key! {
-    i32 => i32, 0;
-    u32 => i32, i32::MIN;
-    i64 => i64, 0;
-    u64 => i64, i64::MIN;
+    u8, Unsigned => i32;
+    u16, Unsigned => i32;
+    i32, Signed => i32;
+    i64, Signed => i64;
 }
 
 macro_rules! float_key {
-    ($($key:ty => $signed:ty;)*) => {$(
+    ($($key:ty as $signed:ty => $rank:ty;)*) => {$(
         impl Key for $key {
-            type Rank = i32;
+            type Rank = $rank;
 
-            const SHARED_RANKS: &[i32] = &[0, <$key>::INFINITY.to_bits() as i32 + 1];
+            const SHARED_RANKS: &[$rank] = &[0, <$key>::INFINITY.to_bits() as $rank + 1];
 
             #[inline(always)]
-            fn rank(self) -> i32 {
+            fn rank(self) -> $rank {
                 let nan = Self::SHARED_RANKS[1];
                 let bits = self.to_bits() as $signed;
-                let magnitude = i32::from(bits & <$signed>::MAX).min(nan);
+                let magnitude = <$rank>::from(bits & <$signed>::MAX).min(nan);
                 if bits < 0 && magnitude != nan { -magnitude } else { magnitude }
             }
 
             #[inline(always)]
-            fn from_rank(rank: i32) -> Self {
+            fn from_rank(rank: $rank) -> Self {
                 let sign = if rank < 0 { <$signed>::MIN } else { 0 };
                 Self::from_bits((rank.wrapping_abs() as $signed | sign) as _)
             }
@@ -90,28 +103,53 @@ macro_rules! float_key {
     )*};
 }
 float_key! {
-    f16 => i16;
-    f32 => i32;
+    f16 as i16 => i32;
+    f32 as i32 => i32;
+    f64 as i64 => i64;
 }
+
+/// Calls a function with the [`Key`] that holds a [`DType`] as its type parameter.
+macro_rules! with_key {
+    ($dtype:expr, $function:ident($($argument:expr),*)) => {
+        match $dtype {
+            DType::Bool => $function::<Bool>($($argument),*),
+            DType::I8 | DType::U8 => $function::<u8>($($argument),*),
+            DType::I16 | DType::U16 => $function::<u16>($($argument),*),
+            DType::I32 | DType::U32 => $function::<i32>($($argument),*),
+            DType::I64 | DType::U64 => $function::<i64>($($argument),*),
+            DType::F16 => $function::<f16>($($argument),*),
+            DType::F32 => $function::<f32>($($argument),*),
+            DType::F64 => $function::<f64>($($argument),*),
+        }
+    };
+}
+pub(crate) use with_key;
 
 /// Ranks keys of one type in one direction, with the vector instructions of one level.
 #[derive(Clone, Copy)]
-pub(super) struct Ranker<K: Key> {
-    pub(super) level: Level,
-    /// All ones when descending: inverting the bits of a rank reverses the order.
+pub(crate) struct Ranker<K: Key> {
+    pub(crate) level: Level,
+    /// The bits that are inverted in every rank. All of them reverse the order, and an integer's
+    /// top bit turns the order of signed numbers into that of unsigned ones, or back.
     flip: K::Rank,
 }
 
 impl<K: Key> Ranker<K> {
-    pub(super) fn new(level: Level, descending: bool) -> Self {
+    /// `K` is what [`with_key`] gives for `dtype`.
+    pub(crate) fn new(level: Level, dtype: DType, descending: bool) -> Self {
+        let direction = K::Rank::from(-i32::from(descending));
+        let sign = match K::INTEGER {
+            Some((kind, top_bit)) if kind != dtype.kind() => top_bit,
+            _ => K::Rank::from(0),
+        };
         Self {
             level,
-            flip: K::Rank::from(-i32::from(descending)),
+            flip: direction ^ sign,
         }
     }
 
     #[inline(always)]
-    pub(super) fn rank(self, key: K) -> K::Rank {
+    pub(crate) fn rank(self, key: K) -> K::Rank {
         key.rank() ^ self.flip
     }
 
@@ -160,6 +198,7 @@ impl<K: Key> Ranker<K> {
             }),
             Err(_) => keys.iter().enumerate().fold(0, add),
         };
+
         std::iter::from_fn(move || {
             let lowest = NonZero::new(bits)?.trailing_zeros();
             bits &= bits - 1;

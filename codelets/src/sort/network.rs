@@ -1,7 +1,7 @@
 //! Sorting networks over SIMD registers.
 //!
-//! An array of vectors stands for the sequence of their lanes, first vector first. Every loop here has
-//! constant bounds and unrolls, so the array never leaves the registers.
+//! An array of vectors stands for the sequence of their lanes, first vector first. Every loop here
+//! has constant bounds and unrolls, so the array never leaves the registers.
 
 use fearless_simd::prelude::*;
 
@@ -119,7 +119,8 @@ pub(super) fn sort_bitonic<S: Simd, V: SimdBase<S>, const N: usize, const RUN: u
     }
 }
 
-/// Sorts two bitonic vectors, each on its own. Taking two at once lets every comparison use all lanes.
+/// Sorts two bitonic vectors, each on its own. Taking two at once lets every comparison use all
+/// lanes.
 #[inline(always)]
 fn sort_bitonic_lanes<S: Simd, V: SimdBase<S>>(mut x: V, mut y: V) -> (V, V) {
     #[cfg(target_arch = "x86_64")]

@@ -1,7 +1,12 @@
 //! Stable orders, found by sorting words that hold a 32-bit digit of a rank above an index.
 //!
-//! No two words are equal, so any sort of them is stable. Further digits, which are the low half of a
-//! wide rank and a position, are looked at only where the digits before them tie.
+//! No two words are equal, so any sort of them is stable. Further digits, which are the low half of
+//! a wide rank and a position, are looked at only where the digits before them tie.
+//!
+//! ```text
+//! bit 63            32 31             0
+//!     [ rank's digit  |     index      ]
+//! ```
 
 use fearless_simd::{Level, dispatch};
 
@@ -84,13 +89,18 @@ pub(super) fn break_ties(
             .count();
         let run;
         (run, words) = words[start..].split_at_mut(len);
-        run.iter_mut()
-            .for_each(|tied| *tied = word(digit(index(*tied)), index(*tied)));
+
+        for tied in &mut *run {
+            *tied = word(digit(index(*tied)), index(*tied));
+        }
         if !run.is_sorted() {
             words::sort(level, run, spare);
         }
         break_ties(level, run, spare, later);
-        run.iter_mut()
-            .for_each(|tied| *tied = word(shared, index(*tied)));
+
+        // The caller may read the first digit again.
+        for tied in run {
+            *tied = word(shared, index(*tied));
+        }
     }
 }

@@ -2,10 +2,15 @@
 //!
 //! A batch from each end is set aside, which opens a gap at each. Every vector read is split in its
 //! register and stored into both gaps, and the next batch comes from the end with less room.
+//!
+//! ```text
+//! | below the pivot | gap |       not yet read       | gap | the rest |
+//!                  low   first                     last  high
+//! ```
 
 use fearless_simd::prelude::*;
 
-use super::words::{MAX_LANES, Word};
+use super::vectors::{Lane, MAX_LANES};
 
 /// The vectors read between two choices of an end.
 const BATCH: usize = 8;
@@ -14,13 +19,16 @@ pub(super) const MIN_LEN: usize = 2 * BATCH * MAX_LANES;
 
 /// Moves the words below the pivot, which fills `pivots`, to the front, and counts them.
 #[inline(always)]
-pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Word>>(
+pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Lane>>(
     pivots: V,
     words: &mut [V::Element],
 ) -> usize {
     let batch = BATCH * V::LEN;
-    let (simd, pivot) = (pivots.token(), pivots[0]);
-    let (mut first, mut last) = (batch, words.len() - batch);
+    let simd = pivots.token();
+    let pivot = pivots[0];
+
+    let mut first = batch;
+    let mut last = words.len() - batch;
     let mut aside = [pivot; 3 * BATCH * MAX_LANES];
     aside[..batch].copy_from_slice(&words[..first]);
     aside[batch..2 * batch].copy_from_slice(&words[last..]);
@@ -37,6 +45,7 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Word>>(
             last -= batch;
             last
         };
+
         let source = &words[at..][..batch];
         let mut vectors = [pivots; BATCH];
         for i in 0..BATCH {
@@ -50,9 +59,11 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Word>>(
     // With the rest set aside too, the gaps are one, and it shrinks to exactly the last vector.
     let count = 2 * batch + last - first;
     aside[2 * batch..count].copy_from_slice(&words[first..last]);
+
     let (odd, whole) = aside[..count].split_at(count % V::LEN);
     for &word in odd {
-        (words[gaps.low], words[gaps.high - 1]) = (word, word);
+        words[gaps.low] = word;
+        words[gaps.high - 1] = word;
         gaps.low += usize::from(word < pivot);
         gaps.high -= usize::from(word >= pivot);
     }
@@ -74,6 +85,7 @@ impl Gaps {
         let below = vector.simd_lt(pivots);
         let count = below.to_bitmask().count_ones() as usize;
         let split = split(vector, below);
+
         split.store_slice(&mut words[self.low..][..V::LEN]);
         split.store_slice(&mut words[self.high - V::LEN..][..V::LEN]);
         self.low += count;

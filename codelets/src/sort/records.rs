@@ -59,8 +59,8 @@ impl<K: Key> RecordsMut<'_, K> {
             .copy_from_slice(&from.positions[..self.positions.len()]);
     }
 
-    /// Copies in the records that `order` names, where those of `b` are numbered after those of `a`.
-    /// Leaves the positions alone if the sources have none.
+    /// Copies in the records that `order` names, where those of `b` are numbered after those of
+    /// `a`. Leaves the positions alone if the sources have none.
     pub(super) fn gather(
         &mut self,
         ranker: Ranker<K>,
@@ -78,9 +78,11 @@ impl<K: Key> RecordsMut<'_, K> {
                 gather(&order[slots.clone()], a.keys, b.keys, &mut self.keys[slots]);
             }
         }
+
         if !(a.positions.is_empty() && b.positions.is_empty()) {
             gather(order, a.positions, b.positions, self.positions);
         }
+
         match self.values.len().checked_div(self.keys.len()) {
             Some(1) => gather_bytes::<1>(order, a.values, b.values, self.values),
             Some(2) => gather_bytes::<2>(order, a.values, b.values, self.values),

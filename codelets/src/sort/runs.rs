@@ -1,7 +1,8 @@
 //! A stretch of the stable merge of two sorted runs.
 //!
-//! A binary search finds where the stretch starts in each run, so several tiles can share one merge. Equal
-//! keys go by position if the runs have positions, and otherwise those of the first run come first.
+//! A binary search finds where the stretch starts in each run, so several tiles can share one
+//! merge. Equal keys go by position if the runs have positions, and otherwise those of the first
+//! run come first.
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::Level;
@@ -14,15 +15,15 @@ use super::words::Word;
 /// The most records merged at a time, so that their words stay in cache.
 const MAX_PIECE: usize = 8192;
 
-/// The scratch words with which [`merge`] writes `len` records: two for each record of a piece, in at most
-/// `max_bytes`.
+/// The scratch words with which [`merge`] writes `len` records: two for each record of a piece, in
+/// at most `max_bytes`.
 pub(super) fn scratch(len: usize, max_bytes: u64) -> usize {
     let room = max_bytes / (2 * size_of::<i64>() as u64);
     2 * len.min(room.clamp(1, MAX_PIECE as u64) as usize)
 }
 
-/// Fills `out` with the merged records that follow the first `skip`. `bare` runs have no values, and their
-/// positions are right only for keys of shared ranks.
+/// Fills `out` with the merged records that follow the first `skip`. `bare` runs have no values,
+/// and their positions are right only for keys of shared ranks.
 pub(super) fn merge<K: Key>(
     ranker: Ranker<K>,
     [a, b]: [Records<K>; 2],
@@ -36,8 +37,10 @@ pub(super) fn merge<K: Key>(
     let piece = (scratch.len() / 2).max(1);
     for start in (0..out.keys.len()).step_by(piece) {
         let len = piece.min(out.keys.len() - start);
-        let (a, b) = (a.slice(i..a.keys.len()), b.slice(j..b.keys.len()));
+        let a = a.slice(i..a.keys.len());
+        let b = b.slice(j..b.keys.len());
         let from_a = count_from_first(ranker, a, b, len);
+
         let merge_piece = if bare { merge_bare } else { merge_records };
         merge_piece(
             ranker,
@@ -46,7 +49,8 @@ pub(super) fn merge<K: Key>(
             out.slice(start..start + len),
             scratch,
         );
-        (i, j) = (i + from_a, j + len - from_a);
+        i += from_a;
+        j += len - from_a;
     }
 }
 
@@ -57,7 +61,8 @@ fn count_from_first<K: Key>(
     b: Records<K>,
     count: usize,
 ) -> usize {
-    let (mut low, mut high) = (count.saturating_sub(b.keys.len()), count.min(a.keys.len()));
+    let mut low = count.saturating_sub(b.keys.len());
+    let mut high = count.min(a.keys.len());
     let is_taken = |i: usize| {
         let j = count - i - 1;
         let by_position = || a.positions.get(i).cmp(&b.positions.get(j));
@@ -67,12 +72,14 @@ fn count_from_first<K: Key>(
             .then_with(by_position)
             .is_le()
     };
+
     // Most of the runs that meet in a bitonic network do not overlap, so try the extremes first.
     if low == high || !is_taken(low) {
         return low;
     } else if is_taken(high - 1) {
         return high;
     }
+
     while low < high {
         let middle = low.midpoint(high);
         if is_taken(middle) {
@@ -140,6 +147,7 @@ fn merge_ties<K: Key>(
         from_b.copy_from_slice(b.keys);
         return;
     }
+
     let (words, merged) = scratch[..2 * out.keys.len()].split_at_mut(out.keys.len());
     let (a_words, b_words) = words.split_at_mut(a.keys.len());
     for (words, positions, first) in [
@@ -150,6 +158,7 @@ fn merge_ties<K: Key>(
             *slot = word(digit(position), first + i);
         }
     }
+
     Word::merge(level, a_words, b_words, merged);
     gather(merged, a.keys, b.keys, out.keys);
     gather(merged, a.positions, b.positions, out.positions);
@@ -165,16 +174,21 @@ fn merge_records<K: Key>(
     if let Some(run) = only_source(a, b) {
         return out.copy(run);
     }
+
     let (words, merged) = scratch[..2 * out.keys.len()].split_at_mut(out.keys.len());
     let (a_words, b_words) = words.split_at_mut(a.keys.len());
     ranker.pack(a.keys, 0, a_words);
     ranker.pack(b.keys, a.keys.len(), b_words);
     Word::merge(ranker.level, a_words, b_words, merged);
-    let digits: [&dyn Fn(usize) -> i32; 2] =
-        [&|i| ranker.low_digit(nth(a.keys, b.keys, i)), &|i| {
-            digit(nth(a.positions, b.positions, i))
-        }];
-    let wanted = usize::from(!Ranker::<K>::WIDE)..1 + usize::from(!a.positions.is_empty());
-    break_ties(ranker.level, merged, words, &digits[wanted]);
+
+    let low_digit = |i| ranker.low_digit(nth(a.keys, b.keys, i));
+    let position = |i| digit(nth(a.positions, b.positions, i));
+    let tie_breakers: &[&dyn Fn(usize) -> i32] = match (Ranker::<K>::WIDE, a.positions.is_empty()) {
+        (true, false) => &[&low_digit, &position],
+        (true, true) => &[&low_digit],
+        (false, false) => &[&position],
+        (false, true) => &[],
+    };
+    break_ties(ranker.level, merged, words, tie_breakers);
     out.gather(ranker, merged, a, b);
 }

@@ -1,9 +1,10 @@
-//! The word kernels against the standard sort, at every SIMD level. The codelets are tested as vertices, in
-//! the `tests` crate.
+//! The word kernels against the standard sort, at every SIMD level. The codelets are tested as
+//! vertices, in the `tests` crate.
 
 use std::fmt::Debug;
 
 use fearless_simd::Level;
+use poplar_sim::Fault;
 
 use super::words::{self, SPARE, Word};
 
@@ -84,6 +85,14 @@ fn a_quicksort_that_runs_out_of_levels_still_sorts() {
     let [mut row, ..] = patterns(5 * SPARE, |x| x as i32);
     let mut expected = row.clone();
     expected.sort_unstable();
-    words::quicksort(Level::new(), &mut row, &mut [0; SPARE], 1);
+    words::quicksort(Level::new(), &mut row, &mut [0; SPARE], 1, &|| Ok(())).unwrap();
     assert!(row == expected);
+}
+
+#[test]
+fn a_long_sort_stops_when_its_poll_fails() {
+    let [mut row, ..] = patterns(5 * SPARE, |x| x as i32);
+    let stop = || Err(Fault::new("stop"));
+    assert!(words::sort_polling(Level::new(), &mut row, &mut [0; SPARE], &stop).is_err());
+    assert!(!row.is_sorted());
 }

@@ -1,30 +1,28 @@
-//! Sorting of machine words: quicksort down to runs that fit the nearest cache, then a merge sort whose
-//! leaves are sorted in registers.
+//! Sorting of machine words: quicksort down to runs that fit the nearest cache, then a merge sort
+//! whose leaves are sorted in registers.
 //!
-//! Knows nothing of keys, direction or stability. The entry points take a [`Level`], so each kernel is
-//! compiled once, here, whoever calls it.
+//! Knows nothing of keys, direction or stability. The entry points take a [`Level`], so each kernel
+//! is compiled once, here, whoever calls it.
 
 use std::ops::BitXor;
 
 use bytemuck::Pod;
 use fearless_simd::{Level, dispatch, prelude::*};
+use poplar_sim::Fault;
 
 use super::network::{self, VECTORS};
+use super::vectors::{Lane, load, store};
 use super::{partition, two_way};
 
-/// The most lanes in a vector of words.
-pub(super) const MAX_LANES: usize = 16;
-/// The longest run that is merged rather than partitioned, and so the most spare words that a sort uses.
+/// The longest run that is merged rather than partitioned, and so the most spare words that a sort
+/// uses.
 pub(super) const SPARE: usize = 4096;
 const _: () = assert!(SPARE >= partition::MIN_LEN);
 /// Up to this many words are sorted sooner than they can be padded into vectors.
 const TINY: usize = 7;
 
 /// An integer with vector kernels.
-pub(crate) trait Word: Pod + Ord + Into<i64> + From<i32> + BitXor<Output = Self> {
-    /// The greatest word, which pads partial vectors.
-    const LAST: Self;
-
+pub(crate) trait Word: Lane + Pod + Into<i64> + From<i32> + BitXor<Output = Self> {
     /// The next greater word.
     fn successor(self) -> Option<Self>;
 
@@ -51,8 +49,6 @@ macro_rules! word {
             }
 
             impl Word for $word {
-                const LAST: Self = Self::MAX;
-
                 fn successor(self) -> Option<Self> {
                     self.checked_add(1)
                 }
@@ -79,13 +75,28 @@ macro_rules! word {
 word!(i32, i32s);
 word!(i64, i64s);
 
+/// Asked now and then whether to go on. Its failure ends a long sort.
+pub(super) type Poll<'a> = &'a dyn Fn() -> Result<(), Fault>;
+
 /// Sorts `words` in place. `spare` has as many words, or at least [`SPARE`].
 pub(crate) fn sort<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
+    // Only the poll can fail.
+    _ = sort_polling(level, words, spare, &|| Ok(()));
+}
+
+/// [`sort`], for words that may be so many that the caller must be able to give up.
+#[inline]
+pub(super) fn sort_polling<W: Word>(
+    level: Level,
+    words: &mut [W],
+    spare: &mut [W],
+    poll: Poll<'_>,
+) -> Result<(), Fault> {
     if words.len() <= TINY {
         insertion_network(words);
-    } else {
-        quicksort(level, words, spare, 2 * words.len().ilog2());
+        return Ok(());
     }
+    quicksort(level, words, spare, 2 * words.len().ilog2(), poll)
 }
 
 /// An insertion sort with no branch on the data.
@@ -93,7 +104,8 @@ fn insertion_network<W: Word>(words: &mut [W]) {
     for end in 1..words.len() {
         let mut sinking = words[end];
         for i in (0..end).rev() {
-            (sinking, words[i + 1]) = (sinking.min(words[i]), sinking.max(words[i]));
+            words[i + 1] = sinking.max(words[i]);
+            sinking = sinking.min(words[i]);
         }
         words[0] = sinking;
     }
@@ -105,17 +117,22 @@ pub(super) fn quicksort<W: Word>(
     mut words: &mut [W],
     spare: &mut [W],
     mut levels_left: u32,
-) {
+    poll: Poll<'_>,
+) -> Result<(), Fault> {
     while words.len() > SPARE {
+        poll()?;
         if levels_left == 0 {
             // The pivots keep failing, and this bounds the time.
-            return words.sort_unstable();
+            words.sort_unstable();
+            return Ok(());
         }
         levels_left -= 1;
+
         let (pivot, is_frequent) = choose_pivot(level, words);
         let below = W::partition(level, words, pivot);
         let (low, high) = words.split_at_mut(below);
-        quicksort(level, low, spare, levels_left);
+        quicksort(level, low, spare, levels_left, poll)?;
+
         // The pivot's copies are finished once they are together.
         let equal = match pivot.successor() {
             None => high.len(),
@@ -124,13 +141,10 @@ pub(super) fn quicksort<W: Word>(
         };
         words = &mut high[equal..];
     }
-    merge_sort(
-        level,
-        W::leaf_len(level),
-        words,
-        &mut spare[..words.len()],
-        false,
-    );
+
+    let spare = &mut spare[..words.len()];
+    merge_sort(level, W::leaf_len(level), words, spare, false);
+    Ok(())
 }
 
 /// The median of an even sample, and whether the sample repeats it.
@@ -140,11 +154,10 @@ fn choose_pivot<W: Word>(level: Level, words: &[W]) -> (W, bool) {
     let stride = (words.len() / SAMPLE - 1) | 1;
     let mut sample: [W; SAMPLE] = std::array::from_fn(|i| words[i * stride + stride / 2]);
     W::sort_leaf(level, &mut sample, None);
+
     let median = sample[SAMPLE / 2];
-    (
-        median,
-        sample[SAMPLE / 2 - 1] == median || sample[SAMPLE / 2 + 1] == median,
-    )
+    let is_frequent = sample[SAMPLE / 2 - 1] == median || sample[SAMPLE / 2 + 1] == median;
+    (median, is_frequent)
 }
 
 /// Sorts `words`, leaving the result in `spare` if `into_spare`.
@@ -158,21 +171,14 @@ fn merge_sort<W: Word>(
     if words.len() <= leaf_len {
         return W::sort_leaf(level, words, into_spare.then_some(spare));
     }
+
+    // The halves go to the other buffer, so that their merge ends in the wanted one.
     let middle = (words.len() / 2).next_multiple_of(leaf_len);
-    merge_sort(
-        level,
-        leaf_len,
-        &mut words[..middle],
-        &mut spare[..middle],
-        !into_spare,
-    );
-    merge_sort(
-        level,
-        leaf_len,
-        &mut words[middle..],
-        &mut spare[middle..],
-        !into_spare,
-    );
+    let (front, back) = words.split_at_mut(middle);
+    let (spare_front, spare_back) = spare.split_at_mut(middle);
+    merge_sort(level, leaf_len, front, spare_front, !into_spare);
+    merge_sort(level, leaf_len, back, spare_back, !into_spare);
+
     let (from, to) = if into_spare {
         (words, spare)
     } else {
@@ -195,57 +201,12 @@ fn sort_leaf<S: Simd, V: SimdBase<S, Element: Word>>(
             store(vectors, out.unwrap_or(words));
         }};
     }
+
     match words.len().div_ceil(V::LEN) {
         0..=1 => sort!(sort_few, 1),
         2 => sort!(sort_few, 2),
         3..=4 => sort!(sort_few, 4),
         5..=8 => sort!(sort_few, 8),
         _ => sort!(sort, VECTORS),
-    }
-}
-
-/// Loads the first words, padding if there are too few.
-#[inline(always)]
-pub(super) fn load<S: Simd, V: SimdBase<S, Element: Word>, const N: usize>(
-    simd: S,
-    words: &[V::Element],
-) -> [V; N] {
-    let mut vectors = [V::splat(simd, Word::LAST); N];
-    let mut padded;
-    let words = if words.len() >= N * V::LEN {
-        words
-    } else {
-        padded = [[V::Element::LAST; MAX_LANES]; N];
-        padded.as_flattened_mut()[..words.len()].copy_from_slice(words);
-        padded.as_flattened()
-    };
-    for (vector, lanes) in vectors
-        .iter_mut()
-        .zip(words[..N * V::LEN].chunks_exact(V::LEN))
-    {
-        *vector = V::from_slice(simd, lanes);
-    }
-    vectors
-}
-
-/// Stores as many lanes as fit.
-#[inline(always)]
-pub(super) fn store<S: Simd, V: SimdBase<S, Element: Word>, const N: usize>(
-    vectors: [V; N],
-    words: &mut [V::Element],
-) {
-    if words.len() >= N * V::LEN {
-        store_all(vectors, words);
-    } else {
-        let mut padded = [[V::Element::LAST; MAX_LANES]; N];
-        store_all(vectors, padded.as_flattened_mut());
-        words.copy_from_slice(&padded.as_flattened()[..words.len()]);
-    }
-}
-
-#[inline(always)]
-fn store_all<S: Simd, V: SimdBase<S>, const N: usize>(vectors: [V; N], words: &mut [V::Element]) {
-    for i in 0..N {
-        vectors[i].store_slice(&mut words[i * V::LEN..][..V::LEN]);
     }
 }

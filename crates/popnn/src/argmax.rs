@@ -1,13 +1,19 @@
 //! The greatest element along an axis, with its index.
 //!
-//! Many rows are shared out whole. Few long rows are cut into segments, whose winners meet in later rounds.
-//! Each vertex runs where the middle of its input lies, unless that tile has one already.
+//! Many rows are shared out whole. Few long rows are cut into segments, whose winners meet in later
+//! rounds. Each vertex runs where the middle of its input lies, unless that tile has one already.
+//!
+//! ```text
+//! scan      3 9 1 | 4 4 2 | 9 0 5      each segment gives its winner and that winner's index
+//! winners   9 at 1, 4 at 3, 9 at 6     they are in order, so a tie still goes to the lower index
+//! result    9 at 1
+//! ```
 
 use std::collections::BTreeSet;
 
-use codelets::argmax::{ArgMax, Ranked, cycles};
+use codelets::argmax::{ArgMax, cycles};
 use poplar_sim::mapping::Split;
-use poplar_sim::{DType, Error, Graph, Result, Sequence, Target, Tensor, TensorList, f16, require};
+use poplar_sim::{DType, Graph, Result, Sequence, Target, Tensor, TensorList, require};
 
 const OPERATION: &str = "max_and_argmax";
 
@@ -20,13 +26,14 @@ pub struct MaxAndArgMax {
     pub indices: Tensor<u32>,
 }
 
-/// The greatest element along an axis, and its index. NaN is greatest, −0 equals +0, and the lowest index
-/// wins a tie.
+/// The greatest element along an axis, and its index. NaN is greatest, −0 equals +0, and the lowest
+/// index wins a tie.
 ///
 /// ```
 /// use poplar_sim::prelude::*;
 ///
-/// let (mut graph, mut prog) = (Graph::new(Target::mk2()), Sequence::new());
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
 /// let scores = graph.constant("scores", [2, 3], &[0.1f32, 0.7, 0.7, 0.9, 0.0, 0.1])?;
 /// graph.map_linearly(&scores)?;
 /// let best = popnn::max_and_argmax(&mut graph, &mut prog, &scores, -1)?;
@@ -39,7 +46,7 @@ pub struct MaxAndArgMax {
 /// ```
 ///
 /// # Errors
-/// If the input is not mapped or is `bool`, or the axis is missing, empty or too long for `u32` indices.
+/// If the input is not mapped, or the axis is missing, empty or too long for `u32` indices.
 pub fn max_and_argmax(
     graph: &mut Graph,
     prog: &mut Sequence,
@@ -65,22 +72,14 @@ pub fn max_and_argmax(
     let rows = input
         .dim_roll(axis, shape.len())?
         .reshape([input.len() / len, len])?;
-    let MaxAndArgMax { values, indices } = match input.dtype() {
-        DType::F16 => tournament::<f16>(graph, prog, &rows),
-        DType::F32 => tournament::<f32>(graph, prog, &rows),
-        DType::I32 => tournament::<i32>(graph, prog, &rows),
-        DType::U32 => tournament::<u32>(graph, prog, &rows),
-        DType::I64 => tournament::<i64>(graph, prog, &rows),
-        DType::U64 => tournament::<u64>(graph, prog, &rows),
-        DType::Bool => Err(Error::argument(
-            OPERATION,
-            "it takes numbers, not bool; `cast` the input",
-        )),
-        other => unimplemented!("no kernel takes {other} yet"),
-    }?;
+    let mut winners = play_round(graph, prog, &rows, None)?;
+    while winners.values.shape()[1] > 1 {
+        winners = play_round(graph, prog, &winners.values, Some(&winners.indices))?;
+    }
+
     Ok(MaxAndArgMax {
-        values: values.reshape(&shape)?,
-        indices: indices.reshape(&shape)?,
+        values: winners.values.reshape(&shape)?,
+        indices: winners.indices.reshape(&shape)?,
     })
 }
 
@@ -91,100 +90,85 @@ struct Share {
     len: usize,
 }
 
-/// Cuts rows over the tiles that would be idle, into the segments for which this round and one more cost
-/// least.
+/// Cuts rows over the tiles that would be idle, into the segments for which this round and one more
+/// cost least.
 fn plan(target: &Target, rows: usize, len: usize, dtype: DType) -> Share {
-    let round = |rows: usize, len: usize| {
-        target.exchange_cycles((rows * len * dtype.size()) as u64)
-            + target.compute_cycles(cycles(rows, len, target))
+    let round_over = |len: usize| {
+        let fetch = target.exchange_cycles((len * dtype.size()) as u64);
+        fetch + target.compute_cycles(cycles(target, dtype, 1, len))
     };
-    let whole = Share {
-        rows: rows.div_ceil(target.num_tiles()).max(1),
-        len,
-    };
-    let most = (target.num_tiles() / rows.max(1)).min(len / 2);
-    let cuts = (2..=most).map(|segments| {
-        (
-            round(1, len.div_ceil(segments)) + round(1, segments),
-            segments,
-        )
-    });
-    match cuts.min() {
-        Some((cost, segments)) if cost < round(1, len) => Share {
+    let two_rounds = |segments: usize| round_over(len.div_ceil(segments)) + round_over(segments);
+
+    let most_segments = (target.num_tiles() / rows.max(1)).min(len / 2);
+    match (2..=most_segments).min_by_key(|&segments| two_rounds(segments)) {
+        Some(segments) if two_rounds(segments) < round_over(len) => Share {
             rows: 1,
             len: len.div_ceil(segments),
         },
-        _ => whole,
+        _ => Share {
+            rows: rows.div_ceil(target.num_tiles()).max(1),
+            len,
+        },
     }
 }
 
-/// Plays rounds until each row has one winner.
-fn tournament<T: Ranked>(
+/// The winners of each row's segments, as `[rows, segments]`. `labels` has the indices of a matrix
+/// that holds an earlier round's winners.
+fn play_round(
     graph: &mut Graph,
     prog: &mut Sequence,
     matrix: &Tensor,
-) -> Result<MaxAndArgMax> {
-    let (mut values, mut indices) = round(graph, prog, &matrix.typed::<T>()?, None)?;
-    while values.shape()[1] > 1 {
-        (values, indices) = round(graph, prog, &values, Some(&indices))?;
-    }
-    Ok(MaxAndArgMax {
-        values: values.untyped(),
-        indices,
-    })
-}
-
-/// The winners of each row's segments, and their indices.
-fn round<T: Ranked>(
-    graph: &mut Graph,
-    prog: &mut Sequence,
-    matrix: &Tensor<T>,
     labels: Option<&Tensor<u32>>,
-) -> Result<(Tensor<T>, Tensor<u32>)> {
-    let (rows, len) = (matrix.shape()[0], matrix.shape()[1]);
-    let share = plan(graph.target(), rows, len, T::DTYPE);
+) -> Result<MaxAndArgMax> {
+    let rows = matrix.shape()[0];
+    let len = matrix.shape()[1];
+    let dtype = matrix.dtype();
+    let share = plan(graph.target(), rows, len, dtype);
     let segments = Split::among(len.div_ceil(share.len)).parts(len);
+
     let shape = [rows, segments.len()];
-    let (values, indices) = (
-        graph.variable::<T>("values", shape)?,
-        graph.variable::<u32>("indices", shape)?,
-    );
-    let step = graph.compute_set(if labels.is_some() { "winners" } else { "scan" });
+    let values = graph.variable_of("values", dtype, shape)?;
+    let indices = graph.variable::<u32>("indices", shape)?;
+    let compute_set = graph.compute_set(if labels.is_some() { "winners" } else { "scan" });
 
     let mut idle: BTreeSet<_> = (0..graph.target().num_tiles()).collect();
     for rows in Split::among(rows.div_ceil(share.rows)).parts(rows) {
         for (segment, columns) in segments.clone().enumerate() {
-            let (block, winners) = (
-                [rows.clone(), columns.clone()],
-                [rows.clone(), segment..segment + 1],
-            );
-            let part = matrix.slice_leading(block.clone())?;
-            let home = graph.regions(&part.flatten().index(part.len() / 2)?)?[0].tile();
-            let tile = idle
-                .range(home..)
-                .chain(idle.last())
-                .next()
-                .copied()
-                .unwrap_or(home);
-            idle.remove(&tile);
-
-            let labels = labels
-                .map(|labels| labels.slice_leading(block))
-                .transpose()?;
+            let read = [rows.clone(), columns.clone()];
+            let written = [rows.clone(), segment..segment + 1];
+            let part = matrix.slice_leading(read.clone())?;
             let vertex = ArgMax {
                 rows: TensorList::rows(&part),
-                labels: labels.as_ref().map(TensorList::rows).unwrap_or_default(),
+                labels: match labels {
+                    Some(labels) => TensorList::rows(&labels.slice_leading(read)?),
+                    None => TensorList::new(),
+                },
                 first: columns.start as u32,
-                values: values.slice_leading(winners.clone())?,
-                indices: indices.slice_leading(winners)?,
+                dtype,
+                values: values.slice_leading(written.clone())?,
+                indices: indices.slice_leading(written)?,
             };
+
+            let tile = take_tile_near(graph, &part, &mut idle)?;
             graph.map_to_tile(&vertex.values, tile)?;
             graph.map_to_tile(&vertex.indices, tile)?;
-            graph.add_vertex(step, tile, vertex)?;
+            graph.add_vertex(compute_set, tile, vertex)?;
         }
     }
-    prog.add(step);
-    Ok((values, indices))
+
+    prog.add(compute_set);
+    Ok(MaxAndArgMax { values, indices })
+}
+
+/// The first idle tile from the one that holds the middle of `part`, or else the last idle one.
+fn take_tile_near(graph: &Graph, part: &Tensor, idle: &mut BTreeSet<usize>) -> Result<usize> {
+    let middle = part.flatten().index(part.len() / 2)?;
+    let home = graph.regions(&middle)?[0].tile();
+
+    let nearest = idle.range(home..).next().or(idle.last());
+    let tile = nearest.copied().unwrap_or(home);
+    idle.remove(&tile);
+    Ok(tile)
 }
 
 #[cfg(test)]

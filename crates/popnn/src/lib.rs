@@ -27,5 +27,5 @@ mod strategy;
 pub use poplar_sim::{Error, Result};
 
 pub use self::argmax::{MaxAndArgMax, max_and_argmax};
-pub use self::softmax::log_softmax;
+pub use self::softmax::{log_softmax, log_softmax_in_place};
 pub use self::strategy::Strategy;

@@ -1,9 +1,11 @@
-//! The `k` largest or smallest keys along an axis: the start of a stable sort that drops the rest early.
+//! The `k` largest or smallest keys along an axis: the start of a stable sort that drops the rest
+//! early.
 
 use poplar_sim::{DType, Graph, Result, Sequence, Tensor};
 
-use crate::sort::wiring::{self, Request, sort_axis};
-use crate::sort::{KeyValue, Order, SortParams, sort, sort_key_value};
+use crate::sort::{
+    KeyValue, Order, SortParams, SortRequest, create_input, sort, sort_axis, sort_key_value,
+};
 
 /// Which keys to take, and in what order to give them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,15 +34,14 @@ impl TopKParams {
     /// The `k` smallest along the last axis, smallest first.
     pub fn smallest(k: usize) -> Self {
         Self {
-            k,
-            axis: -1,
             largest: false,
             order: Some(Order::Ascending),
+            ..Self::largest(k)
         }
     }
 
-    fn request(&self, indices: bool) -> Request {
-        Request {
+    fn request(&self, indices: bool) -> SortRequest {
+        SortRequest {
             operation: "top_k",
             axis: self.axis,
             descending: self.largest,
@@ -51,10 +52,9 @@ impl TopKParams {
 
     /// The second sort that puts the worst first. Reversing would put equal keys out of order.
     fn reorder(&self) -> Option<SortParams> {
-        let order = self
-            .order
-            .filter(|&order| (order == Order::Descending) != self.largest)?;
-        Some(SortParams {
+        let order = self.order?;
+        let is_best_first = (order == Order::Descending) == self.largest;
+        (!is_best_first).then_some(SortParams {
             axis: self.axis,
             order,
         })
@@ -81,7 +81,7 @@ pub fn create_top_k_input(
     shape: &[usize],
     params: &TopKParams,
 ) -> Result<Tensor> {
-    wiring::create_input(graph, name, dtype, shape, params.request(true))
+    create_input(graph, name, dtype, shape, params.request(true))
 }
 
 /// The `k` best keys along an axis, with their indices. NaN is the largest key, and −0 equals +0.
@@ -90,7 +90,8 @@ pub fn create_top_k_input(
 /// use poplar_sim::prelude::*;
 /// use popops::TopKParams;
 ///
-/// let (mut graph, mut prog) = (Graph::new(Target::mk2()), Sequence::new());
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
 /// let scores = graph.constant("scores", [5], &[0.1f32, 0.7, 0.2, 0.7, 0.9])?;
 /// graph.map_linearly(&scores)?;
 /// let best = popops::top_k(&mut graph, &mut prog, &scores, &TopKParams::largest(3))?;
@@ -103,7 +104,8 @@ pub fn create_top_k_input(
 /// ```
 ///
 /// # Errors
-/// If the axis does not exist, is shorter than `k`, or is longer than [`MAX_SORT_LEN`](crate::MAX_SORT_LEN).
+/// If the axis does not exist, is shorter than `k`, or is longer than
+/// [`MAX_SORT_LEN`](crate::MAX_SORT_LEN).
 pub fn top_k(
     graph: &mut Graph,
     prog: &mut Sequence,
@@ -111,15 +113,7 @@ pub fn top_k(
     params: &TopKParams,
 ) -> Result<TopK> {
     let best = sort_axis(graph, prog, keys, None, params.request(true))?;
-    let best = reorder(
-        graph,
-        prog,
-        KeyValue {
-            keys: best.keys,
-            values: best.positions.untyped(),
-        },
-        params,
-    )?;
+    let best = reorder(graph, prog, best.keys, best.positions.untyped(), params)?;
     Ok(TopK {
         values: best.keys,
         indices: best.values.typed()?,
@@ -155,31 +149,19 @@ pub fn top_k_key_value(
     params: &TopKParams,
 ) -> Result<KeyValue> {
     let best = sort_axis(graph, prog, keys, Some(values), params.request(false))?;
-    reorder(
-        graph,
-        prog,
-        KeyValue {
-            keys: best.keys,
-            values: best.values,
-        },
-        params,
-    )
+    reorder(graph, prog, best.keys, best.values, params)
 }
 
+/// Takes records that are best first, and gives them in the order that was asked for.
 fn reorder(
     graph: &mut Graph,
     prog: &mut Sequence,
-    best: KeyValue,
+    keys: Tensor,
+    values: Tensor,
     params: &TopKParams,
 ) -> Result<KeyValue> {
     match params.reorder() {
-        Some(params) => sort_key_value(
-            &mut graph.scope("top_k"),
-            prog,
-            &best.keys,
-            &best.values,
-            &params,
-        ),
-        None => Ok(best),
+        Some(params) => sort_key_value(&mut graph.scope("top_k"), prog, &keys, &values, &params),
+        None => Ok(KeyValue { keys, values }),
     }
 }

@@ -10,11 +10,14 @@ fn build(
     shape: &[usize],
     params: &ReduceParams,
 ) -> Result<(Engine, HostWrite<f32>, HostRead<f32>)> {
-    let (mut graph, mut prog) = (Graph::new(target.clone()), Sequence::new());
+    let mut graph = Graph::new(target.clone());
+    let mut prog = Sequence::new();
     let x = graph.variable::<f32>("x", shape)?;
     graph.map_linearly(&x)?;
     let out = popops::reduce(&mut graph, &mut prog, &x, params)?.typed()?;
-    let (input, output) = (graph.host_write("x", &x)?, graph.host_read("out", &out)?);
+
+    let input = graph.host_write("x", &x)?;
+    let output = graph.host_read("out", &out)?;
     Ok((graph.compile(prog)?, input, output))
 }
 
@@ -22,6 +25,7 @@ pub(crate) fn benches(criterion: &mut Criterion) {
     let data: Vec<_> = (0..1 << 24).map(|i| (i % 97) as f32 / 16.0 - 3.0).collect();
     let mut group = criterion.benchmark_group("reduce");
     group.throughput(Throughput::Elements(data.len() as u64));
+
     let cases: [(_, &[_], _); 6] = [
         ("rows", &[4096, 4096], ReduceParams::new(ReduceOp::Add, [1])),
         (
@@ -46,6 +50,7 @@ pub(crate) fn benches(criterion: &mut Criterion) {
             ReduceParams::new(ReduceOp::LogAdd, [1]),
         ),
     ];
+
     for (name, shape, params) in &cases {
         for target in [Target::host(), Target::mk2()] {
             let (mut engine, input, output) = build(&target, shape, params).unwrap();
@@ -57,6 +62,7 @@ pub(crate) fn benches(criterion: &mut Criterion) {
             });
         }
     }
+
     let (_, shape, params) = &cases[1];
     group.bench_function("compile-columns/mk2", |b| {
         b.iter(|| build(&Target::mk2(), shape, params).unwrap())

@@ -24,10 +24,12 @@ fn top_50(graph: &mut Graph, prog: &mut Sequence, x: &Tensor) -> Result<Vec<Tens
 
 /// Compiles an operation, and gives what runs it once.
 fn prepare(target: &Target, shape: [usize; 2], operation: Operation) -> Result<impl FnMut()> {
-    let (mut graph, mut prog) = (Graph::new(target.clone()), Sequence::new());
+    let mut graph = Graph::new(target.clone());
+    let mut prog = Sequence::new();
     let x = graph.variable::<f32>("x", shape)?;
     graph.map_linearly(&x)?;
     let input = graph.host_write("x", &x)?;
+
     let mut outputs = Vec::new();
     for (i, tensor) in operation(&mut graph, &mut prog, &x)?.iter().enumerate() {
         outputs.push((
@@ -36,6 +38,7 @@ fn prepare(target: &Target, shape: [usize; 2], operation: Operation) -> Result<i
         ));
     }
     let mut engine = graph.compile(prog)?;
+
     let mut rng = SmallRng::seed_from_u64(0);
     let data: Vec<f32> = (0..x.len()).map(|_| rng.random_range(-1.0..1.0)).collect();
     Ok(move || {
@@ -55,6 +58,7 @@ pub(crate) fn benches(criterion: &mut Criterion) {
         ("pairs", [1, 1 << 20], pairs),
         ("top-50", [64, 50257], top_50),
     ];
+
     let mut group = criterion.benchmark_group("sort");
     for target in [Target::host(), Target::mk2()] {
         for (name, shape, operation) in workloads {

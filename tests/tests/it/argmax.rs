@@ -18,27 +18,27 @@ fn first_greatest<T: Element>(row: &[T]) -> usize {
 }
 
 fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> Result<()> {
-    let (mut graph, mut prog) = (Graph::new(device.target), Sequence::new());
+    let mut graph = Graph::new(device.target);
+    let mut prog = Sequence::new();
     let tensor = graph.variable::<T>("x", shape)?;
-    // Mostly one value, so that a long row's winner may lie anywhere in it.
-    let rare = awkward_keys::<T>(tensor.len() + 1, rng);
-    let data: Vec<_> = (1..rare.len())
-        .map(|i| {
-            rare[if rng.random_range(0..shape[1]) < 6 {
-                i
-            } else {
-                0
-            }]
-        })
-        .collect();
     random_mapping(&mut graph, &tensor, rng)?;
+
+    // Mostly one value, so that a long row's winner may lie anywhere in it.
+    let common = awkward_keys::<T>(1, rng)[0];
+    let mut data = awkward_keys::<T>(tensor.len(), rng);
+    for element in &mut data {
+        if rng.random_range(0..shape[1]) >= 6 {
+            *element = common;
+        }
+    }
     graph.set_initial_value(&tensor, &data)?;
-    let pair = Pair {
-        tensor,
-        array: ArrayD::from_shape_vec(&shape[..], data).unwrap(),
-    };
-    let Pair { tensor, array } =
-        (0..rng.random_range(0..3)).fold(pair, |pair, _| pair.random_view(rng));
+
+    let array = ArrayD::from_shape_vec(&shape[..], data).unwrap();
+    let mut pair = Pair { tensor, array };
+    for _ in 0..rng.random_range(0..3) {
+        pair = pair.random_view(rng);
+    }
+    let Pair { tensor, array } = pair;
 
     let axis = rng.random_range(0..array.ndim());
     let best = popnn::max_and_argmax(&mut graph, &mut prog, &tensor, axis as isize);
@@ -46,11 +46,10 @@ fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> R
         assert!(best.unwrap_err().to_string().contains("is empty"));
         return Ok(());
     }
+
     let best = best?;
-    let (values, indices) = (
-        graph.host_read("values", &best.values)?,
-        graph.host_read("indices", &best.indices)?,
-    );
+    let values = graph.host_read("values", &best.values)?;
+    let indices = graph.host_read("indices", &best.indices)?;
     let mut engine = graph.compile_with([prog], &device.options)?;
     engine.run()?;
 
@@ -72,16 +71,17 @@ fn check<T: Element>(device: Device, shape: [usize; 2], rng: &mut SmallRng) -> R
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(500))]
 
     #[test]
     fn matches_the_reference(
         device in devices(),
-        dtype in prop::sample::select(&DType::ALL[1..]),
+        dtype in prop::sample::select(&DType::ALL[..]),
         rows in 0..6usize,
         len in prop::sample::select(&[0usize, 1, 2, 29, 513, 3000][..]),
         seed in any::<u64>(),
     ) {
-        poplar_sim::with_dtype!(dtype, T => check::<T>(device, [rows, len], &mut SmallRng::seed_from_u64(seed)))?;
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        poplar_sim::with_dtype!(dtype, T => check::<T>(device, [rows, len], rng))?;
     }
 }

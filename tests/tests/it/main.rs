@@ -9,5 +9,4 @@ mod reduce;
 mod runner;
 mod softmax;
 mod sort;
-mod sort_codelets;
 mod views;

@@ -4,11 +4,13 @@
 //! [`Operation`](poplar_sim::Operation) that wires the graph function between a runner's inputs and
 //! outputs. So a call gives the very bits that the graph function does.
 
+mod reduce;
 mod sort;
 
 use ndarray::Array;
-use poplar_sim::{HostArray, Result, Runner};
+use poplar_sim::{AnyArray, AnyView, HostArray, Result, Runner};
 
+pub use self::reduce::ArrayReduceParams;
 use crate::sort::{KeyValue, SortParams};
 use crate::topk::{TopK, TopKParams};
 
@@ -39,6 +41,16 @@ pub trait ArrayOps {
     /// As [`sort`](crate::sort()).
     fn sort<'a, K: HostArray<'a>>(&mut self, keys: K, params: &SortParams) -> Result<K::Owned>;
 
+    /// The indices along the axis that would sort `keys`.
+    ///
+    /// # Errors
+    /// As [`argsort`](crate::argsort).
+    fn argsort<'a, K: HostArray<'a>>(
+        &mut self,
+        keys: K,
+        params: &SortParams,
+    ) -> Result<Array<u32, K::Dim>>;
+
     /// Sorted copies of `keys`, and of `values`, which have their shape and any type.
     ///
     /// # Errors
@@ -59,12 +71,44 @@ pub trait ArrayOps {
         keys: K,
         params: &TopKParams,
     ) -> Result<TopK<K::Owned, Array<u32, K::Dim>>>;
+
+    /// An array without the reduced axes. Its type follows from the operation, so it is untyped
+    /// until [`into_ndarray`](AnyArray::into_ndarray).
+    ///
+    /// ```
+    /// use ndarray::{Array1, array};
+    /// use poplar_sim::Runner;
+    /// use popops::{ArrayOps, ArrayReduceParams, ReduceOp};
+    ///
+    /// let image = array![[200u8, 100], [1, 2]];
+    /// let rows = ArrayReduceParams::new(ReduceOp::Add, [1]);
+    /// let sums: Array1<u64> = Runner::new().reduce(&image, &rows)?.into_ndarray()?;
+    /// assert_eq!(sums, array![300, 3]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`reduce`](crate::reduce()).
+    fn reduce<'a>(
+        &mut self,
+        array: impl Into<AnyView<'a>>,
+        params: &ArrayReduceParams,
+    ) -> Result<AnyArray>;
 }
 
 impl ArrayOps for Runner {
     fn sort<'a, K: HostArray<'a>>(&mut self, keys: K, params: &SortParams) -> Result<K::Owned> {
         let mut outputs = self.run(&sort::Sort(*params), &[keys.into()])?;
         K::owned(outputs.take("keys")?)
+    }
+
+    fn argsort<'a, K: HostArray<'a>>(
+        &mut self,
+        keys: K,
+        params: &SortParams,
+    ) -> Result<Array<u32, K::Dim>> {
+        let mut outputs = self.run(&sort::Argsort(*params), &[keys.into()])?;
+        outputs.take("indices")?.into_ndarray()
     }
 
     fn sort_key_value<'a, K: HostArray<'a>, V: HostArray<'a>>(
@@ -91,5 +135,14 @@ impl ArrayOps for Runner {
             values: K::owned(outputs.take("values")?)?,
             indices: outputs.take("indices")?.into_ndarray()?,
         })
+    }
+
+    fn reduce<'a>(
+        &mut self,
+        array: impl Into<AnyView<'a>>,
+        params: &ArrayReduceParams,
+    ) -> Result<AnyArray> {
+        let operation = reduce::ReduceArray(params.clone());
+        self.run(&operation, &[array.into()])?.take("out")
     }
 }

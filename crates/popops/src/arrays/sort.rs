@@ -2,11 +2,14 @@
 
 use poplar_sim::{Builder, Operation, Result, Tensor, require};
 
-use crate::sort::{SortParams, create_sort_input, sort, sort_key_value};
+use crate::sort::{SortParams, argsort, create_sort_input, sort, sort_key_value};
 use crate::topk::{TopKParams, create_top_k_input, top_k};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Sort(pub(super) SortParams);
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Argsort(pub(super) SortParams);
 
 #[derive(Clone, PartialEq)]
 pub(super) struct SortKeyValue(pub(super) SortParams);
@@ -19,6 +22,14 @@ impl Operation for Sort {
         let keys = sort_input(builder, 0, "keys", &self.0)?;
         let sorted = sort(&mut builder.graph, &mut builder.prog, &keys, &self.0)?;
         builder.output("keys", &sorted)
+    }
+}
+
+impl Operation for Argsort {
+    fn build(&self, builder: &mut Builder<'_>) -> Result<()> {
+        let keys = sort_input(builder, 0, "keys", &self.0)?;
+        let indices = argsort(&mut builder.graph, &mut builder.prog, &keys, &self.0)?;
+        builder.output("indices", &indices)
     }
 }
 

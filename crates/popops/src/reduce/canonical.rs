@@ -1,14 +1,19 @@
 //! The canonical form of a reduction: a matrix with a column for each result.
 //!
-//! The reduced axes come first and make the rows. Within each kind, axes are put in the order and direction
-//! in which they lie in memory, so that neighbouring columns are neighbours on the tile. The output is viewed
-//! to match. Nothing moves, and nothing here depends on the mapping.
+//! The reduced axes come first and make the rows. Within each kind, axes are put in the order and
+//! direction in which they lie in memory, so that neighbouring columns are neighbours on the tile.
+//! The output is viewed to match. Nothing moves, and nothing here depends on the mapping.
+//!
+//! ```text
+//! input [2, 3, 4], axis 1 reduced   →   a view [3, 2, 4]   →   3 rows of 8 columns
+//! ```
 
 use poplar_sim::{DType, Graph, RegionDim, Result, Tensor};
+use std::cmp::Reverse;
 
 /// An axis of the input, and how it lies in memory.
 #[derive(Clone, Copy)]
-struct Axis {
+struct StoredAxis {
     index: usize,
     size: usize,
     reduced: bool,
@@ -16,113 +21,92 @@ struct Axis {
     memory_stride: isize,
 }
 
+/// An input, seen as the matrix.
 pub(super) struct Canonical {
     /// The matrix, flat: element `i` is in column `i % columns`.
     pub(super) elements: Tensor,
     pub(super) rows: usize,
     pub(super) columns: usize,
-    axes: Vec<Axis>,
+    /// In the order of the matrix.
+    axes: Vec<StoredAxis>,
 }
 
 impl Canonical {
     /// `reduced` has a flag for each axis.
     pub(super) fn new(graph: &Graph, input: &Tensor, reduced: &[bool]) -> Result<Self> {
-        let flat = input.flatten();
-        let address =
-            |at: usize| Ok::<_, poplar_sim::Error>(graph.regions(&flat.index(at)?)?[0].address());
-        let (mut axes, mut view, mut step) = (Vec::new(), input.clone(), input.len());
-        for (index, (&size, &reduced)) in input.shape().iter().zip(reduced).enumerate() {
-            let mut memory_stride = 0;
-            step /= size.max(1);
-            if size > 1 && step > 0 {
-                let (first, second) = (address(0)?, address(step)?);
-                memory_stride = if first.0 == second.0 {
-                    second.1 as isize - first.1 as isize
-                } else {
-                    0
-                };
-            }
+        let mut axes = Vec::new();
+        let mut view = input.clone();
+        for (index, &reduced) in reduced.iter().enumerate() {
+            let memory_stride = memory_stride(graph, input, index)?;
             if memory_stride < 0 {
                 view = view.reverse(index)?;
             }
-            axes.push(Axis {
+            axes.push(StoredAxis {
                 index,
-                size,
+                size: input.shape()[index],
                 reduced,
                 memory_stride,
             });
         }
+
         axes.sort_by_key(|axis| {
-            (
-                !axis.reduced,
-                axis.memory_stride != 0,
-                -axis.memory_stride.abs(),
-            )
+            let place_in_memory = outermost_first(axis.memory_stride.unsigned_abs());
+            (!axis.reduced, place_in_memory)
         });
-        let elements = view
-            .dim_shuffle(axes.iter().map(|axis| axis.index).collect::<Vec<_>>())?
-            .flatten();
-        let count = |reduced| {
-            axes.iter()
-                .filter(|a| a.reduced == reduced)
-                .map(|a| a.size)
-                .product()
+        let order: Vec<_> = axes.iter().map(|axis| axis.index).collect();
+
+        let count = |reduced: bool| {
+            let of_kind = axes.iter().filter(|axis| axis.reduced == reduced);
+            of_kind.map(|axis| axis.size).product()
         };
         Ok(Self {
-            elements,
+            elements: view.dim_shuffle(order)?.flatten(),
             rows: count(true),
             columns: count(false),
             axes,
         })
     }
 
-    /// The whole matrix as one nest of loops in memory order, taking each axis to be as regular as it starts.
+    /// The whole matrix as one nest of loops in memory order. Each axis is taken to be as regular
+    /// as it starts.
     pub(super) fn loops(&self) -> Vec<RegionDim> {
-        let (mut loops, mut stride) = (Vec::new(), self.elements.len());
-        for &Axis {
-            size,
-            reduced,
-            memory_stride,
-            ..
-        } in self.axes.iter().filter(|axis| axis.size > 1)
-        {
-            stride /= size;
-            let memory_stride = memory_stride.unsigned_abs();
-            loops.push((
-                reduced,
-                RegionDim {
-                    size,
-                    stride: stride as isize,
-                    memory_stride,
-                },
-            ));
-        }
-        loops.dedup_by(|(inner_kind, inner), (outer_kind, outer)| {
-            let joins =
-                inner_kind == outer_kind && outer.memory_stride == inner.memory_stride * inner.size;
-            if joins {
-                *outer = RegionDim {
-                    size: outer.size * inner.size,
-                    ..*inner
-                };
+        let mut loops: Vec<RegionDim> = Vec::new();
+        let mut stride = self.elements.len();
+        let mut outer_is_reduced = false;
+        for axis in self.axes.iter().filter(|axis| axis.size > 1) {
+            stride /= axis.size;
+            let mut dim = RegionDim {
+                size: axis.size,
+                stride: stride as isize,
+                memory_stride: axis.memory_stride.unsigned_abs(),
+            };
+
+            // Two axes of one kind are one loop if the outer takes up where the inner ends.
+            let continues = |outer: &mut RegionDim| {
+                outer_is_reduced == axis.reduced
+                    && outer.memory_stride == dim.memory_stride * dim.size
+            };
+            if let Some(outer) = loops.pop_if(continues) {
+                dim.size *= outer.size;
             }
-            joins
-        });
+            loops.push(dim);
+            outer_is_reduced = axis.reduced;
+        }
+
+        loops.sort_by_key(|dim| outermost_first(dim.memory_stride));
         loops
-            .sort_by_key(|(_, dim)| (dim.memory_stride != 0, std::cmp::Reverse(dim.memory_stride)));
-        loops.into_iter().map(|(_, dim)| dim).collect()
     }
 
     /// The elements of an output in the order of the columns.
     pub(super) fn by_column(&self, output: &Tensor) -> Result<Tensor> {
         let order = self.output_axes();
         let mut shape = vec![0; order.len()];
-        self.kept()
-            .zip(&order)
-            .for_each(|(axis, &position)| shape[position] = axis.size);
-        Ok(self
-            .mirrored(output.reshape(shape)?.dim_shuffle(order)?)?
-            .flatten())
+        for (axis, &position) in self.kept().zip(&order) {
+            shape[position] = axis.size;
+        }
+
+        let shuffled = output.reshape(shape)?.dim_shuffle(order)?;
+        Ok(self.mirrored(shuffled)?.flatten())
     }
 
     /// An unmapped output whose memory is in the order of the columns.
@@ -132,7 +116,7 @@ impl Canonical {
         stored.dim_shuffle_partial((0..shape.len()).collect::<Vec<_>>(), self.output_axes())
     }
 
-    fn kept(&self) -> impl Iterator<Item = &Axis> {
+    fn kept(&self) -> impl Iterator<Item = &StoredAxis> {
         self.axes.iter().filter(|axis| !axis.reduced)
     }
 
@@ -143,11 +127,35 @@ impl Canonical {
             .collect()
     }
 
-    fn mirrored(&self, tensor: Tensor) -> Result<Tensor> {
-        let mut backwards = self
-            .kept()
-            .enumerate()
-            .filter(|(_, axis)| axis.memory_stride < 0);
-        backwards.try_fold(tensor, |tensor, (position, _)| tensor.reverse(position))
+    /// Reverses the kept axes that run backwards in the input's memory.
+    fn mirrored(&self, mut tensor: Tensor) -> Result<Tensor> {
+        for (position, axis) in self.kept().enumerate() {
+            if axis.memory_stride < 0 {
+                tensor = tensor.reverse(position)?;
+            }
+        }
+        Ok(tensor)
     }
+}
+
+/// See [`StoredAxis::memory_stride`].
+fn memory_stride(graph: &Graph, input: &Tensor, axis: usize) -> Result<isize> {
+    if input.is_empty() || input.shape()[axis] == 1 {
+        return Ok(0);
+    }
+
+    let flat = input.flatten();
+    let address = |at: usize| -> Result<_> { Ok(graph.regions(&flat.index(at)?)?[0].address()) };
+    let (variable, first) = address(0)?;
+    let (other_variable, second) = address(input.shape()[axis + 1..].iter().product())?;
+    Ok(if variable == other_variable {
+        second as isize - first as isize
+    } else {
+        0
+    })
+}
+
+/// Sorts axes from the longest stride to the shortest, after those that have none.
+fn outermost_first(memory_stride: usize) -> impl Ord {
+    (memory_stride != 0, Reverse(memory_stride))
 }

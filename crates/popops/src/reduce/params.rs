@@ -11,7 +11,10 @@ pub(super) const OPERATION: &str = "reduce";
 /// use poplar_sim::DType;
 /// use popops::{ReduceOp, ReduceParams};
 ///
-/// let params = ReduceParams { output_type: Some(DType::F32), ..ReduceParams::new(ReduceOp::Add, [0, -1]) };
+/// let params = ReduceParams {
+///     output_type: Some(DType::I64),
+///     ..ReduceParams::new(ReduceOp::Add, [0, -1])
+/// };
 /// ```
 #[derive(Clone, Debug)]
 pub struct ReduceParams {
@@ -19,18 +22,28 @@ pub struct ReduceParams {
     pub op: ReduceOp,
     /// The axes to reduce, or `None` for all. Negative ones count from the end.
     pub axes: Option<Vec<isize>>,
-    /// The type of the result, if it is not the input's. Only floats can change type.
+    /// The type of the result. Floats may take any float type, and integers and `bool` any integer
+    /// type that holds all their values. Elements are widened before any arithmetic on them.
+    ///
+    /// By default it is the input's. The exception is a sum or product of `bool` or of 8- or 16-bit
+    /// integers, which would overflow at once, and so gets the 64 bits of [`ReduceOp::numpy_type`].
     pub output_type: Option<DType>,
-    /// One element, read at run time, that multiplies a float result before it is rounded. `log-add` adds it.
+    /// One element, read at run time, that multiplies a float result before it is rounded.
+    /// `log-add` adds it.
     pub scale: Option<Tensor<f32>>,
-    /// Joins the result with what a given output holds, by the same operation. `square-add` adds to it.
+    /// In place of `scale`, one that has the precision of a `float64` result.
+    pub scale_f64: Option<Tensor<f64>>,
+    /// Joins the result with what a given output holds, by the same operation. `square-add` adds to
+    /// it.
     pub update: bool,
     /// The precision of what lies between the input and the output.
     pub accumulation: Accumulation,
 }
 
-/// The types in which a float reduction with a `float16` output accumulates. Both are `float32` by default.
-/// They have no effect on other reductions, or on `min` and `max`, which never round.
+/// The types in which a reduction to `float16` accumulates: `float32`, the default, or `float16`.
+///
+/// They have no effect on other outputs, on a `float64` input, or on `min` and `max`, which never
+/// round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Accumulation {
     /// The running result within a vertex.
@@ -48,9 +61,9 @@ impl Default for Accumulation {
     }
 }
 
-/// The types of one reduction.
+/// The types that one reduction passes through, from its first stage to its last.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Types {
+pub(super) struct StageTypes {
     op: ReduceOp,
     input: DType,
     accumulator: DType,
@@ -58,17 +71,16 @@ pub(super) struct Types {
     pub(super) output: DType,
 }
 
-impl Types {
+impl StageTypes {
     /// The arithmetic of a stage, by whether it reads the input and whether it writes the output.
     pub(super) fn method(self, first: bool, last: bool) -> Method {
-        let (op, input) = if first {
-            (self.op, self.input)
-        } else {
-            (self.op.on_partials(), self.partials)
-        };
         Method {
-            op,
-            input,
+            op: if first {
+                self.op
+            } else {
+                self.op.on_partials()
+            },
+            input: if first { self.input } else { self.partials },
             accumulator: self.accumulator,
             output: if last { self.output } else { self.partials },
         }
@@ -91,6 +103,7 @@ impl ReduceParams {
             axes: None,
             output_type: None,
             scale: None,
+            scale_f64: None,
             update: false,
             accumulation: Accumulation::default(),
         }
@@ -101,77 +114,102 @@ impl ReduceParams {
         let mut reduced = vec![self.axes.is_none(); input.rank()];
         for &axis in self.axes.iter().flatten() {
             let axis = input.axis(OPERATION, axis)?;
-            require!(
-                !std::mem::replace(&mut reduced[axis], true),
-                OPERATION,
-                "axis {axis} is repeated"
-            );
+            require!(!reduced[axis], OPERATION, "axis {axis} is repeated");
+            reduced[axis] = true;
         }
         Ok(reduced)
     }
 
-    pub(super) fn types(&self, input: DType, given_output: Option<DType>) -> Result<Types> {
-        let (
-            op,
-            Accumulation {
-                in_vertex,
-                inter_tile,
-            },
-        ) = (self.op, self.accumulation);
+    /// The scale, of whichever type.
+    pub(super) fn any_scale(&self) -> Option<&Tensor> {
+        self.scale.as_deref().or(self.scale_f64.as_deref())
+    }
+
+    /// Checks all that concerns types. `given` is the type of the caller's output, if there is one.
+    pub(super) fn types(&self, input: DType, given: Option<DType>) -> Result<StageTypes> {
+        let output = self.check_output_type(input, given)?;
+        self.check_scale(input)?;
+        let Accumulation {
+            in_vertex,
+            inter_tile,
+        } = self.accumulation;
+        for dtype in [in_vertex, inter_tile] {
+            require!(
+                matches!(dtype, DType::F16 | DType::F32),
+                OPERATION,
+                "an accumulation type must be float16 or float32, not {dtype}"
+            );
+        }
+
+        let widest = std::cmp::max_by_key(input, output, |dtype| dtype.size()).computed_in();
+        let (accumulator, partials) = match output {
+            // Wrapping early loses only bits that the output lacks.
+            _ if !output.is_float() => (output.computed_in(), output),
+            _ if self.op.selects() => (widest, input),
+            DType::F16 if widest == DType::F32 => (in_vertex, inter_tile),
+            _ => (widest, widest),
+        };
+        Ok(StageTypes {
+            op: self.op,
+            input,
+            accumulator,
+            partials,
+            output,
+        })
+    }
+
+    fn check_output_type(&self, input: DType, given: Option<DType>) -> Result<DType> {
+        let op = self.op;
         let wanted = match op {
-            ReduceOp::And | ReduceOp::Or => "bool",
             ReduceOp::LogAdd => "floats",
-            _ => "numbers",
+            _ => "bool",
         };
         require!(
             op.accepts(input),
             OPERATION,
             "`{op}` takes {wanted}, not {input}; `cast` the input"
         );
-        let output = given_output.or(self.output_type).unwrap_or(input);
+
+        let is_narrow = input.size() < size_of::<i32>();
+        let default = if is_narrow {
+            op.numpy_type(input)
+        } else {
+            input
+        };
+        let output = given.or(self.output_type).unwrap_or(default);
         let asked = self.output_type.unwrap_or(output);
         require!(
             asked == output,
             OPERATION,
             "the output is {output}, but the output type is {asked}"
         );
-        let converts = output == input || (input.is_float() && output.is_float());
         require!(
-            converts,
+            op.converts(input, output),
             OPERATION,
-            "{input} cannot be reduced to {output}; `cast` the input"
+            "{input} cannot be reduced to {output}; `cast` the input or the result"
         );
-        if let Some(scale) = &self.scale {
-            require!(
-                input.is_float(),
-                OPERATION,
-                "a scale is for floats, and the input is {input}"
-            );
-            require!(
-                scale.len() == 1,
-                OPERATION,
-                "the scale must be one element, not {scale:?}"
-            );
-        }
-        for dtype in [in_vertex, inter_tile] {
-            require!(
-                dtype.is_float(),
-                OPERATION,
-                "an accumulation type must be a float, not {dtype}"
-            );
-        }
+        Ok(output)
+    }
 
-        let (accumulator, partials) = match output {
-            _ if op.selects() || !input.is_float() => (input, input),
-            DType::F16 => (in_vertex, inter_tile),
-            _ => (output, output),
+    fn check_scale(&self, input: DType) -> Result<()> {
+        let Some(scale) = self.any_scale() else {
+            return Ok(());
         };
-        Ok(Types {
-            op,
-            input,
-            accumulator,
-            partials,
-            output,
-        })
+        require!(
+            self.scale.is_none() || self.scale_f64.is_none(),
+            OPERATION,
+            "both `scale` and `scale_f64` are set; give one"
+        );
+        require!(
+            input.is_float(),
+            OPERATION,
+            "a scale is for floats, and the input is {input}"
+        );
+        require!(
+            scale.len() == 1,
+            OPERATION,
+            "the scale must be one element, not {scale:?}"
+        );
+        Ok(())
     }
 }

@@ -2,31 +2,33 @@
 
 use std::ops::Range;
 
-use super::pattern::{Loop, Pattern};
+use super::pattern::{ColumnPattern, PatternLoop};
 use super::task::Task;
 
-/// One value for each of some columns, side by side on one tile, from position `start` of a flat tensor.
+/// One value for each of some columns, side by side on one tile, from position `start` of a flat
+/// tensor.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Run {
+pub(super) struct PartialRun {
     pub(super) tile: usize,
     pub(super) start: usize,
     pub(super) columns: Range<usize>,
 }
 
-/// Every column has at least one value.
+/// All the values that one stage leaves. Every column has at least one value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Partials {
-    runs: Vec<Run>,
+    runs: Vec<PartialRun>,
 }
 
 impl Partials {
     /// The results of some tasks, stored task after task.
     pub(super) fn of(tasks: &[Task]) -> Self {
-        let (mut runs, mut start) = (Vec::new(), 0);
+        let mut runs = Vec::new();
+        let mut start = 0;
         for task in tasks {
             for columns in task.columns() {
                 let len = columns.len();
-                runs.push(Run {
+                runs.push(PartialRun {
                     tile: task.tile,
                     start,
                     columns,
@@ -37,18 +39,17 @@ impl Partials {
         Self { runs }
     }
 
-    /// The rows of the input itself, which lies on the tiles of `holders`. A row may span several, so its
-    /// tile is only a hint of where to work on it.
+    /// The rows of the input itself, which lies on the tiles of `holders`. A row may span several,
+    /// so its tile is only a hint of where to work on it.
     pub(super) fn input(rows: usize, columns: usize, holders: &[Task]) -> Self {
         let tile = |row: usize| holders[row * holders.len() / rows].tile;
+        let run = |row: usize| PartialRun {
+            tile: tile(row),
+            start: row * columns,
+            columns: 0..columns,
+        };
         Self {
-            runs: (0..rows)
-                .map(|row| Run {
-                    tile: tile(row),
-                    start: row * columns,
-                    columns: 0..columns,
-                })
-                .collect(),
+            runs: (0..rows).map(run).collect(),
         }
     }
 
@@ -59,16 +60,20 @@ impl Partials {
             .iter()
             .flat_map(|run| [(run.columns.start, 1), (run.columns.end, -1)])
             .collect();
+        // Where one run ends and another starts, the end sorts first.
         edges.sort_unstable();
-        let depths = edges.iter().scan(0usize, |depth, &(_, change)| {
-            *depth = depth.wrapping_add_signed(change);
-            Some(*depth)
-        });
-        depths.max().unwrap_or(0)
+
+        let mut depth = 0usize;
+        let mut deepest = 0;
+        for (_, change) in edges {
+            depth = depth.wrapping_add_signed(change);
+            deepest = deepest.max(depth);
+        }
+        deepest
     }
 
     /// The parts of the runs in each band. The bands ascend and cover the columns.
-    pub(super) fn cut(&self, bands: &[Range<usize>]) -> Vec<Vec<Run>> {
+    pub(super) fn cut(&self, bands: &[Range<usize>]) -> Vec<Vec<PartialRun>> {
         let mut parts = vec![Vec::new(); bands.len()];
         for run in &self.runs {
             let first = bands.partition_point(|band| band.end <= run.columns.start);
@@ -77,7 +82,7 @@ impl Partials {
                 if columns.is_empty() {
                     break;
                 }
-                parts.push(Run {
+                parts.push(PartialRun {
                     tile: run.tile,
                     start: run.start + columns.start - run.columns.start,
                     columns,
@@ -89,21 +94,23 @@ impl Partials {
 }
 
 /// Describes runs in few patterns: those of the same columns at even distances become one.
-pub(super) fn patterns(runs: &mut [Run]) -> Vec<Pattern> {
+pub(super) fn patterns(runs: &mut [PartialRun]) -> Vec<ColumnPattern> {
     runs.sort_by_key(|run| (run.columns.start, run.columns.end));
+
     let mut patterns = Vec::new();
     for mut alike in runs.chunk_by(|a, b| a.columns == b.columns) {
         while let [first, rest @ ..] = alike {
-            let mut pattern = Pattern::row(first.start, first.columns.clone());
             let gap = rest.first().map_or(0, |second| second.start - first.start);
             let size = 1 + alike
                 .windows(2)
                 .take_while(|pair| pair[1].start - pair[0].start == gap)
                 .count();
-            let rows = Loop {
+            let rows = PatternLoop {
                 size,
                 stride: gap as isize,
             };
+
+            let mut pattern = ColumnPattern::row(first.start, first.columns.clone());
             if gap == first.columns.len() {
                 pattern.outer = rows;
             } else {

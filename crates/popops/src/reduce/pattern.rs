@@ -9,20 +9,22 @@
 //! batch 2  ---------------------------------------------------------------------------------
 //! ```
 //!
-//! Invariant: a pattern covers consecutive columns, with equally many elements in each. Its loops count
-//! positions in the matrix. Memory only guides their choice, so a poor choice costs a copy and nothing else.
+//! Invariant: a pattern covers consecutive columns, with equally many elements in each. Its loops
+//! count positions in the matrix. Memory only guides their choice, so a poor choice costs a copy
+//! and nothing else.
 
 use std::ops::Range;
 
 use poplar_sim::{RegionDim, Result, Tensor};
 
+/// So many turns, each of which moves `stride` positions through the flat matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Loop {
+pub(super) struct PatternLoop {
     pub(super) size: usize,
     pub(super) stride: isize,
 }
 
-impl Loop {
+impl PatternLoop {
     const ONCE: Self = Self { size: 1, stride: 0 };
 
     fn of(dim: RegionDim) -> Self {
@@ -39,48 +41,48 @@ impl Loop {
     }
 }
 
+/// The loops of the drawing above.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Pattern {
+pub(super) struct ColumnPattern {
     /// The position and the column of the first element.
     pub(super) start: usize,
     pub(super) column: usize,
     /// Over blocks of `width` columns.
-    pub(super) batch: Loop,
+    pub(super) batch: PatternLoop,
     /// Over the separate vectors of the same columns.
-    pub(super) vectors: Vec<Loop>,
-    /// The three loops within a vector: over rows, over columns, and over a column's adjacent elements.
-    pub(super) outer: Loop,
-    pub(super) width: Loop,
-    pub(super) inner: Loop,
+    pub(super) vectors: Vec<PatternLoop>,
+    /// The three loops within a vector: over rows, over columns, and over a column's adjacent
+    /// elements.
+    pub(super) outer: PatternLoop,
+    pub(super) width: PatternLoop,
+    pub(super) inner: PatternLoop,
 }
 
-impl Pattern {
+impl ColumnPattern {
     /// One element of each of some columns, side by side from `start`.
     pub(super) fn row(start: usize, columns: Range<usize>) -> Self {
-        let (once, width) = (
-            Loop::ONCE,
-            Loop {
-                size: columns.len(),
-                stride: 1,
-            },
-        );
         Self {
             start,
             column: columns.start,
-            batch: once,
+            batch: PatternLoop::ONCE,
             vectors: Vec::new(),
-            outer: once,
-            width,
-            inner: once,
+            outer: PatternLoop::ONCE,
+            width: PatternLoop {
+                size: columns.len(),
+                stride: 1,
+            },
+            inner: PatternLoop::ONCE,
         }
     }
 
-    /// Describes a nest of loops in memory order, none of which wraps round the end of a row. It takes
-    /// several patterns if its columns are not consecutive.
+    /// Describes a nest of loops in memory order, none of which wraps round the end of a row. It
+    /// takes several patterns if its columns are not consecutive.
     pub(super) fn find(start: usize, mut dims: Vec<RegionDim>, columns: usize) -> Vec<Self> {
         let mut pattern = Self::row(start, 0..1);
+        // The columns that a turn moves by. It is 0 for a loop that stays within a column.
         let step = |dim: &RegionDim| dim.stride % columns as isize;
 
+        // The innermost loops make up a vector, for as long as they leave no gap in memory.
         let mut dense = 1;
         for (role, wanted) in [
             (&mut pattern.inner, 0),
@@ -89,19 +91,23 @@ impl Pattern {
         ] {
             if let Some(dim) = dims.pop_if(|dim| dim.memory_stride == dense && step(dim) == wanted)
             {
-                (*role, dense) = (Loop::of(dim), dense * dim.size);
+                *role = PatternLoop::of(dim);
+                dense *= dim.size;
             }
         }
+
+        // Columns must ascend, so a loop that runs backwards through them is turned round.
         for dim in dims.iter_mut().filter(|dim| step(dim) < 0) {
             pattern.start = pattern
                 .start
                 .wrapping_add_signed((dim.size as isize - 1) * dim.stride);
             dim.stride = -dim.stride;
         }
+
         let mut take = |wanted: &dyn Fn(&RegionDim) -> bool| {
             dims.iter()
                 .rposition(wanted)
-                .map_or(Loop::ONCE, |at| Loop::of(dims.remove(at)))
+                .map_or(PatternLoop::ONCE, |at| PatternLoop::of(dims.remove(at)))
         };
         if dense == 1 {
             // No two elements are adjacent. Gathering them into rows beats listing them one by one.
@@ -112,9 +118,10 @@ impl Pattern {
             .iter()
             .filter(|dim| step(dim) == 0)
             .copied()
-            .map(Loop::of)
+            .map(PatternLoop::of)
             .collect();
 
+        // Any other loop skips columns, so each of its turns is a pattern of its own.
         let mut starts = vec![pattern.start];
         for dim in dims.iter().filter(|dim| step(dim) != 0) {
             let turns =
@@ -169,9 +176,11 @@ impl Pattern {
             columns.start - self.column..columns.end - self.column,
             &mut part.start,
         );
+
+        // The rows now have gaps between them, so each is a vector.
         if part.width.size < self.width.size && part.outer.size > 1 {
             part.vectors
-                .push(std::mem::replace(&mut part.outer, Loop::ONCE));
+                .push(std::mem::replace(&mut part.outer, PatternLoop::ONCE));
         }
         part
     }
@@ -179,7 +188,7 @@ impl Pattern {
     /// The same elements, with no two of a column adjacent.
     pub(super) fn without_inner(&mut self) {
         self.vectors
-            .push(std::mem::replace(&mut self.inner, Loop::ONCE));
+            .push(std::mem::replace(&mut self.inner, PatternLoop::ONCE));
     }
 
     /// The front and the back of every column, cut across the outermost loop that has two turns.
@@ -191,14 +200,9 @@ impl Pattern {
                 .iter_mut()
                 .chain([&mut part.outer, &mut part.inner]);
             if let Some(cut) = loops.into_iter().find(|cut| cut.size > 1) {
-                cut.keep(
-                    if back {
-                        cut.size / 2..cut.size
-                    } else {
-                        0..cut.size / 2
-                    },
-                    &mut part.start,
-                );
+                let middle = cut.size / 2;
+                let half = if back { middle..cut.size } else { 0..middle };
+                cut.keep(half, &mut part.start);
             }
             part
         })
@@ -206,15 +210,13 @@ impl Pattern {
 
     /// The pattern's vectors in a flat matrix, as the rows of a view.
     pub(super) fn view(&self, elements: &Tensor) -> Result<Tensor> {
-        let loops = [&self.batch].into_iter().chain(&self.vectors).chain([
-            &self.outer,
-            &self.width,
-            &self.inner,
-        ]);
+        let over_vectors = std::iter::once(&self.batch).chain(&self.vectors);
+        let loops = over_vectors.chain([&self.outer, &self.width, &self.inner]);
         let dims: Vec<_> = loops
             .filter(|dim| dim.size > 1)
             .map(|dim| (dim.size, dim.stride))
             .collect();
+
         let vectors = self.batch.size * self.vector_count();
         elements
             .strided(self.start, dims)?
@@ -226,14 +228,15 @@ impl Pattern {
 mod tests {
     use super::*;
 
-    /// `[batch, vectors, outer, width, inner]` of each pattern of some `(size, stride, memory stride)`.
+    /// `[batch, vectors, outer, width, inner]` of each pattern of some
+    /// `(size, stride, memory stride)`.
     fn found(dims: &[(usize, isize, usize)], columns: usize) -> Vec<[usize; 5]> {
         let dims = dims.iter().map(|&(size, stride, memory_stride)| RegionDim {
             size,
             stride,
             memory_stride,
         });
-        let sizes = |p: &Pattern| {
+        let sizes = |p: &ColumnPattern| {
             [
                 p.batch.size,
                 p.vector_count(),
@@ -242,7 +245,7 @@ mod tests {
                 p.inner.size,
             ]
         };
-        Pattern::find(0, dims.collect(), columns)
+        ColumnPattern::find(0, dims.collect(), columns)
             .iter()
             .map(sizes)
             .collect()

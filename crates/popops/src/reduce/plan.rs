@@ -1,4 +1,12 @@
 //! Chooses how partial results come together on an IPU, by modelled cycles. It sees sizes alone.
+//!
+//! A tile receives only a few bytes a cycle, so gathering a deep column on one tile is slow. A
+//! round of merging first shares that work among many tiles, but costs a superstep. The planner
+//! tries each fan-in for up to three such rounds:
+//!
+//! ```text
+//! 1,472 partials  ── fan-in 32 ──►  46 partials  ── last round ──►  1 result
+//! ```
 
 use codelets::reduce::{Group, Method, ReduceOp};
 use poplar_sim::Target;
@@ -8,7 +16,7 @@ const MAX_MERGES: usize = 3;
 
 /// The partial results that are still to be joined.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Load {
+pub(super) struct Backlog {
     pub(super) columns: usize,
     /// The most values in a column.
     pub(super) depth: usize,
@@ -18,21 +26,22 @@ pub(super) struct Load {
 
 /// A round in which each vertex takes `width` columns of `fan_in` values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Round {
+pub(super) struct JoinRound {
     pub(super) fan_in: usize,
     pub(super) width: usize,
 }
 
+/// The rounds that take a [`Backlog`] to the output, and their cycles together.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Plan {
+pub(super) struct JoinPlan {
     /// The intermediate-to-intermediate stages.
-    pub(super) merges: Vec<Round>,
+    pub(super) merges: Vec<JoinRound>,
     /// The columns of each vertex of the last stage, or `None` to run it where the output lies.
     pub(super) last_width: Option<usize>,
     pub(super) cycles: u64,
 }
 
-pub(super) struct Planner<'a> {
+pub(super) struct JoinPlanner<'a> {
     pub(super) target: &'a Target,
     /// The arithmetic of every round but the first.
     pub(super) later: Method,
@@ -40,81 +49,70 @@ pub(super) struct Planner<'a> {
     pub(super) output_share: Option<usize>,
 }
 
-impl Planner<'_> {
-    /// The quickest way to join a load, whose first round has the arithmetic of `method`.
-    pub(super) fn plan(&self, load: Load, method: Method) -> Plan {
-        self.search(load, method, MAX_MERGES)
+impl JoinPlanner<'_> {
+    /// The quickest way to join a backlog, whose first round has the arithmetic of `method`.
+    pub(super) fn plan(&self, backlog: Backlog, method: Method) -> JoinPlan {
+        self.search(backlog, method, MAX_MERGES)
     }
 
-    fn search(&self, load: Load, method: Method, merges_left: usize) -> Plan {
-        let mut best = self.last_round(load, method);
-        let fan_ins = (2..)
-            .map(|power| 1usize << power)
-            .take_while(|&fan_in| merges_left > 0 && fan_in < load.depth);
-        for most in fan_ins {
-            let depth = load.depth.div_ceil(most);
-            let (fan_in, width) = (
-                load.depth.div_ceil(depth),
-                self.band(load.columns, depth, method),
-            );
-            let waves = depth.div_ceil(self.target.num_tiles());
-            let cycles = self.cycles(load, method, Round { fan_in, width }) * waves as u64;
-            if cycles < best.cycles {
-                let mut plan = self.search(
-                    Load {
-                        depth,
-                        fullest: width * waves,
-                        ..load
-                    },
-                    self.later,
-                    merges_left - 1,
-                );
-                plan.merges.insert(0, Round { fan_in, width });
-                plan.cycles += cycles;
-                best = if plan.cycles < best.cycles {
-                    plan
-                } else {
-                    best
-                };
+    fn search(&self, backlog: Backlog, method: Method, merges_left: usize) -> JoinPlan {
+        let mut best = self.last_round(backlog, method);
+        if merges_left == 0 {
+            return best;
+        }
+
+        let powers_of_two = (2..).map(|exponent| 1usize << exponent);
+        for most in powers_of_two.take_while(|&most| most < backlog.depth) {
+            let depth = backlog.depth.div_ceil(most);
+            let round = JoinRound {
+                fan_in: backlog.depth.div_ceil(depth),
+                width: self.band(backlog.columns, depth, method),
+            };
+            let vertices_per_tile = depth.div_ceil(self.target.num_tiles());
+            let cycles = self.cycles(backlog, method, round) * vertices_per_tile as u64;
+            if cycles >= best.cycles {
+                continue;
+            }
+
+            let left = Backlog {
+                columns: backlog.columns,
+                depth,
+                fullest: round.width * vertices_per_tile,
+            };
+            let mut plan = self.search(left, self.later, merges_left - 1);
+            plan.merges.insert(0, round);
+            plan.cycles += cycles;
+            if plan.cycles < best.cycles {
+                best = plan;
             }
         }
         best
     }
 
-    fn last_round(&self, load: Load, method: Method) -> Plan {
-        let cost = |width| {
-            self.cycles(
-                load,
-                method,
-                Round {
-                    fan_in: load.depth,
-                    width,
-                },
-            )
-        };
-        let width = self.band(load.columns, 1, method);
-        let spread = Plan {
+    /// Finishes on many tiles or, if that is quicker than sending the results on, where they
+    /// belong.
+    fn last_round(&self, backlog: Backlog, method: Method) -> JoinPlan {
+        let fan_in = backlog.depth;
+        let cycles_at = |width| self.cycles(backlog, method, JoinRound { fan_in, width });
+        let plan = |last_width, cycles| JoinPlan {
             merges: Vec::new(),
-            last_width: Some(width),
-            cycles: cost(width),
+            last_width,
+            cycles,
         };
+
+        let width = self.band(backlog.columns, 1, method);
+        let spread = cycles_at(width);
         let Some(share) = self.output_share else {
-            return spread;
+            return plan(Some(width), spread);
         };
-        let sent_on = spread.cycles
-            + self
-                .target
-                .exchange_cycles((share * self.later.output.size()) as u64);
-        match cost(share) {
-            cycles if cycles <= sent_on => Plan {
-                last_width: None,
-                cycles,
-                ..spread
-            },
-            _ => Plan {
-                cycles: sent_on,
-                ..spread
-            },
+
+        let share_bytes = (share * self.later.output.size()) as u64;
+        let sent_on = spread + self.target.exchange_cycles(share_bytes);
+        let at_home = cycles_at(share);
+        if at_home <= sent_on {
+            plan(None, at_home)
+        } else {
+            plan(Some(width), sent_on)
         }
     }
 
@@ -131,23 +129,24 @@ impl Planner<'_> {
         columns.div_ceil(bands).next_multiple_of(grain).min(columns)
     }
 
-    fn cycles(&self, load: Load, method: Method, Round { fan_in, width }: Round) -> u64 {
+    /// The exchange and the arithmetic of one round, on a tile that has one vertex.
+    fn cycles(&self, backlog: Backlog, method: Method, round: JoinRound) -> u64 {
+        let target = self.target;
         let bytes = |values: usize| (values * method.input.size()) as u64;
-        let received =
-            fan_in as u64 * bytes(width).next_multiple_of(self.target.exchange_bytes_per_cycle);
+        let message = bytes(round.width).next_multiple_of(target.exchange_bytes_per_cycle);
+        let received = round.fan_in as u64 * message;
+        let sent = bytes(backlog.fullest);
+
         let group = Group {
             batch: 1,
             vectors: 1,
-            width,
+            width: round.width,
             inner: 1,
-            depth: fan_in,
+            depth: round.fan_in,
             pieces: 1,
         };
-        self.target
-            .exchange_cycles(received.max(bytes(load.fullest)))
-            + self
-                .target
-                .compute_cycles(method.cycles(&[group], self.target))
+        let arithmetic = target.compute_cycles(method.cycles(&[group], target));
+        target.exchange_cycles(received.max(sent)) + arithmetic
     }
 }
 
@@ -157,26 +156,24 @@ mod tests {
 
     use super::*;
 
-    fn plan(columns: usize, depth: usize, output_share: Option<usize>) -> Plan {
+    fn plan(columns: usize, depth: usize, output_share: Option<usize>) -> JoinPlan {
         let later = Method {
             op: ReduceOp::Add,
             input: F32,
             accumulator: F32,
             output: F32,
         };
-        Planner {
+        let planner = JoinPlanner {
             target: &Target::mk2(),
             later,
             output_share,
-        }
-        .plan(
-            Load {
-                columns,
-                depth,
-                fullest: columns,
-            },
-            later,
-        )
+        };
+        let backlog = Backlog {
+            columns,
+            depth,
+            fullest: columns,
+        };
+        planner.plan(backlog, later)
     }
 
     #[test]

@@ -7,26 +7,26 @@
 //!                    intermediate-to-intermediate
 //! ```
 //!
-//! The two stages that start from the input exchange nothing. Where reducing on the tile would gain too
-//! little, the input itself serves as the partials.
+//! The two stages that start from the input exchange nothing. Where reducing on the tile would gain
+//! too little, the input itself serves as the partials.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::partials::{Partials, Run, patterns};
-use super::pattern::Pattern;
-use super::plan::Round;
+use super::partials::{PartialRun, Partials, patterns};
+use super::pattern::ColumnPattern;
+use super::plan::JoinRound;
 use super::task::{Stack, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum StageKind {
     InputToOutput,
     InputToIntermediate,
     IntermediateToIntermediate,
     IntermediateToOutput,
 }
 
-impl Kind {
+impl StageKind {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::InputToOutput => "input-to-output",
@@ -47,7 +47,7 @@ impl Kind {
 /// One superstep. Its tasks read what the stage before it wrote, or the input.
 #[derive(Debug)]
 pub(super) struct Stage {
-    pub(super) kind: Kind,
+    pub(super) kind: StageKind,
     pub(super) tasks: Vec<Task>,
 }
 
@@ -55,7 +55,7 @@ impl Stage {
     /// For tasks over the input of which no two share a column.
     pub(super) fn input_to_output(tasks: Vec<Task>) -> Self {
         Self {
-            kind: Kind::InputToOutput,
+            kind: StageKind::InputToOutput,
             tasks,
         }
     }
@@ -63,7 +63,7 @@ impl Stage {
     /// For any other tasks over the input.
     pub(super) fn input_to_intermediate(tasks: Vec<Task>) -> Self {
         Self {
-            kind: Kind::InputToIntermediate,
+            kind: StageKind::InputToIntermediate,
             tasks,
         }
     }
@@ -80,20 +80,24 @@ impl Stage {
         Self::input_to_output(homes.iter().map(task).collect())
     }
 
-    /// Cuts the partials into bands of columns, and each band into tasks of `fan_in` rows' worth of values.
+    /// Cuts the partials into bands of columns, and each band into tasks of `fan_in` rows' worth of
+    /// values.
     pub(super) fn intermediate_to_intermediate(
         partials: &Partials,
         columns: usize,
-        Round { fan_in, width }: Round,
+        JoinRound { fan_in, width }: JoinRound,
         tiles: &mut IdleTiles,
     ) -> Self {
-        let (bands, mut tasks) = (bands(columns, width), Vec::new());
+        let bands = bands(columns, width);
+        let mut tasks = Vec::new();
         for (band, mut runs) in bands.iter().zip(partials.cut(&bands)) {
             let mut taken = 0;
-            let fills_a_task = |run: &Run| {
+            let fills_a_task = |run: &PartialRun| {
                 taken += run.columns.len();
                 let full = taken >= fan_in * band.len();
-                taken = if full { 0 } else { taken };
+                if full {
+                    taken = 0;
+                }
                 full
             };
             for runs in runs.split_inclusive_mut(fills_a_task) {
@@ -101,7 +105,7 @@ impl Stage {
             }
         }
         Self {
-            kind: Kind::IntermediateToIntermediate,
+            kind: StageKind::IntermediateToIntermediate,
             tasks,
         }
     }
@@ -113,10 +117,11 @@ impl Stage {
         width: usize,
         tiles: &mut IdleTiles,
     ) -> Self {
-        let task =
-            |mut runs: Vec<Run>| Task::new(tiles.take_near(runs[0].tile), patterns(&mut runs));
+        let task = |mut runs: Vec<PartialRun>| {
+            Task::new(tiles.take_near(runs[0].tile), patterns(&mut runs))
+        };
         Self {
-            kind: Kind::IntermediateToOutput,
+            kind: StageKind::IntermediateToOutput,
             tasks: partials
                 .cut(&bands(columns, width))
                 .into_iter()
@@ -128,18 +133,19 @@ impl Stage {
     /// Brings each column together on the tile of its result.
     pub(super) fn intermediate_to_mapped_output(partials: &Partials, homes: &[Home]) -> Self {
         let bands: Vec<_> = homes.iter().map(|home| home.columns.clone()).collect();
-        let mut on_tile = BTreeMap::<usize, Vec<Pattern>>::new();
+        let mut on_tile = BTreeMap::<usize, Vec<ColumnPattern>>::new();
         for (home, mut runs) in homes.iter().zip(partials.cut(&bands)) {
             on_tile
                 .entry(home.tile)
                 .or_default()
                 .extend(patterns(&mut runs));
         }
+
         let tasks = on_tile
             .into_iter()
             .map(|(tile, patterns)| Task::new(tile, patterns));
         Self {
-            kind: Kind::IntermediateToOutput,
+            kind: StageKind::IntermediateToOutput,
             tasks: tasks.collect(),
         }
     }
@@ -152,6 +158,7 @@ pub(super) struct Home {
     pub(super) tile: usize,
 }
 
+/// Consecutive ranges of `width` columns, which cover them all.
 fn bands(columns: usize, width: usize) -> Vec<Range<usize>> {
     (0..columns)
         .step_by(width)
@@ -159,7 +166,8 @@ fn bands(columns: usize, width: usize) -> Vec<Range<usize>> {
         .collect()
 }
 
-/// The tiles that have had the fewest tasks in one superstep. Reductions that share the step share this.
+/// The tiles that have had the fewest tasks in one superstep. Reductions that share the step share
+/// this.
 pub(super) struct IdleTiles {
     tiles: usize,
     idle: BTreeSet<usize>,
@@ -173,18 +181,15 @@ impl IdleTiles {
         }
     }
 
-    /// The first idle tile from `wanted` on. Staying near the data keeps most of the exchange on its chip.
+    /// The first idle tile from `wanted` on. Staying near the data keeps most of the exchange on
+    /// its chip.
     fn take_near(&mut self, wanted: usize) -> usize {
         if self.idle.is_empty() {
             self.idle = (0..self.tiles).collect();
         }
-        let tile = self
-            .idle
-            .range(wanted..)
-            .chain(self.idle.last())
-            .next()
-            .copied()
-            .unwrap_or(wanted);
+
+        let nearest = self.idle.range(wanted..).next().or(self.idle.last());
+        let tile = nearest.copied().unwrap_or(wanted);
         self.idle.remove(&tile);
         tile
     }
@@ -197,7 +202,7 @@ mod tests {
     /// Tiles 0, 10, 20 and so on, each with a value of every column.
     fn partials(depth: usize, columns: usize) -> Partials {
         let tasks: Vec<_> = (0..depth)
-            .map(|i| Task::new(10 * i, vec![Pattern::row(0, 0..columns)]))
+            .map(|i| Task::new(10 * i, vec![ColumnPattern::row(0, 0..columns)]))
             .collect();
         Partials::of(&tasks)
     }
@@ -205,7 +210,8 @@ mod tests {
     /// The tile, the first and the last column, and the depth of each task.
     fn summary(stage: &Stage) -> Vec<[usize; 4]> {
         let summarise = |task: &Task| {
-            let (first, last) = (&task.stacks[0], &task.stacks[task.stacks.len() - 1]);
+            let first = &task.stacks[0];
+            let last = &task.stacks[task.stacks.len() - 1];
             [
                 task.tile,
                 first.columns.start,
@@ -218,13 +224,11 @@ mod tests {
 
     #[test]
     fn a_merge_divides_the_depth_on_tiles_near_the_values() {
-        let (round, tiles) = (
-            Round {
-                fan_in: 4,
-                width: 4,
-            },
-            &mut IdleTiles::new(100),
-        );
+        let round = JoinRound {
+            fan_in: 4,
+            width: 4,
+        };
+        let tiles = &mut IdleTiles::new(100);
         let stage = Stage::intermediate_to_intermediate(&partials(7, 6), 6, round, tiles);
         assert_eq!(
             summary(&stage),

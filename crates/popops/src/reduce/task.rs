@@ -1,4 +1,15 @@
 //! Tasks: the work of single vertices, as patterns that are lined up by column.
+//!
+//! The kernel joins elements of the same columns only if it meets them together. So where a tile's
+//! patterns overlap in part, they are cut into stacks whose patterns cover exactly the same
+//! columns:
+//!
+//! ```text
+//! columns    0 1 2 3 4 5 6 7 8 9
+//! patterns   ─────           ───
+//!                ───────
+//! stacks     ─── ═ ─────     ───
+//! ```
 
 use std::ops::Range;
 
@@ -6,17 +17,18 @@ use codelets::reduce::Group;
 use poplar_sim::{Graph, Result};
 
 use super::canonical::Canonical;
-use super::pattern::Pattern;
+use super::pattern::ColumnPattern;
 
-/// Consecutive columns, and patterns that each cover exactly those. Several have one batch entry each, and
-/// agree in their adjacent elements unless there is one column.
+/// Consecutive columns, and patterns that each cover exactly those. Several have one batch entry
+/// each, and agree in their adjacent elements unless there is one column.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Stack {
     pub(super) columns: Range<usize>,
-    pub(super) patterns: Vec<Pattern>,
+    pub(super) patterns: Vec<ColumnPattern>,
 }
 
-/// One vertex, which gives one value for each column of its stacks. Those ascend and do not overlap.
+/// One vertex, which gives one value for each column of its stacks. Those ascend and do not
+/// overlap.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Task {
     pub(super) tile: usize,
@@ -24,15 +36,19 @@ pub(super) struct Task {
 }
 
 impl Task {
-    pub(super) fn new(tile: usize, mut patterns: Vec<Pattern>) -> Self {
+    pub(super) fn new(tile: usize, mut patterns: Vec<ColumnPattern>) -> Self {
         patterns.sort_by_key(|pattern| pattern.column);
-        let (mut stacks, mut patterns) = (Vec::new(), patterns.into_iter().peekable());
+
+        let mut stacks = Vec::new();
+        let mut patterns = patterns.into_iter().peekable();
         while let Some(first) = patterns.next() {
-            let (mut columns, mut overlapping) = (first.columns(), vec![first]);
+            let mut columns = first.columns();
+            let mut overlapping = vec![first];
             while let Some(next) = patterns.next_if(|next| next.column < columns.end) {
                 columns.end = columns.end.max(next.columns().end);
                 overlapping.push(next);
             }
+
             match overlapping.len() {
                 1 => stacks.push(Stack {
                     columns,
@@ -60,10 +76,10 @@ impl Task {
                 .map_or((1, 1), |first| (first.batch.size, first.inner.size));
             Group {
                 batch,
-                vectors: patterns.iter().map(Pattern::vector_count).sum(),
+                vectors: patterns.iter().map(ColumnPattern::vector_count).sum(),
                 width: columns.len() / batch,
                 inner,
-                depth: patterns.iter().map(Pattern::depth).sum(),
+                depth: patterns.iter().map(ColumnPattern::depth).sum(),
                 pieces: if exchanged { 1 } else { patterns.len() },
             }
         };
@@ -72,17 +88,19 @@ impl Task {
 }
 
 /// Cuts overlapping patterns wherever one of them begins or ends.
-fn line_up(patterns: &[Pattern]) -> Vec<Stack> {
+fn line_up(patterns: &[ColumnPattern]) -> Vec<Stack> {
     let entries: Vec<_> = patterns
         .iter()
         .flat_map(|p| (0..p.batch.size).map(|i| p.entries(i..i + 1)))
         .collect();
+
     let mut cuts: Vec<_> = entries
         .iter()
         .flat_map(|entry| [entry.column, entry.columns().end])
         .collect();
     cuts.sort_unstable();
     cuts.dedup();
+
     let mut stacks: Vec<_> = cuts
         .windows(2)
         .map(|ends| Stack {
@@ -93,17 +111,16 @@ fn line_up(patterns: &[Pattern]) -> Vec<Stack> {
     for entry in &entries {
         let [first, end] =
             [entry.column, entry.columns().end].map(|at| cuts.partition_point(|&cut| cut < at));
-        stacks[first..end]
-            .iter_mut()
-            .for_each(|stack| stack.patterns.push(entry.slice(stack.columns.clone())));
+        for stack in &mut stacks[first..end] {
+            stack.patterns.push(entry.slice(stack.columns.clone()));
+        }
     }
+
+    // The kernel reads a stack in one rhythm.
     for Stack { columns, patterns } in &mut stacks {
-        if columns.len() > 1
-            && patterns
-                .iter()
-                .any(|pattern| pattern.inner.size != patterns[0].inner.size)
-        {
-            patterns.iter_mut().for_each(Pattern::without_inner);
+        let differs = |pattern: &ColumnPattern| pattern.inner.size != patterns[0].inner.size;
+        if columns.len() > 1 && patterns.iter().any(differs) {
+            patterns.iter_mut().for_each(ColumnPattern::without_inner);
         }
     }
     stacks
@@ -112,17 +129,23 @@ fn line_up(patterns: &[Pattern]) -> Vec<Stack> {
 /// A task for each tile that holds part of the input, over exactly that part.
 pub(super) fn follow_mapping(graph: &Graph, input: &Canonical) -> Result<Vec<Task>> {
     let regions = graph.regions(&input.elements)?;
-    let tasks = regions
-        .chunk_by(|a, b| a.tile() == b.tile())
-        .map(|on_tile| {
-            let parts = on_tile
-                .iter()
-                .flat_map(|region| region.split_at_rows(input.columns));
-            let patterns = parts
-                .flat_map(|part| Pattern::find(part.start(), part.dims().collect(), input.columns));
-            Task::new(on_tile[0].tile(), patterns.collect())
-        });
-    Ok(tasks.collect())
+
+    let mut tasks = Vec::new();
+    for on_tile in regions.chunk_by(|a, b| a.tile() == b.tile()) {
+        let mut patterns = Vec::new();
+        for part in on_tile
+            .iter()
+            .flat_map(|region| region.split_at_rows(input.columns))
+        {
+            patterns.extend(ColumnPattern::find(
+                part.start(),
+                part.dims().collect(),
+                input.columns,
+            ));
+        }
+        tasks.push(Task::new(on_tile[0].tile(), patterns));
+    }
+    Ok(tasks)
 }
 
 #[cfg(test)]
@@ -134,9 +157,9 @@ mod tests {
         let task = Task::new(
             0,
             vec![
-                Pattern::row(0, 2..6),
-                Pattern::row(4, 0..3),
-                Pattern::row(7, 8..10),
+                ColumnPattern::row(0, 2..6),
+                ColumnPattern::row(4, 0..3),
+                ColumnPattern::row(7, 8..10),
             ],
         );
         let stacks: Vec<_> = task

@@ -1,21 +1,29 @@
 //! Stable sorts along any axis.
 //!
-//! `plan` cuts the rows into blocks, `schedule` says which blocks merge when, and `wiring` adds the vertices.
-//! Invariant: the result is the same bits under every plan, and the caller's tensors keep their mapping.
+//! A row is cut into blocks, each block is sorted on one tile, and the sorted runs are merged in
+//! further steps. A top-k is the same sort, which drops what it does not need as it goes.
+//!
+//! `job` checks the request, `plan` picks the best `spread` of blocks over the tiles, `schedule`
+//! says which blocks merge when, and `wiring` adds the vertices.
+//!
+//! Invariant: the result is the same bits under every plan, and the caller's tensors keep their
+//! mapping.
 
+mod job;
 mod plan;
 mod schedule;
-pub(crate) mod wiring;
+mod spread;
+mod wiring;
 
 use poplar_sim::{DType, Graph, Program, Result, Sequence, Tensor, require};
 
-pub use self::plan::{SortJob, SortPlan};
-use self::wiring::{Request, sort_axis};
+pub(crate) use self::job::SortRequest;
+pub use self::job::{MAX_SORT_LEN, SortJob};
+pub use self::plan::SortPlan;
+pub(crate) use self::wiring::{create_input, sort_axis};
 
-/// The longest axis that a sort or a top-k accepts, because positions are `u32`.
-pub const MAX_SORT_LEN: usize = u32::MAX as usize;
-
-/// The direction of a sort. In both, NaN is the largest key, −0 equals +0, and equal keys keep their order.
+/// The direction of a sort. In both, NaN is the largest key, −0 equals +0, and equal keys keep
+/// their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
     /// Smallest first.
@@ -44,12 +52,11 @@ impl Default for SortParams {
 }
 
 impl SortParams {
-    fn request(&self) -> Request {
-        let descending = self.order == Order::Descending;
-        Request {
+    fn request(&self) -> SortRequest {
+        SortRequest {
             operation: "sort",
             axis: self.axis,
-            descending,
+            descending: self.order == Order::Descending,
             keep: None,
             indices: false,
         }
@@ -76,7 +83,7 @@ pub fn create_sort_input(
     shape: &[usize],
     params: &SortParams,
 ) -> Result<Tensor> {
-    wiring::create_input(graph, name, dtype, shape, params.request())
+    create_input(graph, name, dtype, shape, params.request())
 }
 
 /// A sorted copy of `keys`, which may have any type, view and mapping.
@@ -85,7 +92,8 @@ pub fn create_sort_input(
 /// use poplar_sim::prelude::*;
 /// use popops::SortParams;
 ///
-/// let (mut graph, mut prog) = (Graph::new(Target::mk2()), Sequence::new());
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
 /// let keys = graph.constant("keys", [2, 3], &[3, 1, 2, 9, 7, 8])?;
 /// graph.map_linearly(&keys)?;
 /// let sorted = popops::sort(&mut graph, &mut prog, &keys, &SortParams::default())?;
@@ -106,6 +114,41 @@ pub fn sort(
     params: &SortParams,
 ) -> Result<Tensor> {
     Ok(sort_axis(graph, prog, keys, None, params.request())?.keys)
+}
+
+/// The indices along the axis that would sort `keys`, as NumPy's stable `argsort` gives them.
+///
+/// ```
+/// use poplar_sim::prelude::*;
+/// use popops::SortParams;
+///
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
+/// let keys = graph.constant("keys", [4], &[30, 10, 20, 10])?;
+/// graph.map_linearly(&keys)?;
+/// let order = popops::argsort(&mut graph, &mut prog, &keys, &SortParams::default())?;
+/// let order = graph.host_read("order", &order)?;
+///
+/// let mut engine = graph.compile(prog)?;
+/// engine.run()?;
+/// assert_eq!(engine.read(&order)?, [1, 3, 2, 0]);
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+///
+/// # Errors
+/// As [`sort`].
+pub fn argsort(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    keys: &Tensor,
+    params: &SortParams,
+) -> Result<Tensor<u32>> {
+    let request = SortRequest {
+        operation: "argsort",
+        indices: true,
+        ..params.request()
+    };
+    Ok(sort_axis(graph, prog, keys, None, request)?.positions)
 }
 
 /// Sorts `keys`, overwriting them.
@@ -161,8 +204,9 @@ pub fn sort_key_value_in_place(
         OPERATION,
         "the keys and the values share elements"
     );
+
     let sorted = sort_key_value(graph, prog, keys, values, params)?;
-    prog.add(Program::copy(&sorted.keys, keys))
-        .add(Program::copy(&sorted.values, values));
+    prog.add(Program::copy(&sorted.keys, keys));
+    prog.add(Program::copy(&sorted.values, values));
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! Which block merges what at each step, for one row. Knows nothing of tensors, tiles or cost.
 //!
-//! The sorted blocks of a group merge in a tree, keeping no more than is wanted of each run. The groups
-//! then pass through a bitonic network whose comparator is a merge, split between the two groups:
+//! The sorted blocks of a group merge in a tree, keeping no more than is wanted of each run. The
+//! groups then pass through a bitonic network whose comparator is a merge, split between the two
+//! groups:
 //!
 //! ```text
 //! blocks   0 1 2 3 4 5 6 7     4 groups of 2
@@ -12,13 +13,14 @@
 //!           └───┘   └───┘
 //! ```
 //!
-//! Invariant: after each step, the runs lie end to end in a new row, and a block writes at most one piece.
+//! Invariant: after each step, the runs lie end to end in a new row, and a block writes at most one
+//! stretch of it.
 
 use std::ops::Range;
 
 /// How a row is cut up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cut {
+pub(super) struct RowCut {
     pub(super) len: usize,
     /// The leading keys of the sorted row that are wanted.
     pub(super) keep: usize,
@@ -26,9 +28,10 @@ pub(super) struct Cut {
     pub(super) blocks_per_group: usize,
 }
 
-/// One block's share of a step: it skips some of the merge of two ranges of the old row, and writes the rest.
+/// One block's share of a step: it skips some of the merge of two ranges of the old row, and writes
+/// the rest.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Piece {
+pub(super) struct BlockWork {
     pub(super) block: usize,
     pub(super) sources: [Range<usize>; 2],
     pub(super) skip: usize,
@@ -37,18 +40,27 @@ pub(super) struct Piece {
 
 /// A sorted range of a row, held by the blocks from `block` on.
 #[derive(Clone)]
-struct Run {
+struct SortedRun {
     block: usize,
     range: Range<usize>,
 }
 
-impl Cut {
+impl RowCut {
     pub(super) fn blocks(&self) -> usize {
         self.len.div_ceil(self.block_len)
     }
 
     pub(super) fn groups(&self) -> usize {
         self.blocks().div_ceil(self.blocks_per_group)
+    }
+
+    pub(super) fn group_len(&self) -> usize {
+        self.block_len * self.blocks_per_group
+    }
+
+    /// The most records that a block writes in a step.
+    pub(super) fn kept_per_block(&self) -> usize {
+        self.block_len.min(self.keep)
     }
 
     /// The steps of the tree within a group.
@@ -68,124 +80,130 @@ impl Cut {
     }
 
     /// The first step, in which each block sorts its one source.
-    pub(super) fn blocks_step(&self) -> Vec<Piece> {
-        let kept = self.block_len.min(self.keep);
-        let piece = |block: usize| {
+    pub(super) fn blocks_step(&self) -> Vec<BlockWork> {
+        let kept = self.kept_per_block();
+        let work = |block: usize| {
             let source = block * self.block_len..self.len.min((block + 1) * self.block_len);
             let out = block * kept..block * kept + source.len().min(kept);
-            Piece {
+            BlockWork {
                 block,
                 sources: [source, 0..0],
                 skip: 0,
                 out,
             }
         };
-        (0..self.blocks()).map(piece).collect()
+        (0..self.blocks()).map(work).collect()
     }
 
     /// [`Self::blocks_step`], and then the merges.
-    pub(super) fn steps(&self) -> Vec<Vec<Piece>> {
+    pub(super) fn steps(&self) -> Vec<Vec<BlockWork>> {
         let first = self.blocks_step();
-        let runs: Vec<_> = first
-            .iter()
-            .map(|piece| Run {
-                block: piece.block,
-                range: piece.out.clone(),
-            })
-            .collect();
-        let mut groups: Vec<_> = runs
+        let run_of = |work: &BlockWork| SortedRun {
+            block: work.block,
+            range: work.out.clone(),
+        };
+        let mut groups: Vec<Vec<_>> = first
             .chunks(self.blocks_per_group)
-            .map(<[Run]>::to_vec)
+            .map(|group| group.iter().map(run_of).collect())
             .collect();
+
         let mut steps = vec![first];
-        steps.extend((0..self.tree_steps()).map(|_| self.tree_step(&mut groups)));
-        steps.extend(self.network(groups.concat()));
+        for _ in 0..self.tree_steps() {
+            steps.push(self.tree_step(&mut groups));
+        }
+
+        // Each group is one run now.
+        let mut runs = groups.concat();
+        for (mask, wanted) in self.network_demands(&runs) {
+            steps.push(self.network_step(&mut runs, mask, &wanted));
+        }
         steps
     }
 
-    /// Merges neighbouring runs of each group.
-    fn tree_step(&self, groups: &mut [Vec<Run>]) -> Vec<Piece> {
-        let mut pieces = Vec::new();
+    /// Merges neighbouring runs of each group. An odd one out is copied.
+    fn tree_step(&self, groups: &mut [Vec<SortedRun>]) -> Vec<BlockWork> {
+        let mut step = Vec::new();
         let mut end = 0;
         for runs in groups {
-            let mut merge = |pair: &[Run]| {
-                let sources = [
-                    pair[0].range.clone(),
-                    pair.get(1).map_or(0..0, |run| run.range.clone()),
-                ];
+            for pair in std::mem::take(runs).chunks(2) {
+                let sources = [range_of(pair, 0), range_of(pair, 1)];
                 let len = self.keep.min(sources[0].len() + sources[1].len());
-                let merged = Run {
+                let merged = SortedRun {
                     block: pair[0].block,
                     range: end..end + len,
                 };
                 end += len;
-                pieces.extend(self.share(&merged, sources, 0));
-                merged
-            };
-            *runs = runs.chunks(2).map(&mut merge).collect();
+
+                step.extend(self.share(&merged, sources, 0));
+                runs.push(merged);
+            }
         }
-        pieces
+        step
     }
 
-    /// The network's steps, without the pieces that cannot reach the wanted keys.
-    fn network(&self, mut groups: Vec<Run>) -> Vec<Vec<Piece>> {
-        let lens: Vec<_> = groups.iter().map(|run| run.range.len()).collect();
-        let partner_masks = (0..self.network_rounds()).flat_map(|round| {
-            std::iter::once((2 << round) - 1).chain((0..round).rev().map(|bit| 1usize << bit))
+    /// For each step of the network, its mask and how much of each group it must write. Group `g`
+    /// meets group `g ^ mask`.
+    ///
+    /// Works backwards from the wanted keys, to leave out the comparators that cannot reach them.
+    fn network_demands(&self, groups: &[SortedRun]) -> Vec<(usize, Vec<usize>)> {
+        let masks = (0..self.network_rounds()).flat_map(|round| {
+            let mirror = (2 << round) - 1;
+            std::iter::once(mirror).chain((0..round).rev().map(|bit| 1usize << bit))
         });
+        let kept = |run: &SortedRun| self.keep.min(run.range.end).saturating_sub(run.range.start);
 
-        // Working backwards, how much of each group each step must write.
-        let mut wanted: Vec<_> = groups
-            .iter()
-            .map(|run| {
-                run.range
-                    .len()
-                    .min(self.keep.saturating_sub(run.range.start))
-            })
-            .collect();
         let mut demands = Vec::new();
-        for mask in partner_masks.rev() {
-            let is_read = |group: usize| {
-                wanted[group] > 0 || wanted.get(group ^ mask).is_some_and(|&len| len > 0)
+        let mut wanted: Vec<_> = groups.iter().map(kept).collect();
+        for mask in masks.rev() {
+            // A comparator that writes anything reads the whole of both its groups.
+            let is_written = |group: usize| wanted.get(group).is_some_and(|&len| len > 0);
+            let read_of = |(group, run): (usize, &SortedRun)| {
+                let is_read = is_written(group) || is_written(group ^ mask);
+                if is_read { run.range.len() } else { 0 }
             };
-            let read = (0..lens.len())
-                .map(|group| if is_read(group) { lens[group] } else { 0 })
-                .collect();
-            demands.push((mask, std::mem::replace(&mut wanted, read)));
-        }
+            let read = groups.iter().enumerate().map(read_of).collect();
 
-        let step = |(mask, wanted): (usize, Vec<usize>)| {
-            let (old, mut pieces, mut end) = (groups.clone(), Vec::new(), 0);
-            for (group, (run, len)) in groups.iter_mut().zip(wanted).enumerate() {
-                let pair = [group.min(group ^ mask), group.max(group ^ mask)];
-                let sources =
-                    pair.map(|source| old.get(source).map_or(0..0, |run| run.range.clone()));
-                let skip = if group == pair[0] {
-                    0
-                } else {
-                    sources[0].len()
-                };
-                run.range = end..end + len;
-                end += len;
-                pieces.extend(self.share(run, sources, skip));
-            }
-            pieces
-        };
-        demands.into_iter().rev().map(step).collect()
+            demands.push((mask, wanted));
+            wanted = read;
+        }
+        demands.reverse();
+        demands
+    }
+
+    /// Merges each group with its partner. The lower takes the front, and the upper the rest.
+    fn network_step(
+        &self,
+        groups: &mut [SortedRun],
+        mask: usize,
+        wanted: &[usize],
+    ) -> Vec<BlockWork> {
+        let before = groups.to_vec();
+        let mut step = Vec::new();
+        let mut end = 0;
+        for (group, (run, len)) in groups.iter_mut().zip(wanted).enumerate() {
+            let lower = group.min(group ^ mask);
+            let upper = group.max(group ^ mask);
+            let sources = [range_of(&before, lower), range_of(&before, upper)];
+            let skip = if group == lower { 0 } else { sources[0].len() };
+
+            run.range = end..end + len;
+            end += len;
+            step.extend(self.share(run, sources, skip));
+        }
+        step
     }
 
     /// Shares the writing of a run among its blocks.
     fn share(
         &self,
-        run: &Run,
+        run: &SortedRun,
         sources: [Range<usize>; 2],
         skip: usize,
-    ) -> impl Iterator<Item = Piece> {
-        run.range
-            .clone()
-            .step_by(self.block_len)
+    ) -> impl Iterator<Item = BlockWork> {
+        let starts = run.range.clone().step_by(self.block_len);
+        starts
             .zip(run.block..)
-            .map(move |(start, block)| Piece {
+            .map(move |(start, block)| BlockWork {
                 block,
                 sources: sources.clone(),
                 skip: skip + start - run.range.start,
@@ -194,25 +212,30 @@ impl Cut {
     }
 }
 
+/// Where a run lies. One past the end is empty.
+fn range_of(runs: &[SortedRun], index: usize) -> Range<usize> {
+    runs.get(index).map_or(0..0, |run| run.range.clone())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// Follows the steps on a host vector.
-    fn follow(cut: Cut, row: &[usize]) -> Vec<usize> {
+    fn follow(cut: RowCut, row: &[usize]) -> Vec<usize> {
         let steps = cut.steps();
         assert_eq!(
             steps.len() as u32,
             1 + cut.tree_steps() + cut.network_steps()
         );
-        steps.iter().fold(row.to_vec(), |old, pieces| {
-            assert!(pieces.is_sorted_by(|a, b| a.block < b.block), "{cut:?}");
+        steps.iter().fold(row.to_vec(), |old, step| {
+            assert!(step.is_sorted_by(|a, b| a.block < b.block), "{cut:?}");
             let mut new = Vec::new();
-            for piece in pieces {
-                assert_eq!(piece.out.start, new.len(), "{cut:?}");
-                let mut merged = piece.sources.clone().map(|range| &old[range]).concat();
+            for work in step {
+                assert_eq!(work.out.start, new.len(), "{cut:?}");
+                let mut merged = work.sources.clone().map(|range| &old[range]).concat();
                 merged.sort();
-                new.extend(&merged[piece.skip..][..piece.out.len()]);
+                new.extend(&merged[work.skip..][..work.out.len()]);
             }
             new
         })
@@ -225,7 +248,7 @@ mod tests {
             let reversed: Vec<_> = (0..len).rev().collect();
             for (block_len, blocks_per_group) in [(1, 1), (2, 1), (3, 2), (1, 3), (2, 5), (4, 8)] {
                 for keep in [1, len / 3 + 1, len] {
-                    let cut = Cut {
+                    let cut = RowCut {
                         len,
                         keep,
                         block_len,

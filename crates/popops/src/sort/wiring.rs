@@ -1,23 +1,18 @@
 //! Turns a plan into variables and vertices. Every sort and top-k goes through [`sort_axis`].
+//!
+//! Each step writes new variables, one for each column of the records, in which the rows lie end
+//! to end. A vertex's output is mapped to its own tile, and the next step fetches it by exchange.
+//! The compiler reuses the memory of steps that are over.
 
 use std::ops::Range;
 
-use codelets::sort::{Format, MergeRuns, Positions, SortRows};
-use poplar_sim::{DType, Graph, Result, Sequence, Tensor, TensorList, require};
+use codelets::sort::{MergeRuns, Positions, RecordFormat, SortRows};
+use poplar_sim::{ComputeSet, DType, Graph, Result, Sequence, Tensor, TensorList};
 
-use super::schedule::Piece;
-use super::{MAX_SORT_LEN, SortJob, SortPlan};
-
-/// A sort along an axis, of which only the start may be wanted.
-#[derive(Clone, Copy)]
-pub(crate) struct Request {
-    pub(crate) operation: &'static str,
-    pub(crate) axis: isize,
-    pub(crate) descending: bool,
-    /// The whole axis, if `None`.
-    pub(crate) keep: Option<usize>,
-    pub(crate) indices: bool,
-}
+use super::job::SortRequest;
+use super::plan::SortPlan;
+use super::schedule::BlockWork;
+use super::spread::Spread;
 
 /// Keys and what follows them. An absent column is an empty tensor.
 #[derive(Clone)]
@@ -27,74 +22,32 @@ pub(crate) struct Columns {
     pub(crate) positions: Tensor<u32>,
 }
 
-impl Request {
-    /// Checks the request against the keys, and gives the axis and the job.
-    fn job(&self, keys: &Tensor, value: Option<DType>) -> Result<(usize, SortJob)> {
-        let Self {
-            operation, indices, ..
-        } = *self;
-        let axis = keys.axis(operation, self.axis)?;
-        let len = keys.shape()[axis];
-        let keep = self.keep.unwrap_or(len);
-        require!(
-            keep <= len,
-            operation,
-            "k is {keep}, but axis {axis} has only {len} elements"
-        );
-        require!(
-            len <= MAX_SORT_LEN,
-            operation,
-            "axis {axis} has {len} elements, past the limit of {MAX_SORT_LEN}"
-        );
-        let rows = keys.len().checked_div(len).unwrap_or(0);
-        Ok((
-            axis,
-            SortJob {
-                rows,
-                len,
-                keep,
-                key: keys.dtype(),
-                value,
-                indices,
-            },
-        ))
-    }
-}
-
 /// A variable whose blocks are contiguous, and lie on the tiles that will sort them.
 pub(crate) fn create_input(
     graph: &mut Graph,
     name: &str,
     dtype: DType,
     shape: &[usize],
-    request: Request,
+    request: SortRequest,
 ) -> Result<Tensor> {
-    // Stored with the axis last. One that does not exist wraps round, until `job` refuses it.
+    // Stored with the axis last. One that does not exist wraps round, until `check` refuses it.
     let mut order: Vec<_> = (0..shape.len()).collect();
     if let Some(axis) = request.axis.checked_rem_euclid(shape.len() as isize) {
         order[axis as usize..].rotate_left(1);
     }
-    let stored = graph.variable_of(
-        name,
-        dtype,
-        order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>(),
-    )?;
-    let input = stored.dim_shuffle_partial((0..shape.len()).collect::<Vec<_>>(), order)?;
-    let (axis, job) = request.job(&input, None)?;
-    if !input.is_empty() {
-        let plan = SortPlan::new(graph.target(), job);
-        let rows = as_rows(&input, axis)?;
-        for Part {
-            tile,
-            rows: range,
-            piece,
-        } in parts(&plan, &plan.cut.blocks_step())
-        {
-            graph.map_to_tile(
-                &rows.slice_leading([range, piece.sources[0].clone()])?,
-                tile,
-            )?;
-        }
+    let stored_shape: Vec<_> = order.iter().map(|&axis| shape[axis]).collect();
+    let stored = graph.variable_of(name, dtype, stored_shape)?;
+    let input = stored.dim_shuffle_partial(Vec::from_iter(0..shape.len()), order)?;
+
+    let (axis, job) = request.check(&input, None)?;
+    if input.is_empty() {
+        return Ok(input);
+    }
+
+    let spread = SortPlan::new(graph.target(), job).spread;
+    let rows = as_rows(&input, axis)?;
+    for vertex in place(&spread, &spread.cut.blocks_step()) {
+        graph.map_to_tile(&vertex.block_of(&rows)?, vertex.tile)?;
     }
     Ok(input)
 }
@@ -105,94 +58,78 @@ pub(crate) fn sort_axis(
     prog: &mut Sequence,
     keys: &Tensor,
     values: Option<&Tensor>,
-    request: Request,
+    request: SortRequest,
 ) -> Result<Columns> {
-    let (axis, job) = request.job(keys, values.map(Tensor::dtype))?;
-    if let Some(values) = values {
-        let (keys, values) = (keys.shape(), values.shape());
-        require!(
-            keys == values,
-            request.operation,
-            "the keys have shape {keys:?}, but the values {values:?}"
-        );
-    }
+    let (axis, job) = request.check(keys, values)?;
     let plan = SortPlan::new(graph.target(), job);
     tracing::debug!(?job, %plan, "{}", request.operation);
+
     let graph = &mut graph.scope(request.operation);
-    let format = plan.format(request.descending);
-    let sorted = if job.rows == 0 || job.keep == 0 {
+    let format = plan.spread.format(request.descending);
+    let mut sorted = if job.rows == 0 || job.keep == 0 {
         Columns::new(graph, "", format, 0)?
     } else {
+        let keys = as_rows(keys, axis)?;
         let values = values.map(|values| as_rows(values, axis)).transpose()?;
-        sort_rows(
-            graph,
-            prog,
-            &plan,
-            format,
-            &as_rows(keys, axis)?,
-            values.as_ref(),
-        )?
+        sort_rows(graph, prog, &plan.spread, format, &keys, values.as_ref())?
     };
 
     let mut shape = keys.shape().to_vec();
     shape.remove(axis);
     shape.push(job.keep);
-    let restore = |column: &Tensor, is_wanted: bool| match is_wanted {
-        true => column.reshape(&shape)?.dim_roll(shape.len() - 1, axis),
-        false => Ok(column.clone()),
-    };
-    Ok(Columns {
-        keys: restore(&sorted.keys, true)?,
-        values: restore(&sorted.values, values.is_some())?,
-        positions: restore(&sorted.positions, job.indices)?.typed()?,
-    })
+    let restore = |column: &Tensor| column.reshape(&shape)?.dim_roll(shape.len() - 1, axis);
+    sorted.keys = restore(&sorted.keys)?;
+    if values.is_some() {
+        sorted.values = restore(&sorted.values)?;
+    }
+    if job.indices {
+        sorted.positions = restore(&sorted.positions)?.typed()?;
+    }
+    Ok(sorted)
 }
 
 /// Adds every step of a plan, and gives what the last one writes.
 fn sort_rows(
     graph: &mut Graph,
     prog: &mut Sequence,
-    plan: &SortPlan,
-    format: Format,
+    spread: &Spread,
+    format: RecordFormat,
     keys: &Tensor,
     values: Option<&Tensor>,
 ) -> Result<Columns> {
-    let schedule = plan.cut.steps();
-    let step = |graph: &mut Graph, number: usize| -> Result<Step> {
-        let pieces = &schedule[number];
-        let row_len = pieces.last().map_or(0, |piece| piece.out.end);
-        let len = plan.job.rows * row_len;
+    let schedule = spread.cut.steps();
+    let prepare = |graph: &mut Graph, number: usize| -> Result<SortStep> {
+        let work = &schedule[number];
+        let row_len = work.last().map_or(0, |last| last.out.end);
+        let len = spread.job.rows * row_len;
         let out = if number + 1 < schedule.len() {
             Columns::new(graph, &format!("step{number}/"), format, len)?
         } else {
-            let positions = if plan.job.indices {
-                Positions::All
-            } else {
-                Positions::None
-            };
-            Columns::new(
-                graph,
-                "",
-                Format {
-                    positions,
-                    ..format
-                },
-                len,
-            )?
+            // Positions that only broke ties have done their work.
+            let mut last = format;
+            if !spread.job.indices {
+                last.positions = Positions::None;
+            }
+            Columns::new(graph, "", last, len)?
         };
-        Ok(Step {
-            number,
+        Ok(SortStep {
             format,
-            parts: parts(plan, pieces),
+            vertices: place(spread, work),
             row_len,
             out,
         })
     };
-    let mut latest = step(graph, 0)?;
-    latest.sort_blocks(graph, prog, keys, values)?;
+
+    let mut latest = prepare(graph, 0)?;
+    let blocks = graph.compute_set("blocks");
+    latest.sort_blocks(graph, blocks, keys, values)?;
+    prog.add(blocks);
+
     for number in 1..schedule.len() {
-        let next = step(graph, number)?;
-        next.merge_runs(graph, prog, &latest)?;
+        let next = prepare(graph, number)?;
+        let merges = graph.compute_set(&format!("merge{number}"));
+        next.merge_runs(graph, merges, &latest)?;
+        prog.add(merges);
         latest = next;
     }
     Ok(latest.out)
@@ -206,82 +143,79 @@ fn as_rows(tensor: &Tensor, axis: usize) -> Result<Tensor> {
         .reshape([tensor.len() / len, len])
 }
 
-/// One vertex's work: a piece of one row, or the only piece of several.
-struct Part<'a> {
+/// One vertex: a block's work in one row, or in several rows that are one block each.
+struct Placed<'a> {
     tile: usize,
     rows: Range<usize>,
-    piece: &'a Piece,
+    work: &'a BlockWork,
 }
 
-fn parts<'a>(plan: &SortPlan, pieces: &'a [Piece]) -> Vec<Part<'a>> {
-    let rows = plan.job.rows;
-    let together = if plan.cut.blocks() == 1 {
-        plan.blocks_per_tile
-    } else {
-        1
-    };
-    let of_rows = |row: usize| {
-        let part = move |piece: &'a Piece| Part {
-            tile: plan.tile(row, piece.block),
+impl Placed<'_> {
+    /// In the first step, what it sorts of a tensor `[rows, axis]`.
+    fn block_of(&self, input: &Tensor) -> Result<Tensor> {
+        input.slice_leading([self.rows.clone(), self.work.sources[0].clone()])
+    }
+}
+
+/// Repeats one row's step for every row.
+fn place<'a>(spread: &Spread, step: &'a [BlockWork]) -> Vec<Placed<'a>> {
+    let rows = spread.job.rows;
+    let together = spread.rows_per_vertex();
+
+    let mut vertices = Vec::new();
+    for row in (0..rows).step_by(together) {
+        vertices.extend(step.iter().map(|work| Placed {
+            tile: spread.tile(row, work.block),
             rows: row..rows.min(row + together),
-            piece,
-        };
-        pieces.iter().map(part)
-    };
-    (0..rows).step_by(together).flat_map(of_rows).collect()
+            work,
+        }));
+    }
+    vertices
 }
 
-/// One compute set, and the rows that it writes, end to end.
-struct Step<'a> {
-    number: usize,
-    format: Format,
-    parts: Vec<Part<'a>>,
+/// The vertices of one compute set, and the rows that they write, end to end.
+struct SortStep<'a> {
+    format: RecordFormat,
+    vertices: Vec<Placed<'a>>,
     row_len: usize,
     out: Columns,
 }
 
-impl Step<'_> {
+impl SortStep<'_> {
     fn sort_blocks(
         &self,
         graph: &mut Graph,
-        prog: &mut Sequence,
+        compute_set: ComputeSet,
         keys: &Tensor,
         values: Option<&Tensor>,
     ) -> Result<()> {
-        let compute_set = graph.compute_set("blocks");
-        for part in &self.parts {
-            let block = &part.piece.sources[0];
-            let rows_of = |tensor: &Tensor| {
-                tensor
-                    .slice_leading([part.rows.clone(), block.clone()])
-                    .map(|rows| TensorList::rows(&rows))
-            };
-            let out = self.place(graph, part)?;
+        for placed in &self.vertices {
+            let block = &placed.work.sources[0];
+            let out = self.map_output(graph, placed)?;
             let vertex = SortRows {
-                keys: rows_of(keys)?,
-                values: values.map(rows_of).transpose()?.unwrap_or_default(),
+                keys: TensorList::rows(&placed.block_of(keys)?),
+                values: match values {
+                    Some(values) => TensorList::rows(&placed.block_of(values)?),
+                    None => TensorList::new(),
+                },
                 out_keys: out.keys,
                 out_values: out.values,
                 out_positions: out.positions,
                 first_position: block.start as u32,
                 format: self.format,
-                scratch: self.format.sort_scratch(block.len(), part.piece.out.len()),
+                scratch: self.format.sort_scratch(block.len(), placed.work.out.len()),
             };
-            graph.add_vertex(compute_set, part.tile, vertex)?;
+            graph.add_vertex(compute_set, placed.tile, vertex)?;
         }
-        prog.add(compute_set);
         Ok(())
     }
 
-    fn merge_runs(&self, graph: &mut Graph, prog: &mut Sequence, old: &Self) -> Result<()> {
-        let compute_set = graph.compute_set(&format!("merge{}", self.number));
-        for part in &self.parts {
-            let [a, b] = &part.piece.sources;
-            let (a, b, out) = (
-                old.slice(&part.rows, a)?,
-                old.slice(&part.rows, b)?,
-                self.place(graph, part)?,
-            );
+    fn merge_runs(&self, graph: &mut Graph, compute_set: ComputeSet, before: &Self) -> Result<()> {
+        for placed in &self.vertices {
+            let work = placed.work;
+            let a = before.slice(&placed.rows, &work.sources[0])?;
+            let b = before.slice(&placed.rows, &work.sources[1])?;
+            let out = self.map_output(graph, placed)?;
             let vertex = MergeRuns {
                 a_keys: a.keys,
                 a_values: a.values,
@@ -292,58 +226,53 @@ impl Step<'_> {
                 out_keys: out.keys,
                 out_values: out.values,
                 out_positions: out.positions,
-                skip: part.piece.skip as u32,
+                skip: work.skip as u32,
                 format: self.format,
-                scratch: self
-                    .format
-                    .merge_scratch(graph.target(), part.piece.out.len()),
+                scratch: self.format.merge_scratch(graph.target(), work.out.len()),
             };
-            graph.add_vertex(compute_set, part.tile, vertex)?;
+            graph.add_vertex(compute_set, placed.tile, vertex)?;
         }
-        prog.add(compute_set);
         Ok(())
     }
 
-    /// Maps what a part writes to its tile.
-    fn place(&self, graph: &mut Graph, part: &Part) -> Result<Columns> {
-        let out = self.slice(&part.rows, &part.piece.out)?;
-        graph.map_to_tile(&out.keys, part.tile)?;
-        graph.map_to_tile(&out.values, part.tile)?;
-        graph.map_to_tile(&out.positions, part.tile)?;
+    /// Maps what a vertex writes to its tile.
+    fn map_output(&self, graph: &mut Graph, placed: &Placed) -> Result<Columns> {
+        let out = self.slice(&placed.rows, &placed.work.out)?;
+        graph.map_to_tile(&out.keys, placed.tile)?;
+        graph.map_to_tile(&out.values, placed.tile)?;
+        graph.map_to_tile(&out.positions, placed.tile)?;
         Ok(out)
     }
 
     /// The output from the start of `within` in the first of `rows`, to its end in the last.
     fn slice(&self, rows: &Range<usize>, within: &Range<usize>) -> Result<Columns> {
-        let range =
-            rows.start * self.row_len + within.start..(rows.end - 1) * self.row_len + within.end;
-        let of = |len: usize| if len == 0 { 0..0 } else { range.clone() };
-        let Columns {
-            keys,
-            values,
-            positions,
-        } = &self.out;
+        let start = rows.start * self.row_len + within.start;
+        let end = (rows.end - 1) * self.row_len + within.end;
+        let unless_absent = |column: &Tensor| if column.is_empty() { 0..0 } else { start..end };
+
+        let out = &self.out;
         Ok(Columns {
-            keys: keys.slice(range.clone())?,
-            values: values.slice(of(values.len()))?,
-            positions: positions.slice(of(positions.len()))?,
+            keys: out.keys.slice(start..end)?,
+            values: out.values.slice(unless_absent(&out.values))?,
+            positions: out.positions.slice(unless_absent(&out.positions))?,
         })
     }
 }
 
 impl Columns {
-    fn new(graph: &mut Graph, prefix: &str, format: Format, len: usize) -> Result<Self> {
+    /// Unmapped variables for `len` records.
+    fn new(graph: &mut Graph, prefix: &str, format: RecordFormat, len: usize) -> Result<Self> {
         let keys = graph.variable_of(&format!("{prefix}keys"), format.key, [len])?;
         let values = match format.value {
             Some(dtype) => graph.variable_of(&format!("{prefix}values"), dtype, [len])?,
             None => keys.slice(0..0)?,
         };
-        let positions = if format.positions == Positions::None {
-            0
-        } else {
-            len
+        let position_count = match format.positions {
+            Positions::None => 0,
+            Positions::OfTies | Positions::All => len,
         };
-        let positions = graph.variable(&format!("{prefix}positions"), [positions])?;
+        let positions = graph.variable(&format!("{prefix}positions"), [position_count])?;
+
         Ok(Self {
             keys,
             values,

@@ -12,7 +12,23 @@ fn on_chip(profile: &Profile) -> u64 {
     profile.cycles.total - profile.cycles.host
 }
 
-/// Tables 4.16 and 4.18 of Jia et al., arXiv:1912.03413. The library of 2019 summed at half today's rate.
+#[test]
+fn an_ipu_is_charged_for_the_types_that_it_lacks() {
+    fn sum_cycles<T: Element>() -> u64 {
+        let tile = Target::mk2().with_tiles(1).unwrap();
+        let (_, profile) = reduce(tile, &[60_000], &[T::default()], &ReduceParams::all(Add));
+        profile.cycles.compute
+    }
+
+    // Software takes one `float64` at a time, where the chip takes two `float32`.
+    let soft_float = sum_cycles::<f64>() as f64 / sum_cycles::<f32>() as f64;
+    assert!((75.0..=80.0).contains(&soft_float), "{soft_float}");
+    let two_words = sum_cycles::<i64>() as f64 / sum_cycles::<i32>() as f64;
+    assert!((1.9..=2.0).contains(&two_words), "{two_words}");
+}
+
+/// Tables 4.16 and 4.18 of Jia et al., arXiv:1912.03413. The library of 2019 summed at half today's
+/// rate.
 #[test]
 fn sums_are_within_three_times_of_the_mk1_hardware() -> Result<()> {
     for (tiles, each, measured) in [
@@ -32,6 +48,7 @@ fn sums_are_within_three_times_of_the_mk1_hardware() -> Result<()> {
         trial
             .graph
             .set_initial_value(&input, &vec![1.0; input.len()])?;
+
         let output = trial.reduce(&input, &ReduceParams::all(Add))?;
         let modelled = on_chip(&trial.run::<f32>(&output)?.1);
         assert!(

@@ -4,9 +4,10 @@ mod cycles;
 mod options;
 mod random;
 mod stages;
+mod types;
 
 use poplar_sim::prelude::*;
-use poplar_sim::{Profile, Result};
+use poplar_sim::{Profile, Result, Scalar};
 use popops::ReduceParams;
 use tests::device::Device;
 
@@ -46,6 +47,18 @@ impl Trial {
         let mut engine = self.graph.compile_with([self.prog], &self.options)?;
         engine.run()?;
         Ok((engine.read(&output)?, engine.profile()))
+    }
+
+    /// [`Self::run`] for an output of any type.
+    fn run_for_scalars(mut self, output: &Tensor) -> Result<Vec<Scalar>> {
+        let dtype = output.dtype();
+        let output = self.graph.host_read("out", output)?;
+        let mut engine = self.graph.compile_with([self.prog], &self.options)?;
+        engine.run()?;
+
+        let bytes = engine.read(&output)?;
+        let scalar = |element| Scalar::from_bytes(dtype, element);
+        Ok(bytes.chunks(dtype.size()).map(scalar).collect())
     }
 }
 

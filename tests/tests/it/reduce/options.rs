@@ -1,5 +1,7 @@
 //! Scale, update, types, floating-point behaviour and refusals.
 
+use std::fmt::Debug;
+
 use poplar_sim::prelude::*;
 use poplar_sim::{FloatBehaviour, HalfOverflow, Result};
 use popops::ReduceOp::{Add, And, LogAdd, Max, Mul, SquareAdd};
@@ -20,15 +22,14 @@ fn devices() -> [Device; 3] {
 fn the_scale_is_read_in_each_run_and_an_update_accumulates() -> Result<()> {
     for device in devices() {
         let mut trial = Trial::new(device);
-        let (input, total) = (
-            trial.input(&[1000, 2], &[1.0f32, 3.0])?,
-            trial.input(&[1, 2], &[5.0f32])?,
-        );
+        let input = trial.input(&[1000, 2], &[1.0f32, 3.0])?;
+        let total = trial.input(&[1, 2], &[5.0f32])?;
         let Trial {
             mut graph,
             mut prog,
             options,
         } = trial;
+
         let scale = graph.variable_on::<f32>("scale", [], 0)?;
         let params = ReduceParams {
             scale: Some(scale.clone()),
@@ -36,10 +37,9 @@ fn the_scale_is_read_in_each_run_and_an_update_accumulates() -> Result<()> {
             ..ReduceParams::new(SquareAdd, [0])
         };
         reduce_into(&mut graph, &mut prog, &input, &params, &total)?;
-        let (scale, total) = (
-            graph.host_write("scale", &scale)?,
-            graph.host_read("total", &total)?,
-        );
+        let scale = graph.host_write("scale", &scale)?;
+        let total = graph.host_read("total", &total)?;
+
         let mut engine = graph.compile_with([prog], &options)?;
         for (factor, expected) in [(0.5, [505.0, 4505.0]), (-1.0, [-495.0, -4495.0])] {
             engine.run_with(Io::new().input(&scale, &[factor]))?;
@@ -100,6 +100,7 @@ fn accumulation_types_set_the_range_and_the_bytes_exchanged() {
         let (sums, profile) = reduce(Device::new("mk2", tiles, 1), &[200, 8], &values, &params);
         (sums[0].is_finite(), profile.exchange_bytes)
     };
+
     assert_eq!(sum(2, DType::F32, DType::F32), (true, 32));
     assert_eq!(sum(2, DType::F32, DType::F16), (false, 16));
     assert_eq!(sum(2, DType::F16, DType::F32), (false, 32));
@@ -117,17 +118,12 @@ fn results_follow_the_floating_point_behaviour() {
     }
     let (plain, large) = (FloatBehaviour::default(), [f16::from_f32(300.0); 2]);
     assert_eq!(product(plain, &large).unwrap(), f16::INFINITY);
-    assert_eq!(
-        product(
-            FloatBehaviour {
-                half_overflow: HalfOverflow::Saturate,
-                ..plain
-            },
-            &large
-        )
-        .unwrap(),
-        f16::MAX
-    );
+
+    let saturate = FloatBehaviour {
+        half_overflow: HalfOverflow::Saturate,
+        ..plain
+    };
+    assert_eq!(product(saturate, &large).unwrap(), f16::MAX);
 
     let traps = FloatBehaviour {
         trap_overflow: true,
@@ -145,89 +141,89 @@ fn results_follow_the_floating_point_behaviour() {
         Some(ArithmeticError::Invalid("mul"))
     );
     assert_eq!(fault(&[f32::INFINITY, 2.0]), None);
+
+    let overflow = product(traps, &[1e200f64; 2]).unwrap_err();
+    assert_eq!(overflow.fault(), Some(&ArithmeticError::Overflow("mul")));
+    assert_eq!(
+        product(traps, &[f64::INFINITY, 2.0]).unwrap(),
+        f64::INFINITY
+    );
+}
+
+#[track_caller]
+fn assert_refused<T: Debug>(result: Result<T>, cause: &str) {
+    let refusal = result.unwrap_err().to_string();
+    assert!(refusal.contains(cause), "`{refusal}` lacks `{cause}`");
 }
 
 #[test]
-fn a_refusal_names_its_cause() -> Result<()> {
+fn bad_axes_and_types_are_refused() -> Result<()> {
     for device in devices() {
         let mut trial = Trial::new(device);
-        let (floats, integers) = (
-            trial.input(&[2, 3], &[1.0f32])?.untyped(),
-            trial.input(&[3], &[1])?.untyped(),
+        let floats = trial.input(&[2, 3], &[1.0f32])?;
+        let integers = trial.input(&[3], &[1])?;
+        let unmapped = trial.graph.variable_of("stray", DType::F32, [1])?;
+        let mut refuses = |input: &Tensor, params, cause| {
+            assert_refused(trial.reduce(input, &params), cause);
+        };
+
+        refuses(&floats, ReduceParams::new(Add, [2]), "no axis 2");
+        refuses(&floats, ReduceParams::new(Add, [1, -1]), "1 is repeated");
+        refuses(&floats, ReduceParams::all(And), "takes bool, not float32");
+        refuses(&integers, ReduceParams::all(LogAdd), "floats, not int32");
+        refuses(
+            &unmapped,
+            ReduceParams::all(Max),
+            "`stray`[0] is on no tile",
         );
-        let Trial { graph, prog, .. } = &mut trial;
-        let (unmapped, all) = (
-            graph.variable_of("stray", DType::F32, [1])?,
-            ReduceParams::all,
-        );
-        let scale = graph.scalar_constant("scale", 2.0, 0)?;
-        for (input, params, output, cause) in [
-            (&floats, ReduceParams::new(Add, [2]), None, "no axis 2"),
-            (
-                &floats,
-                ReduceParams::new(Add, [1, -1]),
-                None,
-                "axis 1 is repeated",
-            ),
-            (&floats, all(And), None, "`and` takes bool, not float32"),
-            (&integers, all(LogAdd), None, "takes floats, not int32"),
-            (&unmapped, all(Max), None, "`stray`[0] is on no tile"),
-            (
-                &integers,
-                ReduceParams {
-                    scale: Some(scale.clone()),
-                    ..all(Add)
-                },
-                None,
-                "scale is for floats",
-            ),
-            (
-                &floats,
-                ReduceParams {
-                    scale: Some(floats.typed()?),
-                    ..all(Add)
-                },
-                None,
-                "one element",
-            ),
-            (
-                &floats,
-                ReduceParams {
-                    update: true,
-                    ..all(Add)
-                },
-                None,
-                "no output to update",
-            ),
-            (
-                &floats,
-                ReduceParams::new(Add, [0]),
-                Some(&integers),
-                "cannot be reduced to int32",
-            ),
-            (
-                &floats,
-                ReduceParams::new(Add, [0]),
-                Some(&unmapped),
-                "has shape [3]",
-            ),
-            (
-                &floats,
-                ReduceParams::new(Add, [0]),
-                Some(&floats.index(0)?),
-                "shares elements with input 0",
-            ),
-            (&floats, all(Add), Some(&scale.untyped()), "is a constant"),
-        ] {
-            let refusal = match output {
-                Some(output) => reduce_into(graph, prog, input, &params, output).unwrap_err(),
-                None => popops::reduce(graph, prog, input, &params).unwrap_err(),
-            };
-            assert!(
-                refusal.to_string().contains(cause),
-                "`{refusal}` lacks `{cause}`"
-            );
+
+        for lossy in [DType::I16, DType::U64, DType::F64, DType::Bool] {
+            let mut params = ReduceParams::all(Add);
+            params.output_type = Some(lossy);
+            refuses(&integers, params, "int32 cannot be reduced to");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn a_bad_scale_is_refused() -> Result<()> {
+    let mut trial = Trial::new(Target::mk2());
+    let floats = trial.input(&[2, 3], &[1.0f32])?;
+    let integers = trial.input(&[3], &[1])?;
+    let mut params = ReduceParams::all(Add);
+
+    params.scale = Some(floats.clone());
+    assert_refused(trial.reduce(&floats, &params), "one element");
+
+    params.scale = Some(trial.graph.scalar_constant("scale", 2.0, 0)?);
+    assert_refused(trial.reduce(&integers, &params), "scale is for floats");
+
+    params.scale_f64 = Some(trial.graph.scalar_constant("wide", 2.0, 0)?);
+    assert_refused(trial.reduce(&floats, &params), "give one");
+    Ok(())
+}
+
+#[test]
+fn a_bad_output_is_refused() -> Result<()> {
+    let mut trial = Trial::new(Target::mk2());
+    let floats = trial.input(&[2, 3], &[1.0f32])?;
+    let integers = trial.input(&[3], &[1])?;
+    let short = trial.input(&[1], &[1.0f32])?;
+    let constant = trial.graph.constant("constant", [3], &[0.0f32; 3])?;
+
+    let mut params = ReduceParams::new(Add, [0]);
+    for (output, cause) in [
+        (integers.untyped(), "cannot be reduced to int32"),
+        (short.untyped(), "has shape [3]"),
+        (floats.index(0)?.untyped(), "shares elements with input 0"),
+        (constant.untyped(), "is a constant"),
+    ] {
+        let result = reduce_into(&mut trial.graph, &mut trial.prog, &floats, &params, &output);
+        assert_refused(result, cause);
+    }
+
+    params.update = true;
+    assert_refused(trial.reduce(&floats, &params), "no output to update");
     Ok(())
 }

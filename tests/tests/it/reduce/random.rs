@@ -2,85 +2,130 @@
 
 use ndarray::ArrayD;
 use poplar_sim::prelude::*;
-use poplar_sim::{Result, with_dtype};
+use poplar_sim::{Result, Scalar, with_dtype};
 use popops::{ReduceOp, ReduceParams};
 use proptest::prelude::{any, prop, proptest};
 use rand::prelude::*;
 use tests::device::{Device, devices, seeded, simd_levels};
-use tests::reduce::Reducible;
+use tests::reduce as reference;
 use tests::views::{Pair, random_mapping};
 
 use super::{Trial, reduce};
 
-fn random_input<T: Reducible>(
+fn random_input<T: Element>(
     trial: &mut Trial,
     shape: &[usize],
     op: ReduceOp,
     rng: &mut SmallRng,
 ) -> Result<Pair<T>> {
-    let array = ArrayD::from_shape_simple_fn(shape, || T::sample(op, rng));
+    let array = ArrayD::from_shape_simple_fn(shape, || reference::sample(op, rng));
     let tensor = trial.input(shape, array.as_slice().unwrap())?;
     random_mapping(&mut trial.graph, &tensor, rng)?;
     Ok(Pair { tensor, array })
 }
 
-/// Reduces random axes of a random view, into a new, an unmapped, a mapped or an updated output.
-fn check<T: Reducible>(device: Device, shape: &[usize], rng: &mut SmallRng) -> Result<()> {
-    let op = ReduceOp::ALL
-        .into_iter()
-        .filter(|op| op.accepts(T::DTYPE))
-        .choose(rng)
-        .unwrap();
-    let mut trial = Trial::new(device);
-    let mut input = random_input::<T>(&mut trial, shape, op, rng)?;
+/// A randomly mapped tensor of a type that is chosen at run time, and its values.
+fn random_operand(
+    trial: &mut Trial,
+    dtype: DType,
+    shape: &[usize],
+    op: ReduceOp,
+    rng: &mut SmallRng,
+) -> Result<(Tensor, ArrayD<Scalar>)> {
+    with_dtype!(dtype, T => {
+        let pair = random_input::<T>(trial, shape, op, rng)?;
+        Ok((pair.tensor.untyped(), reference::scalars(&pair.array)))
+    })
+}
+
+/// A random view of one or two randomly mapped tensors, and its values.
+fn random_view<T: Element>(
+    trial: &mut Trial,
+    shape: &[usize],
+    op: ReduceOp,
+    rng: &mut SmallRng,
+) -> Result<(Tensor, ArrayD<Scalar>)> {
+    let mut pair = random_input::<T>(trial, shape, op, rng)?;
     if rng.random_ratio(1, 4) {
-        input = input.concat(
-            &random_input(&mut trial, shape, op, rng)?,
-            rng.random_range(0..shape.len()),
+        let other = random_input(trial, shape, op, rng)?;
+        pair = pair.concat(&other, rng.random_range(0..shape.len()));
+    }
+    for _ in 0..rng.random_range(0..4) {
+        pair = pair.random_view(rng);
+    }
+    Ok((pair.tensor.untyped(), reference::scalars(&pair.array)))
+}
+
+/// Half of the time the input's own type, and otherwise any that the operation can give.
+fn random_output_type(op: ReduceOp, input: DType, rng: &mut SmallRng) -> DType {
+    let types = DType::ALL.into_iter();
+    let any = types
+        .filter(|&output| op.converts(input, output))
+        .choose(rng);
+    if rng.random() { input } else { any.unwrap() }
+}
+
+fn operations(dtype: DType) -> impl Iterator<Item = ReduceOp> {
+    ReduceOp::ALL
+        .into_iter()
+        .filter(move |op| op.accepts(dtype))
+}
+
+/// Runs a trial, in which each result has so many terms.
+fn assert_results(trial: Trial, output: &Tensor, expected: &[Scalar], terms: usize, what: &str) {
+    let found = trial.run_for_scalars(output).unwrap();
+    assert_eq!(found.len(), expected.len());
+    for (i, (&found, &exact)) in found.iter().zip(expected).enumerate() {
+        assert!(
+            reference::matches(found, exact, output.dtype(), terms),
+            "result {i} of {what}: {found:?}, not {exact:?}"
         );
     }
-    let Pair { tensor, array } =
-        (0..rng.random_range(0..4)).fold(input, |input, _| input.random_view(rng));
+}
+
+/// Reduces random axes of a random view, into a new, an unmapped, a mapped or an updated output.
+fn check(device: Device, dtype: DType, shape: &[usize], rng: &mut SmallRng) -> Result<()> {
+    let op = operations(dtype).choose(rng).unwrap();
+    let output_type = random_output_type(op, dtype, rng);
+    let mut trial = Trial::new(device);
+    let (input, array) = with_dtype!(dtype, T => random_view::<T>(&mut trial, shape, op, rng))?;
+    let mapping = trial.graph.regions(&input)?;
 
     let (axes, kept): (Vec<_>, Vec<_>) = (0..array.ndim()).partition(|_| rng.random());
     let kept: Vec<_> = kept.into_iter().map(|axis| array.shape()[axis]).collect();
-    let mut params = ReduceParams::new(op, axes.iter().map(|&axis| axis as isize));
-    let mut expected = tests::reduce::reduce(&array, op, &axes);
-    let mapping = trial.graph.regions(&tensor)?;
+    let mut expected = reference::reduce(&array, op, &axes, output_type);
+    let mut params = ReduceParams {
+        output_type: Some(output_type),
+        ..ReduceParams::new(op, axes.iter().map(|&axis| axis as isize))
+    };
 
-    let output = match rng.random_range(0..5) {
-        0 | 1 => trial.reduce(&tensor, &params)?,
-        form => {
-            let Pair {
-                tensor: mut output,
-                array: earlier,
-            } = random_input::<T>(&mut trial, &kept, op, rng)?;
-            if form == 2 {
-                output = trial.graph.variable("unmapped", &kept)?;
-            } else if form == 3 {
-                params.update = true;
-                for (result, earlier) in expected.iter_mut().zip(earlier) {
-                    *result = T::reduce(op.on_partials(), &[*result, earlier.widen()]);
-                }
+    let given = match rng.random_range(0..5) {
+        0 | 1 => None,
+        2 => Some(trial.graph.variable_of("unmapped", output_type, &kept)?),
+        3 => Some(random_operand(&mut trial, output_type, &kept, op, rng)?.0),
+        _ => {
+            let (output, earlier) = random_operand(&mut trial, output_type, &kept, op, rng)?;
+            params.update = true;
+            for (result, earlier) in expected.iter_mut().zip(earlier) {
+                *result = reference::fold(op.on_partials(), &[*result, earlier], output_type);
             }
-            popops::reduce_into(&mut trial.graph, &mut trial.prog, &tensor, &params, &output)?;
-            output.untyped()
+            Some(output)
         }
     };
-    assert_eq!(
-        trial.graph.regions(&tensor)?,
-        mapping,
-        "the input was remapped"
-    );
+    let output = match given {
+        None => trial.reduce(&input, &params)?,
+        Some(output) => {
+            popops::reduce_into(&mut trial.graph, &mut trial.prog, &input, &params, &output)?;
+            output
+        }
+    };
+
+    assert_eq!(trial.graph.regions(&input)?, mapping, "it was remapped");
     assert_eq!(output.shape(), kept);
-    let (found, _) = trial.run::<T>(&output)?;
-    let terms = array.len() / found.len().max(1);
-    for (i, (&found, &exact)) in found.iter().zip(&expected).enumerate() {
-        assert!(
-            found.matches(exact, terms),
-            "result {i} of {tensor:?}, {params:?}: {found}, not {exact:?}"
-        );
-    }
+    assert_eq!(output.dtype(), output_type);
+    let terms = array.len() / expected.len().max(1);
+    let what = format!("{input:?}, {params:?}");
+    assert_results(trial, &output, &expected, terms, &what);
     Ok(())
 }
 
@@ -97,36 +142,41 @@ fn large_shape(mut len: usize, rng: &mut SmallRng) -> Vec<usize> {
     shape
 }
 
+const SMALL_SIZES: &[usize] = &[0, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 12];
+
 proptest! {
-    #![proptest_config(seeded(1000))]
+    #![proptest_config(seeded(2000))]
 
     #[test]
     fn small_reductions_match_the_reference(
         device in devices(),
         dtype in prop::sample::select(&DType::ALL[..]),
-        shape in prop::collection::vec(prop::sample::select(&[0usize, 1, 2, 2, 3, 3, 4, 5, 5, 7, 8, 12][..]), 1..5),
+        shape in prop::collection::vec(prop::sample::select(SMALL_SIZES), 1..5),
         seed in any::<u64>(),
     ) {
-        with_dtype!(dtype, T => check::<T>(device, &shape, &mut SmallRng::seed_from_u64(seed)))?;
+        check(device, dtype, &shape, &mut SmallRng::seed_from_u64(seed))?;
     }
 }
 
 proptest! {
     #![proptest_config(seeded(120))]
 
-    /// Large enough for several blocks on the host and several rounds on an IPU. Integers show any slip
-    /// exactly.
+    /// Large enough for several blocks on the host and several rounds on an IPU. Integers show any
+    /// slip exactly.
     #[test]
     fn large_reductions_match_the_reference(device in devices(), seed in any::<u64>()) {
         let rng = &mut SmallRng::seed_from_u64(seed);
         let len = if device.target.is_host() { 150_000 } else { 6_000 };
-        check::<u32>(device, &large_shape(len, rng), rng)?;
+        check(device, DType::U32, &large_shape(len, rng), rng)?;
     }
 
     #[test]
-    fn long_half_vectors_match_the_reference(seed in any::<u64>()) {
+    fn vectors_of_several_widened_blocks_match_the_reference(
+        dtype in prop::sample::select(&DType::ALL[..]),
+        seed in any::<u64>(),
+    ) {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        check::<f16>(Device::new("host", 2, 1), &large_shape(12_000, rng), rng)?;
+        check(Device::new("host", 2, 1), dtype, &large_shape(12_000, rng), rng)?;
     }
 }
 
@@ -141,67 +191,57 @@ fn on_the_host_the_bits_do_not_depend_on_tiles_threads_or_vector_width() {
                 bytemuck::cast_vec::<f32, u32>(reduce(device, &[700, 3, 67], &values, &params).0)
             };
             let expected = bits(Device::new("host", 1, 1));
-            for (simd, (tiles, threads)) in simd_levels()
-                .into_iter()
-                .zip([(2, 1), (7, 3), (64, 2)].into_iter().cycle())
-            {
-                let options = Options {
-                    simd,
-                    threads,
-                    strict: tiles == 7,
-                    ..Options::default()
-                };
-                assert!(
-                    bits(Device {
-                        options,
-                        ..Device::new("host", tiles, 1)
-                    }) == expected,
-                    "{params:?}, {simd:?}"
-                );
+
+            let machines = [(2, 1), (7, 3), (64, 2)].into_iter().cycle();
+            for (simd, (tiles, threads)) in simd_levels().into_iter().zip(machines) {
+                let mut device = Device::new("host", tiles, 1);
+                device.options.simd = simd;
+                device.options.threads = threads;
+                device.options.strict = tiles == 7;
+                assert!(bits(device) == expected, "{params:?}, {simd:?}");
             }
         }
     }
 }
 
-/// Runs on either side of each vector's end, and batches of small entries on either side of their limits.
+fn check_middle_axis(
+    op: ReduceOp,
+    dtype: DType,
+    shape: [usize; 3],
+    rng: &mut SmallRng,
+) -> Result<()> {
+    let mut device = Device::new("host", 1, 1).strict();
+    device.options.simd = simd_levels().into_iter().choose(rng).unwrap();
+    let mut trial = Trial::new(device);
+
+    let (input, array) = random_operand(&mut trial, dtype, &shape, op, rng)?;
+    let output = trial.reduce(&input, &ReduceParams::new(op, [1]))?;
+    let expected = reference::reduce(&array, op, &[1], output.dtype());
+    let what = format!("{op} of {input:?}");
+    assert_results(trial, &output, &expected, shape[1], &what);
+    Ok(())
+}
+
+/// Runs on either side of each vector's end, and batches of small entries on either side of their
+/// limits.
 #[test]
 fn many_short_reductions_match_the_reference() -> Result<()> {
-    fn check_middle_axis<T: Reducible>(shape: [usize; 3], rng: &mut SmallRng) -> Result<()> {
-        for op in ReduceOp::ALL.into_iter().filter(|op| op.accepts(T::DTYPE)) {
-            let simd = simd_levels().into_iter().choose(rng).unwrap();
-            let options = Options {
-                simd,
-                strict: true,
-                ..Options::default()
-            };
-            let mut trial = Trial::new(Device {
-                options,
-                ..Device::new("host", 1, 1)
-            });
-            let Pair { tensor, array } = random_input::<T>(&mut trial, &shape, op, rng)?;
-            let output = trial.reduce(&tensor, &ReduceParams::new(op, [1]))?;
-            let (found, _) = trial.run::<T>(&output)?;
-            for (&found, &exact) in found.iter().zip(&tests::reduce::reduce(&array, op, &[1])) {
-                assert!(
-                    found.matches(exact, shape[1]),
-                    "{op} of {shape:?}: {found}, not {exact:?}"
-                );
-            }
-        }
-        Ok(())
-    }
     let rng = &mut SmallRng::seed_from_u64(2);
     let runs = [2, 3, 4, 5, 8, 15, 16, 17, 100, 256, 257].map(|len| [67, len, 1]);
-    for shape in runs.into_iter().chain([
+    let batches = [
         [300, 7, 1],
         [131, 3, 4],
         [8, 16, 32],
         [9, 17, 2],
         [9, 5, 33],
         [7, 2, 3],
-    ]) {
+    ];
+
+    for shape in runs.into_iter().chain(batches) {
         for dtype in DType::ALL {
-            with_dtype!(dtype, T => check_middle_axis::<T>(shape, rng))?;
+            for op in operations(dtype) {
+                check_middle_axis(op, dtype, shape, rng)?;
+            }
         }
     }
     Ok(())
@@ -216,20 +256,14 @@ fn long_sums_are_as_accurate_as_pairwise_summation() {
         ([3, len], 1),
         ([len / 64, 200], 0),
     ] {
+        let params = ReduceParams::new(ReduceOp::Add, [axis as isize]);
+        let exact = shape[axis] as f64 * f64::from(0.1f32);
+
         for device in [Device::new("host", 2, 1), Device::new("mk2", 37, 1)] {
-            let exact = shape[axis] as f64 * f64::from(0.1f32);
-            for sum in reduce(
-                device,
-                &shape,
-                &[0.1f32],
-                &ReduceParams::new(ReduceOp::Add, [axis as isize]),
-            )
-            .0
-            {
-                assert!(
-                    (f64::from(sum) / exact - 1.0).abs() < 5e-7,
-                    "{shape:?}: {sum}, not {exact}"
-                );
+            let (sums, _) = reduce(device, &shape, &[0.1f32], &params);
+            for sum in sums {
+                let error = f64::from(sum) / exact - 1.0;
+                assert!(error.abs() < 5e-7, "{shape:?}: {sum}, not {exact}");
             }
         }
     }

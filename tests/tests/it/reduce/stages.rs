@@ -34,6 +34,7 @@ fn each_stage_is_reached() {
             (sums, stage_names(&profile)),
             (vec![rows as f32; columns], stages.to_vec())
         );
+
         let mut on_tile = profile
             .steps
             .iter()
@@ -61,6 +62,7 @@ fn columns_that_each_lie_on_one_tile_exchange_nothing() -> Result<()> {
                 .graph
                 .map_to_tile(&output.index(column)?, column / 2 * 3 % 7)?;
         }
+
         let params = ReduceParams::new(Max, [0]);
         let output = given.then(|| output.untyped());
         let reduction = Reduction {
@@ -70,11 +72,9 @@ fn columns_that_each_lie_on_one_tile_exchange_nothing() -> Result<()> {
         };
         let outputs = popops::reduce_many(&mut trial.graph, &mut trial.prog, &[reduction])?;
         let (maxima, profile) = trial.run::<i32>(&outputs[0])?;
-        assert!(maxima.into_iter().eq((0..30).map(|i| if transposed {
-            30 * i + 29
-        } else {
-            870 + i
-        })));
+
+        let last_of_column = |i| if transposed { 30 * i + 29 } else { 870 + i };
+        assert!(maxima.into_iter().eq((0..30).map(last_of_column)));
         assert_eq!(
             (stage_names(&profile), profile.exchange_bytes),
             (vec!["input-to-output"], 0)
@@ -95,12 +95,45 @@ fn many_reductions_share_their_supersteps() -> Result<()> {
             output: None,
         });
     }
+
     let outputs = popops::reduce_many(&mut trial.graph, &mut trial.prog, &reductions)?;
     let (results, profile) = trial.run::<i32>(&Tensor::stack(&outputs)?)?;
     assert_eq!(
         (results, stage_names(&profile).len()),
         (vec![100_000, 27, 4, 0], 3)
     );
+    Ok(())
+}
+
+#[test]
+fn separate_calls_share_the_callers_compute_sets() -> Result<()> {
+    let mut trial = Trial::new(Device::new("mk2", 1472, 1).strict());
+    let own = trial.graph.compute_set("own");
+    let mut compute_sets = vec![own];
+
+    let mut outputs = Vec::new();
+    for (len, sets_after) in [(9, 1), (50_000, 3), (3000, 3)] {
+        let reduction = Reduction {
+            input: trial.input(&[len], &[2])?.untyped(),
+            params: ReduceParams::all(Add),
+            output: None,
+        };
+        let graph = &mut trial.graph;
+        outputs.extend(popops::reduce_in_sets(
+            graph,
+            &mut compute_sets,
+            &[reduction],
+        )?);
+        assert_eq!(compute_sets.len(), sets_after);
+    }
+
+    assert_eq!(compute_sets[0], own);
+    for compute_set in compute_sets {
+        trial.prog.add(compute_set);
+    }
+    let (sums, profile) = trial.run::<i32>(&Tensor::stack(&outputs)?)?;
+    assert_eq!(sums, [18, 100_000, 6000]);
+    assert_eq!(stage_names(&profile), [MERGE, LAST]);
     Ok(())
 }
 
@@ -117,6 +150,7 @@ fn a_virtual_graph_confines_every_stage() -> Result<()> {
         &ReduceParams::new(Add, [0]),
     )?;
     drop(window);
+
     let (sums, profile) = trial.run::<u32>(&output)?;
     assert_eq!((sums, profile.tiles_used), (vec![500; 40], 10));
     Ok(())
@@ -142,7 +176,9 @@ fn plans() {
             &ReduceParams::new(Add, axes.iter().copied()),
         );
         for step in profile.steps.iter().filter(|step| step.vertices > 0) {
-            let (name, vertices, bytes) = (&step.name, step.vertices, step.exchange_bytes);
+            let name = &step.name;
+            let vertices = step.vertices;
+            let bytes = step.exchange_bytes;
             writeln!(
                 text,
                 "  {name:36}{vertices:5} vertices{bytes:9} B exchanged"

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use popops::{ReduceOp, ReduceParams};
+use popops::{ArrayOps, ArrayReduceParams, ReduceOp};
 
 use crate::npy;
-use crate::run::{Job, RunFlags};
+use crate::run::{self, RunFlags};
 
 /// Reduces an array over some of its axes
 ///
-/// The output is `out`, of the array's type, without those axes. Sums are pairwise, integers wrap, and min
-/// and max propagate NaN. `and` and `or` take booleans, `log-add` takes floats, and the others take any
-/// numbers.
+/// The output is `out`, without those axes, and has NumPy's type: sums and products of integers or
+/// booleans have 64 bits, and the rest keep the array's type. Float sums are pairwise, and min and
+/// max propagate NaN. `and` and `or` take booleans alone, and `log-add` floats alone.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   popsim reduce x.npy --op max
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     axes: Option<Vec<isize>>,
     /// Multiplies a float result before it is rounded; log-add adds it
     #[arg(long, value_name = "S")]
-    scale: Option<f32>,
+    scale: Option<f64>,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -47,18 +47,14 @@ fn operations() -> impl TypedValueParser<Value = ReduceOp> {
 pub(crate) fn run(args: &Args) -> Result<()> {
     args.run.protect([&args.array], &["out"])?;
     let array = npy::read(&args.array)?;
-    let mut job = Job::new(&args.run)?;
-    let input = job.input("x", &array)?;
-    let scale = args
-        .scale
-        .map(|scale| job.graph.scalar_constant("scale", scale, 0))
-        .transpose()?;
-    let params = ReduceParams {
+    let params = ArrayReduceParams {
         axes: args.axes.clone(),
-        scale,
-        ..ReduceParams::all(args.op)
+        scale: args.scale,
+        ..ArrayReduceParams::all(args.op)
     };
-    let out = popops::reduce(&mut job.graph, &mut job.prog, &input, &params)?;
-    job.output("out", &out)?;
-    job.run()?.finish()
+
+    let outcome = run::call(&args.run, |runner| {
+        Ok(vec![("out", runner.reduce(array.any_view(), &params)?)])
+    })?;
+    outcome.finish()
 }

@@ -1,4 +1,4 @@
-//! `popsim sort`.
+//! `popsim sort`: a stable sort of an array, which another may follow.
 
 use std::path::PathBuf;
 
@@ -37,6 +37,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     args.run
         .protect([&args.keys].into_iter().chain(&args.values), outputs)?;
+
     let keys = npy::read(&args.keys)?;
     let values = args.values.as_deref().map(npy::read).transpose()?;
     let order = if args.descending {

@@ -1,4 +1,4 @@
-//! `popsim topk`.
+//! `popsim topk`: the best elements along an axis, and where they are.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,8 @@ use popops::{ArrayOps, TopKParams};
 use crate::npy;
 use crate::run::{self, RunFlags};
 
-/// Takes the K largest elements along an axis, best first, with their indices. Ties go to the lower index
+/// Takes the K largest elements along an axis, best first, with their indices. Ties go to the
+/// lower index
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  popsim topk logits.npy -k 50\n  \
                         popsim topk distances.npy -k 5 --axis 0 --smallest --target host --json")]

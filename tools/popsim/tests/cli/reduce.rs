@@ -21,6 +21,18 @@ fn reduces_the_named_axes_or_all() {
 }
 
 #[test]
+fn gives_numpys_type_and_keeps_a_float64_scale() {
+    let sandbox = Sandbox::new();
+    sandbox.save("counts.npy", &[2], &[i32::MAX, 9]);
+    sandbox.run("reduce counts.npy --op add --out total");
+    assert_eq!(sandbox.load::<i64>("total/out.npy").1, [2_147_483_656]);
+
+    sandbox.save("prices.npy", &[2], &[1.0f64, 2.0]);
+    sandbox.run("reduce prices.npy --op add --scale 0.1 --out tax");
+    assert_eq!(sandbox.load::<f64>("tax/out.npy").1, [3.0 * 0.1]);
+}
+
+#[test]
 fn refuses_what_has_no_meaning() {
     let sandbox = one_matrix();
     sandbox.fails("reduce x.npy --op mean", 2, "square-add");

@@ -1,13 +1,13 @@
 //! Each sorting codelet alone, in strict mode and at every SIMD level.
 
-use codelets::sort::{Format, MergeRuns, Positions, SortRows};
+use codelets::sort::{MergeRuns, Positions, RecordFormat, SortRows};
 use poplar_sim::prelude::*;
 use rand::prelude::*;
 use tests::harness::{Downloads, Harness};
 use tests::sort::{argsort, awkward_keys, compare, sort_indices};
 
 /// Every combination of columns and direction.
-fn formats(key: DType) -> impl Iterator<Item = Format> {
+fn formats(key: DType) -> impl Iterator<Item = RecordFormat> {
     let columns = [
         (None, Positions::None),
         (None, Positions::OfTies),
@@ -16,7 +16,7 @@ fn formats(key: DType) -> impl Iterator<Item = Format> {
         (Some(DType::U64), Positions::All),
     ];
     let both_ways = move |(value, positions)| {
-        [false, true].map(|descending| Format {
+        [false, true].map(|descending| RecordFormat {
             key,
             value,
             positions,
@@ -34,7 +34,7 @@ struct Records<T> {
 }
 
 impl<T: Element> Records<T> {
-    fn pick(row: &[T], positions: &[u32], format: Format) -> Self {
+    fn pick(row: &[T], positions: &[u32], format: RecordFormat) -> Self {
         Self {
             keys: positions.iter().map(|&i| row[i as usize]).collect(),
             values: positions
@@ -50,7 +50,7 @@ impl<T: Element> Records<T> {
         }
     }
 
-    fn assert_written(&self, got: &Downloads, format: Format) {
+    fn assert_written(&self, got: &Downloads, format: RecordFormat) {
         let bytes = |keys: &[T]| bytemuck::cast_slice::<T, u8>(keys).to_vec();
         let context = format!("{} records, {format:?}", self.keys.len());
         assert!(
@@ -61,6 +61,7 @@ impl<T: Element> Records<T> {
             got.get::<u64>("values") == self.values,
             "values of {context}"
         );
+
         for ((got, &expected), key) in got
             .get::<u32>("positions")
             .into_iter()
@@ -94,10 +95,10 @@ fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
             let input = Records::pick(&row, &all, format);
             let mut expected =
                 Records::pick(&row, &argsort(&row, format.descending)[..keep], format);
-            expected
-                .positions
-                .iter_mut()
-                .for_each(|position| *position += 1000);
+            for position in &mut expected.positions {
+                *position += 1000;
+            }
+
             let got = Harness::run(|h| SortRows {
                 keys: TensorList::rows(&h.input(&input.keys).untyped()),
                 values: format
@@ -121,7 +122,7 @@ fn merge<T: Element>(
     [a, b]: &[Records<T>; 2],
     skip: usize,
     out: &Records<T>,
-    format: Format,
+    format: RecordFormat,
 ) -> MergeRuns {
     MergeRuns {
         a_keys: h.input(&a.keys).untyped(),
@@ -149,6 +150,7 @@ fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
     ] {
         for format in formats(T::DTYPE) {
             let row = awkward_keys::<T>(len, rng);
+
             // With positions to break ties, the runs need not be neighbours.
             let mut members: Vec<_> = (0..len as u32).collect();
             if format.positions != Positions::None {
@@ -160,6 +162,7 @@ fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
                 sort_indices(run, &row, format.descending);
                 Records::pick(&row, run, format)
             });
+
             let expected = Records::pick(
                 &row,
                 &argsort(&row, format.descending)[stretch.clone()],
@@ -186,6 +189,11 @@ for_each_key! {
     bool_keys: Bool,
     f16_keys: f16,
     f32_keys: f32,
+    f64_keys: f64,
+    i8_keys: i8,
+    u8_keys: u8,
+    i16_keys: i16,
+    u16_keys: u16,
     i32_keys: i32,
     u32_keys: u32,
     i64_keys: i64,

@@ -1,0 +1,212 @@
+//! One way to spread a sort over the tiles, and what it would cost.
+//!
+//! The estimate follows the steps of the [schedule](super::schedule) by their sizes alone, so the
+//! planner can try hundreds of ways without listing the vertices of any.
+
+use codelets::sort::{Positions, RecordFormat};
+use poplar_sim::{DType, LinkLoad, Target};
+
+use super::job::SortJob;
+use super::schedule::RowCut;
+
+/// How the rows of a job are cut into blocks, and where the blocks go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Spread {
+    pub(super) job: SortJob,
+    pub(super) cut: RowCut,
+    /// Blocks are numbered row after row, and dealt to the tiles so many at a time.
+    pub(super) blocks_per_tile: usize,
+}
+
+/// What a [`Spread`] costs the machine, and the simulator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct SortEstimate {
+    pub(super) cycles: u64,
+    /// In the step that needs most.
+    pub(super) bytes_per_tile: u64,
+    /// An upper bound, since a top-k leaves out parts of the network.
+    pub(super) vertices: usize,
+}
+
+/// A step in which runs merge in pairs.
+struct MergeStep {
+    /// From the first block of one run to that of the other.
+    blocks_apart: usize,
+    /// The records of both runs together.
+    records: usize,
+    /// The blocks of a row that write part of a result.
+    writers: usize,
+}
+
+impl Spread {
+    /// Cuts each row into at most `groups` groups of `blocks_per_group` blocks.
+    pub(super) fn new(
+        target: &Target,
+        job: SortJob,
+        groups: usize,
+        blocks_per_group: usize,
+    ) -> Self {
+        let block_len = job.len.div_ceil(groups * blocks_per_group);
+        let mut cut = RowCut {
+            len: job.len,
+            keep: job.keep,
+            block_len,
+            blocks_per_group: blocks_per_group.min(job.len.div_ceil(block_len)),
+        };
+        if job.keep < job.len && job.keep <= cut.group_len() {
+            // A run that is cut short is no longer than a group, so the tree can go on to the end.
+            cut.blocks_per_group = cut.blocks();
+        }
+        let mut spread = Self {
+            job,
+            cut,
+            blocks_per_tile: 1,
+        };
+
+        // A tile is left idle rather than given less than a sync's worth of work.
+        let block_cycles = spread.sort_cycles(target, 1).max(1);
+        let worth_a_tile = target.sync_cycles.div_ceil(block_cycles) as usize;
+        let all_blocks = job.rows * cut.blocks();
+        let even_share = all_blocks.div_ceil(target.num_tiles());
+        spread.blocks_per_tile = even_share.max(worth_a_tile).min(all_blocks);
+        spread
+    }
+
+    /// The tiles that take part.
+    pub(super) fn tiles(&self) -> usize {
+        (self.job.rows * self.cut.blocks()).div_ceil(self.blocks_per_tile)
+    }
+
+    pub(super) fn tile(&self, row: usize, block: usize) -> usize {
+        (row * self.cut.blocks() + block) / self.blocks_per_tile
+    }
+
+    /// The rows that one vertex sorts. Only whole rows share a vertex.
+    pub(super) fn rows_per_vertex(&self) -> usize {
+        match self.cut.blocks() {
+            1 => self.blocks_per_tile,
+            _ => 1,
+        }
+    }
+
+    /// The columns that pass from step to step.
+    pub(super) fn format(&self, descending: bool) -> RecordFormat {
+        // A tree merges neighbours and so is stable as it is. The network needs positions to break
+        // ties, wherever equal keys can be told apart.
+        let positions = match self.cut.groups() {
+            _ if self.job.indices => Positions::All,
+            1 => Positions::None,
+            _ if self.job.value.is_some() => Positions::All,
+            _ if self.job.key.is_float() => Positions::OfTies,
+            _ => Positions::None,
+        };
+        RecordFormat {
+            key: self.job.key,
+            value: self.job.value,
+            positions,
+            descending,
+        }
+    }
+
+    pub(super) fn estimate(&self, target: &Target) -> SortEstimate {
+        let format = self.format(false);
+        let blocks = self.blocks_per_tile;
+        let kept = self.cut.kept_per_block();
+
+        // The input stays on its tiles throughout.
+        let input_record = self.job.key.size() + self.job.value.map_or(0, DType::size);
+        let input = (blocks * self.cut.block_len * input_record) as u64;
+        let written = (blocks * kept * format.record_bytes()) as u64;
+        let sort_scratch = scratch_bytes(format.sort_scratch(self.cut.block_len, kept));
+        let merge_scratch = scratch_bytes(format.merge_scratch(target, kept));
+
+        let mut total = SortEstimate {
+            cycles: self.sort_cycles(target, blocks),
+            bytes_per_tile: input + written + sort_scratch,
+            vertices: self.job.rows.div_ceil(self.rows_per_vertex()) * self.cut.blocks(),
+        };
+        for step in self.merge_steps() {
+            // A tile holds what it wrote in the step before, both runs, and what it writes now.
+            let received = (blocks * step.records * format.record_bytes()) as u64;
+            let bytes = input + written + received + written + merge_scratch;
+
+            total.cycles = total.cycles.saturating_add(self.step_cycles(target, &step));
+            total.bytes_per_tile = total.bytes_per_tile.max(bytes);
+            total.vertices += self.job.rows * step.writers;
+        }
+        total
+    }
+
+    /// The cycles in which a tile sorts so many blocks.
+    fn sort_cycles(&self, target: &Target, blocks: usize) -> u64 {
+        let format = self.format(false);
+        let kept = self.cut.kept_per_block();
+        target.compute_cycles(format.sort_cycles(target, blocks, self.cut.block_len, kept))
+    }
+
+    /// The steps of the tree, and then those of the network.
+    fn merge_steps(&self) -> impl Iterator<Item = MergeStep> {
+        let cut = self.cut;
+        let tree = (0..cut.tree_steps()).map(move |level| {
+            let blocks_merged = cut.blocks_per_group.min(2 << level);
+            let merges = cut.groups() * cut.blocks_per_group.div_ceil(blocks_merged);
+            let writers_of_each = blocks_merged.min(cut.keep.div_ceil(cut.block_len));
+            MergeStep {
+                blocks_apart: 1 << level,
+                records: (blocks_merged * cut.block_len).min(2 * cut.keep),
+                writers: (merges * writers_of_each).min(cut.blocks()),
+            }
+        });
+
+        let distances = (0..cut.network_rounds()).flat_map(|round| 0..=round);
+        let network = distances.map(move |bit| MergeStep {
+            blocks_apart: cut.blocks_per_group << bit,
+            records: 2 * cut.group_len(),
+            writers: cut.blocks(),
+        });
+        tree.chain(network)
+    }
+
+    fn step_cycles(&self, target: &Target, step: &MergeStep) -> u64 {
+        let format = self.format(false);
+        let kept = self.cut.kept_per_block();
+        let one_merge = target.compute_cycles(format.merge_cycles(target, step.records, kept));
+        let merges = one_merge.saturating_mul(self.blocks_per_tile as u64);
+
+        let sharers = step.records.min(self.job.keep).div_ceil(self.cut.block_len);
+        let bytes =
+            |records: usize| (self.blocks_per_tile * records * format.record_bytes()) as u64;
+        let exchanged = if target.is_host() {
+            // Threads share memory, so each fetches only what it merges.
+            bytes(kept)
+        } else if sharers >= target.wide_multicast_receivers {
+            bytes(step.records) / 2
+        } else {
+            bytes(step.records)
+        };
+        let links = self.link_load(target, step.blocks_apart);
+        merges.saturating_add(target.exchange_cycles_with_links(exchanged, links))
+    }
+
+    /// What the links between chips carry in a step whose runs start so many blocks apart.
+    fn link_load(&self, target: &Target, blocks_apart: usize) -> Option<LinkLoad> {
+        let on_chip = self.blocks_per_tile.saturating_mul(target.tiles_per_ipu);
+        let shared_ends = (self.cut.blocks().div_ceil(on_chip) - 1).min(2);
+        if shared_ends == 0 {
+            return None;
+        }
+
+        // Chips do not end where runs do. On average, half that many blocks have a partner beyond
+        // each end.
+        let crossing = (blocks_apart * shared_ends).div_ceil(2).min(on_chip);
+        let records = (crossing * self.cut.block_len).min(self.job.keep);
+        Some(LinkLoad {
+            bytes: (records * self.format(false).record_bytes()) as u64,
+            messages: records.div_ceil(self.cut.block_len) as u64,
+        })
+    }
+}
+
+fn scratch_bytes(words: usize) -> u64 {
+    (words * size_of::<i64>()) as u64
+}
