@@ -10,6 +10,7 @@ use super::loops::Loops;
 use super::op::{Method, ReduceOp};
 use super::widen::Accumulator;
 use crate::elementwise::{ArithmeticError, HalfRounding};
+use crate::math::round_to_odd;
 
 /// The results that are converted at a time, in a buffer on the stack.
 const BLOCK: usize = 64;
@@ -177,17 +178,6 @@ impl Float for f64 {
         }
         Ok(())
     }
-}
-
-/// Rounds towards zero, and sets the last bit if anything was lost. Rounding that to `float16`
-/// gives what one rounding would, because an inexact value can no longer pass for a tie.
-fn round_to_odd(exact: f64) -> f32 {
-    let nearest = f32::nearest(exact);
-    if f64::from(nearest) == exact || exact.is_nan() {
-        return nearest;
-    }
-    let rounded_away = f64::from(nearest).abs() > exact.abs();
-    f32::from_bits((nearest.to_bits() - u32::from(rounded_away)) | 1)
 }
 
 /// Finishes the float results of one vertex.
