@@ -32,6 +32,7 @@
 
 mod arrays;
 mod batches;
+mod budget;
 mod elementwise;
 pub mod expr;
 mod fill;

@@ -1,8 +1,10 @@
 //! The graph behind the call that reduces an array.
 
 use codelets::reduce::ReduceOp;
-use poplar_sim::{Builder, DType, Operation, Result};
+use poplar_sim::mapping::Split;
+use poplar_sim::{Builder, DType, Operation, Result, Tensor};
 
+use crate::budget::affordable_tiles;
 use crate::reduce::{ReduceParams, reduce};
 
 /// The parameters of [`ArrayOps::reduce`](crate::ArrayOps::reduce).
@@ -59,7 +61,7 @@ impl PartialEq for ReduceArray {
 impl Operation for ReduceArray {
     fn build(&self, builder: &mut Builder<'_>) -> Result<()> {
         let asked = &self.0;
-        let input = builder.input(0, "x")?;
+        let input = affordable_input(builder)?;
         let dtype = input.dtype();
         let output_type = asked.output_type.unwrap_or(asked.op.numpy_type(dtype));
         let mut params = ReduceParams {
@@ -82,4 +84,25 @@ impl Operation for ReduceArray {
         let out = reduce(graph, &mut builder.prog, &input, &params)?;
         builder.output("out", &out)
     }
+}
+
+/// The array, on no more tiles than it is worth, since a reduction has a vertex on each that holds
+/// any of it. Those tiles are taken from all the chips, each of which has its own link to the host.
+fn affordable_input(builder: &mut Builder<'_>) -> Result<Tensor> {
+    let input = builder.input(0, "x")?;
+    let target = builder.graph.target();
+    let all_tiles = target.num_tiles();
+    let tiles = affordable_tiles(target, input.len());
+    if tiles == all_tiles || target.is_host() {
+        return Ok(input);
+    }
+
+    let linear_parts = Split::linear(target, input.dtype()).parts(input.len());
+    if linear_parts.len() > tiles {
+        let split = Split::among(tiles).grain(target.vector_width(input.dtype()));
+        let evenly_spaced = (0..tiles).map(|i| i * all_tiles / tiles);
+        let stored = input.dim_shuffle(builder.axes_in_memory_order(0)?)?;
+        builder.graph.map_split(&stored, split, evenly_spaced)?;
+    }
+    Ok(input)
 }

@@ -22,6 +22,13 @@ pub struct SortJob {
     pub indices: bool,
 }
 
+impl SortJob {
+    /// The keys of all the rows.
+    pub(super) fn keys(&self) -> usize {
+        self.rows * self.len
+    }
+}
+
 /// A sort along an axis, of which only the start may be wanted. Every public call becomes one.
 #[derive(Clone, Copy)]
 pub(crate) struct SortRequest {

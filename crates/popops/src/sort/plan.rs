@@ -1,10 +1,10 @@
 //! Chooses how to cut rows into blocks and groups.
 //!
 //! Of the ways that fit the tiles' memory, the planner takes the one with the fewest modelled
-//! cycles, within a budget of vertices. The budget matters only on machines larger than a chip.
-//! There, cycles alone would spread one row over every tile, and a network over `b` blocks has
-//! about `b log²b / 2` vertices. For 4M keys, sixteen chips would save a third of the cycles, and
-//! need 27 times the vertices, each of which must be built, compiled and run.
+//! cycles, within a [budget](crate::budget) of vertices. The budget matters only on machines larger
+//! than a chip. There, cycles alone would spread one row over every tile, and a network over `b`
+//! blocks has about `b log²b / 2` vertices. For 4M keys, sixteen chips would save a third of the
+//! cycles, and need 27 times the vertices, each of which must be built, compiled and run.
 
 use std::fmt;
 
@@ -13,6 +13,7 @@ use poplar_sim::limits::MAX_ELEMENTS;
 
 use super::job::{MAX_SORT_LEN, SortJob};
 use super::spread::{SortEstimate, Spread};
+use crate::budget::{affordable_tiles, free_tiles, paid_vertices};
 
 /// The most blocks that a row is cut into when its tiles already have other work.
 const MAX_SHARED_BLOCKS: usize = 64;
@@ -20,10 +21,6 @@ const MAX_SHARED_BLOCKS: usize = 64;
 const MAX_SMALL_GROUP: usize = 8;
 /// A shorter block would give its tile less work than each step of the network costs to start.
 const MIN_NETWORK_BLOCK: usize = 64;
-/// More tiles than any real chip has. Up to this many on one chip, vertices have no budget.
-const LARGEST_CHIP: usize = 2048;
-/// Simulating a vertex takes about the time and the memory that sorting this many keys does.
-const KEYS_PER_VERTEX: usize = 256;
 
 /// How a [`SortJob`] is spread over the tiles. It displays as one line, fit for a log or a
 /// snapshot.
@@ -73,6 +70,7 @@ impl SortPlan {
     }
 
     fn best(target: &Target, job: SortJob, vertex_budget: usize) -> Self {
+        let tiles = affordable_tiles(target, job.keys());
         let usable = target.usable_bytes_per_tile();
         // A quarter of each tile is left for the rest of the graph, if possible.
         let memory_budget = usable / 4 * 3;
@@ -82,8 +80,7 @@ impl SortPlan {
             let estimate = plan.estimate;
             // A job that cannot fit is spread all the same, so that the error says what a tile
             // lacks.
-            let is_crowded =
-                estimate.bytes_per_tile > usable && 2 * plan.tiles() <= target.num_tiles();
+            let is_crowded = estimate.bytes_per_tile > usable && 2 * plan.tiles() <= tiles;
             (
                 is_crowded,
                 estimate.bytes_per_tile.max(memory_budget),
@@ -106,15 +103,13 @@ impl SortPlan {
 }
 
 /// The vertices that a plan may have, unless it needs more to fit in memory: as many as on one
-/// chip, or one for each tile, or as many as the keys pay for.
+/// chip, or as many as its keys pay for.
 fn vertex_budget(target: &Target, job: SortJob) -> usize {
-    let tiles = target.tiles_per_ipu.min(LARGEST_CHIP);
     let one_chip = target.clone().with_ipus(1);
-    match one_chip.and_then(|chip| chip.with_tiles(tiles)) {
-        Ok(chip) if tiles < target.num_tiles() => {
+    match one_chip.and_then(|chip| chip.with_tiles(free_tiles(target))) {
+        Ok(chip) if chip.num_tiles() < target.num_tiles() => {
             let on_one_chip = SortPlan::best(&chip, job, usize::MAX).estimate.vertices;
-            let paid_for = job.rows * job.len / KEYS_PER_VERTEX;
-            on_one_chip.max(target.num_tiles()).max(paid_for)
+            on_one_chip.max(paid_vertices(target, job.keys()))
         }
         _ => usize::MAX,
     }
@@ -122,8 +117,8 @@ fn vertex_budget(target: &Target, job: SortJob) -> usize {
 
 /// The ways worth trying to cut each row into several blocks.
 fn cuts(target: &Target, job: SortJob) -> impl Iterator<Item = Spread> {
-    let share_of_machine = target.num_tiles() / job.rows;
-    let share_of_chip = target.tiles_per_ipu / job.rows;
+    let share_of_machine = affordable_tiles(target, job.keys()) / job.rows;
+    let share_of_chip = free_tiles(target) / job.rows;
     let block_counts = powers_of_two(share_of_machine.max(MAX_SHARED_BLOCKS))
         .chain([share_of_machine, share_of_chip])
         .filter(move |blocks| (2..=job.len).contains(blocks));

@@ -8,6 +8,7 @@ use poplar_sim::{DType, LinkLoad, Target};
 
 use super::job::SortJob;
 use super::schedule::RowCut;
+use crate::budget::affordable_tiles;
 
 /// How the rows of a job are cut into blocks, and where the blocks go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +68,7 @@ impl Spread {
         let block_cycles = spread.sort_cycles(target, 1).max(1);
         let worth_a_tile = target.sync_cycles.div_ceil(block_cycles) as usize;
         let all_blocks = job.rows * cut.blocks();
-        let even_share = all_blocks.div_ceil(target.num_tiles());
+        let even_share = all_blocks.div_ceil(affordable_tiles(target, job.keys()));
         spread.blocks_per_tile = even_share.max(worth_a_tile).min(all_blocks);
         spread
     }

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use poplar_sim::Result;
+use ndarray::Array2;
 use poplar_sim::prelude::*;
+use poplar_sim::{Result, Runner};
 use popops::ReduceOp::{Add, Max};
-use popops::{ReduceParams, Reduction};
+use popops::{ArrayOps, ArrayReduceParams, ReduceParams, Reduction};
 use tests::device::Device;
 
 use super::{Trial, reduce, stage_names};
@@ -153,6 +154,19 @@ fn a_virtual_graph_confines_every_stage() -> Result<()> {
 
     let (sums, profile) = trial.run::<u32>(&output)?;
     assert_eq!((sums, profile.tiles_used), (vec![500; 40], 10));
+    Ok(())
+}
+
+#[test]
+fn more_chips_add_few_vertices_to_the_sum_of_an_array() -> Result<()> {
+    let ones = Array2::<f32>::ones([1000, 500]);
+    let vertices = |ipus| -> Result<_> {
+        let mut runner = Runner::on(Target::mk2().with_ipus(ipus)?, Options::default());
+        let sums = runner.reduce(ones.t(), &ArrayReduceParams::new(Add, [1]))?;
+        assert_eq!(sums.as_slice::<f32>()?, [1000.0; 500]);
+        Ok(runner.profile().unwrap().vertices)
+    };
+    assert!(vertices(16)? <= 2 * vertices(1)?);
     Ok(())
 }
 

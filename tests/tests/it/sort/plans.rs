@@ -40,12 +40,12 @@ fn vertices(target: Target, len: usize, k: usize) -> Result<u64> {
 }
 
 #[test]
-fn a_larger_machine_adds_at_most_a_vertex_for_each_tile() -> Result<()> {
+fn more_chips_add_no_vertices_to_a_small_job() -> Result<()> {
     let len = 1 << 18;
     for k in [len, 10_000, 100] {
         let on_one_chip = vertices(Target::mk2(), len, k)?;
         let on_sixteen = vertices(Target::mk2().with_ipus(16)?, len, k)?;
-        assert!(on_sixteen <= on_one_chip + 16 * 1472, "{k}: {on_sixteen}");
+        assert!(on_sixteen <= on_one_chip, "{k}: {on_sixteen}");
     }
     Ok(())
 }
