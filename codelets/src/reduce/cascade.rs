@@ -12,14 +12,14 @@
 
 use bytemuck::Pod;
 
-use super::loops::Loops;
+use super::loops::VectorLoops;
 
 /// The steps that are joined in sequence to make a leaf of the tree.
 const LEAF_STEPS: usize = 8;
 
 /// A stack of vectors of running results, each of `len` elements.
 pub(super) struct Cascade<'a, 's, A> {
-    partials: &'a dyn Loops<A, A>,
+    partials: &'a dyn VectorLoops<A, A>,
     stack: &'s mut [A],
     len: usize,
     /// Where the vector on top starts.
@@ -34,7 +34,7 @@ pub(super) fn cascade_height(steps: usize) -> usize {
 
 impl<'a, 's, A: Pod> Cascade<'a, 's, A> {
     #[inline]
-    pub(super) fn new(partials: &'a dyn Loops<A, A>, stack: &'s mut [A], len: usize) -> Self {
+    pub(super) fn new(partials: &'a dyn VectorLoops<A, A>, stack: &'s mut [A], len: usize) -> Self {
         stack[..len].fill(partials.identity());
         Self {
             partials,

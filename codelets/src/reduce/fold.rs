@@ -18,7 +18,7 @@ use poplar_sim::codelet::{Rows, RowsIter};
 
 use super::cascade::Cascade;
 use super::group::{Direction, FULL_ROW, Group, SHALLOW};
-use super::loops::{LONGEST_RUN, Loops, STREAMS};
+use super::loops::{LONGEST_RUN, STREAMS, VectorLoops};
 
 /// Takes finished results, and may change them as it stores them.
 pub(super) type Emit<'a, A> = &'a mut dyn FnMut(&mut [A]) -> Result<(), Fault>;
@@ -26,9 +26,9 @@ pub(super) type Emit<'a, A> = &'a mut dyn FnMut(&mut [A]) -> Result<(), Fault>;
 /// Reduces elements of type `I` to results of type `A`.
 pub(super) struct Folder<'a, I, A> {
     /// Joins elements into running results.
-    pub(super) elements: &'a dyn Loops<I, A>,
+    pub(super) elements: &'a dyn VectorLoops<I, A>,
     /// Joins running results with each other.
-    pub(super) partials: &'a dyn Loops<A, A>,
+    pub(super) partials: &'a dyn VectorLoops<A, A>,
     /// The most running results that one pass keeps.
     pub(super) lanes: usize,
 }

@@ -31,7 +31,7 @@ const LEAF: usize = 64;
 const SHORT_RUN: usize = 16 * LANES;
 
 /// Joins elements of type `I` into running results of type `A`.
-pub(super) trait Loops<I, A> {
+pub(super) trait VectorLoops<I, A> {
     /// The result of no elements.
     fn identity(&self) -> A;
 
@@ -63,7 +63,7 @@ impl<S: Simd, T: Pod> Vectorised<S, T> {
     }
 }
 
-impl<S: Simd, T: Pod> Loops<T, T> for Vectorised<S, T> {
+impl<S: Simd, T: Pod> VectorLoops<T, T> for Vectorised<S, T> {
     fn identity(&self) -> T {
         self.identity
     }

@@ -6,7 +6,7 @@ use half::f16;
 use poplar_sim::codelet::{Context, Rows, RowsIterMut};
 use poplar_sim::{DType, Fault, FloatBehaviour};
 
-use super::loops::Loops;
+use super::loops::VectorLoops;
 use super::op::{Method, ReduceOp};
 use super::widen::Accumulator;
 use crate::elementwise::{ArithmeticError, HalfRounding};
@@ -16,7 +16,7 @@ use crate::math::round_to_odd;
 const BLOCK: usize = 64;
 
 /// The vectors that results go to, in order.
-pub(super) struct Destination<'a> {
+pub(super) struct ResultVectors<'a> {
     vectors: RowsIterMut<'a, u8>,
     /// What is left of the current vector.
     rest: &'a mut [u8],
@@ -26,7 +26,7 @@ pub(super) struct Destination<'a> {
     level: Level,
 }
 
-impl<'a> Destination<'a> {
+impl<'a> ResultVectors<'a> {
     pub(super) fn new(
         vectors: RowsIterMut<'a, u8>,
         update: bool,
@@ -46,7 +46,7 @@ impl<'a> Destination<'a> {
     pub(super) fn store_exact<A: Accumulator>(
         &mut self,
         results: &mut [A],
-        partials: &dyn Loops<A, A>,
+        partials: &dyn VectorLoops<A, A>,
     ) {
         let out = self.claim(results, partials);
         if self.method.output.size() == size_of::<A>() {
@@ -60,7 +60,7 @@ impl<'a> Destination<'a> {
     fn claim<A: Accumulator>(
         &mut self,
         results: &mut [A],
-        partials: &dyn Loops<A, A>,
+        partials: &dyn VectorLoops<A, A>,
     ) -> &'a mut [u8] {
         if self.rest.is_empty() {
             self.rest = self.vectors.next().unwrap_or_default();
@@ -80,7 +80,7 @@ impl<'a> Destination<'a> {
         &self,
         earlier: &[u8],
         results: &mut [A],
-        partials: &dyn Loops<A, A>,
+        partials: &dyn VectorLoops<A, A>,
     ) {
         let dtype = self.method.output;
         if dtype.size() == size_of::<A>() {
@@ -182,7 +182,7 @@ impl Float for f64 {
 
 /// Finishes the float results of one vertex.
 pub(super) struct FloatResults<'a> {
-    destination: Destination<'a>,
+    destination: ResultVectors<'a>,
     scale: Option<f64>,
     /// Read again only to tell an overflow from an infinite element.
     input: Rows<'a, u8>,
@@ -193,7 +193,7 @@ pub(super) struct FloatResults<'a> {
 impl<'a> FloatResults<'a> {
     pub(super) fn new(
         cx: &Context,
-        destination: Destination<'a>,
+        destination: ResultVectors<'a>,
         scale: Option<f64>,
         input: Rows<'a, u8>,
     ) -> Self {
@@ -209,7 +209,7 @@ impl<'a> FloatResults<'a> {
     pub(super) fn store<F: Float>(
         &mut self,
         results: &mut [F],
-        partials: &dyn Loops<F, F>,
+        partials: &dyn VectorLoops<F, F>,
     ) -> Result<(), Fault> {
         self.apply_scale(results);
         let out = self.destination.claim(results, partials);

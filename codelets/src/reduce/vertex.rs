@@ -11,10 +11,10 @@ use poplar_sim::prelude::*;
 
 use super::fold::{Emit, Folder};
 use super::group::{self, Group};
-use super::loops::{Loops, Vectorised};
+use super::loops::{VectorLoops, Vectorised};
 use super::op::{Method, ReduceOp};
 use super::operators::{Add, And, InHalf, LogAdd, Max, Min, Mul, Operator, Or, SquareAdd};
-use super::results::{Destination, Float, FloatResults};
+use super::results::{Float, FloatResults, ResultVectors};
 use super::widen::{Accumulator, Widening};
 
 codelet! {
@@ -72,8 +72,8 @@ impl Codelet for Reduce {
         let level = simd.level();
         let update = !v.updated.is_empty();
         let vectors = if update { v.updated } else { v.out };
-        let destination = Destination::new(vectors.into_iter(), update, method, level);
-        let work = Work {
+        let destination = ResultVectors::new(vectors.into_iter(), update, method, level);
+        let work = Reducer {
             groups: v.groups,
             input: v.input,
             scratch: v.scratch,
@@ -115,7 +115,7 @@ fn read_scale(list: Rows<'_, u8>) -> Option<f64> {
 }
 
 /// What a vertex reads, and the room that it works in.
-struct Work<'a> {
+struct Reducer<'a> {
     groups: &'a [Group],
     input: Rows<'a, u8>,
     scratch: &'a mut [u64],
@@ -124,12 +124,12 @@ struct Work<'a> {
     level: Level,
 }
 
-impl Work<'_> {
+impl Reducer<'_> {
     /// Reduces integers or `bool`, with the loops that `loops` gives for an operation.
-    fn exact<A: Accumulator, L: Loops<A, A>>(
+    fn exact<A: Accumulator, L: VectorLoops<A, A>>(
         self,
         loops: impl Fn(ReduceOp) -> L,
-        mut destination: Destination<'_>,
+        mut destination: ResultVectors<'_>,
     ) -> Result<(), Fault> {
         let elements = loops(self.method.op);
         let partials = loops(self.method.op.on_partials());
@@ -140,7 +140,7 @@ impl Work<'_> {
     }
 
     /// Reduces floats, with the loops that `loops` gives for an operation and a type to round to.
-    fn floats<F: Float + Element, L: Loops<F, F>>(
+    fn floats<F: Float + Element, L: VectorLoops<F, F>>(
         self,
         loops: impl Fn(ReduceOp, DType) -> L,
         mut finished: FloatResults<'_>,
@@ -157,8 +157,8 @@ impl Work<'_> {
 
     fn run<A: Accumulator>(
         self,
-        elements: &dyn Loops<A, A>,
-        partials: &dyn Loops<A, A>,
+        elements: &dyn VectorLoops<A, A>,
+        partials: &dyn VectorLoops<A, A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         if self.method.input.size() == size_of::<A>() {
@@ -172,8 +172,8 @@ impl Work<'_> {
     #[inline(never)]
     fn widen_and_fold<A: Accumulator>(
         self,
-        elements: &dyn Loops<A, A>,
-        partials: &dyn Loops<A, A>,
+        elements: &dyn VectorLoops<A, A>,
+        partials: &dyn VectorLoops<A, A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         let widening = Widening::new(elements, self.level, self.method.input);
@@ -187,8 +187,8 @@ impl Work<'_> {
 
     fn fold<I: Pod, A: Pod>(
         self,
-        elements: &dyn Loops<I, A>,
-        partials: &dyn Loops<A, A>,
+        elements: &dyn VectorLoops<I, A>,
+        partials: &dyn VectorLoops<A, A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         let folder = Folder {

@@ -11,7 +11,7 @@ use fearless_simd::{Level, dispatch};
 use half::f16;
 use poplar_sim::{Bool, DType};
 
-use super::loops::{LONGEST_RUN, Loops, STREAMS};
+use super::loops::{LONGEST_RUN, STREAMS, VectorLoops};
 use crate::math;
 
 /// A type of running results.
@@ -91,14 +91,14 @@ fn convert<I: Pod, A>(level: Level, from: &[u8], to: &mut [A], widen: impl Fn(I)
 
 /// Loops over `A` that read a narrower type. Their elements may be of any type of its size.
 pub(super) struct Widening<'a, A> {
-    loops: &'a dyn Loops<A, A>,
+    loops: &'a dyn VectorLoops<A, A>,
     level: Level,
     input: DType,
     buffer: RefCell<[A; LONGEST_RUN]>,
 }
 
 impl<'a, A: Accumulator> Widening<'a, A> {
-    pub(super) fn new(loops: &'a dyn Loops<A, A>, level: Level, input: DType) -> Self {
+    pub(super) fn new(loops: &'a dyn VectorLoops<A, A>, level: Level, input: DType) -> Self {
         Self {
             loops,
             level,
@@ -115,7 +115,7 @@ impl<'a, A: Accumulator> Widening<'a, A> {
     }
 }
 
-impl<I: Pod, A: Accumulator> Loops<I, A> for Widening<'_, A> {
+impl<I: Pod, A: Accumulator> VectorLoops<I, A> for Widening<'_, A> {
     fn identity(&self) -> A {
         self.loops.identity()
     }

@@ -77,7 +77,9 @@ fn order_lanes<S: Simd, V: SimdBase<S>, const PARTNER: usize>(x: V) -> V {
 #[inline(always)]
 fn sort_columns<S: Simd, V: SimdBase<S>>(v: &mut [V; VECTORS]) {
     macro_rules! comparators {
-        ($($low:literal $high:literal),*) => { $((v[$low], v[$high]) = order(v[$low], v[$high]);)* };
+        ($($low:literal $high:literal),*) => {
+            $((v[$low], v[$high]) = order(v[$low], v[$high]);)*
+        };
     }
     comparators!(0 13, 1 12, 2 15, 3 14, 4 8, 5 6, 7 11, 9 10);
     comparators!(0 5, 1 7, 2 9, 3 4, 6 13, 8 14, 10 15, 11 12);

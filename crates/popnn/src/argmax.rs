@@ -85,14 +85,14 @@ pub fn max_and_argmax(
 
 /// The rows and the columns that one vertex takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Share {
+struct VertexShare {
     rows: usize,
     len: usize,
 }
 
 /// Cuts rows over the tiles that would be idle, into the segments for which this round and one more
 /// cost least.
-fn plan(target: &Target, rows: usize, len: usize, dtype: DType) -> Share {
+fn plan(target: &Target, rows: usize, len: usize, dtype: DType) -> VertexShare {
     let round_over = |len: usize| {
         let fetch = target.exchange_cycles((len * dtype.size()) as u64);
         fetch + target.compute_cycles(cycles(target, dtype, 1, len))
@@ -101,11 +101,11 @@ fn plan(target: &Target, rows: usize, len: usize, dtype: DType) -> Share {
 
     let most_segments = (target.num_tiles() / rows.max(1)).min(len / 2);
     match (2..=most_segments).min_by_key(|&segments| two_rounds(segments)) {
-        Some(segments) if two_rounds(segments) < round_over(len) => Share {
+        Some(segments) if two_rounds(segments) < round_over(len) => VertexShare {
             rows: 1,
             len: len.div_ceil(segments),
         },
-        _ => Share {
+        _ => VertexShare {
             rows: rows.div_ceil(target.num_tiles()).max(1),
             len,
         },
@@ -180,12 +180,12 @@ mod tests {
         let plan = |rows, len| plan(&Target::mk2(), rows, len, DType::F32);
         assert_eq!(
             plan(14720, 1000),
-            Share {
+            VertexShare {
                 rows: 10,
                 len: 1000
             }
         );
-        assert_eq!(plan(4, 30), Share { rows: 1, len: 30 });
-        assert_eq!(plan(64, 46000), Share { rows: 1, len: 2000 });
+        assert_eq!(plan(4, 30), VertexShare { rows: 1, len: 30 });
+        assert_eq!(plan(64, 46000), VertexShare { rows: 1, len: 2000 });
     }
 }

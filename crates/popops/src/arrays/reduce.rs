@@ -72,7 +72,7 @@ impl Operation for ReduceArray {
 
         let graph = &mut builder.graph;
         if let Some(scale) = asked.scale {
-            // As in NumPy, the number takes the precision of the arithmetic. But it keeps its range.
+            // As in NumPy, the number takes the precision of the arithmetic, if it is in range.
             let single = scale as f32;
             if single.is_normal() && ![dtype, output_type].contains(&DType::F64) {
                 params.scale = Some(graph.scalar_constant("scale", single, 0)?);

@@ -12,7 +12,7 @@ use poplar_sim::Target;
 use poplar_sim::limits::MAX_ELEMENTS;
 
 use super::job::{MAX_SORT_LEN, SortJob};
-use super::spread::{SortEstimate, Spread};
+use super::spread::{SortEstimate, SortSpread};
 use crate::budget::{affordable_tiles, free_tiles, paid_vertices};
 
 /// The most blocks that a row is cut into when its tiles already have other work.
@@ -26,7 +26,7 @@ const MIN_NETWORK_BLOCK: usize = 64;
 /// snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SortPlan {
-    pub(super) spread: Spread,
+    pub(super) spread: SortSpread,
     estimate: SortEstimate,
 }
 
@@ -88,12 +88,12 @@ impl SortPlan {
                 estimate.cycles,
             )
         };
-        let priced = |spread: Spread| Self {
+        let priced = |spread: SortSpread| Self {
             spread,
             estimate: spread.estimate(target),
         };
 
-        let whole_rows = priced(Spread::new(target, job, 1, 1));
+        let whole_rows = priced(SortSpread::new(target, job, 1, 1));
         cuts(target, job)
             .map(priced)
             .fold(whole_rows, |best, plan| {
@@ -116,7 +116,7 @@ fn vertex_budget(target: &Target, job: SortJob) -> usize {
 }
 
 /// The ways worth trying to cut each row into several blocks.
-fn cuts(target: &Target, job: SortJob) -> impl Iterator<Item = Spread> {
+fn cuts(target: &Target, job: SortJob) -> impl Iterator<Item = SortSpread> {
     let share_of_machine = affordable_tiles(target, job.keys()) / job.rows;
     let share_of_chip = free_tiles(target) / job.rows;
     let block_counts = powers_of_two(share_of_machine.max(MAX_SHARED_BLOCKS))
@@ -130,7 +130,7 @@ fn cuts(target: &Target, job: SortJob) -> impl Iterator<Item = Spread> {
         few_steps.chain(many_tiles)
     });
     groupings
-        .map(move |(groups, size)| Spread::new(target, job, groups, size))
+        .map(move |(groups, size)| SortSpread::new(target, job, groups, size))
         .filter(|spread| spread.cut.groups() == 1 || spread.cut.block_len >= MIN_NETWORK_BLOCK)
 }
 

@@ -12,14 +12,14 @@ use crate::budget::affordable_tiles;
 
 /// How the rows of a job are cut into blocks, and where the blocks go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Spread {
+pub(super) struct SortSpread {
     pub(super) job: SortJob,
     pub(super) cut: RowCut,
     /// Blocks are numbered row after row, and dealt to the tiles so many at a time.
     pub(super) blocks_per_tile: usize,
 }
 
-/// What a [`Spread`] costs the machine, and the simulator.
+/// What a [`SortSpread`] costs the machine, and the simulator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct SortEstimate {
     pub(super) cycles: u64,
@@ -39,7 +39,7 @@ struct MergeStep {
     writers: usize,
 }
 
-impl Spread {
+impl SortSpread {
     /// Cuts each row into at most `groups` groups of `blocks_per_group` blocks.
     pub(super) fn new(
         target: &Target,

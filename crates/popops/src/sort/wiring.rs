@@ -12,7 +12,7 @@ use poplar_sim::{ComputeSet, DType, Graph, Result, Sequence, Tensor, TensorList}
 use super::job::SortRequest;
 use super::plan::SortPlan;
 use super::schedule::BlockWork;
-use super::spread::Spread;
+use super::spread::SortSpread;
 
 /// Keys and what follows them. An absent column is an empty tensor.
 #[derive(Clone)]
@@ -92,7 +92,7 @@ pub(crate) fn sort_axis(
 fn sort_rows(
     graph: &mut Graph,
     prog: &mut Sequence,
-    spread: &Spread,
+    spread: &SortSpread,
     format: RecordFormat,
     keys: &Tensor,
     values: Option<&Tensor>,
@@ -144,13 +144,13 @@ fn as_rows(tensor: &Tensor, axis: usize) -> Result<Tensor> {
 }
 
 /// One vertex: a block's work in one row, or in several rows that are one block each.
-struct Placed<'a> {
+struct PlacedWork<'a> {
     tile: usize,
     rows: Range<usize>,
     work: &'a BlockWork,
 }
 
-impl Placed<'_> {
+impl PlacedWork<'_> {
     /// In the first step, what it sorts of a tensor `[rows, axis]`.
     fn block_of(&self, input: &Tensor) -> Result<Tensor> {
         input.slice_leading([self.rows.clone(), self.work.sources[0].clone()])
@@ -158,13 +158,13 @@ impl Placed<'_> {
 }
 
 /// Repeats one row's step for every row.
-fn place<'a>(spread: &Spread, step: &'a [BlockWork]) -> Vec<Placed<'a>> {
+fn place<'a>(spread: &SortSpread, step: &'a [BlockWork]) -> Vec<PlacedWork<'a>> {
     let rows = spread.job.rows;
     let together = spread.rows_per_vertex();
 
     let mut vertices = Vec::new();
     for row in (0..rows).step_by(together) {
-        vertices.extend(step.iter().map(|work| Placed {
+        vertices.extend(step.iter().map(|work| PlacedWork {
             tile: spread.tile(row, work.block),
             rows: row..rows.min(row + together),
             work,
@@ -176,7 +176,7 @@ fn place<'a>(spread: &Spread, step: &'a [BlockWork]) -> Vec<Placed<'a>> {
 /// The vertices of one compute set, and the rows that they write, end to end.
 struct SortStep<'a> {
     format: RecordFormat,
-    vertices: Vec<Placed<'a>>,
+    vertices: Vec<PlacedWork<'a>>,
     row_len: usize,
     out: Columns,
 }
@@ -236,7 +236,7 @@ impl SortStep<'_> {
     }
 
     /// Maps what a vertex writes to its tile.
-    fn map_output(&self, graph: &mut Graph, placed: &Placed) -> Result<Columns> {
+    fn map_output(&self, graph: &mut Graph, placed: &PlacedWork) -> Result<Columns> {
         let out = self.slice(&placed.rows, &placed.work.out)?;
         graph.map_to_tile(&out.keys, placed.tile)?;
         graph.map_to_tile(&out.values, placed.tile)?;

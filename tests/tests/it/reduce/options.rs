@@ -116,7 +116,9 @@ fn results_follow_the_floating_point_behaviour() {
         let output = trial.reduce(&input, &ReduceParams::all(Mul))?;
         Ok(trial.run(&output)?.0[0])
     }
-    let (plain, large) = (FloatBehaviour::default(), [f16::from_f32(300.0); 2]);
+
+    let plain = FloatBehaviour::default();
+    let large = [f16::from_f32(300.0); 2];
     assert_eq!(product(plain, &large).unwrap(), f16::INFINITY);
 
     let saturate = FloatBehaviour {
