@@ -66,6 +66,7 @@ pub trait ArrayOps {
     ///
     /// # Errors
     /// As [`top_k`](crate::top_k).
+    #[expect(clippy::type_complexity, reason = "an alias would hide the result")]
     fn top_k<'a, K: HostArray<'a>>(
         &mut self,
         keys: K,
