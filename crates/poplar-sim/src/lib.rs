@@ -62,6 +62,7 @@ mod runner;
 mod strided;
 mod target;
 mod tensor;
+pub mod text;
 
 pub use fearless_simd;
 pub use half::f16;

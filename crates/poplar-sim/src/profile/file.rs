@@ -1,6 +1,6 @@
 //! Profiles as JSON files.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -78,13 +78,7 @@ impl Profile {
     /// # Errors
     /// As that, or if the file cannot be read or is past [`MAX_PROFILE_BYTES`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ReadError> {
-        let text = io::read_to_string(std::fs::File::open(path)?.take(MAX_PROFILE_BYTES + 1))?;
-        if text.len() as u64 > MAX_PROFILE_BYTES {
-            return Err(ReadError::Invalid(format!(
-                "it is larger than {} MiB",
-                MAX_PROFILE_BYTES >> 20
-            )));
-        }
+        let text = crate::text::read(path.as_ref(), MAX_PROFILE_BYTES)?;
         Self::from_json(&text)
     }
 }
