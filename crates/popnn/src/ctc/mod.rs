@@ -28,6 +28,7 @@ mod frames;
 mod fused;
 mod plan;
 mod staged;
+mod vocabulary;
 
 pub use codelets::ctc::{DataError, DataProblem, InputKind, MAX_BEAM_WIDTH};
 use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
@@ -35,6 +36,7 @@ use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
 pub use self::decoder::{Decoder, Hypothesis};
 use self::frames::Frames;
 pub use self::plan::Plan;
+pub use self::vocabulary::{Alphabet, Vocabulary, VocabularyError};
 
 const OPERATION: &str = "ctc";
 
