@@ -6,7 +6,6 @@ mod array;
 mod commands;
 mod console;
 mod files;
-mod interrupt;
 mod npy;
 mod probe;
 mod profiles;
@@ -23,7 +22,7 @@ use tracing_subscriber::fmt::format::FmtSpan;
 
 fn main() -> ExitCode {
     show_spans_named_in_rust_log();
-    match commands::parse().run() {
+    match commands::run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             console::say(format_args!("error: {error:#}"));

@@ -7,10 +7,11 @@ use anyhow::{Context, Result, ensure};
 use poplar_sim::Profile;
 use poplar_sim::profile::{Loop, Step, StepKind};
 
+use crate::console::shown;
 use crate::files;
 
 pub(crate) fn load(path: &Path) -> Result<Profile> {
-    Profile::load(path).with_context(|| format!("cannot read {}", path.display()))
+    Profile::load(path).with_context(|| format!("cannot read {}", shown(path)))
 }
 
 /// Reads a profile from which `output` will be made, unless that would replace it.
@@ -18,7 +19,7 @@ pub(crate) fn load_for(path: &Path, output: &Path) -> Result<Profile> {
     ensure!(
         !files::would_replace(output, path),
         "{} is the profile itself; give the output another name",
-        output.display()
+        shown(output)
     );
     load(path)
 }

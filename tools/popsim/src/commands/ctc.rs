@@ -3,17 +3,20 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use ndarray::{ArrayView3, Axis};
+use poplar_sim::profile::display::Name;
 use poplar_sim::{DType, Element, f16};
 use popnn::Strategy;
-use popnn::ctc::{self, DataError, DataProblem, InputKind, Layout, Params, Plan, Shape};
+use popnn::ctc::{
+    self, Alphabet, DataError, DataProblem, InputKind, Layout, Params, Plan, Shape, Vocabulary,
+};
 use serde::Serialize;
 
 use crate::array::Array;
 use crate::npy;
 use crate::run::{Job, Outcome, PlanFlag, RunFlags};
-use crate::vocab::{Alphabet, Vocabulary};
+use crate::vocab::{Classes, VocabFlags};
 
 /// How near to 1 the frames must sum for the data to be taken for probabilities.
 const SUM_TOLERANCE: f32 = 0.01;
@@ -39,18 +42,14 @@ pub(crate) struct Args {
     /// The valid frames of each entry [default: all]
     #[arg(long, value_name = "FILE.npy")]
     lengths: Option<PathBuf>,
-    /// The blank's class; negative counts from the end. Needed unless the vocabulary names it
-    #[arg(long, value_name = "N")]
-    blank: Option<isize>,
     /// The labellings that are kept after each frame
     #[arg(long, value_name = "W", default_value_t = 16)]
     beam_width: usize,
     /// The labellings that are returned
     #[arg(long, value_name = "P", default_value_t = 1)]
     top_paths: usize,
-    /// A Hugging Face vocab.json, or one token a line, with which to print text
-    #[arg(long, value_name = "FILE")]
-    vocab: Option<PathBuf>,
+    #[command(flatten)]
+    vocab: VocabFlags,
     #[command(flatten)]
     plan: PlanFlag,
     #[command(flatten)]
@@ -77,10 +76,11 @@ pub(super) struct Search<'a> {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
+    let vocabulary = args.vocab.read()?;
     let inputs = [&args.data]
         .into_iter()
         .chain(&args.lengths)
-        .chain(&args.vocab);
+        .chain(vocabulary.iter().flat_map(Vocabulary::files));
     args.run
         .protect(inputs, &["labels", "lengths", "log_probs"])?;
     let data = npy::read(&args.data)?;
@@ -95,23 +95,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         .as_deref()
         .map(|path| npy::read(path)?.to_integers::<u32>("lengths"))
         .transpose()?;
-    let vocabulary = args.vocab.as_deref().map(Vocabulary::read).transpose()?;
-    let blank = match args.blank {
-        Some(blank) => Some(if blank < 0 {
-            classes.wrapping_add_signed(blank)
-        } else {
-            blank as usize
-        })
-        .filter(|&blank| blank < classes)
-        .with_context(|| format!("--blank {blank} is not one of the {classes} classes"))?,
-        None => vocabulary.as_ref().and_then(Vocabulary::blank).context(
-            "say which class is the blank with --blank: models put it first (0) or last (-1), \
-             and a wrong guess decodes garbage",
-        )?,
-    };
-    let alphabet = vocabulary
-        .map(|vocabulary| vocabulary.alphabet(classes, blank))
-        .transpose()?;
+    let Classes { blank, alphabet } = args.vocab.classes(vocabulary.as_ref(), classes)?;
     let input = match args.input {
         None | Some(Input::Logits) => InputKind::Logits,
         Some(Input::LogProbs) => InputKind::LogProbs,
@@ -130,9 +114,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         refuse_probabilities: args.input.is_none(),
         strategy: args.plan.strategy(),
     };
-    let outcome = search
-        .run(&args.run)
-        .map_err(|error| args.plan.advise(error))?;
+    let outcome = search.run(&args.run)?;
     let paths = Paths::of(&outcome, alphabet.as_ref());
     outcome.finish_with(
         Json {
@@ -309,6 +291,7 @@ impl<'a> Paths<'a> {
             .enumerate()
             .flat_map(|(entry, texts)| texts.iter().enumerate().map(move |path| (entry, path)));
         for ((entry, (rank, text)), &log_prob) in paths.zip(self.log_probs) {
+            let text = Name(text);
             match (rank, log_prob.is_finite()) {
                 (0, true) => writeln!(out, "{entry:>5} {log_prob:>9.3}  {text}")?,
                 (0, false) => writeln!(

@@ -2,15 +2,14 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use popnn::Strategy;
-use popnn::ctc::{InputKind, Layout, Params};
+use popnn::ctc::{InputKind, Layout, Params, Vocabulary};
 use popnn::nms::NmsParams;
 
 use super::ctc::{Paths, Search};
 use super::nms::{self, Arrays};
 use crate::run::{Outcome, RunFlags, TargetFlags};
-use crate::vocab::Vocabulary;
 use crate::{console, npy};
 
 const SCORE_THRESHOLD: f32 = 0.4;
@@ -33,14 +32,12 @@ pub(super) fn run(args: &Args) -> Result<()> {
     };
 
     let speech = npy::parse(include_bytes!("../../demo/speech.npy"))?;
-    let vocabulary = Vocabulary::from_json(include_str!("../../demo/vocab.json"))?;
-    let blank = vocabulary
-        .blank()
-        .context("the sample's vocabulary names no blank")?;
     let [frames, classes]: [usize; 2] = speech.shape().try_into()?;
+    let vocabulary = Vocabulary::parse(include_str!("../../demo/vocab.json"))?;
+    let alphabet = vocabulary.alphabet(classes, None)?;
     let params = Params {
         top_paths: 3,
-        ..Params::new(InputKind::Logits, blank)
+        ..Params::new(InputKind::Logits, alphabet.blank())
     };
     let search = Search {
         data: &speech,
@@ -51,7 +48,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         strategy: Strategy::Auto,
     };
     let decoded = search.run(&flags)?;
-    let paths = Paths::of(&decoded, Some(&vocabulary.alphabet(classes, blank)?));
+    let paths = Paths::of(&decoded, Some(&alphabet));
 
     let detections = Arrays {
         boxes: npy::parse(include_bytes!("../../demo/boxes.npy"))?,

@@ -10,7 +10,8 @@ use poplar_sim::profile::{Balance, Mapping, VariableGroup};
 use poplar_sim::{DType, Profile};
 use serde::Serialize;
 
-use crate::{console, profiles};
+use crate::console::{self, list};
+use crate::profiles;
 
 /// How many patterns, intervals or names are listed before the rest are only counted.
 const LISTED: usize = 6;
@@ -92,15 +93,6 @@ fn select<'a>(mut groups: Vec<VariableGroup<'a>>, name: &str) -> Result<Vec<Vari
         );
     }
     Ok(chosen)
-}
-
-fn list(mut items: impl ExactSizeIterator<Item = String>, most: usize) -> String {
-    let listed = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
-    match items.len() {
-        0 if listed.is_empty() => "none".into(),
-        0 => listed,
-        more => format!("{listed} and {more} more"),
-    }
 }
 
 fn memory_balance(profile: &Profile) -> Balance {
@@ -312,6 +304,5 @@ fn write_json<'a>(
         tile,
         variables,
     };
-    serde_json::to_writer(&mut *out, &json)?;
-    writeln!(out)
+    console::write_json_line(out, json)
 }

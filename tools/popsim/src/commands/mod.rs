@@ -21,7 +21,16 @@ use std::any::TypeId;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser};
+
+use crate::console;
+use crate::run::{Forced, PlanChoice};
+
+/// The flags that ask about a machine. An operation with none of them runs on `host`.
+const MACHINE_FLAGS: [&str; 6] = ["profile", "tiles", "ipus", "plan", "gather", "strict"];
+const TARGET_HELP: &str = "The device: host, mk1, mk2, bow, or a FILE.toml that describes one \
+    [default: host, or mk2 with --profile, --tiles, --ipus, --plan, --gather or --strict]";
 
 /// Runs operations on a simulated IPU and shows their placement, memory and cycles
 #[derive(Parser)]
@@ -30,7 +39,7 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser};
     version,
     after_help = "RUST_LOG=debug shows plans, and the time of each stage."
 )]
-pub(crate) enum Command {
+enum Command {
     Demo(demo::Args),
     Ctc(ctc::Args),
     Nms(nms::Args),
@@ -48,7 +57,7 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(&self) -> Result<()> {
+    fn run(&self) -> Result<()> {
         match self {
             Self::Demo(args) => demo::run(args),
             Self::Ctc(args) => ctc::run(args),
@@ -68,13 +77,71 @@ impl Command {
     }
 }
 
-/// Reads the process's arguments, or exits after printing help or a usage error.
-pub(crate) fn parse() -> Command {
-    Command::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit())
+/// Runs the command that the process's arguments name, or exits with help or a usage error.
+pub(crate) fn run() -> Result<()> {
+    // A default that depends on other flags takes two passes: one to see them, and one to apply it.
+    let mut matches = matches_of(grammar());
+    if !MACHINE_FLAGS.iter().any(|flag| is_given(&matches, flag)) {
+        matches = matches_of(grammar().mut_subcommands(default_to_host));
+    }
+
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| exit_with(&error));
+    command
+        .run()
+        .map_err(|error| forced(&matches).advise(error))
 }
 
 fn grammar() -> clap::Command {
-    Command::command().mut_subcommands(|command| command.mut_args(allow_minus_sign))
+    Command::command().mut_subcommands(|command| {
+        let command = command.mut_args(allow_minus_sign);
+        edit_target_of_operation(command, |target| target.help(TARGET_HELP))
+    })
+}
+
+fn default_to_host(command: clap::Command) -> clap::Command {
+    edit_target_of_operation(command, |target| target.default_value("host"))
+}
+
+/// `demo` and `probe` have a target too, but they always ask about a machine.
+fn edit_target_of_operation(command: clap::Command, edit: fn(Arg) -> Arg) -> clap::Command {
+    let is_operation = command.get_arguments().any(|arg| arg.get_id() == "repeat");
+    command.mut_args(|arg| {
+        let is_edited = is_operation && arg.get_id() == "target";
+        if is_edited { edit(arg) } else { arg }
+    })
+}
+
+fn matches_of(grammar: clap::Command) -> ArgMatches {
+    grammar
+        .try_get_matches()
+        .unwrap_or_else(|error| exit_with(&error))
+}
+
+/// A usage error quotes the arguments, which may be file names with control characters in them.
+fn exit_with(error: &clap::Error) -> ! {
+    let mut arguments = std::env::args_os();
+    if !arguments.any(|argument| argument.to_string_lossy().contains(char::is_control)) {
+        error.exit();
+    }
+    console::say(error.render());
+    std::process::exit(error.exit_code())
+}
+
+/// Whether the command has this flag, and the user gave it.
+fn is_given(matches: &ArgMatches, flag: &str) -> bool {
+    matches.subcommand().is_some_and(|(_, flags)| {
+        flags.ids().any(|id| id == flag)
+            && flags.value_source(flag) == Some(ValueSource::CommandLine)
+    })
+}
+
+fn forced(matches: &ArgMatches) -> Forced {
+    let flags = matches.subcommand().map(|(_, flags)| flags);
+    let plan = flags.and_then(|flags| flags.try_get_one::<PlanChoice>("plan").ok()?);
+    Forced {
+        plan: plan.copied().unwrap_or_default(),
+        gather: is_given(matches, "gather"),
+    }
 }
 
 /// Lets a flag take `-1`, `-inf` or `-1,-2`. Paths are left out, or `--out --json` would make a folder.

@@ -103,7 +103,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         strategy: args.plan.strategy(),
         gather: args.gather,
     };
-    let outcome = filter(&args.flags, &arrays, &params).map_err(|error| args.plan.advise(error))?;
+    let outcome = filter(&args.flags, &arrays, &params)?;
     outcome.finish_with((), |out| write_detections(out, &outcome, &arrays))
 }
 

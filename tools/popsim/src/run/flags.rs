@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::RangedU64ValueParser;
 use poplar_sim::limits::MAX_THREADS;
+use poplar_sim::profile::display::Name;
 use poplar_sim::{Options, Target};
 use popnn::Strategy;
 
-use crate::files;
+use crate::console::shown;
+use crate::{files, npy};
 
-const DEFAULT_TARGET: &str = "mk2";
-const MAX_TARGET_FILE_MIB: u64 = 1;
+/// The target of a command that asks about a machine. The grammar gives the others `host`.
+const DEFAULT_MACHINE: &str = "mk2";
 const MAX_REPEAT: u64 = 10_000_000;
 
 // These structs have no doc comments, because clap would show them as a command's help.
@@ -57,11 +59,11 @@ pub(crate) struct RunFlags {
 pub(crate) struct PlanFlag {
     /// How a batch entry's work is laid out. Every plan gives the same bits
     #[arg(long, value_enum, default_value_t, help_heading = "Device")]
-    pub plan: Plan,
+    pub plan: PlanChoice,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub(crate) enum Plan {
+pub(crate) enum PlanChoice {
     /// The one that fits and costs the fewest cycles on the target
     #[default]
     Auto,
@@ -78,47 +80,40 @@ fn from_one_to(most: u64) -> RangedU64ValueParser<usize> {
 impl PlanFlag {
     pub(crate) fn strategy(&self) -> Strategy {
         match self.plan {
-            Plan::Auto => Strategy::Auto,
-            Plan::Staged => Strategy::Staged,
-            Plan::Fused => Strategy::Fused,
-        }
-    }
-
-    /// More tiles do not help a fused entry that is out of memory, so says what does.
-    pub(crate) fn advise(&self, error: anyhow::Error) -> anyhow::Error {
-        match (
-            self.plan,
-            error.downcast_ref().and_then(poplar_sim::Error::profile),
-        ) {
-            (Plan::Fused, Some(_)) => {
-                anyhow!("{error}. --plan fused keeps each entry on one tile, so try --plan auto")
-            }
-            _ => error,
+            PlanChoice::Auto => Strategy::Auto,
+            PlanChoice::Staged => Strategy::Staged,
+            PlanChoice::Fused => Strategy::Fused,
         }
     }
 }
 
 impl TargetFlags {
     pub(crate) fn target(&self) -> Result<Target> {
-        let name = self.target.as_deref().unwrap_or(DEFAULT_TARGET);
-        let path = Path::new(name);
-        let target = match Target::named(name) {
-            Some(target) => target,
-            None if path.extension().is_some() || path.exists() => {
-                let text = files::read_text(path, MAX_TARGET_FILE_MIB)?;
-                Target::from_toml(&text).with_context(|| format!("cannot read {name}"))?
+        let name = self.target.as_deref().unwrap_or(DEFAULT_MACHINE);
+        let target = match (Target::named(name), self.file()) {
+            (Some(target), _) => target,
+            (None, Some(path)) => {
+                Target::load(path).with_context(|| format!("cannot read {}", shown(path)))?
             }
-            None => bail!(
-                "there is no target `{name}`; choose {}, or a FILE.toml",
+            (None, None) => bail!(
+                "there is no target `{}`; choose {}, or a FILE.toml",
+                Name(name),
                 Target::NAMES.join(", ")
             ),
         };
-        let (tiles, ipus) = (
-            self.tiles.unwrap_or(target.tiles_per_ipu),
-            self.ipus.unwrap_or(target.ipus),
-        );
+
+        let tiles = self.tiles.unwrap_or(target.tiles_per_ipu);
+        let ipus = self.ipus.unwrap_or(target.ipus);
         // By way of one chip, so that only the final size meets the limit on tiles.
         Ok(target.with_ipus(1)?.with_tiles(tiles)?.with_ipus(ipus)?)
+    }
+
+    /// The target file, if `--target` names one.
+    fn file(&self) -> Option<&Path> {
+        let name = self.target.as_deref()?;
+        let path = Path::new(name);
+        let is_a_path = path.extension().is_some() || path.exists();
+        (is_a_path && !Target::NAMES.contains(&name)).then_some(path)
     }
 }
 
@@ -126,32 +121,35 @@ impl RunFlags {
     /// The device. Unless `--tiles` says otherwise, `host` has a tile for each of `--threads`.
     pub(crate) fn target(&self) -> Result<Target> {
         let target = self.device.target()?;
-        match (
-            self.device.target.as_deref(),
-            self.device.tiles,
-            self.threads,
-        ) {
-            (Some("host"), None, Some(threads)) => Ok(target.with_tiles(threads)?),
+        let is_this_computer = self.device.target.as_deref() == Some("host");
+        match self.threads {
+            Some(threads) if is_this_computer && self.device.tiles.is_none() => {
+                Ok(target.with_tiles(threads)?)
+            }
             _ => Ok(target),
         }
     }
 
-    /// Refuses to write the profile, or one of these outputs, over a file that the command reads.
+    /// Refuses to write the profile, or one of these outputs, over a file that the command reads:
+    /// one of these inputs, the archive that holds one, or the target file.
     pub(crate) fn protect<'a>(
         &self,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
         outputs: &[&str],
     ) -> Result<()> {
-        for input in inputs {
-            let arrays = outputs
-                .iter()
-                .filter_map(|name| self.path_of(name))
-                .map(|path| ("--out", path));
-            for (flag, path) in arrays.chain(self.profile.clone().map(|path| ("--profile", path))) {
+        let arrays = outputs.iter().filter_map(|name| self.path_of(name));
+        let mut written = Vec::from_iter(arrays.map(|path| ("--out", path)));
+        written.extend(self.profile.clone().map(|path| ("--profile", path)));
+
+        let mut read = Vec::from_iter(inputs.into_iter().map(|input| npy::file_of(input)));
+        read.extend(self.device.file());
+
+        for input in read {
+            for (flag, output) in &written {
                 ensure!(
-                    !files::would_replace(&path, input),
+                    !files::would_replace(output, input),
                     "{flag} would replace the input {}; choose another place",
-                    input.display()
+                    shown(input)
                 );
             }
         }

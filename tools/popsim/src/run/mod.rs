@@ -6,6 +6,7 @@
 
 mod flags;
 mod job;
+mod memory;
 mod outcome;
 mod progress;
 #[cfg(test)]
@@ -16,8 +17,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use poplar_sim::{AnyArray, Runner};
 
-pub(crate) use self::flags::{PlanFlag, RunFlags, TargetFlags};
+pub(crate) use self::flags::{PlanChoice, PlanFlag, RunFlags, TargetFlags};
 pub(crate) use self::job::Job;
+pub(crate) use self::memory::{Forced, out_of_memory};
 pub(crate) use self::outcome::Outcome;
 use self::outcome::{Output, Timing};
 use crate::files;
@@ -75,7 +77,7 @@ fn preparation_time(runner: &Runner) -> Duration {
 
 /// A graph that does not fit still has a profile, which is the way to find out why.
 fn fail<T>(flags: &RunFlags, error: anyhow::Error) -> Result<T> {
-    let profile = error.downcast_ref().and_then(poplar_sim::Error::profile);
+    let profile = out_of_memory(&error).map(|full| &full.profile);
     if let (Some(path), Some(profile)) = (&flags.profile, profile) {
         files::write(path, |out| out.write_all(profile.to_json().as_bytes()))?;
     }

@@ -1,4 +1,7 @@
-//! Delivers the result of a run: files first, all or none, then the printed result, then the timing.
+//! Delivers the results of a run.
+//!
+//! Printing can fail, on a full disk for one. So the files are drafted first, then the results and
+//! the timing are printed, and only then do the drafts replace any earlier files.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -34,7 +37,7 @@ pub(super) struct Timing {
 }
 
 #[derive(Serialize)]
-struct Json<'a, A, T> {
+struct ResultsJson<'a, A, T> {
     #[serde(flatten)]
     outputs: BTreeMap<&'a str, A>,
     #[serde(flatten)]
@@ -84,40 +87,33 @@ impl Outcome<'_> {
         extra_json: impl Serialize,
         text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        self.save()?;
+        let files = self.draft_files()?;
         console::print(|out| {
             if self.flags.json {
-                let outputs = self
-                    .outputs
-                    .iter()
-                    .map(|output| (output.name, render::nested_lists(&output.array)))
-                    .collect();
-                write_json_line(
-                    out,
-                    Json {
-                        outputs,
-                        extra: extra_json,
-                    },
-                )?;
+                self.write_json(out, extra_json)?;
             } else {
                 text(out)?;
             }
             if self.flags.repeat.is_some() {
-                write_json_line(out, &self.timing)?;
+                console::write_json_line(out, &self.timing)?;
             }
             Ok(())
-        })
+        })?;
+        files.commit()
     }
 
-    fn save(&self) -> Result<()> {
+    fn write_json(&self, out: &mut dyn Write, extra: impl Serialize) -> io::Result<()> {
+        let outputs = (self.outputs.iter())
+            .map(|output| (output.name, render::nested_lists(&output.array)))
+            .collect();
+        console::write_json_line(out, ResultsJson { outputs, extra })
+    }
+
+    fn draft_files(&self) -> Result<Transaction> {
         let _span = tracing::info_span!("save").entered();
-        let profile = self
-            .flags
-            .profile
-            .as_ref()
-            .map(|path| (path, self.profile().to_json()));
-        let mut files = Transaction::begin()?;
-        if let Some((path, json)) = profile {
+        let mut files = Transaction::default();
+        if let Some(path) = &self.flags.profile {
+            let json = self.profile().to_json();
             files.add(path, |out| out.write_all(json.as_bytes()))?;
         }
         for Output { name, array } in &self.outputs {
@@ -125,11 +121,6 @@ impl Outcome<'_> {
                 files.add(&path, |out| npy::write(array, out))?;
             }
         }
-        files.commit()
+        Ok(files)
     }
-}
-
-fn write_json_line(out: &mut dyn Write, value: impl Serialize) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, &value)?;
-    writeln!(out)
 }

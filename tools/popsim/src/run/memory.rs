@@ -1,0 +1,64 @@
+//! What to do about a graph that does not fit, in terms of flags.
+//!
+//! The library's own advice is for the author of a graph, who can map its variables differently.
+//! Here the libraries have done the mapping, and the user can choose only the target and the plan.
+
+use anyhow::{Error, anyhow};
+use poplar_sim::{MemoryCause, OutOfMemory};
+
+use super::flags::PlanChoice;
+
+/// The choices that the user has taken away from the planner.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Forced {
+    pub plan: PlanChoice,
+    pub gather: bool,
+}
+
+/// The graph's failure to fit, if that is what an error reports.
+pub(crate) fn out_of_memory(error: &Error) -> Option<&OutOfMemory> {
+    let library_error = error.chain().find_map(|cause| cause.downcast_ref());
+    library_error.and_then(poplar_sim::Error::out_of_memory)
+}
+
+impl Forced {
+    /// Gives an error about tile memory the cures that the tool has. Any other passes through.
+    pub(crate) fn advise(self, error: Error) -> Error {
+        let Some(full) = out_of_memory(&error) else {
+            return error;
+        };
+
+        let mut message = full.facts();
+        message += ". To run it in this computer's memory, use --target host";
+        if let Some(cure) = self.cure_on_the_same_machine(full) {
+            message += ". ";
+            message += cure;
+        }
+        anyhow!(message)
+    }
+
+    fn cure_on_the_same_machine(self, full: &OutOfMemory) -> Option<&'static str> {
+        let holds_the_copy = full.largest.iter().any(|(name, _)| name.contains("gather"));
+        if self.gather && holds_the_copy {
+            return Some("--gather keeps a second copy of the boxes, so try without it");
+        }
+
+        // No plan helps data that is too large even when all tiles share it evenly.
+        let is_beyond_any_plan = full.causes.iter().any(|cause| {
+            matches!(
+                cause,
+                MemoryCause::LargeVariables { .. } | MemoryCause::Reserve { .. }
+            )
+        });
+        match self.plan {
+            _ if is_beyond_any_plan => None,
+            PlanChoice::Auto => None,
+            PlanChoice::Fused => {
+                Some("--plan fused keeps each entry on one tile, so try --plan auto")
+            }
+            PlanChoice::Staged => {
+                Some("--plan staged rules out the other plan, so try --plan auto")
+            }
+        }
+    }
+}
