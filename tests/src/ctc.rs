@@ -1,6 +1,9 @@
-//! CTC in plain `f64`: the prefix beam search with nothing pruned, and the sum over all alignments.
+//! CTC in plain `f64`, to compare the library with.
+//!
+//! [`search`] is the prefix beam search with nothing pruned, and whole labellings in its beams. It
+//! is checked in turn against [`all_labellings`], which lists every alignment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2};
 use rand::prelude::*;
@@ -72,9 +75,10 @@ pub fn log_add(a: f64, b: f64) -> f64 {
 }
 
 /// The log-softmax of each row.
-pub fn log_softmax(logits: ArrayView2<'_, f32>) -> Array2<f64> {
-    let mut log_probs = logits.mapv(f64::from);
+pub fn log_softmax<T: Copy + Into<f64>>(logits: ArrayView2<'_, T>) -> Array2<f64> {
+    let mut log_probs = logits.mapv(T::into);
     for mut row in log_probs.rows_mut() {
+        row -= row.fold(IMPOSSIBLE, |max, &logit| max.max(logit));
         let sum = row.fold(IMPOSSIBLE, |sum, &logit| log_add(sum, logit));
         row -= sum;
     }
@@ -105,21 +109,21 @@ pub fn candidates(beams: &[Beam], frame: ArrayView1<'_, f64>, blank: usize) -> V
             }
         }
     }
-    let mut all: Vec<_> = all
-        .into_iter()
-        .map(|beam| (beam.total(), beam))
-        .filter(|&(total, _)| total > IMPOSSIBLE)
+
+    let with_totals = all.into_iter().map(|beam| (beam.total(), beam));
+    let mut possible: Vec<_> = with_totals
+        .filter(|(total, _)| *total > IMPOSSIBLE)
         .collect();
-    all.sort_by(|a, b| b.0.total_cmp(&a.0));
-    all.into_iter().map(|(_, beam)| beam).collect()
+    possible.sort_by(|a, b| b.0.total_cmp(&a.0));
+    possible.into_iter().map(|(_, beam)| beam).collect()
 }
 
 /// The outcome of a search.
 pub struct Searched {
     /// The last beams, best first.
     pub beams: Vec<Beam>,
-    /// The least gap at any cut between kept and dropped candidates. Rounding can only change the beams if
-    /// it is larger than this.
+    /// The least gap between a frame's kept and dropped candidates. Rounding can change the beams
+    /// only if it is larger than this.
     pub margin: f64,
 }
 
@@ -132,14 +136,60 @@ pub fn search(log_probs: ArrayView2<'_, f64>, blank: usize, width: usize) -> Sea
     for frame in log_probs.rows() {
         let mut all = candidates(&searched.beams, frame, blank);
         if let Some(dropped) = all.get(width) {
-            searched.margin = searched
-                .margin
-                .min(all[width - 1].total() - dropped.total());
+            let gap = all[width - 1].total() - dropped.total();
+            searched.margin = searched.margin.min(gap);
         }
         all.truncate(width);
         searched.beams = all;
     }
     searched
+}
+
+/// The best beam of [`search`], in time that grows only as the frames do.
+///
+/// Each prefix is numbered as it first appears, so a beam is a number and nothing copies labels.
+pub fn best_of_long_search(log_probs: ArrayView2<'_, f64>, blank: usize, width: usize) -> Beam {
+    // A short beam is spelt `[its prefix's number, its last label]`, or is empty.
+    let mut numbers: HashMap<Vec<u32>, u32> = HashMap::new();
+    let mut spellings: Vec<Vec<u32>> = Vec::new();
+    let mut number_of = |spelling: &[u32]| {
+        *numbers.entry(spelling.to_vec()).or_insert_with(|| {
+            spellings.push(spelling.to_vec());
+            spellings.len() as u32 - 1
+        })
+    };
+
+    let mut beams = vec![Beam::root()];
+    for frame in log_probs.rows() {
+        let mut all: Vec<Beam> = beams.iter().map(|beam| beam.copied(frame, blank)).collect();
+        for beam in &beams {
+            let prefix = number_of(&beam.labels);
+            for class in by_probability(frame, blank) {
+                let labels = vec![prefix, class];
+                let extension = beam.extended(frame, class);
+                match all.iter_mut().find(|other| other.labels == labels) {
+                    Some(copy) => copy.non_blank = log_add(copy.non_blank, extension.non_blank),
+                    None => all.push(Beam {
+                        labels,
+                        ..extension
+                    }),
+                }
+            }
+        }
+
+        let mut all: Vec<_> = all.into_iter().map(|beam| (beam.total(), beam)).collect();
+        all.sort_by(|a, b| b.0.total_cmp(&a.0));
+        beams = all.into_iter().take(width).map(|(_, beam)| beam).collect();
+    }
+
+    let mut labels = Vec::new();
+    let mut spelling = &beams[0].labels;
+    while let &[prefix, last] = &spelling[..] {
+        labels.push(last);
+        spelling = &spellings[prefix as usize];
+    }
+    labels.reverse();
+    Beam { labels, ..beams[0] }
 }
 
 /// The log-probability of every labelling, from listing all `classes ^ time` alignments.
@@ -155,6 +205,7 @@ pub fn all_labellings(log_probs: ArrayView2<'_, f64>, blank: usize) -> BTreeMap<
             .enumerate()
             .map(|(time, &class)| log_probs[[time, class]])
             .sum();
+
         alignment.dedup();
         let labels = alignment
             .into_iter()

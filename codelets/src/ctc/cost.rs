@@ -1,32 +1,55 @@
-//! Worker cycles of each part of the search, counted from its loop. Planners use the same figures.
+//! The worker cycles of each part of the search. Planners use the same figures.
 //!
-//! An instruction is one cycle and moves two `f32`s, except that `exp` takes 3 and `log` 6 for each. The
-//! vendor prices a log-add at 20, and ranking at 3 for every two comparisons.
+//! An instruction is one cycle and handles a pair of `f32`s. The figures that are marked as the
+//! vendor's come from its instruction set and its estimators. The rest are our count of the
+//! instructions in each loop.
 
 use poplar_sim::Target;
 
-use super::{Format, InputKind, extension_count};
+use super::format::{FrameFormat, InputKind};
+use super::search::extension_count;
 
-/// Unpacking a vertex's pointers and finding a worker's share.
-const PROLOGUE: u64 = 22;
+/// The vendor's figure for one exponential.
+const EXP: u64 = 3;
+/// The vendor's figure for one logarithm.
+const LOG: u64 = 6;
+/// The vendor's figure for one log-add.
 const LOG_ADD: u64 = 20;
+/// The vendor's figure for ranking against two other candidates.
+const RANK_PAIR: u64 = 3;
 
-/// Three loads, two adds and a store.
+/// Unpacking a vertex's pointers, and finding a worker's share.
+const PROLOGUE: u64 = 22;
+/// One comparison of a merge sort, with its loads, its store and its branch.
+const SORT_COMPARISON: u64 = 6;
+
+/// Forming a copy: three loads, two adds and a store.
 pub const COPY: u64 = 6;
-/// Following the parent, choosing its total, two log-adds, and packing the candidate.
+/// Merging a copy: following the parent, choosing its total, two log-adds, and packing the result.
 pub const MERGE: u64 = 16 + 2 * LOG_ADD;
-/// Comparing the last label, an add, and packing the candidate.
+/// Forming an extension: comparing the last label, an add, and packing the candidate.
 pub const EXTEND: u64 = 10;
-/// Unpacking the candidate, and about one level of a tree of children.
+/// Checking an extension: unpacking it, and about one level of a tree of children.
 pub const SELECT: u64 = 11;
-/// Moving a beam and its spelling, two wide multiplications, a table probe and the links.
-pub const ADVANCE: u64 = 64;
-/// One frame of one path.
+/// Putting a ranked candidate in its place: two loads, a comparison, a branch and a store.
+pub const PLACE: u64 = 5;
+/// Making a beam of a winner: moving and rebasing it, two wide multiplications for its spelling, a
+/// probe of the table, and its links.
+pub const ADVANCE: u64 = 66;
+/// Keeping a winner in the history: a load and a store.
+pub const RECORD: u64 = 2;
+/// Following one path through one frame.
 pub const TRACE: u64 = 9;
+/// Moving one label towards its place: a load, a test, its distance, a bounds check and a store.
+pub const SHIFT: u64 = 7;
+/// Unpacking one label: a load, a test and a store.
+pub const UNPACK: u64 = 3;
+/// Testing whether a frame is padding, which its first number nearly always settles.
+pub const TEST_PADDING: u64 = 6;
 
 /// A vertex whose workers share `items`, each of `each` cycles.
 pub fn shared(target: &Target, items: usize, each: u64) -> u64 {
-    PROLOGUE + items.div_ceil(target.workers) as u64 * each
+    serial(items.div_ceil(target.workers), each)
 }
 
 /// A vertex that does `items` on one worker.
@@ -34,75 +57,132 @@ pub fn serial(items: usize, each: u64) -> u64 {
     PROLOGUE + items as u64 * each
 }
 
-/// Copying words, two at a time.
+/// A vertex whose workers share the copying of some words.
 pub fn moving(target: &Target, words: usize) -> u64 {
     shared(target, words.div_ceil(2), 1)
 }
 
-/// Scoring one last label.
-pub fn look_up(format: Format) -> u64 {
-    4 + match format.kind {
-        InputKind::Logits => 2,
-        InputKind::LogProbs => 0,
-        InputKind::Probs => 6,
+/// The price of arithmetic on the frames' numbers, where that of `float32` is 1.
+#[inline(always)]
+fn slowdown(format: FrameFormat) -> u64 {
+    if format.is_wide() {
+        format.f64_slowdown.into()
+    } else {
+        1
     }
 }
 
-/// One frame's preparation, in which `contenders` classes beat the bar.
-pub fn prepare(format: Format, contenders: usize) -> u64 {
-    let classes = u64::from(format.classes);
-    // Two comparisons and a branch for each pair, and then a subtraction, two exponentials and an add.
-    let scan = classes.div_ceil(2)
-        * if format.kind == InputKind::Logits {
-            4 + 8
-        } else {
-            4
-        };
-    let widen = if format.is_half {
-        classes.div_ceil(2)
-    } else {
-        0
+/// Finding the log-probability of one class.
+#[inline(always)]
+pub fn look_up(format: FrameFormat) -> u64 {
+    /// Loading the class, checking it, loading its number and storing the result.
+    const FETCH: u64 = 4;
+    /// The two terms of the normaliser.
+    const SUBTRACT: u64 = 2;
+
+    let convert = match format.kind {
+        InputKind::Unstated | InputKind::Logits => SUBTRACT,
+        InputKind::LogProbs => 0,
+        InputKind::Probs => LOG,
     };
-    30 + widen
-        + scan
-        + 8 * contenders as u64
-        + sort(contenders)
-        + format.shortlist_len() as u64 * look_up(format)
+    FETCH + convert * slowdown(format)
 }
 
-/// The contenders in a frame whose classes come in random order.
-pub fn typical_contenders(format: Format) -> usize {
-    let (classes, wanted) = (format.classes as usize, format.shortlist_len().max(1));
-    classes.min(2 * wanted * (classes / wanted).max(1).ilog2() as usize + wanted)
+/// One pass over some classes that spends `per_pair` on each two, after widening them if need be.
+#[inline(always)]
+fn pass(format: FrameFormat, classes: usize, per_pair: u64) -> u64 {
+    let widen = u64::from(format.widening_len() > 0);
+    classes.div_ceil(2) as u64 * (widen + per_pair * slowdown(format))
+}
+
+/// Measuring some classes of one frame, which only logits need.
+#[inline(always)]
+pub fn measure(format: FrameFormat, classes: usize) -> u64 {
+    /// A maximum, a subtraction, two exponentials and an add.
+    const MEASURE_PAIR: u64 = 3 + 2 * EXP;
+
+    if format.kind.is_logits() {
+        pass(format, classes, MEASURE_PAIR)
+    } else {
+        0
+    }
+}
+
+/// Shortlisting some classes of one frame, of which `examined` were looked at one by one.
+#[inline(always)]
+pub fn shortlist(format: FrameFormat, classes: usize, examined: usize) -> u64 {
+    /// Finding the frame, and working out its normaliser.
+    const START: u64 = 30;
+    /// A load, two comparisons and a branch.
+    const COMPARE_PAIR: u64 = 4;
+    /// Checking a class, packing it and piling it up.
+    const EXAMINE: u64 = 8;
+
+    START + pass(format, classes, COMPARE_PAIR) + examined as u64 * EXAMINE + sort(examined)
+}
+
+/// The classes that are examined one by one if they come in random order. Each doubling of the
+/// classes that have been seen brings about as many again over the bar.
+pub fn typically_examined(format: FrameFormat, classes: usize) -> usize {
+    let wanted = format.shortlist_len().max(1);
+    let doublings = (classes / wanted).max(1).ilog2() as usize;
+    classes.min(wanted + 2 * wanted * doublings)
+}
+
+/// Turning the best classes of one frame into its shortlist.
+#[inline(always)]
+pub fn write_shortlist(format: FrameFormat) -> u64 {
+    format.shortlist_len() as u64 * look_up(format)
 }
 
 /// Ranking one candidate in a group that is made of sorted runs of `run_len`.
 pub fn rank(group_len: usize, run_len: usize) -> u64 {
-    let searches =
-        (group_len.div_ceil(run_len) as u64 - 1) * (4 + 5 * u64::from(run_len.ilog2() + 1));
-    8 + if run_len == 1 {
-        3 * group_len as u64 / 2
-    } else {
-        searches
+    /// Loading the candidate, and capping and storing its rank.
+    const START: u64 = 8;
+    /// Finding the ends of a run.
+    const START_SEARCH: u64 = 4;
+    /// One step of a binary search.
+    const HALVE: u64 = 5;
+
+    if run_len == 1 {
+        return START + RANK_PAIR * group_len as u64 / 2;
     }
+    let other_runs = group_len.div_ceil(run_len) as u64 - 1;
+    START + other_runs * (START_SEARCH + HALVE * u64::from(run_len.ilog2() + 1))
 }
 
-/// Placing one ranked candidate.
-pub const PLACE: u64 = 5;
-
-/// A merge sort, at 6 cycles a comparison.
-fn sort(len: usize) -> u64 {
-    6 * len as u64 * u64::from(len.max(1).ilog2() + 1)
+/// A merge sort.
+#[inline(always)]
+pub fn sort(len: usize) -> u64 {
+    SORT_COMPARISON * len as u64 * u64::from(len.max(1).ilog2() + 1)
 }
 
-/// One frame of the fused search, which looked at `extensions` and sorted `sorted` candidates.
-pub fn fused_frame(format: Format, beams: usize, extensions: usize, sorted: usize) -> u64 {
-    let each_beam = look_up(format) + COPY + MERGE + ADVANCE + 6;
-    40 + beams as u64 * each_beam + extensions as u64 * (EXTEND + SELECT) + sort(sorted)
+/// Turning a frame's winners into beams, and adding to the base. Each link may depend on those
+/// before it, so one worker does it all.
+#[inline(always)]
+pub fn advance(format: FrameFormat, winners: usize) -> u64 {
+    winners as u64 * ADVANCE + u64::from(format.f64_slowdown)
 }
 
-/// [`fused_frame`] for real speech, where the bar stops all but about two extensions a beam.
-pub fn typical_fused_frame(format: Format) -> u64 {
+/// One frame of the fused search, which formed `extensions` and sorted `sorted` candidates.
+#[inline(always)]
+pub fn fused_frame(format: FrameFormat, beams: usize, extensions: usize, sorted: usize) -> u64 {
+    /// Finding the frame, and starting each of its loops.
+    const START: u64 = 40;
+    /// A beam's part in setting the bar, and the test of its copy against it.
+    const SET_BAR: u64 = 4;
+
+    let each_beam = look_up(format) + COPY + MERGE + SET_BAR + RECORD;
+    START
+        + beams as u64 * each_beam
+        + extensions as u64 * (EXTEND + SELECT)
+        + sort(sorted)
+        + advance(format, beams)
+}
+
+/// [`fused_frame`] for real speech. There the bar stops all but about two extensions for each beam
+/// from being formed, and half of those from being sorted.
+pub fn typical_fused_frame(format: FrameFormat) -> u64 {
     let width = format.width as usize;
     let extensions = extension_count(width, format.shortlist_len()).min(2 * width);
     fused_frame(format, width, extensions, width + extensions / 2)

@@ -1,53 +1,57 @@
 //! CTC prefix beam search.
 //!
-//! The search itself is a few plain functions, in `frame`, `candidate` and `beam`. [`Decode`] calls them all
-//! in one vertex, and each staged codelet calls one, so both plans share their arithmetic and tie rule.
+//! A model gives each *frame* of time a probability for each *class*, one of which is the *blank*.
+//! A *path* picks a class in every frame, and spells the *labelling* that is left when repeats are
+//! joined and blanks dropped. The search keeps the likeliest few labellings, its *beams*, and
+//! takes them through the frames one at a time.
+//!
+//! The modules are layers, and each uses only those above it:
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `record`, `order`, `format`, `error` | the ids, keys, sizes and faults that the rest share |
+//! | `frame` | plain functions on one frame, which do not depend on the beams |
+//! | `search` | plain functions that take the beams through a frame |
+//! | [`cost`] | what those functions cost |
+//! | `vertex` | the codelets, which only unpack their fields and call the functions |
+//!
+//! [`Decode`] calls all of `search` in one vertex, and each staged codelet calls one part of it.
+//! The two plans therefore share their arithmetic and their tie rule.
 //!
 //! ```text
-//!               PrepareFrames          once: check, normalise and shortlist each frame
-//!     ┌───────▶ FetchFrame, RelayFrame
+//! once          FindPadding             if there are no lengths
+//!               PrepareFrames           or, where a frame is too large for one tile,
+//!                                       MeasureBlocks, ShortlistSlices, MergeShortlists
+//!               RefuseProbabilities     if nobody said what the numbers are
+//!               StartBeams
+//!     ┌───────▶ LookUpLabels, FetchFrame, RelayFrame
 //!     │         GenerateCopies   GenerateExtensions
 //! each frame    MergeCandidates  SelectExtensions
 //!     │         RankCandidates, ReduceCandidates      one or more times
 //!     └──────── UpdateBeams      RecordWinners
-//!               TracePaths, WriteOutput                once: follow the history back
+//! once          StartTrails, FollowTrails, ShiftLabels, WriteLabels
 //! ```
 //!
-//! Records travel in `u32` and `i64` tensors; [`words`] gives a record's length.
+//! Records such as [`Beam`] travel in integer tensors, and [`words`] gives a record's length.
 
-mod beam;
-mod candidate;
 pub mod cost;
-mod feed;
+mod error;
+mod format;
 mod frame;
-mod fused;
-mod history;
-mod prepare;
-mod sort;
-mod stages;
+mod order;
+mod record;
+mod search;
+mod vertex;
 
-pub use self::beam::{Beam, Spelling};
-pub use self::candidate::{Candidate, Paths, extension_count};
-pub use self::feed::{FetchFrame, RelayFrame};
-pub use self::frame::{DataError, DataProblem, Format, FrameHead, InputKind, Shortlisted};
-pub use self::fused::Decode;
-pub use self::history::{RecordWinners, TracePaths, WriteOutput};
-pub use self::prepare::PrepareFrames;
-pub use self::sort::{RankCandidates, ReduceCandidates};
-pub use self::stages::{
-    GenerateCopies, GenerateExtensions, MergeCandidates, SelectExtensions, UpdateBeams,
+pub use self::error::{DataError, DataProblem};
+pub use self::format::{BLOCK_LEN, FrameFormat, InputKind};
+pub use self::frame::{FrameHead, Measure, Normaliser, Shortlisted};
+pub use self::record::{BeamId, Class, MAX_BEAM_WIDTH, words};
+pub use self::search::{Beam, Candidate, Origin, Paths, Spelling, extension_count};
+pub use self::vertex::{
+    Decode, FetchFrame, FindPadding, FollowTrails, Gain, GenerateCopies, GenerateExtensions,
+    HeldFrames, LookUpLabels, MeasureBlocks, MergeCandidates, MergeShortlists, PrepareFrames,
+    RankCandidates, RecordWinners, ReduceCandidates, RefuseProbabilities, RelayFrame,
+    SelectExtensions, ShiftLabels, ShortlistSlices, StartBeams, StartTrails, Trail, UpdateBeams,
+    WriteLabels,
 };
-
-/// The widest beam. A candidate's number has 16 bits for its beam, and 16 for its place in the shortlist.
-pub const MAX_BEAM_WIDTH: usize = 1 << 14;
-
-/// No label, or no beam.
-pub const NONE: u32 = u32::MAX;
-
-/// The log of probability zero.
-const IMPOSSIBLE: f32 = f32::NEG_INFINITY;
-
-/// The `u32`s in a record.
-pub const fn words<R>() -> usize {
-    size_of::<R>() / size_of::<u32>()
-}

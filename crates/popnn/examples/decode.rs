@@ -14,10 +14,12 @@ fn main() -> popnn::Result<()> {
         [0.50, 0.45, 0.02, 0.03],
         [0.10, 0.05, 0.05, 0.80],
     ];
-    let mut decoder = Decoder::new(Params {
+    let params = Params {
         top_paths: 3,
         ..Params::new(InputKind::Probs, 0)
-    })?;
+    };
+
+    let mut decoder = Decoder::new(params)?;
     for path in decoder.decode(probs.view())? {
         let text: String = path
             .labels

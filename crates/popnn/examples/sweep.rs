@@ -15,34 +15,30 @@ const SHAPE: Shape = Shape {
 };
 
 fn profile(tiles: usize, strategy: Strategy, logits: &[f32]) -> poplar_sim::Result<Profile> {
-    let (mut graph, mut prog) = (
-        Graph::new(Target::mk2().with_tiles(tiles)?),
-        Sequence::new(),
-    );
-    let plan = Plan::new(
-        graph.target(),
-        SHAPE,
-        Params::new(InputKind::Logits, 0),
-        strategy,
-    )?;
+    let mut graph = Graph::new(Target::mk2().with_tiles(tiles)?);
+    let mut prog = Sequence::new();
+
+    let params = Params::new(InputKind::Logits, 0);
+    let plan = Plan::new(graph.target(), SHAPE, params, strategy)?;
     let data = ctc::create_input(&mut graph, "logits", &plan, Layout::TimeMajor)?.typed::<f32>()?;
     ctc::beam_search(&mut graph, &mut prog, &data, None, &plan)?;
+
     let input = graph.host_write("logits", &data)?;
     let mut engine = graph.compile(prog)?;
     engine.run_with(Io::new().input(&input, logits))?;
     Ok(engine.profile())
 }
 
+/// A logit from 0 to 32 that looks random.
+fn scrambled(index: usize) -> f32 {
+    let mixed = (index as u32).wrapping_mul(0x9E37_79B9).rotate_left(15);
+    (mixed.wrapping_mul(0x85EB_CA6B) >> 24) as f32 / 8.0
+}
+
 fn main() -> poplar_sim::Result<()> {
-    let scrambled = |i: u32| {
-        (i.wrapping_mul(0x9E37_79B9)
-            .rotate_left(15)
-            .wrapping_mul(0x85EB_CA6B)
-            >> 24) as f32
-    };
-    let logits: Vec<f32> = (0..(SHAPE.frames * SHAPE.batch * SHAPE.classes) as u32)
-        .map(|i| scrambled(i) / 8.0)
-        .collect();
+    let elements = SHAPE.frames * SHAPE.batch * SHAPE.classes;
+    let logits: Vec<f32> = (0..elements).map(scrambled).collect();
+
     println!("tiles  strategy  tiles used      cycles  fullest tile");
     for tiles in [2, 8, 32, 128, 512, 1472] {
         for strategy in [Strategy::Staged, Strategy::Fused] {

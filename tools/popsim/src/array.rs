@@ -3,7 +3,6 @@
 //! Invariant: the bytes are in this machine's order, and a `bool` is 0 or 1.
 
 use anyhow::{Result, bail};
-use ndarray::{ArrayViewD, ShapeBuilder};
 use npyz::Order;
 use poplar_sim::{AnyArray, AnyView, DType, Element, Scalar};
 
@@ -70,12 +69,6 @@ impl Array {
             Order::C => self.stored.view(),
             Order::Fortran => self.stored.view().reversed_axes(),
         }
-    }
-
-    /// The elements by their indices. Panics unless `T` is the array's type.
-    pub(crate) fn view<T: Element>(&self) -> ArrayViewD<'_, T> {
-        let shape = self.shape.clone().set_f(self.order == Order::Fortran);
-        ArrayViewD::from_shape(shape, self.elements()).expect("the memory holds the shape")
     }
 
     /// The elements in memory order. Panics unless `T` is the array's type.

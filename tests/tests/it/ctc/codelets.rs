@@ -1,12 +1,16 @@
-//! Each CTC codelet alone, loaded with the reference's state at a chosen frame.
+//! The codelets of the search, each alone and loaded with the reference's state at a chosen frame.
+//!
+//! Those for padding and for slices are tested in whole graphs, by `inputs` and `large`.
 
 use anyhow::Result;
-use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
+use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 use codelets::ctc::*;
 use poplar_sim::{Element, Tensor};
 use tests::harness::{Downloads, Harness};
 
-use super::scene::{BLANK, FRAMES, paths, scenes};
+use super::scene::{FRAMES, Scene, held_from, paths, scenes};
+
+const TOLERANCE: f32 = 1e-4;
 
 fn records<R: Pod, T: Element>(h: &mut Harness, records: &[R]) -> Tensor<T> {
     h.input(&pod_collect_to_vec::<R, T>(records))
@@ -16,50 +20,61 @@ fn download<R: Pod>(downloads: &Downloads, name: &str) -> Vec<R> {
     pod_collect_to_vec(&downloads.get::<u32>(name))
 }
 
-/// Integers must be equal, and log-probabilities close. Both are compared as words: small integers are
-/// subnormal as floats, and `NONE` is NaN.
+fn all_paths(beams: &[tests::ctc::Beam]) -> Vec<Paths> {
+    beams.iter().map(paths).collect()
+}
+
+/// Integers must be equal, and `f32`s close. Both are compared as words: small integers are
+/// subnormal as floats, and the ids for none are NaN.
 #[track_caller]
 fn assert_close<R: Pod + std::fmt::Debug>(found: &[R], expected: &[R]) {
-    let close = |(&a, &b): (&u32, &u32)| {
-        let (x, y) = (f32::from_bits(a), f32::from_bits(b));
-        a == b || ((x.is_normal() || y.is_normal()) && (x - y).abs() < 1e-4)
+    let is_close = |(&a, &b): (&u32, &u32)| {
+        let [x, y] = [a, b].map(f32::from_bits);
+        a == b || ((x.is_normal() || y.is_normal()) && (x - y).abs() < TOLERANCE)
     };
-    let (found_words, expected_words): (&[u32], &[u32]) = (cast_slice(found), cast_slice(expected));
+    let mut pairs = cast_slice(found).iter().zip(cast_slice(expected));
     assert!(
-        found.len() == expected.len() && found_words.iter().zip(expected_words).all(close),
+        found.len() == expected.len() && pairs.all(is_close),
         "{found:?}\nis not\n{expected:?}"
     );
 }
 
 #[track_caller]
 fn assert_candidates(found: &[Candidate], expected: &[Candidate]) {
-    let unpack = |list: &[Candidate]| {
-        list.iter()
-            .map(|candidate| [candidate.score().to_bits(), candidate.number()])
-            .collect::<Vec<_>>()
-    };
-    assert_close(&unpack(found), &unpack(expected));
+    let origins = |list: &[Candidate]| list.iter().map(|one| one.origin()).collect::<Vec<_>>();
+    assert_eq!(origins(found), origins(expected));
+
+    let totals = |list: &[Candidate]| list.iter().map(|one| one.total()).collect::<Vec<_>>();
+    assert_close(&totals(found), &totals(expected));
 }
 
 #[test]
 fn prepare_frames() -> Result<()> {
+    let floats = |head: FrameHead| {
+        let Normaliser { max, log_sum } = head.normaliser;
+        [max as f32, log_sum as f32, head.blank]
+    };
+
     for scene in scenes() {
-        let (format, words) = (scene.format, scene.format.prepared_words());
+        let format = scene.format;
         let out = Harness::run(|h| PrepareFrames {
             frames: scene.connect_frames(h),
             length: h.input(&[100 + scene.time as u32]),
-            prepared: h.output("prepared", FRAMES * words),
-            contenders: format.contender_len(),
-            widened: 0,
+            prepared: h.output("prepared", FRAMES * format.prepared_words()),
+            votes: h.output("votes", 1),
+            workspace: PrepareFrames::workspace_len(format),
             format,
-            entry: 0,
-            first: 100,
-            capacity: 200,
+            held: held_from(100),
         })?;
-        assert_close(
-            &out.get::<u32>("prepared")[..scene.time * words],
-            &scene.all_prepared()[..scene.time * words],
-        );
+        assert_eq!(out.get::<i64>("votes"), [-(scene.time as i64)]);
+
+        let prepared = out.get::<u32>("prepared");
+        for (time, frame) in (0..scene.time).zip(prepared.chunks(format.prepared_words())) {
+            let (head, shortlist) = frame.split_at(words::<FrameHead>());
+            let head = pod_read_unaligned(cast_slice(head));
+            assert_close(&floats(head), &floats(scene.at(time).head()));
+            assert_close(cast_slice(shortlist), &scene.at(time).shortlist());
+        }
     }
     Ok(())
 }
@@ -67,43 +82,34 @@ fn prepare_frames() -> Result<()> {
 #[test]
 fn fetch_frame() -> Result<()> {
     for scene in scenes() {
-        let (format, lasts) = (
-            scene.format,
-            scene
-                .beams()
-                .iter()
-                .map(|beam| beam.last)
-                .collect::<Vec<_>>(),
-        );
-        let idle = vec![7; format.slot_last_log_probs().end];
-        let fetch = |time: usize, length: u32| {
-            Harness::run(|h| FetchFrame {
+        let format = scene.format;
+        let lasts: Vec<u32> = scene.beams().iter().map(|beam| beam.last.0).collect();
+        let idle = vec![7; format.slot_words()];
+        let fetch = |time: usize, length: u32| -> Result<Vec<u32>> {
+            let out = Harness::run(|h| FetchFrame {
                 frames: scene.connect_frames(h),
                 prepared: h.input(&scene.all_prepared()),
                 length: h.input(&[length]),
                 time: h.input(&[time as u32]),
                 lasts: h.input(&lasts),
+                elsewhere: h.input(&[]),
                 slot: h.in_out("slot", &idle),
                 format,
-                first: 100,
-            })
+                held: held_from(100),
+            })?;
+            Ok(out.get("slot"))
         };
-        let blank = [(scene.frame()[BLANK] as f32).to_bits()];
-        let expected = [
-            &blank,
-            cast_slice(&scene.shortlist()),
-            cast_slice(&scene.last_log_probs()),
-        ]
-        .concat();
-        assert_close(&fetch(100 + scene.time, 200)?.get("slot"), &expected);
-        assert_eq!(fetch(scene.time, 200)?.get::<u32>("slot"), idle);
-        let finished = fetch(100 + scene.time, 50)?.get::<f32>("slot");
-        assert!(
-            finished[0] == 0.0
-                && finished[format.slot_last_log_probs()]
-                    .iter()
-                    .all(|&p| p == f32::NEG_INFINITY)
-        );
+
+        let mut filled = vec![scene.blank().to_bits()];
+        filled.extend(cast_slice::<_, u32>(&scene.shortlist()));
+        filled.extend(cast_slice::<_, u32>(&scene.last_log_probs()));
+        assert_close(&fetch(100 + scene.time, 200)?, &filled);
+        assert_eq!(fetch(scene.time, 200)?, idle);
+
+        let past_the_end: Vec<f32> = pod_collect_to_vec(&fetch(100 + scene.time, 50)?);
+        let lasts = &past_the_end[format.slot_last_log_probs()];
+        assert_eq!(past_the_end[0], 0.0);
+        assert!(lasts.iter().all(|&log_prob| log_prob == f32::NEG_INFINITY));
     }
     Ok(())
 }
@@ -134,14 +140,11 @@ fn generate_copies() -> Result<()> {
     for scene in scenes() {
         let out = Harness::run(|h| GenerateCopies {
             beams: records(h, &scene.beams()),
-            blank: h.input(&[scene.frame()[BLANK] as f32]),
+            blank: h.input(&[scene.blank()]),
             last_log_probs: h.input(&scene.last_log_probs()),
             copies: h.output("copies", 2 * scene.width()),
         })?;
-        assert_close(
-            &download(&out, "copies"),
-            &scene.copies().iter().map(paths).collect::<Vec<_>>(),
-        );
+        assert_close(&download(&out, "copies"), &all_paths(&scene.copies()));
     }
     Ok(())
 }
@@ -149,20 +152,15 @@ fn generate_copies() -> Result<()> {
 #[test]
 fn generate_extensions() -> Result<()> {
     for scene in scenes() {
-        let expected: Vec<_> = scene
-            .extensions()
-            .into_iter()
-            .map(|(extension, _)| extension)
-            .collect();
-        assert_eq!(
-            expected.len(),
-            extension_count(scene.width(), scene.format.shortlist_len())
-        );
-        let first = scene.time % expected.len();
+        let expected = scene.extensions();
+        let count = extension_count(scene.width(), scene.format.shortlist_len());
+        assert_eq!(count, expected.len());
+
+        let first = scene.time % count;
         let out = Harness::run(|h| GenerateExtensions {
             beams: records(h, &scene.beams()),
             shortlist: records(h, &scene.shortlist()),
-            extensions: h.output("extensions", expected.len() - first),
+            extensions: h.output("extensions", count - first),
             first: GenerateExtensions::locate(scene.width(), first),
         })?;
         assert_candidates(&download(&out, "extensions"), &expected[first..]);
@@ -172,61 +170,53 @@ fn generate_extensions() -> Result<()> {
 
 #[test]
 fn merge_candidates() -> Result<()> {
-    let mut merges = 0;
+    let mut scenes_with_a_merge = 0;
     for scene in scenes() {
-        let [copies, merged] = [scene.copies(), scene.merged_copies()]
-            .map(|list| list.iter().map(paths).collect::<Vec<_>>());
+        let copies = &all_paths(&scene.copies())[1..];
         let out = Harness::run(|h| MergeCandidates {
             beams: records(h, &scene.beams()),
             last_log_probs: h.input(&scene.last_log_probs()[1..]),
-            copies: h.in_out("copies", cast_slice(&copies[1..])),
-            candidates: h.output("candidates", scene.width() - 1),
-            first: 1,
+            copies: h.in_out("copies", cast_slice(copies)),
+            candidates: h.output("candidates", copies.len()),
+            first: BeamId::new(1),
         })?;
-        assert_close(&download(&out, "copies"), &merged[1..]);
-        assert_candidates(
-            &download(&out, "candidates"),
-            &scene.candidates()[1..scene.width()],
-        );
-        merges += usize::from(copies[1..] != merged[1..]);
+
+        let merged = &all_paths(&scene.merged_copies())[1..];
+        let candidates = &scene.candidates()[1..scene.width()];
+        assert_close(&download(&out, "copies"), merged);
+        assert_candidates(&download(&out, "candidates"), candidates);
+        scenes_with_a_merge += usize::from(copies != merged);
     }
-    assert!(merges >= 5);
+    assert!(scenes_with_a_merge >= 5);
     Ok(())
 }
 
 #[test]
 fn select_extensions() -> Result<()> {
     for scene in scenes() {
-        let extensions: Vec<_> = scene
-            .extensions()
-            .into_iter()
-            .map(|(extension, _)| extension)
-            .collect();
         let out = Harness::run(|h| SelectExtensions {
             beams: records(h, &scene.beams()),
             shortlist: records(h, &scene.shortlist()),
-            extensions: h.in_out("extensions", cast_slice(&extensions)),
+            extensions: h.in_out("extensions", cast_slice(&scene.extensions())),
         })?;
-        assert_eq!(
-            download::<Candidate>(&out, "extensions"),
-            scene.selected_extensions()
-        );
+        let found: Vec<Candidate> = download(&out, "extensions");
+        assert_eq!(found, scene.selected_extensions());
     }
     Ok(())
 }
 
 #[test]
 fn rank_and_reduce_candidates() -> Result<()> {
-    for (scene, run_len) in scenes().zip((1..=4).cycle()) {
-        let (mut group, winners) = (scene.candidates(), scene.winners());
+    for (scene, run_len) in scenes().into_iter().zip((1..=4).cycle()) {
+        let mut group = scene.candidates();
         group.chunks_mut(run_len).for_each(<[_]>::sort);
+        let winners = scene.winners();
         let rank = |candidate| {
-            winners
-                .iter()
-                .position(|winner| winner == candidate)
-                .unwrap_or(winners.len()) as u32
+            let position = winners.iter().position(|winner| winner == candidate);
+            position.unwrap_or(winners.len()) as u32
         };
         let ranks: Vec<u32> = group.iter().map(rank).collect();
+
         let out = Harness::run(|h| RankCandidates {
             group: records(h, &group),
             ranks: h.output("ranks", group.len() - 3),
@@ -235,6 +225,7 @@ fn rank_and_reduce_candidates() -> Result<()> {
             keep: scene.format.width,
         })?;
         assert_eq!(out.get::<u32>("ranks"), ranks[3..]);
+
         let out = Harness::run(|h| ReduceCandidates {
             group: records(h, &group),
             ranks: h.input(&ranks),
@@ -250,26 +241,22 @@ fn update_beams() -> Result<()> {
     for scene in scenes() {
         let out = Harness::run(|h| UpdateBeams {
             winners: records(h, &scene.winners()),
-            copies: records(
-                h,
-                &scene.merged_copies().iter().map(paths).collect::<Vec<_>>(),
-            ),
+            copies: records(h, &all_paths(&scene.merged_copies())),
             shortlist: records(h, &scene.shortlist()),
             beams: h.in_out("beams", cast_slice(&scene.beams())),
             spellings: h.in_out("spellings", cast_slice(&scene.spellings())),
+            base: h.in_out("base", &[scene.base()]),
             workspace: UpdateBeams::workspace_len(scene.width()),
+            format: scene.format,
         })?;
+
         let next = scene.at(scene.time + 1);
         assert_close(&download(&out, "beams"), &next.beams());
-        let live = next
-            .beams()
-            .iter()
-            .filter(|beam| beam.total.is_finite())
-            .count();
-        assert_eq!(
-            download::<Spelling>(&out, "spellings")[..live],
-            next.spellings()[..live]
-        );
+        assert_close(&[out.get::<f64>("base")[0] as f32], &[next.base() as f32]);
+
+        let live = next.beams().partition_point(|beam| beam.total.is_finite());
+        let spellings: Vec<Spelling> = download(&out, "spellings");
+        assert_eq!(spellings[..live], next.spellings()[..live]);
     }
     Ok(())
 }
@@ -277,59 +264,73 @@ fn update_beams() -> Result<()> {
 #[test]
 fn record_winners() -> Result<()> {
     for scene in scenes() {
-        let (width, mut expected) = (scene.width(), vec![7; 4 * scene.width()]);
+        let width = scene.width();
+        let mut expected = vec![Origin::copy(77); 4 * width];
         let out = Harness::run(|h| RecordWinners {
             winners: records(h, &scene.winners()),
             time: h.input(&[scene.time as u32]),
-            history: h.in_out("history", &expected),
+            history: h.in_out("history", cast_slice(&expected)),
             first: 1,
         })?;
+
         if let time @ 1..5 = scene.time {
-            expected[(time - 1) * width..][..width]
-                .copy_from_slice(&scene.history()[time * width..][..width]);
+            let origins = &scene.history()[time * width..][..width];
+            expected[(time - 1) * width..][..width].copy_from_slice(origins);
         }
-        assert_eq!(out.get::<u32>("history"), expected);
+        assert_eq!(download::<Origin>(&out, "history"), expected);
     }
     Ok(())
 }
 
+/// The labels of a beam, as the output has them.
+fn padded_labels(scene: &Scene, beam: usize) -> Vec<u32> {
+    let mut labels = scene.labellings().swap_remove(beam).labels;
+    labels.resize(FRAMES, 0);
+    labels
+}
+
 #[test]
-fn trace_paths_and_write_output() -> Result<()> {
+fn trails_lead_to_the_labels() -> Result<()> {
     for scene in scenes() {
-        let traced = Harness::run(|h| TracePaths {
-            history: h.input(&scene.history()),
+        let width = scene.width();
+        let started = Harness::run(|h| StartTrails {
+            beams: records(h, &scene.beams()),
+            base: h.input(&[scene.base()]),
+            trails: h.output("trails", width * words::<Trail>()),
+            log_probs: h.output("log_probs", width),
+        })?;
+        assert_close(&started.get("log_probs"), &scene.log_probs());
+
+        let followed = Harness::run(|h| FollowTrails {
+            history: records(h, &scene.history()),
             prepared: h.input(&scene.all_prepared()),
             length: h.input(&[scene.time as u32]),
-            after: h.input(&[0, NONE, 3]),
-            before: h.output("before", 3),
-            gained: h.in_out("gained", &[NONE; 3 * FRAMES]),
+            after: h.input(&started.get("trails")),
+            before: h.output("before", width * words::<Trail>()),
+            gains: h.in_out("gains", &vec![0; FRAMES * width * words::<Gain>()]),
             format: scene.format,
-            first: 0,
+            held: held_from(0),
         })?;
-        assert_eq!(traced.get::<u32>("before")[..2], [0, NONE]);
-        for (path, beam) in [(0, &scene.labellings()[0]), (2, &scene.labellings()[3])] {
-            let out = Harness::run(|h| WriteOutput {
-                gained: h.input(
-                    &traced
-                        .get("gained")
-                        .into_iter()
-                        .skip(path)
-                        .step_by(3)
-                        .collect::<Vec<_>>(),
-                ),
-                total: h.input(&[beam.total() as f32]),
-                labels: h.output("labels", FRAMES),
-                length: h.output("length", 1),
-                log_prob: h.output("log_prob", 1),
+
+        let all_gains: Vec<Gain> = download(&followed, "gains");
+        for (path, trail) in download::<Trail>(&followed, "before").iter().enumerate() {
+            assert_eq!(trail.labels as usize, scene.labellings()[path].labels.len());
+
+            let gains: Vec<Gain> = all_gains[path..].iter().copied().step_by(width).collect();
+            let packed = Harness::run(|h| ShiftLabels {
+                near: records(h, &gains),
+                far: h.input(&[]),
+                length: h.input(&[trail.labels]),
+                shifted: h.output("shifted", FRAMES * words::<Gain>()),
+                near_start: 0,
+                far_start: 16,
+                bits: 15,
             })?;
-            assert_eq!(
-                out.get::<u32>("labels"),
-                [beam.labels.clone(), vec![0; FRAMES - beam.labels.len()]].concat()
-            );
-            assert_eq!(
-                (out.get("length"), out.get("log_prob")),
-                (vec![beam.labels.len() as u32], vec![beam.total() as f32])
-            );
+            let written = Harness::run(|h| WriteLabels {
+                gains: h.input(&packed.get("shifted")),
+                labels: h.output("labels", FRAMES),
+            })?;
+            assert_eq!(written.get::<u32>("labels"), padded_labels(&scene, path));
         }
     }
     Ok(())
@@ -338,7 +339,7 @@ fn trace_paths_and_write_output() -> Result<()> {
 #[test]
 fn decode() -> Result<()> {
     for scene in scenes() {
-        let (format, width) = (scene.format, scene.width());
+        let width = scene.width();
         let out = Harness::run(|h| Decode {
             frames: scene.connect_frames(h),
             prepared: h.input(&scene.all_prepared()),
@@ -347,23 +348,20 @@ fn decode() -> Result<()> {
             lengths: h.output("lengths", width),
             log_probs: h.output("log_probs", width),
             history: width * FRAMES,
-            workspace: Decode::workspace_len(format),
-            format,
+            workspace: Decode::workspace_len(scene.format),
+            format: scene.format,
         })?;
-        let (labels, lengths) = (out.get::<u32>("labels"), out.get::<u32>("lengths"));
-        let found = labels
-            .chunks(FRAMES)
-            .zip(lengths)
-            .map(|(labels, length)| labels[..length as usize].to_vec());
-        assert!(found.eq(scene.labellings().into_iter().map(|beam| beam.labels)));
-        assert_close(
-            &out.get::<f32>("log_probs"),
-            &scene
-                .beams()
-                .iter()
-                .map(|beam| beam.total)
-                .collect::<Vec<_>>(),
-        );
+
+        let labels = out.get::<u32>("labels");
+        let lengths = out.get::<u32>("lengths");
+        for (path, beam) in scene.labellings().iter().enumerate() {
+            assert_eq!(
+                labels[path * FRAMES..][..FRAMES],
+                padded_labels(&scene, path)
+            );
+            assert_eq!(lengths[path] as usize, beam.labels.len());
+        }
+        assert_close(&out.get("log_probs"), &scene.log_probs());
     }
     Ok(())
 }

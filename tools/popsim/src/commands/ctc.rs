@@ -1,25 +1,25 @@
 //! `popsim ctc`: beam search over a model's output.
+//!
+//! The library settles the layout, checks the data and searches. This module turns flags into its
+//! arguments, and adds to each of its errors the flag that mends it.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use ndarray::{ArrayView3, Axis};
+use anyhow::{Result, anyhow};
+use poplar_sim::Element;
 use poplar_sim::profile::display::Name;
-use poplar_sim::{DType, Element, f16};
 use popnn::Strategy;
 use popnn::ctc::{
-    self, Alphabet, DataError, DataProblem, InputKind, Layout, Params, Plan, Shape, Vocabulary,
+    Alphabet, Batch, BatchError, CtcOps, DataError, DataProblem, Hypothesis, InputKind, Labellings,
+    Layout, Params, Vocabulary,
 };
 use serde::Serialize;
 
 use crate::array::Array;
 use crate::npy;
-use crate::run::{Job, Outcome, PlanFlag, RunFlags};
+use crate::run::{self, Outcome, PlanFlag, RunFlags};
 use crate::vocab::{Classes, VocabFlags};
-
-/// How near to 1 the frames must sum for the data to be taken for probabilities.
-const SUM_TOLERANCE: f32 = 0.01;
 
 /// Decodes a model's output with the exact CTC prefix beam search
 ///
@@ -28,18 +28,22 @@ const SUM_TOLERANCE: f32 = 0.01;
 #[command(after_help = "\
 Examples:
   popsim ctc logits.npy --lengths lengths.npy --vocab vocab.json
-  popsim ctc probs.npy --input probs --blank -1 --beam-width 100 --top-paths 3 --target host")]
+  popsim ctc probs.npy --batch-first --input probs --blank -1 --beam-width 100 --top-paths 3")]
 pub(crate) struct Args {
-    /// [time, batch, classes], or [time, classes] for one entry
+    /// [time, classes] for one entry, or a batch with time and entries in either order
     #[arg(value_name = "DATA.npy")]
     data: PathBuf,
+    /// DATA is [time, batch, classes]. Needed only if the shape and the lengths leave it in doubt
+    #[arg(long, conflicts_with = "batch_first")]
+    time_major: bool,
     /// DATA is [batch, time, classes]
     #[arg(long)]
     batch_first: bool,
-    /// What DATA holds. Logits get log-softmax, which is also right for log-probabilities [default: logits]
+    /// What DATA holds. Logits get log-softmax, which is also right for log-probabilities
+    /// [default: logits, unless it looks like probabilities]
     #[arg(long, value_enum)]
-    input: Option<Input>,
-    /// The valid frames of each entry [default: all]
+    input: Option<InputFlag>,
+    /// The valid frames of each entry [default: all but trailing frames of 0 or of -100]
     #[arg(long, value_name = "FILE.npy")]
     lengths: Option<PathBuf>,
     /// The labellings that are kept after each frame
@@ -57,22 +61,17 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Input {
+enum InputFlag {
     Logits,
     LogProbs,
     Probs,
 }
 
-/// A search over arrays in memory.
-pub(super) struct Search<'a> {
-    pub data: &'a Array,
-    pub layout: Layout,
-    /// Of `u32`.
-    pub lengths: Option<&'a Array>,
-    pub params: Params,
-    /// Whether nobody has said that the data is logits.
-    pub refuse_probabilities: bool,
-    pub strategy: Strategy,
+/// What `--json` has beside the outputs.
+#[derive(Serialize)]
+struct TextsField<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    texts: Option<Vec<Vec<&'a str>>>,
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
@@ -83,225 +82,161 @@ pub(super) fn run(args: &Args) -> Result<()> {
         .chain(vocabulary.iter().flat_map(Vocabulary::files));
     args.run
         .protect(inputs, &["labels", "lengths", "log_probs"])?;
+
     let data = npy::read(&args.data)?;
-    let layout = if args.batch_first {
-        Layout::BatchMajor
-    } else {
-        Layout::TimeMajor
-    };
-    let classes = shape_of(&data, layout)?.classes;
-    let lengths = args
-        .lengths
-        .as_deref()
-        .map(|path| npy::read(path)?.to_integers::<u32>("lengths"))
-        .transpose()?;
+    let lengths = args.lengths.as_deref().map(npy::read).transpose()?;
+    let lengths = lengths.as_ref().map(Array::any_view);
+    let batch = Batch::new(data.any_view(), args.layout(), lengths)
+        .map_err(|error| args.explain_batch(&error))?;
+
+    let classes = batch.shape().classes;
     let Classes { blank, alphabet } = args.vocab.classes(vocabulary.as_ref(), classes)?;
-    let input = match args.input {
-        None | Some(Input::Logits) => InputKind::Logits,
-        Some(Input::LogProbs) => InputKind::LogProbs,
-        Some(Input::Probs) => InputKind::Probs,
+    let params = Params {
+        input: args.input_kind(),
+        blank,
+        beam_width: args.beam_width,
+        top_paths: args.top_paths,
     };
-    let search = Search {
-        data: &data,
-        layout,
-        lengths: lengths.as_ref(),
-        params: Params {
-            input,
-            blank,
-            beam_width: args.beam_width,
-            top_paths: args.top_paths,
-        },
-        refuse_probabilities: args.input.is_none(),
-        strategy: args.plan.strategy(),
-    };
-    let outcome = search.run(&args.run)?;
-    let paths = Paths::of(&outcome, alphabet.as_ref());
-    outcome.finish_with(
-        Json {
-            texts: alphabet.is_some().then_some(&paths.texts),
-        },
-        |out| paths.print(out),
-    )
+    let outcome = search(&args.run, &batch, &params, args.plan.strategy())?;
+
+    let transcript = Transcript::of(&outcome, alphabet.as_ref())?;
+    let texts = alphabet.is_some().then(|| transcript.texts());
+    outcome.finish_with(TextsField { texts }, |out| transcript.print(out))
 }
 
-#[derive(Serialize)]
-struct Json<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    texts: Option<&'a Vec<Vec<String>>>,
-}
+impl Args {
+    fn layout(&self) -> Option<Layout> {
+        let time_major = self.time_major.then_some(Layout::TimeMajor);
+        time_major.or(self.batch_first.then_some(Layout::BatchMajor))
+    }
 
-fn shape_of(data: &Array, layout: Layout) -> Result<Shape> {
-    let (frames, batch, classes) = match (data.shape(), layout) {
-        (&[frames, classes], _) => (frames, 1, classes),
-        (&[frames, batch, classes], Layout::TimeMajor)
-        | (&[batch, frames, classes], Layout::BatchMajor) => (frames, batch, classes),
-        (shape, _) => {
-            bail!(
-                "the data has shape {shape:?}, and must be [time, batch, classes] or [time, classes]"
-            )
+    fn input_kind(&self) -> InputKind {
+        match self.input {
+            None => InputKind::Unstated,
+            Some(InputFlag::Logits) => InputKind::Logits,
+            Some(InputFlag::LogProbs) => InputKind::LogProbs,
+            Some(InputFlag::Probs) => InputKind::Probs,
         }
-    };
-    Ok(Shape {
-        dtype: data.dtype(),
-        frames,
-        batch,
-        classes,
+    }
+
+    fn explain_batch(&self, error: &BatchError) -> anyhow::Error {
+        let cure = match (error, self.layout()) {
+            (BatchError::UnknownLayout { .. }, _) => {
+                "; say which with --time-major or --batch-first"
+            }
+            (BatchError::LengthsShape { .. }, Some(Layout::TimeMajor)) => {
+                "; if the batch axis is first, pass --batch-first instead"
+            }
+            (BatchError::LengthsShape { .. }, Some(Layout::BatchMajor)) => {
+                "; if the time axis is first, pass --time-major instead"
+            }
+            _ => "",
+        };
+        anyhow!("{error}{cure}")
+    }
+}
+
+pub(super) fn search<'a>(
+    flags: &'a RunFlags,
+    batch: &Batch<'_>,
+    params: &Params,
+    strategy: Strategy,
+) -> Result<Outcome<'a>> {
+    run::call(flags, |runner| {
+        let found = runner
+            .beam_search(batch, params, strategy)
+            .map_err(explain_data)?;
+        Ok(vec![
+            ("labels", found.labels.into()),
+            ("lengths", found.lengths.into()),
+            ("log_probs", found.log_probs.into()),
+        ])
     })
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn run(&'a self, flags: &'a RunFlags) -> Result<Outcome<'a>> {
-        let mut job = Job::new(flags)?;
-        let shape = shape_of(self.data, self.layout)?;
-        let plan = Plan::new(job.graph.target(), shape, self.params, self.strategy)?;
-        let data = ctc::create_input(&mut job.graph, "data", &plan, self.layout)?;
-        job.feed(
-            "data",
-            &if self.layout == Layout::TimeMajor {
-                data.clone()
-            } else {
-                data.dim_shuffle([1, 0, 2])?
-            },
-            self.data,
-        )?;
-        let lengths = self.lengths.map(|lengths| {
-            let fits = lengths.len() == shape.batch
-                && lengths.shape().iter().filter(|&&size| size != 1).count() <= 1;
-            let hint = if self.layout == Layout::TimeMajor {
-                "; if the batch axis is first, pass --batch-first"
-            } else {
-                "; if the time axis is first, leave out --batch-first"
-            };
-            ensure!(
-                fits,
-                "the data has {} entries, but the lengths have shape {:?}{hint}",
-                shape.batch,
-                lengths.shape()
-            );
-            Ok(job.input("lengths", lengths)?.flatten().typed()?)
-        });
-        let decoded = ctc::beam_search(
-            &mut job.graph,
-            &mut job.prog,
-            &data,
-            lengths.transpose()?.as_ref(),
-            &plan,
-        )?;
-        job.output("labels", &decoded.labels)?;
-        job.output("lengths", &decoded.lengths)?;
-        job.output("log_probs", &decoded.log_probs)?;
-        if self.refuse_probabilities {
-            job.check(|| self.refuse_if_probabilities());
-        }
-        job.expect_passes(shape.frames);
-        job.run().map_err(in_the_users_terms)
-    }
-
-    /// Softmax of probabilities is nearly uniform, and would decode garbage without any error.
-    fn refuse_if_probabilities(&self) -> Result<()> {
-        let are_probabilities = match self.data.dtype() {
-            DType::F16 => self.are_probabilities::<f16>(),
-            _ => self.are_probabilities::<f32>(),
-        };
-        ensure!(
-            !are_probabilities?,
-            "every frame is non-negative and sums to 1, so the data looks like probabilities; \
-             pass --input probs, or --input logits if it is not"
-        );
-        Ok(())
-    }
-
-    fn are_probabilities<T: Element + Into<f32>>(&self) -> Result<bool> {
-        let data = self.data.view::<T>();
-        let by_entry: ArrayView3<'_, T> = match (data.ndim(), self.layout) {
-            (2, _) => data.insert_axis(Axis(0)).into_dimensionality()?,
-            (_, Layout::TimeMajor) => data.permuted_axes(&[1, 0, 2][..]).into_dimensionality()?,
-            (_, Layout::BatchMajor) => data.into_dimensionality()?,
-        };
-        let length = |entry: usize| {
-            self.lengths.map_or(usize::MAX, |lengths| {
-                lengths.elements::<u32>()[entry] as usize
-            })
-        };
-        let entries = by_entry.into_outer_iter().enumerate();
-        let mut frames = entries
-            .flat_map(|(entry, frames)| frames.into_outer_iter().take(length(entry)))
-            .peekable();
-        Ok(frames.peek().is_some()
-            && frames.all(|frame| {
-                let sum = frame.iter().try_fold(0.0, |sum, &p| {
-                    (p.into() >= 0.0).then(|| sum + f64::from(p.into()))
-                });
-                sum.is_some_and(|sum| (sum - 1.0).abs() <= SUM_TOLERANCE.into())
-            }))
-    }
-}
-
 /// Bad data is about frames and flags, so the vertex that found it is left out.
-fn in_the_users_terms(error: anyhow::Error) -> anyhow::Error {
-    match error
-        .downcast_ref::<poplar_sim::Error>()
-        .and_then(|error| error.fault::<DataError>())
-    {
-        Some(
-            error @ DataError::Frame {
-                problem: DataProblem::OutOfRange { .. },
-                ..
-            },
-        ) => {
-            anyhow!("{error}; check that --input says what the data is")
-        }
-        Some(error) => anyhow!("{error}"),
-        None => error,
-    }
+fn explain_data(error: poplar_sim::Error) -> anyhow::Error {
+    let Some(fault) = error.fault::<DataError>() else {
+        return error.into();
+    };
+    let cure = match fault {
+        DataError::LooksLikeProbabilities => "; pass --input probs, or --input logits if it is not",
+        DataError::Frame {
+            problem: DataProblem::OutOfRange { .. },
+            ..
+        } => "; check that --input says what the data is",
+        _ => "",
+    };
+    anyhow!("{fault}{cure}")
 }
 
 /// The result, as people read it.
-pub(super) struct Paths<'a> {
-    /// By entry and path: text if there is a vocabulary, and else classes.
-    texts: Vec<Vec<String>>,
-    log_probs: &'a [f32],
+pub(super) struct Transcript {
+    /// For each entry, its possible paths.
+    entries: Vec<Vec<ReadPath>>,
+    top_paths: usize,
 }
 
-impl<'a> Paths<'a> {
-    pub(super) fn of(outcome: &'a Outcome<'_>, alphabet: Option<&Alphabet>) -> Self {
-        let (labels, lengths) = (
-            outcome.array("labels"),
-            outcome.array("lengths").elements::<u32>(),
-        );
-        let (batch, paths, frames) = (labels.shape()[0], labels.shape()[1], labels.shape()[2]);
-        let text = |path: usize| {
-            let labels = &labels.elements::<u32>()[path * frames..][..lengths[path] as usize];
-            alphabet.map_or_else(|| format!("{labels:?}"), |alphabet| alphabet.text(labels))
+struct ReadPath {
+    /// Text if there is a vocabulary, and otherwise the classes.
+    text: String,
+    log_prob: f32,
+}
+
+impl Transcript {
+    pub(super) fn of(outcome: &Outcome<'_>, alphabet: Option<&Alphabet>) -> Result<Self> {
+        let found = Labellings {
+            labels: output(outcome, "labels")?,
+            lengths: output(outcome, "lengths")?,
+            log_probs: output(outcome, "log_probs")?,
         };
-        let texts = (0..batch)
-            .map(|entry| (entry * paths..(entry + 1) * paths).map(text).collect())
-            .collect();
-        Self {
-            texts,
-            log_probs: outcome.array("log_probs").elements(),
-        }
+
+        let read = |Hypothesis { labels, log_prob }| {
+            let text = match alphabet {
+                Some(alphabet) => alphabet.text(&labels),
+                None => format!("{labels:?}"),
+            };
+            ReadPath { text, log_prob }
+        };
+        let entries = found.hypotheses().into_iter();
+        let entries = entries.map(|paths| paths.into_iter().map(read).collect());
+        Ok(Self {
+            entries: entries.collect(),
+            top_paths: found.log_probs.ncols(),
+        })
+    }
+
+    /// A text for every path of every entry. That of an impossible path is empty.
+    fn texts(&self) -> Vec<Vec<&str>> {
+        let entries = self.entries.iter().map(|paths| {
+            let mut texts: Vec<&str> = paths.iter().map(|path| &*path.text).collect();
+            texts.resize(self.top_paths, "");
+            texts
+        });
+        entries.collect()
     }
 
     pub(super) fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "entry  log-prob  path")?;
-        let paths = self
-            .texts
-            .iter()
-            .enumerate()
-            .flat_map(|(entry, texts)| texts.iter().enumerate().map(move |path| (entry, path)));
-        for ((entry, (rank, text)), &log_prob) in paths.zip(self.log_probs) {
-            let text = Name(text);
-            match (rank, log_prob.is_finite()) {
-                (0, true) => writeln!(out, "{entry:>5} {log_prob:>9.3}  {text}")?,
-                (0, false) => writeln!(
-                    out,
-                    "{entry:>5} {log_prob:>9.3}  (no labelling is possible)"
-                )?,
-                (_, true) => writeln!(out, "{:>5} {log_prob:>9.3}  {text}", "")?,
-                (_, false) => {}
+        for (entry, paths) in self.entries.iter().enumerate() {
+            if paths.is_empty() {
+                writeln!(out, "{entry:>5} {:>9}  (no labelling is possible)", "-inf")?;
+            }
+
+            let mut heading = entry.to_string();
+            for ReadPath { text, log_prob } in paths {
+                writeln!(out, "{heading:>5} {log_prob:>9.3}  {}", Name(text))?;
+                heading.clear();
             }
         }
         Ok(())
     }
+}
+
+fn output<T: Element, D: ndarray::Dimension>(
+    outcome: &Outcome<'_>,
+    name: &str,
+) -> Result<ndarray::Array<T, D>> {
+    let view = outcome.array(name).any_view().typed::<T>()?;
+    Ok(view.into_dimensionality()?.to_owned())
 }

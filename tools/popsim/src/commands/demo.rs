@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use popnn::Strategy;
-use popnn::ctc::{InputKind, Layout, Params, Vocabulary};
+use popnn::ctc::{Batch, InputKind, Params, Vocabulary};
 use popnn::nms::NmsParams;
 
-use super::ctc::{Paths, Search};
+use super::ctc::{self, Transcript};
 use super::nms::{self, Arrays};
 use crate::run::{Outcome, RunFlags, TargetFlags};
 use crate::{console, npy};
@@ -39,16 +39,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
         top_paths: 3,
         ..Params::new(InputKind::Logits, alphabet.blank())
     };
-    let search = Search {
-        data: &speech,
-        layout: Layout::TimeMajor,
-        lengths: None,
-        params,
-        refuse_probabilities: false,
-        strategy: Strategy::Auto,
-    };
-    let decoded = search.run(&flags)?;
-    let paths = Paths::of(&decoded, Some(&alphabet));
+    let batch = Batch::new(speech.any_view(), None, None)?;
+    let decoded = ctc::search(&flags, &batch, &params, Strategy::Auto)?;
+    let paths = Transcript::of(&decoded, Some(&alphabet))?;
 
     let detections = Arrays {
         boxes: npy::parse(include_bytes!("../../demo/boxes.npy"))?,

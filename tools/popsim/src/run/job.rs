@@ -25,7 +25,6 @@ pub(crate) struct Job<'a> {
 struct HostSide<'a> {
     inputs: Vec<(HostWrite, &'a Array)>,
     outputs: Vec<Output>,
-    check: Option<Box<dyn Fn() -> Result<()> + 'a>>,
 }
 
 struct Output {
@@ -94,11 +93,6 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Sets the command's own check of its data. It starts every run, and counts towards `run_s`.
-    pub(crate) fn check(&mut self, check: impl Fn() -> Result<()> + 'a) {
-        self.host.check = Some(Box::new(check));
-    }
-
     /// Tells the progress bar how many passes the graph's loops make in one run, at most.
     pub(crate) fn expect_passes(&mut self, passes: usize) {
         self.passes = passes.max(1) as u64;
@@ -137,9 +131,6 @@ impl HostSide<'_> {
     /// One whole run, from host arrays to host arrays, and how long it took.
     fn run(&mut self, engine: &mut Engine, progress: &mut dyn FnMut(Progress)) -> Result<Duration> {
         let started = Instant::now();
-        if let Some(check) = &self.check {
-            check()?;
-        }
         let mut io = Io::new().on_progress(progress);
         for (handle, array) in &self.inputs {
             io = io.input(handle, array.bytes());

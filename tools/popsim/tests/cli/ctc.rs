@@ -32,7 +32,7 @@ fn a_mistake_names_the_flag_that_mends_it() {
         ("--blank -1 --input log-probs", "--input"),
         (
             "--blank -1 --batch-first --lengths lengths.npy",
-            "leave out --batch-first",
+            "pass --time-major",
         ),
         (
             "--blank -1 --lengths lengths.npy --out .",
@@ -42,6 +42,26 @@ fn a_mistake_names_the_flag_that_mends_it() {
     ] {
         sandbox.fails(&format!("ctc p.npy {arguments}"), 1, cause);
     }
+}
+
+#[test]
+fn the_layout_is_inferred_or_asked_for() {
+    let sandbox = Sandbox::new();
+    let frames = [[0., 9., 0.], [9., 0., 0.], [0., 0., 9.], [-100f32; 3]];
+    sandbox.save("one.npy", &[1, 4, 3], frames.as_flattened());
+    assert!(sandbox.run("ctc one.npy --blank 0").ends_with("  [1, 2]\n"));
+
+    sandbox.save(
+        "two.npy",
+        &[2, 4, 3],
+        [frames; 2].as_flattened().as_flattened(),
+    );
+    sandbox.fails("ctc two.npy --blank 0", 1, "--time-major or --batch-first");
+    for (flag, entries) in [("--batch-first", 2), ("--time-major", 4)] {
+        let table = sandbox.run(&format!("ctc two.npy --blank 0 {flag}"));
+        assert_eq!(table.lines().count(), 1 + entries);
+    }
+    sandbox.fails("ctc two.npy --batch-first --time-major", 2, "--time-major");
 }
 
 #[test]

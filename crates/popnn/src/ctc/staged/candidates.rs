@@ -1,161 +1,144 @@
 //! Wires the stages that form a frame's candidates and find the best of them.
 
 use codelets::ctc::{
-    GenerateCopies, GenerateExtensions, MergeCandidates, Paths, RankCandidates, ReduceCandidates,
-    SelectExtensions, words,
+    BeamId, GenerateCopies, GenerateExtensions, MergeCandidates, Paths, RankCandidates,
+    ReduceCandidates, SelectExtensions, words,
 };
 use poplar_sim::{Graph, Program, Result, Sequence, Tensor};
 
-use super::feed::Frame;
-use super::{Search, share, spread};
-use crate::ctc::plan::SortStage;
+use super::feed::Slot;
+use super::state::{SearchState, Winners};
+use crate::ctc::plan::{Plan, SortStage};
+use crate::ctc::variables::spread;
 
-pub(super) struct Candidates {
-    /// The copies, and then the extensions.
-    pub(super) all: Tensor<i64>,
-    /// The [`Paths`] of the copies.
-    pub(super) copies: Tensor<f32>,
+/// Adds the steps that take the beams and the current frame to that frame's winners.
+pub(super) fn choose(
+    graph: &mut Graph,
+    pass: &mut Sequence,
+    state: &SearchState<'_>,
+    slot: &Slot,
+) -> Result<Winners> {
+    let SearchState { plan, stages, .. } = state;
+    let shares = stages.copy_shares().chain(stages.extension_shares());
+    let mut candidates = spread(graph, "candidates", plan, shares, 1)?;
+    let copies = spread(
+        graph,
+        "copies",
+        plan,
+        stages.copy_shares(),
+        words::<Paths>(),
+    )?;
+
+    generate(graph, pass, state, slot, &candidates, &copies)?;
+    for stage in &stages.sort {
+        candidates = keep_best(graph, pass, plan, &candidates, stage)?;
+    }
+    Ok(Winners {
+        best: candidates,
+        copies,
+        shortlist: slot.shortlist.clone(),
+    })
 }
 
-impl Search<'_> {
-    pub(super) fn generate(
-        &self,
-        graph: &mut Graph,
-        body: &mut Sequence,
-        frame: &Frame,
-    ) -> Result<Candidates> {
-        let (plan, stages) = (self.plan, self.stages);
-        let all = spread(
-            graph,
-            "candidates",
-            plan,
-            stages.copy_parts().chain(stages.extension_parts()),
-            1,
-        )?;
-        let all_copies = spread(graph, "copies", plan, stages.copy_parts(), words::<Paths>())?;
-        let (generate, merge) = (graph.compute_set("generate"), graph.compute_set("merge"));
-        for entry in 0..plan.shape.batch {
-            let (beams, shortlist) = (self.beams.index(entry)?, frame.shortlist.index(entry)?);
-            for part in stages.copy_parts() {
-                let tile = plan.tile(entry, part.position);
-                let (copies, last_log_probs) = (
-                    share(&all_copies, entry, &part)?,
-                    share(&frame.last_log_probs, entry, &part)?,
-                );
-                let vertex = GenerateCopies {
-                    beams: share(&self.beams, entry, &part)?,
-                    blank: frame.blank.index(entry)?,
-                    last_log_probs: last_log_probs.clone(),
-                    copies: copies.clone(),
-                };
-                graph.add_vertex(generate, tile, vertex)?;
-                let (beams, candidates, first) = (
-                    beams.clone(),
-                    share(&all, entry, &part)?,
-                    part.items.start as u32,
-                );
-                graph.add_vertex(
-                    merge,
-                    tile,
-                    MergeCandidates {
-                        beams,
-                        last_log_probs,
-                        copies,
-                        candidates,
-                        first,
-                    },
-                )?;
-            }
-            for part in stages.extension_parts() {
-                let (tile, width) = (plan.tile(entry, part.position), plan.params.beam_width);
-                let select = SelectExtensions {
-                    beams: beams.clone(),
-                    shortlist: shortlist.clone(),
-                    extensions: share(&all, entry, &part)?,
-                };
-                let vertex = GenerateExtensions {
-                    beams: beams.clone(),
-                    shortlist: shortlist.clone(),
-                    extensions: select.extensions.clone(),
-                    first: GenerateExtensions::locate(width, part.items.start - width),
-                };
-                graph.add_vertex(generate, tile, vertex)?;
-                graph.add_vertex(merge, tile, select)?;
-            }
+/// Fills `candidates` with the copies and then the extensions, and `copies` with the copies' paths.
+fn generate(
+    graph: &mut Graph,
+    pass: &mut Sequence,
+    state: &SearchState<'_>,
+    slot: &Slot,
+    candidates: &Tensor<i64>,
+    copies: &Tensor<f32>,
+) -> Result<()> {
+    let SearchState { plan, stages, .. } = state;
+    let width = plan.params().beam_width;
+    let generate = graph.compute_set("generate");
+    let merge = graph.compute_set("merge");
+
+    for entry in 0..plan.shape().batch {
+        let beams = state.beams.index(entry)?;
+        let shortlist = slot.shortlist.index(entry)?;
+
+        for share in stages.copy_shares() {
+            let tile = plan.tile(entry, share.position);
+            let first = GenerateCopies {
+                beams: share.of(&state.beams, entry)?,
+                blank: slot.blank.index(entry)?,
+                last_log_probs: share.of(&slot.last_log_probs, entry)?,
+                copies: share.of(copies, entry)?,
+            };
+            let second = MergeCandidates {
+                beams: beams.clone(),
+                last_log_probs: first.last_log_probs.clone(),
+                copies: first.copies.clone(),
+                candidates: share.of(candidates, entry)?,
+                first: BeamId::new(share.items.start),
+            };
+            graph.add_vertex(generate, tile, first)?;
+            graph.add_vertex(merge, tile, second)?;
         }
-        // Two steps fill it between them.
-        body.add(Program::write_undef(&all))
-            .add(generate)
-            .add(merge);
-        Ok(Candidates {
-            all,
-            copies: all_copies,
-        })
+
+        for share in stages.extension_shares() {
+            let tile = plan.tile(entry, share.position);
+            let first = GenerateExtensions {
+                beams: beams.clone(),
+                shortlist: shortlist.clone(),
+                extensions: share.of(candidates, entry)?,
+                first: GenerateExtensions::locate(width, share.items.start - width),
+            };
+            let second = SelectExtensions {
+                beams: beams.clone(),
+                shortlist: shortlist.clone(),
+                extensions: first.extensions.clone(),
+            };
+            graph.add_vertex(generate, tile, first)?;
+            graph.add_vertex(merge, tile, second)?;
+        }
     }
 
-    /// Returns each entry's best `beam_width` in order, on its home tile.
-    pub(super) fn sort(
-        &self,
-        graph: &mut Graph,
-        body: &mut Sequence,
-        candidates: Tensor<i64>,
-    ) -> Result<Tensor<i64>> {
-        self.stages
-            .sort
-            .iter()
-            .try_fold(candidates, |candidates, stage| {
-                self.sort_stage(graph, body, &candidates, stage)
-            })
+    // Neither step writes all the candidates, so the compiler must be told that the old are dead.
+    pass.add(Program::write_undef(candidates));
+    pass.add(generate).add(merge);
+    Ok(())
+}
+
+/// One stage of the sort. Returns the best of each group, in order.
+fn keep_best(
+    graph: &mut Graph,
+    pass: &mut Sequence,
+    plan: &Plan,
+    candidates: &Tensor<i64>,
+    stage: &SortStage,
+) -> Result<Tensor<i64>> {
+    let rank_shares = stage.groups().flat_map(|group| stage.rank_shares(&group));
+    let ranks = spread(graph, "ranks", plan, rank_shares, 1)?;
+    let best_shares = stage.groups().map(|group| stage.best_of(&group));
+    let best = spread(graph, "best", plan, best_shares, 1)?;
+
+    let rank = graph.compute_set("rank");
+    let reduce = graph.compute_set("reduce");
+    for entry in 0..plan.shape().batch {
+        for group in stage.groups() {
+            let members = group.of(candidates, entry)?;
+            for share in stage.rank_shares(&group) {
+                let vertex = RankCandidates {
+                    group: members.clone(),
+                    ranks: share.of(&ranks, entry)?,
+                    first: (share.items.start - group.items.start) as u32,
+                    run_len: stage.run_len as u32,
+                    keep: stage.keep as u32,
+                };
+                graph.add_vertex(rank, plan.tile(entry, share.position), vertex)?;
+            }
+
+            let vertex = ReduceCandidates {
+                group: members,
+                ranks: group.of(&ranks, entry)?,
+                best: stage.best_of(&group).of(&best, entry)?,
+            };
+            graph.add_vertex(reduce, plan.tile(entry, group.position), vertex)?;
+        }
     }
 
-    fn sort_stage(
-        &self,
-        graph: &mut Graph,
-        body: &mut Sequence,
-        candidates: &Tensor<i64>,
-        stage: &SortStage,
-    ) -> Result<Tensor<i64>> {
-        let plan = self.plan;
-        let ranks = spread(
-            graph,
-            "ranks",
-            plan,
-            stage.groups().flat_map(|group| stage.rank_parts(&group)),
-            1,
-        )?;
-        let best = spread(
-            graph,
-            "best",
-            plan,
-            stage.groups().map(|group| stage.best_of(&group)),
-            1,
-        )?;
-        let (rank, reduce) = (graph.compute_set("rank"), graph.compute_set("reduce"));
-        for entry in 0..plan.shape.batch {
-            for whole in stage.groups() {
-                let group = share(candidates, entry, &whole)?;
-                for part in stage.rank_parts(&whole) {
-                    let vertex = RankCandidates {
-                        group: group.clone(),
-                        ranks: share(&ranks, entry, &part)?,
-                        first: (part.items.start - whole.items.start) as u32,
-                        run_len: stage.run_len as u32,
-                        keep: stage.keep as u32,
-                    };
-                    graph.add_vertex(rank, plan.tile(entry, part.position), vertex)?;
-                }
-                let (ranks, best) = (
-                    share(&ranks, entry, &whole)?,
-                    share(&best, entry, &stage.best_of(&whole))?,
-                );
-                graph.add_vertex(
-                    reduce,
-                    plan.tile(entry, whole.position),
-                    ReduceCandidates { group, ranks, best },
-                )?;
-            }
-        }
-        body.add(rank).add(reduce);
-        Ok(best)
-    }
+    pass.add(rank).add(reduce);
+    Ok(best)
 }

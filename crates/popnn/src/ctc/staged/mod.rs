@@ -1,164 +1,85 @@
-//! Wires the staged strategy: a loop over time, in which each stage is a compute set for the whole batch.
+//! Wires the staged strategy: a loop over time, in which each stage is one compute set for the
+//! whole batch.
 //!
-//! No tile has more than a share of the frames or of the history, and a frame's exchange does not grow
-//! with the classes. Every variable is `[batch, items, words]`.
+//! No tile has more than a share of the frames, the history or the output, and a frame's exchange
+//! does not grow with the classes. A long input has a loop for each section of its holders. The
+//! loops differ only in the holders that take part, and share the stages in between:
+//!
+//! ```text
+//! for each section
+//!     for each of its frames
+//!         fetch, relay                        the section's holders       feed.rs
+//!         generate, merge, rank, reduce       the search tiles            candidates.rs
+//!         update                              home, and the holders       state.rs
+//! follow the paths back, section by section                               trace.rs
+//! pack their labels                                                       output.rs
+//! ```
 
 mod candidates;
 mod feed;
-mod history;
+mod output;
+mod state;
+mod trace;
 
-use codelets::ctc::{Beam, Spelling, UpdateBeams, words};
-use poplar_sim::{Element, Graph, Program, Result, Sequence, Tensor};
+use poplar_sim::{Graph, Program, Result, Sequence};
+use popops::expr::{_1, min};
 use popops::{Count, ReduceOp, ReduceParams};
 
-use self::candidates::Candidates;
-use self::history::History;
-use super::frames::Frames;
-use super::plan::{Part, Stages};
-use super::{Decoded, Plan};
-
-/// What the stages have in common.
-struct Search<'a> {
-    plan: &'a Plan,
-    stages: &'a Stages,
-    frames: &'a Frames,
-    /// The frame of the current pass.
-    time: Tensor<u32>,
-    /// `[batch, width, words]`, on each entry's home tile.
-    beams: Tensor<u32>,
-}
-
-/// The field of a [`Beam`] at a byte offset, as `[batch, width]`.
-fn beam_field(beams: &Tensor<u32>, offset: usize) -> Result<Tensor<u32>> {
-    beams.index_axis(2, offset / size_of::<u32>())
-}
+use self::feed::Slot;
+use self::state::SearchState;
+use crate::ctc::decoded::Decoded;
+use crate::ctc::frames::PreparedFrames;
+use crate::ctc::plan::{Plan, Stages};
 
 pub(super) fn search(
     graph: &mut Graph,
     prog: &mut Sequence,
-    frames: &Frames,
+    frames: &PreparedFrames,
     plan: &Plan,
     stages: &Stages,
 ) -> Result<Decoded> {
-    let width = plan.params.beam_width;
-    let home = [Part {
-        items: 0..width,
-        position: 0,
-    }];
-    let beams = spread(graph, "beams", plan, home.clone(), words::<Beam>())?;
-    let spellings = spread::<u64>(graph, "spellings", plan, home, words::<Spelling>() / 2)?;
-    start_beams(graph, prog, &beams)?;
-    popops::zero(graph, prog, &spellings)?;
-    let search = Search {
-        plan,
-        stages,
-        frames,
-        time: graph.variable_on("time", [], 0)?,
-        beams,
-    };
-    let history = History::new(graph, prog, plan)?;
+    let state = SearchState::start(graph, prog, frames, plan, stages)?;
+    take_all_frames(graph, prog, &state)?;
 
-    let mut body = Sequence::new();
-    {
-        let graph = &mut *graph.scope("frame");
-        let frame = search.feed(graph, prog, &mut body)?;
-        let Candidates { all, copies } = search.generate(graph, &mut body, &frame)?;
-        let winners = search.sort(graph, &mut body, all)?;
-        let step = graph.compute_set("update");
-        for entry in 0..plan.shape.batch {
-            let vertex = UpdateBeams {
-                winners: winners.index(entry)?,
-                copies: copies.index(entry)?,
-                shortlist: frame.shortlist.index(entry)?,
-                beams: search.beams.index(entry)?,
-                spellings: spellings.index(entry)?,
-                workspace: UpdateBeams::workspace_len(width),
-            };
-            graph.add_vertex(step, plan.tile(entry, 0), vertex)?;
+    let decoded = Decoded::new(graph, plan)?;
+    let gains = trace::follow_paths(&mut graph.scope("trace"), prog, &state, &decoded)?;
+    output::pack_labels(&mut graph.scope("output"), prog, &state, &gains, &decoded)?;
+    Ok(decoded)
+}
+
+/// Loops over time, up to the longest length.
+fn take_all_frames(graph: &mut Graph, prog: &mut Sequence, state: &SearchState<'_>) -> Result<()> {
+    let holding = &state.plan.holding;
+    let lengths = &state.frames.lengths;
+    let longest = popops::reduce(graph, prog, lengths, &ReduceParams::all(ReduceOp::Max))?;
+
+    let mut choose = Sequence::new();
+    let slot = Slot::new(&mut graph.scope("frame"), state.plan)?;
+    let winners = candidates::choose(&mut graph.scope("frame"), &mut choose, state, &slot)?;
+    let choose = graph.function(choose);
+
+    for section in holding.sections() {
+        let mut pass = Sequence::new();
+        {
+            let graph = &mut *graph.scope("frame");
+            slot.feed(graph, prog, &mut pass, state, section.clone())?;
+            pass.add(Program::call(&choose));
+            pass.add(state.update(graph, &winners, section.clone())?);
         }
-        history.record(graph, step, &search, &winners)?;
-        body.add(step);
-    }
-    let longest = popops::reduce(
-        graph,
-        prog,
-        &frames.lengths,
-        &ReduceParams::all(ReduceOp::Max),
-    )?;
-    popops::counted_for_loop(
-        graph,
-        prog,
-        Count {
-            counter: &search.time,
-            first: 0,
-            limit: &longest,
+
+        let limit = if section.end == holding.holders {
+            longest.clone()
+        } else {
+            let end = (section.end * holding.frames_per_holder) as u32;
+            popops::map(graph, prog, &min(_1, end), &[&longest])?
+        };
+        let count = Count {
+            counter: &state.time,
+            first: (section.start * holding.frames_per_holder) as i64,
+            limit: &limit,
             step: 1,
-        },
-        body,
-    )?;
-    history.decode(graph, prog, &search)
-}
-
-/// Every entry starts with the empty labelling, and dead beams after it.
-fn start_beams(graph: &mut Graph, prog: &mut Sequence, beams: &Tensor<u32>) -> Result<()> {
-    let both = graph.constant(
-        "first_beams",
-        [2, words::<Beam>()],
-        bytemuck::cast_slice(&[Beam::ROOT, Beam::DEAD]),
-    )?;
-    graph.map_to_tile(&both, 0)?;
-    let dead = both.slice(1..2)?.broadcast(beams.shape()[1] - 1, 0)?;
-    prog.add(Program::copy(
-        &Tensor::concat(&[both.slice(0..1)?, dead], 0)?.broadcast_to(beams.shape())?,
-        beams,
-    ));
-    Ok(())
-}
-
-/// A `[batch, items, words]` variable whose items lie on the tiles of their parts, which cover them in order.
-fn spread<T: Element>(
-    graph: &mut Graph,
-    name: &str,
-    plan: &Plan,
-    parts: impl IntoIterator<Item = Part>,
-    words: usize,
-) -> Result<Tensor<T>> {
-    let parts: Vec<Part> = parts.into_iter().collect();
-    let variable = graph.variable(
-        name,
-        [
-            plan.shape.batch,
-            parts.last().map_or(0, |last| last.items.end),
-            words,
-        ],
-    )?;
-    for entry in 0..plan.shape.batch {
-        for part in &parts {
-            graph.map_to_tile(
-                &share(&variable, entry, part)?,
-                plan.tile(entry, part.position),
-            )?;
-        }
+        };
+        popops::counted_for_loop(graph, prog, count, pass)?;
     }
-    Ok(variable)
-}
-
-fn share<T: Element>(variable: &Tensor<T>, entry: usize, part: &Part) -> Result<Tensor<T>> {
-    variable.index(entry)?.slice(part.items.clone())
-}
-
-/// A `[batch, count, words]` variable whose item `i` lies with holder `i × spacing`.
-fn with_holders(
-    graph: &mut Graph,
-    name: &str,
-    plan: &Plan,
-    spacing: usize,
-    words: usize,
-) -> Result<Tensor<u32>> {
-    let count = plan.holders_per_entry().div_ceil(spacing);
-    let parts = (0..count).map(|i| Part {
-        items: i..i + 1,
-        position: plan.holder_position(i * spacing),
-    });
-    spread(graph, name, plan, parts, words)
+    Ok(())
 }

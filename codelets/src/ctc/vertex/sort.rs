@@ -1,11 +1,12 @@
 //! The staged plan's sort: rank each candidate within its group, then put the best in their places.
 //!
-//! Candidates are distinct integers, so ranks are distinct. A later stage's groups are made of the sorted
-//! runs that the one before left, which it searches instead of comparing all pairs.
+//! A candidate's rank is the number of better ones, which any tile can count by itself. Candidates
+//! are distinct integers, so ranks are distinct too. A later stage's groups are made of the sorted
+//! runs that the stage before left, and it searches those instead of comparing all pairs.
 
 use poplar_sim::prelude::*;
 
-use super::cost;
+use crate::ctc::cost;
 
 codelet! {
     /// Counts, for some candidates of a group, those of the group that come before them.
@@ -31,28 +32,26 @@ impl Codelet for RankCandidates {
         let own = &v.group[v.first as usize..][..v.ranks.len()];
         if v.run_len == 1 {
             for (rank, &candidate) in v.ranks.iter_mut().zip(own) {
-                *rank = (v
-                    .group
-                    .iter()
-                    .map(|&other| u64::from(other < candidate))
-                    .sum::<u64>() as u32)
-                    .min(v.keep);
+                let before = v.group.iter().filter(|&&other| other < candidate).count();
+                *rank = v.keep.min(before as u32);
             }
             return Ok(());
         }
+
         v.ranks.fill(0);
         for run in v.group.chunks(v.run_len as usize) {
             // Neighbours mostly ascend, so each search starts where the last one ended.
-            let (mut before, mut previous) = (0, i64::MAX);
+            let mut before = 0;
+            let mut previous = i64::MAX;
             for (rank, &candidate) in v.ranks.iter_mut().zip(own) {
+                let is_better = |other: &i64| *other < candidate;
                 if candidate < previous {
-                    before = run.partition_point(|&other| other < candidate);
+                    before = run.partition_point(is_better);
                 }
-                before += run[before..]
-                    .iter()
-                    .take_while(|&&other| other < candidate)
-                    .count();
-                (*rank, previous) = ((*rank + before as u32).min(v.keep), candidate);
+                before += run[before..].iter().copied().take_while(is_better).count();
+
+                *rank = v.keep.min(*rank + before as u32);
+                previous = candidate;
             }
         }
         Ok(())

@@ -1,0 +1,70 @@
+//! What every vertex of a search is told about its frames.
+
+use poplar_sim::DType;
+
+use super::record::Class;
+
+/// The classes that are summed and widened together.
+///
+/// A frame is cut among tiles only between blocks, so its sum has the same order however it is cut.
+pub const BLOCK_LEN: usize = 4096;
+
+/// What the numbers of a frame are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum InputKind {
+    /// Nobody has said. They are read as [`Logits`](Self::Logits), but the run fails if most frames
+    /// are non-negative and sum to 1 within 0.01. Softmax would flatten such probabilities, and
+    /// the search would find garbage.
+    #[default]
+    Unstated,
+    /// Scores to which log-softmax is applied. That is also right for log-probabilities.
+    Logits,
+    /// Natural logs of probabilities, used as they are.
+    LogProbs,
+    /// Probabilities.
+    Probs,
+}
+
+impl InputKind {
+    /// Whether log-softmax is applied.
+    #[inline(always)]
+    pub fn is_logits(self) -> bool {
+        matches!(self, Self::Unstated | Self::Logits)
+    }
+}
+
+/// How to read the frames of one search.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameFormat {
+    /// What the numbers are.
+    pub kind: InputKind,
+    /// Their type.
+    pub dtype: DType,
+    /// The target's [slowdown](poplar_sim::Target::slowdown) for `float64`, for reported cycles.
+    pub f64_slowdown: u16,
+    /// The classes, with the blank.
+    pub classes: u32,
+    /// The blank.
+    pub blank: Class,
+    /// The beams that are kept.
+    pub width: u32,
+}
+
+impl FrameFormat {
+    /// The length of a frame's shortlist: the classes that can extend a beam into the next `width`.
+    ///
+    /// Take any class that is not among the `width + 1` likeliest. At least `width` of those differ
+    /// from a beam's last label, and each gives that beam a labelling that ranks before this one's.
+    #[inline(always)]
+    pub fn shortlist_len(self) -> usize {
+        let labels = (self.classes as usize).saturating_sub(1);
+        labels.min(self.width as usize + 1)
+    }
+
+    /// Whether the numbers are read as `float64` and rounded only once they are log-probabilities.
+    /// That is so for every type but the floats that `float32` holds.
+    #[inline(always)]
+    pub fn is_wide(self) -> bool {
+        self.dtype.computed_in() != DType::F32
+    }
+}

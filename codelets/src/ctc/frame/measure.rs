@@ -1,0 +1,155 @@
+//! The first pass over a frame of logits: the sums that log-softmax needs.
+//!
+//! Each block is measured against its own largest logit, and the blocks' measures are then joined
+//! in order. No block waits for another, so they may lie on different tiles.
+
+use bytemuck::{Pod, Zeroable, cast_slice};
+
+use super::slice::{FrameSlice, TOLERANCE};
+use crate::ctc::error::DataProblem;
+use crate::ctc::format::InputKind;
+use crate::ctc::record::{IMPOSSIBLE, LANES};
+use crate::math::exp;
+use crate::stream::prefetch_after;
+
+/// What is known of one or more blocks of logits.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Measure {
+    /// The largest.
+    pub max: f64,
+    /// The sum of `exp(logit - max)`.
+    pub sum_of_exp: f64,
+    /// Their plain sum if they are suspected of being probabilities and could be. Otherwise ∞.
+    pub mass: f64,
+}
+
+impl Measure {
+    /// The measure of no logits.
+    pub(in crate::ctc) const EMPTY: Self = Self {
+        max: f64::NEG_INFINITY,
+        sum_of_exp: 0.0,
+        mass: 0.0,
+    };
+
+    /// Measures one block. It fails at a NaN or +∞.
+    #[inline(always)]
+    pub(in crate::ctc) fn of_block(
+        block: FrameSlice<'_>,
+        room: &mut [f64],
+    ) -> Result<Self, DataProblem> {
+        let is_suspect = block.format.kind == InputKind::Unstated;
+        let measure = if block.format.is_wide() {
+            Self::of_doubles(block.doubles(room), is_suspect)
+        } else {
+            Self::of_singles(block.singles(room), is_suspect)
+        };
+
+        // Both invalid values spoil the sum, so no logit needs a test of its own.
+        if measure.sum_of_exp.is_nan() {
+            return Err(block.first_problem());
+        }
+        Ok(measure)
+    }
+
+    #[inline(always)]
+    fn of_singles(logits: &[f32], is_suspect: bool) -> Self {
+        let (vectors, rest) = logits.as_chunks::<LANES>();
+        let mut padded = [IMPOSSIBLE; LANES];
+        for (lane, &logit) in padded.iter_mut().zip(rest) {
+            *lane = logit;
+        }
+
+        let mut largest = padded;
+        for vector in vectors {
+            prefetch_after(cast_slice(vector));
+            for (largest, &logit) in largest.iter_mut().zip(vector) {
+                *largest = larger(*largest, logit);
+            }
+        }
+        let max = fold_lanes(largest, larger);
+
+        // Where all are −∞, this shift keeps the sum at 0 and not NaN.
+        let shift = larger(max, f32::MIN);
+        let mut sums = [0.0; LANES];
+        for vector in vectors.iter().chain((!rest.is_empty()).then_some(&padded)) {
+            for (sum, logit) in sums.iter_mut().zip(vector) {
+                *sum += exp(logit - shift);
+            }
+        }
+
+        Self {
+            max: max.into(),
+            sum_of_exp: fold_lanes(sums, |a, b| a + b).into(),
+            mass: mass(logits, max.into(), is_suspect),
+        }
+    }
+
+    #[inline(never)]
+    fn of_doubles(logits: &[f64], is_suspect: bool) -> Self {
+        let max = logits.iter().copied().fold(f64::NEG_INFINITY, larger);
+        let shift = larger(max, f64::MIN);
+        Self {
+            max,
+            sum_of_exp: logits.iter().map(|logit| libm::exp(logit - shift)).sum(),
+            mass: mass(logits, max, is_suspect),
+        }
+    }
+
+    /// The measure of these logits and the next ones together.
+    #[inline(always)]
+    pub(in crate::ctc) fn join(self, next: Self) -> Self {
+        let mass = self.mass + next.mass;
+        // Most frames are one block, and should not pay for an exponential.
+        if self.sum_of_exp == 0.0 {
+            return Self { mass, ..next };
+        }
+
+        let max = larger(self.max, next.max);
+        let rescaled = |part: Self| part.sum_of_exp * libm::exp(part.max - max);
+        Self {
+            max,
+            sum_of_exp: rescaled(self) + rescaled(next),
+            mass,
+        }
+    }
+
+    /// A whole frame's vote: 1 if it looks like probabilities, and otherwise −1.
+    #[inline(always)]
+    pub(in crate::ctc) fn vote(self) -> i64 {
+        if (self.mass - 1.0).abs() <= TOLERANCE {
+            1
+        } else {
+            -1
+        }
+    }
+}
+
+/// The field [`Measure::mass`]. Real logits fail at their largest or at their first negative one.
+#[inline(always)]
+fn mass<T: Copy + Into<f64>>(values: &[T], max: f64, is_suspect: bool) -> f64 {
+    if !is_suspect || max > 1.0 + TOLERANCE {
+        return f64::INFINITY;
+    }
+
+    let mut values = values.iter().map(|&value| value.into());
+    let sum = values.try_fold(0.0, |sum, value| (value >= 0.0).then_some(sum + value));
+    sum.unwrap_or(f64::INFINITY)
+}
+
+/// One instruction, unlike `f32::max`. A NaN in `b` is passed over.
+#[inline(always)]
+fn larger<T: PartialOrd>(a: T, b: T) -> T {
+    if b > a { b } else { a }
+}
+
+/// Combines the lanes as a tree, in an order that is the same on every processor.
+#[inline(always)]
+fn fold_lanes(mut lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
+    for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
+        for lane in 0..half {
+            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+        }
+    }
+    lanes[0]
+}

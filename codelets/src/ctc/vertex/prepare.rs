@@ -1,0 +1,237 @@
+//! The work before the search, which is done for all frames at once where they are held.
+
+use bytemuck::cast_slice_mut;
+use poplar_sim::prelude::*;
+
+use crate::ctc::cost;
+use crate::ctc::error::{DataError, DataProblem};
+use crate::ctc::format::FrameFormat;
+use crate::ctc::frame::{
+    Contender, FrameHead, FrameSlice, Measure, Normaliser, Shortlister, is_padding, write_prepared,
+};
+
+/// Which frames a vertex has.
+#[derive(Clone, Copy, Debug)]
+pub struct HeldFrames {
+    /// Their entry in the batch.
+    pub entry: u32,
+    /// The time of the first.
+    pub first: u32,
+    /// How many they are.
+    pub count: u32,
+    /// The frames that each entry has room for.
+    pub capacity: u32,
+}
+
+impl HeldFrames {
+    /// How many of the frames are within the entry's length.
+    #[inline(always)]
+    pub(super) fn valid(self, length: u32) -> Result<usize, DataError> {
+        if length > self.capacity {
+            return Err(DataError::Length {
+                entry: self.entry as usize,
+                length: length as usize,
+                frames: self.capacity as usize,
+            });
+        }
+        Ok(length.saturating_sub(self.first).min(self.count) as usize)
+    }
+
+    /// The error for a problem in one of the frames.
+    #[cold]
+    pub(super) fn error(self, index: usize, problem: DataProblem) -> DataError {
+        DataError::Frame {
+            frame: self.first as usize + index,
+            entry: self.entry as usize,
+            problem,
+        }
+    }
+}
+
+/// Reports the cycles of a vertex whose workers share some frames that took `cycles` in all, and
+/// share the zeroing of `padding_words`.
+#[inline(always)]
+pub(super) fn report_shared(cx: &mut Context, frames: usize, cycles: u64, padding_words: usize) {
+    let each_frame = cycles / frames.max(1) as u64;
+    let zeroing = padding_words / (2 * cx.workers());
+    cx.report_cycles(cost::serial(frames.div_ceil(cx.workers()), each_frame) + zeroing as u64);
+}
+
+/// The scratch of a vertex that shortlists.
+pub(super) struct FrameWorkspace<'a> {
+    pub(super) contenders: &'a mut [Contender],
+    pub(super) widened: &'a mut [f64],
+}
+
+impl<'a> FrameWorkspace<'a> {
+    #[inline(always)]
+    pub(super) fn new(format: FrameFormat, scratch: &'a mut [i64]) -> Self {
+        let (contenders, widened) = scratch.split_at_mut(Shortlister::room_len(format));
+        Self {
+            contenders: cast_slice_mut(contenders),
+            widened: cast_slice_mut(widened),
+        }
+    }
+}
+
+codelet! {
+    /// Finds where the padding starts among some frames of one entry, or among slices of them.
+    ///
+    /// The entry's length is the greatest `end` of all its vertices.
+    pub struct FindPadding {
+        /// The frames or slices as they came.
+        frames: InputList<Dyn>,
+        /// The number for class 0 of each frame, so that its slices all look for the same value.
+        leading: InputList<Dyn>,
+        /// The frames that the entry has, with its padding.
+        length: InputScalar<u32>,
+        /// The time after the last of these frames that is not padding, or 0 if they all are.
+        end: OutputScalar<u32>,
+        /// The type of the frames.
+        dtype: Param<DType>,
+        /// Which frames they are.
+        held: Param<HeldFrames>,
+    }
+}
+
+impl Codelet for FindPadding {
+    fn compute<S: Simd>(_: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        let present = v.held.valid(v.length)?;
+        let last_real = (0..present)
+            .rfind(|&index| !is_padding(v.dtype, v.frames.row(index), v.leading.row(index)));
+        *v.end = last_real.map_or(0, |index| v.held.first + index as u32 + 1);
+
+        // Each frame of padding is compared in full, two words at a time.
+        let padding = last_real.map_or(0, |index| index + 1)..present;
+        let frames = padding.len() + 1;
+        let pairs: usize = v
+            .frames
+            .range(padding)
+            .map(|row| row.len().div_ceil(8))
+            .sum();
+        cx.report_cycles(cost::serial(frames, cost::TEST_PADDING) + pairs as u64);
+        Ok(())
+    }
+
+    fn cycles(_: Sizes<'_, Self>, _: &Target) -> u64 {
+        cost::serial(1, cost::TEST_PADDING)
+    }
+}
+
+codelet! {
+    /// Checks some whole frames of one entry, and finds each one's normaliser and shortlist.
+    pub struct PrepareFrames {
+        /// The frames as they came.
+        frames: InputList<Dyn>,
+        /// The entry's valid frames. Later ones are not looked at.
+        length: InputScalar<u32>,
+        /// [`FrameFormat::prepared_words`] for each frame.
+        prepared: Output<u32>,
+        /// The valid frames that look like probabilities, less those that do not.
+        votes: OutputScalar<i64>,
+        /// [`PrepareFrames::workspace_len`] long.
+        workspace: Scratch<i64>,
+        /// How to read the frames.
+        format: Param<FrameFormat>,
+        /// Which frames they are.
+        held: Param<HeldFrames>,
+    }
+}
+
+impl PrepareFrames {
+    /// The length of the `workspace` field, here and in the codelets for slices.
+    pub fn workspace_len(format: FrameFormat) -> usize {
+        Shortlister::room_len(format) + format.widening_len()
+    }
+}
+
+impl Codelet for PrepareFrames {
+    const WORKERS: Workers = Workers::Supervisor;
+
+    #[inline(always)]
+    fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        let format = v.format;
+        let valid = v.held.valid(v.length)?;
+        let (prepared, padding) = v.prepared.split_at_mut(valid * format.prepared_words());
+        padding.fill(0);
+
+        let mut workspace = FrameWorkspace::new(format, v.workspace);
+        let mut votes = 0;
+        let mut cycles = 0;
+        let prepared = prepared.chunks_exact_mut(format.prepared_words());
+        for (index, (prepared, bytes)) in prepared.zip(v.frames).enumerate() {
+            let frame = FrameSlice::whole(format, bytes);
+            let found = prepare(simd, frame, &mut workspace, prepared)
+                .map_err(|problem| v.held.error(index, problem))?;
+            votes += found.measure.vote();
+            cycles += frame_cycles(format, found.examined);
+        }
+
+        *v.votes = votes;
+        report_shared(cx, valid, cycles, padding.len());
+        Ok(())
+    }
+
+    fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
+        let examined = cost::typically_examined(n.format, n.format.classes as usize);
+        cost::shared(target, n.frames.rows, frame_cycles(n.format, examined))
+    }
+}
+
+/// What preparing a frame found, beside the prepared frame.
+struct Findings {
+    measure: Measure,
+    examined: usize,
+}
+
+#[inline(always)]
+fn prepare<S: Simd>(
+    simd: S,
+    frame: FrameSlice<'_>,
+    workspace: &mut FrameWorkspace<'_>,
+    prepared: &mut [u32],
+) -> Result<Findings, DataProblem> {
+    let format = frame.format;
+    let mut measure = Measure::EMPTY;
+    if format.kind.is_logits() {
+        for block in frame.blocks() {
+            measure = measure.join(Measure::of_block(block, workspace.widened)?);
+        }
+    }
+    let normaliser = Normaliser::new(format, measure)?;
+
+    let mut shortlister = Shortlister::new(simd.level(), format, workspace.contenders);
+    let examined = shortlister.offer(simd, frame, normaliser, workspace.widened)?;
+    let head = FrameHead::new(frame, normaliser);
+    write_prepared(format, head, shortlister.finish(), prepared);
+    Ok(Findings { measure, examined })
+}
+
+#[inline(always)]
+fn frame_cycles(format: FrameFormat, examined: usize) -> u64 {
+    let classes = format.classes as usize;
+    cost::measure(format, classes)
+        + cost::shortlist(format, classes, examined)
+        + cost::write_shortlist(format)
+}
+
+codelet! {
+    /// Fails the run if most valid frames look like probabilities.
+    pub struct RefuseProbabilities {
+        /// The sum of the votes of all frames.
+        votes: InputScalar<i64>,
+    }
+}
+
+impl Codelet for RefuseProbabilities {
+    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        if v.votes > 0 {
+            return Err(DataError::LooksLikeProbabilities.into());
+        }
+        Ok(())
+    }
+
+    fn cycles(_: Sizes<'_, Self>, _: &Target) -> u64 {
+        cost::serial(1, 1)
+    }
+}

@@ -1,0 +1,171 @@
+//! The search as one call on host arrays.
+//!
+//! The time axis is the operation's varying one. A graph may so have room for more frames than a
+//! run brings, and the run's extent then takes the place of the frame count.
+
+use ndarray::{Array2, Array3, ArrayView1, Axis};
+use poplar_sim::{Builder, Operation, Result, Runner, Tensor};
+
+use super::batch::{Batch, shape_of};
+use super::params::{Layout, Params};
+use super::plan::Plan;
+use super::prepare::Lengths;
+use super::search::{create_input, search};
+use crate::strategy::Strategy;
+
+/// The numbers of the operation's inputs.
+const DATA: usize = 0;
+const LENGTHS: usize = 1;
+
+/// The best labellings of each entry, best first. Where too few are possible, the rest are empty,
+/// with a log-probability of −∞.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labellings {
+    /// `[batch, top_paths, frames]`, zero past each path's length.
+    pub labels: Array3<u32>,
+    /// `[batch, top_paths]`.
+    pub lengths: Array2<u32>,
+    /// `[batch, top_paths]`, in natural logs.
+    pub log_probs: Array2<f32>,
+}
+
+/// A labelling that the search found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hypothesis {
+    /// Its classes, without blanks or repeats that stand for one label.
+    pub labels: Vec<u32>,
+    /// The natural log of the probability of its paths that stayed in the beam.
+    pub log_prob: f32,
+}
+
+impl Labellings {
+    /// For each entry, those of its labellings that are possible.
+    pub fn hypotheses(&self) -> Vec<Vec<Hypothesis>> {
+        let (entries, paths) = self.log_probs.dim();
+        let hypothesis = |entry: usize, path: usize| {
+            let log_prob = self.log_probs[[entry, path]];
+            let length = self.lengths[[entry, path]] as usize;
+            let row = self.labels.index_axis(Axis(0), entry);
+            let row = row.index_axis_move(Axis(0), path);
+            let labels = row.slice_axis_move(Axis(0), (..length).into()).to_vec();
+            log_prob
+                .is_finite()
+                .then_some(Hypothesis { labels, log_prob })
+        };
+
+        let of_entry = |entry| (0..paths).map_while(move |path| hypothesis(entry, path));
+        (0..entries)
+            .map(|entry| of_entry(entry).collect())
+            .collect()
+    }
+}
+
+/// CTC decoding on a [`Runner`].
+pub trait CtcOps {
+    /// The [`beam_search`](super::beam_search) of a batch.
+    ///
+    /// On `host`, batches that differ only in their frames share a few graphs: one for each power
+    /// of two.
+    ///
+    /// ```
+    /// use poplar_sim::Runner;
+    /// use popnn::Strategy;
+    /// use popnn::ctc::{Batch, CtcOps, InputKind, Params};
+    ///
+    /// // One entry of three frames, of which the last is padding.
+    /// let logits = ndarray::array![[[0.0, 9.0, 1.0], [0.0, 1.0, 9.0], [0.0, 0.0, 0.0]]];
+    /// let batch = Batch::new(&logits, None, None)?;
+    /// let params = Params::new(InputKind::Unstated, 0);
+    ///
+    /// let found = Runner::new().beam_search(&batch, &params, Strategy::Auto)?;
+    /// assert_eq!(found.labels, ndarray::array![[[1, 2, 0]]]);
+    /// # Ok::<(), popnn::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the parameters do not suit the batch, or the search does not fit the target. If the data
+    /// is at fault, [`Error::fault`](poplar_sim::Error::fault) finds a
+    /// [`DataError`](super::DataError).
+    fn beam_search(
+        &mut self,
+        batch: &Batch<'_>,
+        params: &Params,
+        strategy: Strategy,
+    ) -> Result<Labellings>;
+}
+
+impl CtcOps for Runner {
+    fn beam_search(
+        &mut self,
+        batch: &Batch<'_>,
+        params: &Params,
+        strategy: Strategy,
+    ) -> Result<Labellings> {
+        let operation = BeamSearch {
+            params: *params,
+            layout: batch.layout(),
+            strategy,
+        };
+        let data = batch.data.clone();
+        let mut outputs = match &batch.lengths {
+            Some(lengths) => self.run(&operation, &[data, ArrayView1::from(lengths).into()])?,
+            None => self.run(&operation, &[data])?,
+        };
+
+        let labels: Array3<u32> = outputs.take("labels")?.into_ndarray()?;
+        Ok(Labellings {
+            labels: labels.slice_axis_move(Axis(2), (..batch.shape().frames).into()),
+            lengths: outputs.take("lengths")?.into_ndarray()?,
+            log_probs: outputs.take("log_probs")?.into_ndarray()?,
+        })
+    }
+}
+
+#[derive(Clone, PartialEq)]
+struct BeamSearch {
+    params: Params,
+    layout: Layout,
+    strategy: Strategy,
+}
+
+impl Operation for BeamSearch {
+    fn build(&self, builder: &mut Builder<'_>) -> Result<()> {
+        let axes = builder.shape(DATA)?;
+        let shape = shape_of(builder.dtype(DATA)?, axes, self.layout);
+        let plan = Plan::new(builder.graph.target(), shape, self.params, self.strategy)?;
+
+        let data = builder.placed_input(DATA, "data", |graph| {
+            let data = create_input(graph, "data", &plan, self.layout)?;
+            self.rearrange(&data)?.reshape(axes)
+        })?;
+        let [first, second] = self.layout.arrange([shape.frames, shape.batch]);
+        let data = self.rearrange(&data.reshape([first, second, shape.classes])?)?;
+
+        // A batch's lengths are within its frames, so with them the extent has nothing to add.
+        let extent = builder.extent()?;
+        let lengths = if builder.inputs() > LENGTHS {
+            Lengths::Given(builder.input(LENGTHS, "lengths")?.typed()?)
+        } else {
+            Lengths::BeforePadding { extent }
+        };
+
+        let decoded = search(&mut builder.graph, &mut builder.prog, &data, lengths, &plan)?;
+        builder.expect_iterations(shape.frames as u64);
+        builder.output("labels", &decoded.labels)?;
+        builder.output("lengths", &decoded.lengths)?;
+        builder.output("log_probs", &decoded.log_probs)
+    }
+
+    fn varying_axis(&self, input: usize) -> Option<usize> {
+        let [time_axis, _] = self.layout.arrange([0, 1]);
+        (input == DATA).then_some(time_axis)
+    }
+}
+
+impl BeamSearch {
+    /// Turns a time-major view into one in the batch's layout, or back.
+    fn rearrange(&self, data: &Tensor) -> Result<Tensor> {
+        let [first, second] = self.layout.arrange([0, 1]);
+        data.dim_shuffle([first, second, 2])
+    }
+}
