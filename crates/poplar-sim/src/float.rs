@@ -1,4 +1,7 @@
 //! Floating-point behaviour: run-time state that program steps change and kernels obey.
+//!
+//! As on the chip, the behaviour is a word of bits. A program can save that word in a tensor and
+//! restore it later, or change some of its bits and leave the others.
 
 /// What a result too large for `f16` becomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,8 +31,13 @@ pub struct FloatBehaviour {
 }
 
 impl FloatBehaviour {
+    const INVALID_BIT: u32 = 1 << 0;
+    const DIVIDE_BY_ZERO_BIT: u32 = 1 << 1;
+    const OVERFLOW_BIT: u32 = 1 << 2;
     pub(crate) const STOCHASTIC_BIT: u32 = 1 << 3;
-    pub(crate) const OVERFLOW_BITS: u32 = 3 << 4;
+    const SATURATE_BIT: u32 = 1 << 4;
+    const NAN_BIT: u32 = 1 << 5;
+    pub(crate) const HALF_OVERFLOW_BITS: u32 = Self::SATURATE_BIT | Self::NAN_BIT;
 
     /// Whether any trap is on.
     pub fn traps(self) -> bool {
@@ -37,22 +45,28 @@ impl FloatBehaviour {
     }
 
     pub(crate) fn to_bits(self) -> u32 {
-        u32::from(self.trap_invalid)
-            | u32::from(self.trap_divide_by_zero) << 1
-            | u32::from(self.trap_overflow) << 2
-            | u32::from(self.stochastic_rounding) << 3
-            | (self.half_overflow as u32) << 4
+        let bit_if = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
+        let half_overflow = match self.half_overflow {
+            HalfOverflow::Infinity => 0,
+            HalfOverflow::Saturate => Self::SATURATE_BIT,
+            HalfOverflow::Nan => Self::NAN_BIT,
+        };
+        bit_if(self.trap_invalid, Self::INVALID_BIT)
+            | bit_if(self.trap_divide_by_zero, Self::DIVIDE_BY_ZERO_BIT)
+            | bit_if(self.trap_overflow, Self::OVERFLOW_BIT)
+            | bit_if(self.stochastic_rounding, Self::STOCHASTIC_BIT)
+            | half_overflow
     }
 
     pub(crate) fn from_bits(bits: u32) -> Self {
         Self {
-            trap_invalid: bits & 1 != 0,
-            trap_divide_by_zero: bits & 2 != 0,
-            trap_overflow: bits & 4 != 0,
+            trap_invalid: bits & Self::INVALID_BIT != 0,
+            trap_divide_by_zero: bits & Self::DIVIDE_BY_ZERO_BIT != 0,
+            trap_overflow: bits & Self::OVERFLOW_BIT != 0,
             stochastic_rounding: bits & Self::STOCHASTIC_BIT != 0,
-            half_overflow: match (bits & Self::OVERFLOW_BITS) >> 4 {
-                1 => HalfOverflow::Saturate,
-                2 => HalfOverflow::Nan,
+            half_overflow: match bits & Self::HALF_OVERFLOW_BITS {
+                Self::SATURATE_BIT => HalfOverflow::Saturate,
+                Self::NAN_BIT => HalfOverflow::Nan,
                 _ => HalfOverflow::Infinity,
             },
         }

@@ -1,8 +1,9 @@
 //! A simulator of a tiled processor, Graphcore's IPU, and of its graph programming model.
 //!
 //! Build a [`Graph`] for a [`Target`]: variables, the tiles that hold them, and compute sets of
-//! vertices. [Compile](Graph::compile) it with a [`Program`], run it on the [`Engine`], and read the
-//! placement, memory and cycles from the [`Profile`]. This crate is the machine, and knows no operation.
+//! vertices. [Compile](Graph::compile) it with a [`Program`], run it on the [`Engine`], and read
+//! the placement, memory and cycles from the [`Profile`]. This crate is the machine, and knows no
+//! operation. To run an operation on host arrays in one call, use a [`Runner`].
 //!
 //! ```
 //! use poplar_sim::prelude::*;
@@ -15,12 +16,16 @@
 //! impl Codelet for Axpy {
 //!     #[inline(always)] // inherits the SIMD level chosen at run time
 //!     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-//!         v.y.iter_mut().zip(v.x).for_each(|(y, x)| *y += v.a * x);
+//!         for (y, x) in v.y.iter_mut().zip(v.x) {
+//!             *y += v.a * x;
+//!         }
 //!         Ok(())
 //!     }
 //!
 //!     fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
-//!         8 + n.x as u64 / 2
+//!         let setup = 8;
+//!         let one_for_each_pair = n.x.div_ceil(2) as u64;
+//!         setup + one_for_each_pair
 //!     }
 //! }
 //!
@@ -29,10 +34,12 @@
 //! let y = graph.variable::<f32>("y", [1024])?;
 //! graph.map_to_tile(&x, 0)?; // tiles 1..4 get theirs by exchange
 //! graph.set_initial_value(&y, &[0.0; 1024])?;
+//!
 //! let step = graph.compute_set("axpy");
 //! for tile in 0..4 {
 //!     let part = tile * 256..(tile + 1) * 256;
-//!     let (x, y) = (x.slice(part.clone())?, y.slice(part)?);
+//!     let x = x.slice(part.clone())?;
+//!     let y = y.slice(part)?;
 //!     graph.map_to_tile(&y, tile)?;
 //!     graph.add_vertex(step, tile, Axpy { x, y, a: 2.0 })?;
 //! }
@@ -48,12 +55,14 @@
 mod cancel;
 pub mod codelet;
 mod compile;
+mod driver;
 mod dtype;
 mod engine;
 mod error;
 mod executable;
 mod float;
 mod graph;
+mod ids;
 pub mod limits;
 pub mod mapping;
 pub mod profile;
@@ -75,6 +84,7 @@ pub use self::engine::{Engine, Io, Options, Progress};
 pub use self::error::{
     CompileError, Error, FieldBytes, MemoryCause, OutOfMemory, Result, RunError, VertexName,
 };
+pub use self::executable::Executable;
 pub use self::float::{FloatBehaviour, HalfOverflow};
 pub use self::graph::{
     CloneOrder, ComputeSet, Graph, HostRead, HostWrite, InputStream, OutputStream, Scope,

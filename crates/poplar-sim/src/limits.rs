@@ -1,4 +1,5 @@
-//! The largest graphs and targets that the simulator accepts. Anything larger is refused with an error.
+//! The largest graphs and targets that the simulator accepts. Anything larger is refused with an
+//! error.
 
 /// Axes of a tensor. NumPy allows 64, and operations add a few of their own.
 pub const MAX_RANK: usize = 80;
@@ -14,6 +15,9 @@ pub const MAX_THREADS: usize = 1024;
 pub const MAX_NESTING: usize = 128;
 /// Steps of a program, with each call written out and each loop body counted once.
 pub const MAX_STEPS: usize = 1 << 22;
+/// Worker cycles of one vertex. A larger estimate or report counts as this many, so that sums over
+/// tiles and steps stay within 64 bits.
+pub(crate) const MAX_VERTEX_CYCLES: u64 = 1 << 40;
 /// Bytes of a profile's file.
 pub const MAX_PROFILE_BYTES: u64 = 256 << 20;
 /// Runs of elements on one tile that the mappings of a profile's file unfold to, in all.

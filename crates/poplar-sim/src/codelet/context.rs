@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Fault;
 use crate::cancel::Cancellation;
+use crate::error::Fault;
 use crate::float::FloatBehaviour;
 
 /// A kernel's place in the machine, and its way to report the work that it did.
@@ -19,7 +19,8 @@ pub struct Context {
 }
 
 impl Context {
-    /// The worker that this call runs on. Always 0 unless the codelet uses [`Workers::Each`](super::Workers).
+    /// The worker that this call runs on. Always 0 unless the codelet uses
+    /// [`Workers::Each`](super::Workers).
     #[inline(always)]
     pub fn worker(&self) -> usize {
         self.worker
@@ -68,8 +69,8 @@ impl Context {
         }
     }
 
-    /// Replaces the vertex's [estimate](super::Codelet::cycles), for this execution, with the worker cycles
-    /// that its data really needed. Of several reports, the largest counts.
+    /// Replaces the vertex's [estimate](super::Codelet::cycles), for this execution, with the
+    /// worker cycles that its data really needed. Of several reports, the largest counts.
     #[inline(always)]
     pub fn report_cycles(&mut self, worker_cycles: u64) {
         self.reported = self.reported.max(worker_cycles.max(1));

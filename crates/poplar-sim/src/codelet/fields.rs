@@ -1,11 +1,22 @@
 //! The kinds of field. They are markers: each says what a field is connected to and seen as.
+//!
+//! A field has one form for each stage of a vertex's life, and [`Field`] converts among them:
+//!
+//! ```text
+//!            size               connect                 bind
+//!   Size  ◀────────  Arg  ─────────────────▶  State  ─────────▶  View
+//!   estimating       adding the vertex        compiled           running
+//! ```
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Binder, Connector, Rows, RowsMut};
-use crate::executable::Access;
-use crate::{Element, Result, Tensor, TensorList, Type};
+use super::call::Access;
+use super::connect::Connector;
+use super::raw::{Binder, Rows, RowsMut};
+use crate::dtype::{Element, Type};
+use crate::error::Result;
+use crate::tensor::{Tensor, TensorList};
 
 /// A kind of field of a codelet.
 pub trait Field {
@@ -36,9 +47,15 @@ pub struct ListSize {
     pub elements: usize,
 }
 
+/// Declares a kind of field that refers to memory. The graph records where, so it keeps no state.
 macro_rules! memory_field {
-    ($(#[$doc:meta])* $name:ident<$t:ident: $bound:ident>: $arg:ty => $view:ty, $size:ty,
-     size |$sized:pat_param| $measure:expr, $connect:ident($($access:ident)?), |$binder:ident| $bind:expr) => {
+    (
+        $(#[$doc:meta])*
+        $name:ident<$t:ident: $bound:ident>: $arg:ty => $view:ty, $size:ty,
+        size |$sized:pat_param| $measure:expr,
+        $connect:ident($($access:ident)?),
+        |$binder:ident| $bind:expr
+    ) => {
         $(#[$doc])*
         pub struct $name<$t>(PhantomData<$t>);
 
@@ -67,53 +84,82 @@ macro_rules! memory_field {
 memory_field! {
     /// A vector that the kernel reads. With [`Dyn`](crate::Dyn), it sees the bytes.
     Input<T: Type>: Tensor<T> => &'a [T::Unit], usize,
-    size |tensor| tensor.len(), vector(Read), |binder| binder.vector::<T>()
+    size |tensor| tensor.len(),
+    vector(Read),
+    |binder| binder.vector::<T>()
 }
+
 memory_field! {
     /// A vector that the kernel fills. Its contents on entry are undefined.
     Output<T: Type>: Tensor<T> => &'a mut [T::Unit], usize,
-    size |tensor| tensor.len(), vector(Write), |binder| binder.vector_mut::<T>()
+    size |tensor| tensor.len(),
+    vector(Write),
+    |binder| binder.vector_mut::<T>()
 }
+
 memory_field! {
     /// A vector that the kernel reads and may change.
     InOut<T: Type>: Tensor<T> => &'a mut [T::Unit], usize,
-    size |tensor| tensor.len(), vector(Update), |binder| binder.vector_mut::<T>()
+    size |tensor| tensor.len(),
+    vector(Update),
+    |binder| binder.vector_mut::<T>()
 }
+
 memory_field! {
     /// One element that the kernel reads.
     InputScalar<T: Element>: Tensor<T> => T, (),
-    size |_| (), scalar(Read), |binder| binder.vector::<T>()[0]
+    size |_| (),
+    scalar(Read),
+    |binder| binder.vector::<T>()[0]
 }
+
 memory_field! {
     /// One element that the kernel writes.
     OutputScalar<T: Element>: Tensor<T> => &'a mut T, (),
-    size |_| (), scalar(Write), |binder| &mut binder.vector_mut::<T>()[0]
+    size |_| (),
+    scalar(Write),
+    |binder| &mut binder.vector_mut::<T>()[0]
 }
+
 memory_field! {
     /// One element that the kernel reads and may change.
     InOutScalar<T: Element>: Tensor<T> => &'a mut T, (),
-    size |_| (), scalar(Update), |binder| &mut binder.vector_mut::<T>()[0]
+    size |_| (),
+    scalar(Update),
+    |binder| &mut binder.vector_mut::<T>()[0]
 }
+
 memory_field! {
     /// Vectors that the kernel reads. With [`Dyn`](crate::Dyn), their types may differ.
     InputList<T: Type>: TensorList<T> => Rows<'a, T::Unit>, ListSize,
-    size |list| ListSize::of(list), list(Read), |binder| binder.list::<T>()
+    size |list| ListSize::of(list),
+    list(Read),
+    |binder| binder.list::<T>()
 }
+
 memory_field! {
     /// Vectors that the kernel fills. Their contents on entry are undefined.
     OutputList<T: Type>: TensorList<T> => RowsMut<'a, T::Unit>, ListSize,
-    size |list| ListSize::of(list), list(Write), |binder| binder.list_mut::<T>()
+    size |list| ListSize::of(list),
+    list(Write),
+    |binder| binder.list_mut::<T>()
 }
+
 memory_field! {
     /// Vectors that the kernel reads and may change.
     InOutList<T: Type>: TensorList<T> => RowsMut<'a, T::Unit>, ListSize,
-    size |list| ListSize::of(list), list(Update), |binder| binder.list_mut::<T>()
+    size |list| ListSize::of(list),
+    list(Update),
+    |binder| binder.list_mut::<T>()
 }
+
 memory_field! {
-    /// Workspace of so many elements, which counts towards the tile's memory while the vertex runs. Its
-    /// contents on entry are undefined.
+    /// Workspace of so many elements, which counts towards the tile's memory while the vertex runs.
+    /// Its contents on entry are undefined.
     Scratch<T: Element>: usize => &'a mut [T], usize,
-    size |len| *len, scratch(), |binder| binder.vector_mut::<T>()
+    size |len| *len,
+    scratch(),
+    |binder| binder.vector_mut::<T>()
 }
 
 impl ListSize {

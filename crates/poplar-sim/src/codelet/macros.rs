@@ -1,4 +1,10 @@
-/// Declares a codelet's [fields](mod@crate::codelet), as a struct that is filled in to add a vertex.
+//! The `codelet!` macro, which writes the [`Fields`](super::Fields) of a codelet.
+//!
+//! From one list of fields it makes four structs with the same field names: what the user fills
+//! in, what the estimate sees, what the vertex keeps, and what the kernel sees.
+
+/// Declares a codelet's [fields](mod@crate::codelet), as a struct that is filled in to add a
+/// vertex.
 ///
 /// A type parameter may have one bound, which must imply `'static`.
 ///
@@ -71,7 +77,9 @@ macro_rules! codelet {
                 $($field: <$kind as $crate::codelet::Field>::State,)+
             }
 
-            impl $(<$($param $(: $bound)?),+>)? $crate::codelet::Fields for $name $(<$($param),+>)? {
+            impl $(<$($param $(: $bound)?),+>)? $crate::codelet::Fields
+                for $name $(<$($param),+>)?
+            {
                 const NAME: &'static str = stringify!($name);
                 const FIELDS: &'static [&'static str] = &[$(stringify!($field)),+];
                 type View<'a> = FieldViews<'a $($(, $param)+)?>;
@@ -79,20 +87,28 @@ macro_rules! codelet {
                 type State = FieldStates $(<$($param),+>)?;
 
                 fn sizes(&self) -> Self::Sizes<'_> {
-                    FieldSizes { $($field: <$kind as $crate::codelet::Field>::size(&self.$field),)+ }
+                    FieldSizes {
+                        $($field: <$kind as $crate::codelet::Field>::size(&self.$field),)+
+                    }
                 }
 
-                fn connect(self, connector: &mut $crate::codelet::Connector<'_>) -> $crate::Result<Self::State> {
-                    Ok(FieldStates {
-                        $($field: <$kind as $crate::codelet::Field>::connect(self.$field, connector)?,)+
-                    })
+                fn connect(
+                    self,
+                    connector: &mut $crate::codelet::Connector<'_>,
+                ) -> $crate::Result<Self::State> {
+                    Ok(FieldStates {$(
+                        $field: <$kind as $crate::codelet::Field>::connect(self.$field, connector)?,
+                    )+})
                 }
 
                 #[inline(always)]
-                fn bind<'a>(state: &'a Self::State, mut binder: $crate::codelet::Binder<'a>) -> Self::View<'a> {
-                    FieldViews {
-                        $($field: <$kind as $crate::codelet::Field>::bind(&state.$field, &mut binder),)+
-                    }
+                fn bind<'a>(
+                    state: &'a Self::State,
+                    mut binder: $crate::codelet::Binder<'a>,
+                ) -> Self::View<'a> {
+                    FieldViews {$(
+                        $field: <$kind as $crate::codelet::Field>::bind(&state.$field, &mut binder),
+                    )+}
                 }
             }
         };

@@ -1,6 +1,7 @@
 //! Codelets: the kernels that vertices run, and the typed fields through which they see memory.
 //!
-//! [`codelet!`](crate::codelet!) declares the fields, and [`Codelet`] gives the kernel and its cost.
+//! [`codelet!`](crate::codelet!) declares the fields, and [`Codelet`] gives the kernel and its
+//! cost.
 //!
 //! | field | connected to | the kernel sees | the estimate sees |
 //! | --- | --- | --- | --- |
@@ -14,23 +15,27 @@
 //! Invariant: nothing here trusts a codelet. Each field is checked as it is handed out, so even a
 //! hand-written [`Fields`] that lies can only fail its run.
 
+pub(crate) mod call;
+pub(crate) mod connect;
 pub(crate) mod context;
+pub(crate) mod edge;
+pub(crate) mod erased;
 mod fields;
 mod macros;
-
-use std::error::Error;
-use std::fmt;
+pub(crate) mod raw;
 
 use fearless_simd::Simd;
 
+#[doc(hidden)]
+pub use self::connect::Connector;
 pub use self::context::Context;
 pub use self::fields::*;
-use crate::Target;
 #[doc(hidden)]
-pub use crate::engine::raw::Binder;
-pub use crate::engine::raw::{Rows, RowsIter, RowsIterMut, RowsMut};
-#[doc(hidden)]
-pub use crate::graph::Connector;
+pub use self::raw::Binder;
+pub use self::raw::{Rows, RowsIter, RowsIterMut, RowsMut};
+pub use crate::error::Fault;
+use crate::error::Result;
+use crate::target::Target;
 
 /// What a codelet's kernel sees: a struct with the same field names, holding slices and values.
 pub type View<'a, C> = <C as Fields>::View<'a>;
@@ -43,18 +48,18 @@ pub trait Codelet: Fields {
     /// How a vertex uses the workers of its tile.
     const WORKERS: Workers = Workers::One;
 
-    /// Does the vertex's work. It must write every element of its outputs, and must not depend on what
-    /// they or its scratch hold on entry; [strict mode](crate::Options::strict) checks both.
+    /// Does the vertex's work. It must write every element of its outputs, and must not depend on
+    /// what they or its scratch hold on entry; [strict mode](crate::Options::strict) checks both.
     ///
-    /// Mark it, and what it calls in hot loops, `#[inline(always)]`, so that it is compiled for the SIMD
-    /// level `S` that is chosen at run time.
+    /// Mark it, and what it calls in hot loops, `#[inline(always)]`, so that it is compiled for the
+    /// SIMD level `S` that is chosen at run time.
     ///
     /// # Errors
     /// A [`Fault`] stops the run, and reaches the caller with the vertex's name.
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault>;
 
-    /// The *worker* cycles of the vertex's slowest worker; the model turns them into tile cycles. Where
-    /// the work depends on the data, give a typical figure here, and
+    /// The *worker* cycles of the vertex's slowest worker; the model turns them into tile cycles.
+    /// Where the work depends on the data, give a typical figure here, and
     /// [report](Context::report_cycles) the real one.
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64;
 }
@@ -64,11 +69,11 @@ pub trait Codelet: Fields {
 pub enum Workers {
     /// It takes one worker, and shares the tile with other such vertices.
     One,
-    /// It takes them all. `compute` is called once for each, with the same fields, and picks its share by
-    /// [`Context::worker`]. There is no barrier between them.
+    /// It takes them all. `compute` is called once for each, with the same fields, and picks its
+    /// share by [`Context::worker`]. There is no barrier between them.
     Each,
-    /// It takes them all. `compute` is called once and does the whole job; the estimate says how the
-    /// workers would share it.
+    /// It takes them all. `compute` is called once and does the whole job; the estimate says how
+    /// the workers would share it.
     Supervisor,
 }
 
@@ -89,36 +94,7 @@ pub trait Fields: Sized + 'static {
     #[doc(hidden)]
     fn sizes(&self) -> Self::Sizes<'_>;
     #[doc(hidden)]
-    fn connect(self, connector: &mut Connector<'_>) -> crate::Result<Self::State>;
+    fn connect(self, connector: &mut Connector<'_>) -> Result<Self::State>;
     #[doc(hidden)]
     fn bind<'a>(state: &'a Self::State, binder: Binder<'a>) -> Self::View<'a>;
-}
-
-/// An error from a kernel. Any error type converts into one with `?` or `into`, and
-/// [`Error::fault`](crate::Error::fault) gets it back.
-pub struct Fault(Box<dyn Error + Send + Sync>);
-
-impl Fault {
-    /// A fault that is only a message.
-    #[cold]
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into().into())
-    }
-
-    pub(crate) fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
-        self.0.downcast_ref()
-    }
-}
-
-impl<E: Error + Send + Sync + 'static> From<E> for Fault {
-    #[cold]
-    fn from(error: E) -> Self {
-        Self(Box::new(error))
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
 }

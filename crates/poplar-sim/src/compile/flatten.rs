@@ -1,31 +1,42 @@
-//! Turns nested programs into one list of instructions with jumps. Calls are written out, but a compute
-//! set is lowered once however often it is executed.
+//! Turns nested programs into one list of instructions with jumps, and lowers each step on the way.
+//!
+//! Calls are written out, but a compute set is lowered once however often it is executed. A loop's
+//! body is written once, whatever its count.
 
-use super::lower::Lowering;
-use crate::executable::{Access, Action, Code, Instruction};
-use crate::graph::{Handle, VertexSet};
+use std::cmp::Reverse;
+
+use typed_index_collections::TiVec;
+
+use super::lower::{Direction, Lowering};
+use crate::codelet::call::Access;
+use crate::error::{CompileError, Error, Result, require};
+use crate::executable::{Action, Code, ControlElement, Instruction};
+use crate::graph::{ComputeSet, Handle, VertexSet};
+use crate::ids::{ComputeSetId, InstructionId, StepId};
 use crate::limits::MAX_STEPS;
-use crate::program::Node;
-use crate::{CompileError, Program, Result, Tensor, require};
+use crate::program::{Program, Statement};
+use crate::tensor::Tensor;
 
 struct Flattener<'a, 'g> {
     lowering: &'a mut Lowering<'g>,
-    sets: &'a mut [Option<VertexSet>],
+    /// Each is taken when it is lowered, which frees its edges.
+    compute_sets: TiVec<ComputeSetId, VertexSet>,
     /// The step of each compute set that has been lowered.
-    lowered: Vec<usize>,
+    lowered: TiVec<ComputeSetId, Option<StepId>>,
     code: Code,
+    /// The statements so far. Calls within calls can make these far more than the user built.
     visited: usize,
 }
 
-pub(crate) fn flatten(
+pub(super) fn flatten(
     lowering: &mut Lowering<'_>,
-    sets: &mut [Option<VertexSet>],
+    compute_sets: TiVec<ComputeSetId, VertexSet>,
     programs: &[Program],
 ) -> Result<Code> {
     let mut flattener = Flattener {
         lowering,
-        lowered: vec![0; sets.len()],
-        sets,
+        lowered: vec![None; compute_sets.len()].into(),
+        compute_sets,
         code: Code::default(),
         visited: 0,
     };
@@ -34,21 +45,31 @@ pub(crate) fn flatten(
         flattener.program(program)?;
         flattener.push(None, Action::Exit);
     }
-    flattener
-        .code
-        .loops
-        .sort_by_key(|body| (body.start, std::cmp::Reverse(body.end)));
-    Ok(flattener.code)
+
+    let mut code = flattener.code;
+    code.loops
+        .sort_by_key(|body| (body.start, Reverse(body.end)));
+    Ok(code)
 }
 
 impl Flattener<'_, '_> {
-    fn next(&self) -> usize {
-        self.code.instructions.len()
+    /// Where the next instruction will go.
+    fn next(&self) -> InstructionId {
+        self.code.instructions.next_key()
     }
 
-    fn push(&mut self, step: Option<usize>, action: Action) -> usize {
-        self.code.instructions.push(Instruction { step, action });
-        self.next() - 1
+    fn push(&mut self, step: Option<StepId>, action: Action) -> InstructionId {
+        let instruction = Instruction { step, action };
+        self.code.instructions.push_and_get_key(instruction)
+    }
+
+    /// Holds the place of a jump forward, which is patched once its destination is known.
+    fn push_placeholder(&mut self, step: Option<StepId>) -> InstructionId {
+        self.push(step, Action::Exit)
+    }
+
+    fn patch(&mut self, placeholder: InstructionId, action: Action) {
+        self.code.instructions[placeholder].action = action;
     }
 
     fn program(&mut self, program: &Program) -> Result<()> {
@@ -56,128 +77,152 @@ impl Flattener<'_, '_> {
         if self.visited > MAX_STEPS {
             return Err(CompileError::ProgramTooLarge.into());
         }
-        let graph = self.lowering.graph;
-        match &*program.node {
-            Node::Sequence(steps) => self.sequence(steps),
-            Node::Copy { .. } => self.sequence(std::slice::from_ref(program)),
-            Node::Repeat { count, body } => self.repeat(*count, body),
-            Node::While {
+
+        match &*program.statement {
+            Statement::Sequence(steps) => self.sequence(steps),
+            Statement::Copy { .. } => self.sequence(std::slice::from_ref(program)),
+            Statement::Repeat { count, body } => self.repeat(*count, body),
+            Statement::While {
                 condition,
                 predicate,
                 runs_on,
                 body,
             } => self.repeat_while(condition, predicate, *runs_on, body),
-            Node::Switch {
+            Statement::Switch {
                 control,
                 cases,
                 default,
             } => self.switch(control, cases, default),
-            Node::Call(function) => {
+            Statement::Call(function) => {
+                let graph = self.lowering.graph;
                 graph.check_owner("call", function.graph, "function")?;
                 self.program(&function.body)
             }
-            node => self.leaf(node),
+            Statement::TooDeep => Err(CompileError::ProgramTooLarge.into()),
+            simple => {
+                let (step, action) = self.simple(simple)?;
+                self.push(step, action);
+                Ok(())
+            }
         }
     }
 
-    fn leaf(&mut self, node: &Node) -> Result<()> {
+    /// Lowers a statement that is one instruction.
+    fn simple(&mut self, statement: &Statement) -> Result<(Option<StepId>, Action)> {
         let graph = self.lowering.graph;
-        let (step, action) = match node {
-            Node::Execute(set) => {
-                graph.check_owner("execute", set.graph, "compute set")?;
-                if let Some(vertices) = self.sets[set.index].take() {
-                    self.lowered[set.index] = self.lowering.compute_set(vertices)?;
-                }
-                (Some(self.lowered[set.index]), Action::Run)
-            }
-            Node::Receive { stream, to } => {
+        Ok(match statement {
+            &Statement::Execute(set) => (Some(self.execute(set)?), Action::Run),
+            Statement::Receive { stream, to } => {
                 graph.check_writeable("receive", to)?;
-                (
-                    Some(self.stream(*stream, to, true)?),
-                    Action::Receive { port: stream.index },
-                )
+                let step = self.stream(*stream, to, Direction::ToDevice)?;
+                (Some(step), Action::Receive { port: stream.port })
             }
-            Node::Send { from, stream } => (
-                Some(self.stream(*stream, from, false)?),
-                Action::Send { port: stream.index },
-            ),
-            Node::Print { title, tensor } => {
+            Statement::Send { from, stream } => {
+                let step = self.stream(*stream, from, Direction::ToHost)?;
+                (Some(step), Action::Send { port: stream.port })
+            }
+            Statement::Print { title, tensor } => {
                 graph.check_owner("print", tensor.raw.graph, "tensor")?;
+                let step = self.lowering.transfer(title, tensor, Direction::ToHost)?;
                 let action = Action::Print {
                     title: title.clone(),
                     dtype: tensor.dtype(),
                     shape: tensor.shape().into(),
                 };
-                (Some(self.lowering.transfer(title, tensor, false)?), action)
+                (Some(step), action)
             }
-            Node::WriteUndef(tensor) => {
-                let (step, elements) = self.lowering.undefine(tensor)?;
-                (Some(step), Action::Undefine(elements))
+            Statement::WriteUndef(tensor) => {
+                let (step, action) = self.lowering.undefine(tensor)?;
+                (Some(step), action)
             }
-            Node::SaveFloat(to) => {
-                let (step, scalar) =
-                    self.lowering
-                        .control("save_float_behaviour", to, Access::Write)?;
-                (Some(step), Action::SaveFloat(scalar))
+            Statement::SaveFloat(to) => {
+                let operation = "save_float_behaviour";
+                let (step, to) = self.lowering.control(operation, to, Access::Write)?;
+                (Some(step), Action::SaveFloat(to))
             }
-            Node::RestoreFloat(from) => {
-                let (step, scalar) =
-                    self.lowering
-                        .control("restore_float_behaviour", from, Access::Read)?;
-                (Some(step), Action::RestoreFloat(scalar))
+            Statement::RestoreFloat(from) => {
+                let (step, from) = self.test("restore_float_behaviour", from)?;
+                (Some(step), Action::RestoreFloat(from))
             }
-            &Node::ChangeFloat { mask, bits } => (None, Action::ChangeFloat { mask, bits }),
-            Node::Abort(message) => (None, Action::Abort(message.clone())),
-            _ => return Err(CompileError::ProgramTooLarge.into()),
-        };
-        self.push(step, action);
-        Ok(())
+            &Statement::ChangeFloat { mask, bits } => (None, Action::ChangeFloat { mask, bits }),
+            Statement::Abort(message) => (None, Action::Abort(message.clone())),
+            _ => unreachable!("`program` lays out the other statements"),
+        })
     }
 
+    fn execute(&mut self, set: ComputeSet) -> Result<StepId> {
+        let graph = self.lowering.graph;
+        graph.check_owner("execute", set.graph, "compute set")?;
+        if let Some(step) = self.lowered[set.id] {
+            return Ok(step);
+        }
+
+        let vertices = std::mem::take(&mut self.compute_sets[set.id]);
+        let step = self.lowering.compute_set(vertices)?;
+        self.lowered[set.id] = Some(step);
+        Ok(step)
+    }
+
+    /// Neighbouring copies are lowered together, so that they can share an exchange.
     fn sequence(&mut self, mut steps: &[Program]) -> Result<()> {
         while let Some(first) = steps.first() {
-            let copies = steps.iter().map_while(|step| match &*step.node {
-                Node::Copy { from, to } => Some((from, to)),
+            let copies = steps.iter().map_while(|step| match &*step.statement {
+                Statement::Copy { from, to } => Some((from, to)),
                 _ => None,
             });
             let copies: Vec<_> = copies.collect();
             if copies.is_empty() {
                 self.program(first)?;
+                steps = &steps[1..];
+                continue;
             }
+
             for step in self.lowering.copies(&copies)? {
                 self.push(Some(step), Action::Run);
             }
             self.visited += copies.len();
-            steps = &steps[copies.len().max(1)..];
+            steps = &steps[copies.len()..];
         }
         Ok(())
     }
 
-    fn stream(&mut self, stream: Handle, tensor: &Tensor, to_device: bool) -> Result<usize> {
+    fn stream(&mut self, stream: Handle, tensor: &Tensor, direction: Direction) -> Result<StepId> {
         let graph = self.lowering.graph;
         graph.check_owner("stream", stream.graph, "stream")?;
         graph.check_owner("stream", tensor.raw.graph, "tensor")?;
-        let port = &graph.ports[stream.index];
-        let fits = port.shape == [tensor.len()];
+
+        let port = &graph.ports[stream.port];
         require!(
-            fits,
+            port.shape == [tensor.len()],
             "stream",
             "`{}` moves {} elements at a time, not {tensor:?}",
             port.name,
             port.shape[0]
         );
-        self.lowering.transfer(&port.name, tensor, to_device)
+        self.lowering.transfer(&port.name, tensor, direction)
+    }
+
+    /// The step in which every tile learns one element.
+    fn test(
+        &mut self,
+        operation: &'static str,
+        element: &Tensor,
+    ) -> Result<(StepId, ControlElement)> {
+        self.lowering.control(operation, element, Access::Read)
     }
 
     fn repeat(&mut self, count: u64, body: &Program) -> Result<()> {
-        if count > 0 {
-            let counter = self.code.counters;
-            self.code.counters += 1;
-            let to = self.push(None, Action::StartCount { counter, count }) + 1;
-            self.program(body)?;
-            self.push(None, Action::Count { counter, to });
-            self.code.loops.push(to..self.next());
+        if count == 0 {
+            return Ok(());
         }
+        let counter = self.code.counters;
+        self.code.counters += 1;
+        self.push(None, Action::StartCount { counter, count });
+
+        let start = self.next();
+        self.program(body)?;
+        self.push(None, Action::Count { counter, to: start });
+        self.code.loops.push(start..self.next());
         Ok(())
     }
 
@@ -190,60 +235,61 @@ impl Flattener<'_, '_> {
     ) -> Result<()> {
         let start = self.next();
         self.program(condition)?;
-        let (step, control) = self
-            .lowering
-            .control("repeat_while", predicate, Access::Read)?;
-        let test = self.push(Some(step), Action::Run);
+        let (step, control) = self.test("repeat_while", predicate)?;
+        let test = self.push_placeholder(Some(step));
         self.program(body)?;
         self.push(None, Action::Jump { to: start });
-        let (on_true, on_false) = if runs_on {
-            (test + 1, self.next())
-        } else {
-            (self.next(), test + 1)
-        };
-        self.code.instructions[test].action = Action::Switch {
+        let end = self.next();
+
+        let destination = |value: bool| if value == runs_on { test.next() } else { end };
+        let switch = Action::Switch {
             control,
-            cases: vec![(0, on_false)],
-            default: on_true,
+            cases: vec![(0, destination(false))],
+            default: destination(true),
         };
-        self.code.loops.push(start..self.next());
+        self.patch(test, switch);
+        self.code.loops.push(start..end);
         Ok(())
     }
 
+    /// The default comes first. It and each case but the last end with a jump past the others.
     fn switch(
         &mut self,
         control: &Tensor,
         cases: &[(i64, Program)],
         default: &Program,
     ) -> Result<()> {
-        let (step, control) = self.lowering.control("branch", control, Access::Read)?;
-        let test = self.push(Some(step), Action::Run);
+        let (step, control) = self.test("branch", control)?;
+        let test = self.push_placeholder(Some(step));
         self.program(default)?;
-        let (mut targets, mut exits) = (Vec::new(), Vec::new());
+
+        let mut starts = Vec::new();
+        let mut exits = Vec::new();
         for (value, case) in cases {
-            exits.push(self.push(None, Action::Run));
-            targets.push((*value, self.next()));
+            exits.push(self.push_placeholder(None));
+            starts.push((*value, self.next()));
             self.program(case)?;
         }
-        targets.sort_unstable();
-        let repeated = targets
-            .windows(2)
-            .find(|pair| pair[0].0 == pair[1].0)
-            .map(|pair| pair[0].0);
-        require!(
-            repeated.is_none(),
-            "switch",
-            "two cases have the value {}",
-            repeated.unwrap_or(0)
-        );
-        for exit in exits {
-            self.code.instructions[exit].action = Action::Jump { to: self.next() };
+
+        starts.sort_unstable();
+        for pair in starts.windows(2) {
+            if let [(value, _), (next_value, _)] = pair
+                && value == next_value
+            {
+                let reason = format!("two cases have the value {value}");
+                return Err(Error::argument("switch", reason));
+            }
         }
-        self.code.instructions[test].action = Action::Switch {
+
+        for exit in exits {
+            self.patch(exit, Action::Jump { to: self.next() });
+        }
+        let switch = Action::Switch {
             control,
-            cases: targets,
-            default: test + 1,
+            cases: starts,
+            default: test.next(),
         };
+        self.patch(test, switch);
         Ok(())
     }
 }

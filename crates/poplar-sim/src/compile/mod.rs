@@ -1,18 +1,20 @@
-//! From a graph and its programs to an [`Executable`].
+//! The compiler: a function from a graph and its programs to an [`Executable`].
 //!
 //! ```text
-//! flatten   control flow to instructions; each step goes through lower, with
-//!   lower     edges and copies to slots and moves, and races to errors
-//!   exchange  what the tiles would send, and how long it would take
-//!   schedule  chunks of work for the host's threads
-//! liveness  where each variable is needed
-//! ports     the host's transfers, and which of its arrays can be borrowed
-//! memory    what each tile holds at each step
-//! layout    where each buffer lies in the engine's arena
-//! verify    an independent check of all that the engine's `unsafe` relies on
+//! flatten     control flow to instructions; each step goes through
+//!   lower       edges and copies to slots and moves, and races to errors
+//!   exchange    what the tiles would send, and how long it would take
+//!   schedule    chunks of work for the host's threads
+//! liveness    where each variable is needed
+//! ports       the host's transfers, and which of its arrays can be borrowed
+//! memory      what each tile holds at each step, and whether that fits
+//! layout      where each buffer lies in the engine's arena
 //! ```
+//!
+//! Two machines are planned for at once. `exchange` and `memory` describe the modelled tiles, and
+//! feed only the profile. `schedule` and `layout` describe the computer that will really run the
+//! graph. The result then goes through the verifier, which trusts none of these passes.
 
-pub(crate) mod cycles;
 mod exchange;
 mod flatten;
 mod layout;
@@ -21,24 +23,24 @@ mod lower;
 mod memory;
 mod ports;
 mod schedule;
-mod shortage;
+mod sparse;
 mod tiles;
-mod verify;
 
 use self::lower::Lowering;
 use self::tiles::TileMap;
-use crate::executable::{Executable, VariableInfo};
+use crate::error::{Result, require};
+use crate::executable::{Executable, VariableInfo, Verified};
 use crate::graph::Graph;
-use crate::{Program, Result, require};
+use crate::program::Program;
 
-pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> Result<Executable> {
+pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> Result<Verified> {
     let _span = tracing::info_span!("compile", target = graph.device.name, strict).entered();
     require!(!programs.is_empty(), "compile", "there is no program");
-    let mut sets: Vec<_> = graph.compute_sets.drain(..).map(Some).collect();
-    let tiles = TileMap::new(&graph, sets.iter().flatten());
 
+    let tiles = TileMap::new(&graph);
+    let compute_sets = std::mem::take(&mut graph.compute_sets);
     let mut lowering = Lowering::new(&graph, &tiles, strict);
-    let code = flatten::flatten(&mut lowering, &mut sets, programs)?;
+    let code = flatten::flatten(&mut lowering, compute_sets, programs)?;
     let mut ports = ports::lower(&mut lowering, &graph)?;
     let Lowering {
         steps,
@@ -49,25 +51,27 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     } = lowering;
 
     let liveness = liveness::analyse(&graph, &code, &steps, &ports)?;
-    ports::mark_lendable(&graph, &steps, &liveness.carried, &mut ports)?;
-    let needs = ports::needs(&graph, &code, &steps, &liveness.carried, &ports);
-    let (blank_profile, profiled) =
-        memory::account(&graph, &tiles, &code, &steps, &ports, &liveness.lives)?;
+    ports::mark_lendable(&graph, &steps, &liveness, &mut ports)?;
+    let needs = ports::needs(&graph, &code, &steps, &liveness, &ports);
+
+    let order = memory::StepOrder::new(&code, &ports);
+    let blank_profile = memory::account(&graph, &tiles, &order, &steps, &liveness.lives)?;
     let arena_bytes = layout::place(&mut buffers, &liveness.lives, &ports, staging_bytes);
 
-    let variables = graph.variables.into_iter().zip(liveness.lives);
+    let declared = graph.variables.into_iter().zip(liveness.lives);
+    let variables = declared.map(|(variable, life)| VariableInfo {
+        name: variable.name,
+        dtype: variable.dtype,
+        shape: variable.shape,
+        initial: variable.initial,
+        life,
+    });
     let executable = Executable {
         graph: graph.id,
         target: graph.device,
         strict,
         buffers,
-        variables: variables
-            .map(|(v, life)| VariableInfo {
-                name: v.name,
-                initial: v.initial,
-                life,
-            })
-            .collect(),
+        variables: variables.collect(),
         arena_bytes,
         scratch_bytes,
         steps,
@@ -75,17 +79,21 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
         ports,
         needs,
         blank_profile,
-        profiled,
+        occurrences: order.occurrences,
     };
-    verify::verify(&executable)?;
+
+    log(&executable);
+    Verified::new(executable)
+}
+
+fn log(executable: &Executable) {
     let profile = &executable.blank_profile;
-    let (vertices, max_tile_bytes) = (profile.vertices, profile.memory.max_tile_bytes);
     tracing::info!(
         steps = profile.steps.len(),
-        vertices,
-        max_tile_bytes,
-        arena_bytes,
+        vertices = profile.vertices,
+        max_tile_bytes = profile.memory.max_tile_bytes,
+        arena_bytes = executable.arena_bytes,
         "compiled"
     );
-    Ok(executable)
+    tracing::trace!("{executable}");
 }

@@ -1,29 +1,33 @@
 //! The host's handles and streams: their transfers, which can be borrowed, and which a run needs.
+//!
+//! Every host write and read gets a step that copies it. Where nobody could tell the difference,
+//! the engine may skip that step and use the caller's array as the variable itself.
 
-use super::liveness::Programs;
-use super::lower::Lowering;
-use crate::executable::{Action, Code, PortInfo, Step};
-use crate::graph::{Graph, PortKind, Variable};
+use typed_index_collections::{TiSlice, TiVec};
+
+use super::liveness::Liveness;
+use super::lower::{Direction, Lowering};
+use crate::error::{Result, require};
+use crate::executable::{Action, Code, Effect, Instruction, PortInfo, Superstep, Use};
+use crate::graph::{Graph, PortKind};
+use crate::ids::{PortId, StepId, VariableId};
+use crate::tensor::Tensor;
 use crate::tensor::view::as_run;
-use crate::{Result, require};
 
-pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<PortInfo>> {
-    let mut ports = Vec::new();
+pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<TiVec<PortId, PortInfo>> {
+    let mut ports = TiVec::new();
     for port in &graph.ports {
-        let (is_input, tensor) = match &port.kind {
-            PortKind::Write(tensor) => (true, Some(tensor)),
-            PortKind::Read(tensor) => (false, Some(tensor)),
-            PortKind::InputStream => (true, None),
-            PortKind::OutputStream => (false, None),
+        let mut transfer = |tensor, direction| lowering.transfer(&port.name, tensor, direction);
+        let step = match &port.kind {
+            PortKind::Write(tensor) => Some(transfer(tensor, Direction::ToDevice)?),
+            PortKind::Read(tensor) => Some(transfer(tensor, Direction::ToHost)?),
+            PortKind::InputStream | PortKind::OutputStream => None,
         };
-        let step = tensor
-            .map(|tensor| lowering.transfer(&port.name, tensor, is_input))
-            .transpose()?;
         ports.push(PortInfo {
             name: port.name.clone(),
             dtype: port.dtype,
             shape: port.shape.clone(),
-            is_input,
+            is_input: matches!(port.kind, PortKind::Write(_) | PortKind::InputStream),
             step,
             lendable: None,
             is_borrowed: port.is_borrowed,
@@ -32,111 +36,107 @@ pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<Vec<Po
     Ok(ports)
 }
 
-/// The host's array can stand in for a variable if it is all of it, in order, and nobody could tell: no
-/// step writes an input, no earlier value shows through an output, and no other handle looks at either.
+/// The host's array can stand in for a variable if it is all of it, in order, and nobody could
+/// tell: no step writes an input, no earlier value shows through an output, and no other handle
+/// looks at either.
 pub(super) fn mark_lendable(
     graph: &Graph,
-    steps: &[Step],
-    carried: &[Programs],
-    ports: &mut [PortInfo],
+    steps: &TiSlice<StepId, Superstep>,
+    liveness: &Liveness,
+    ports: &mut TiSlice<PortId, PortInfo>,
 ) -> Result<()> {
-    let (mut writers, mut handles) = (
-        vec![0u32; graph.variables.len()],
-        vec![0u32; graph.variables.len()],
-    );
-    for used in steps
-        .iter()
-        .flat_map(|step| &step.uses)
-        .filter(|used| used.effect.writes)
-    {
-        writers[used.variable as usize] += 1;
-    }
-    for used in ports
-        .iter()
-        .filter_map(|port| port.step)
-        .flat_map(|step| &steps[step].uses)
-    {
-        handles[used.variable as usize] += 1;
-    }
-    for (info, port) in ports.iter_mut().zip(&graph.ports) {
-        let (PortKind::Write(tensor) | PortKind::Read(tensor)) = &port.kind else {
+    let all_uses = steps.iter().flat_map(|step| &step.uses);
+    let writers = count_uses(graph, all_uses.filter(|used| used.effect.writes));
+    let transfers = ports.iter().filter_map(|port| port.step);
+    let handles = count_uses(graph, transfers.flat_map(|step| &steps[step].uses));
+
+    for (port, declared) in ports.iter_mut().zip(&graph.ports) {
+        let (PortKind::Write(tensor) | PortKind::Read(tensor)) = &declared.kind else {
             continue;
         };
-        info.lendable = as_run(&tensor.view().pieces())
-            .map(|(variable, _)| variable)
-            .filter(|&variable| {
-                let variable = variable as usize;
-                let unobserved = if info.is_input {
-                    writers[variable] == 1
-                } else {
-                    carried[variable].is_empty()
-                };
-                unobserved
-                    && handles[variable] == 1
-                    && graph.variables[variable].len() == tensor.len()
-            });
+        let is_unobserved = |&variable: &VariableId| {
+            let is_safe = match port.is_input {
+                // The one writer is the port's own transfer.
+                true => writers[variable] == 1,
+                false => liveness.carried[variable].is_empty(),
+            };
+            is_safe && handles[variable] == 1
+        };
+        port.lendable = as_whole_variable(graph, tensor).filter(is_unobserved);
         require!(
-            info.lendable.is_some() || !info.is_borrowed,
+            port.lendable.is_some() || !port.is_borrowed,
             "compile",
             "`{}` is the caller's array, which a step must not write; work on a copy",
-            info.name
+            port.name
         );
     }
     Ok(())
 }
 
-/// For each program, its streams, and the inputs without which it or the host could read undefined data.
+fn count_uses<'a>(graph: &Graph, uses: impl Iterator<Item = &'a Use>) -> TiVec<VariableId, u32> {
+    let mut counts = TiVec::from(vec![0; graph.variables.len()]);
+    for used in uses {
+        counts[used.variable] += 1;
+    }
+    counts
+}
+
+/// The variable that a tensor shows, if it shows all of it in order.
+fn as_whole_variable(graph: &Graph, tensor: &Tensor) -> Option<VariableId> {
+    let (variable, _) = as_run(&tensor.view().pieces())?;
+    (graph.variables[variable].len() == tensor.len()).then_some(variable)
+}
+
+/// For each program, its streams, and the inputs without which it or the host could read undefined
+/// data.
 pub(super) fn needs(
     graph: &Graph,
     code: &Code,
-    steps: &[Step],
-    carried: &[Programs],
-    ports: &[PortInfo],
-) -> Vec<Vec<usize>> {
-    let end_of = |program: usize| {
-        code.entries
-            .get(program + 1)
-            .copied()
-            .unwrap_or(code.instructions.len())
-    };
-    let instructions = |program: usize| &code.instructions[code.entries[program]..end_of(program)];
-    let uses = |program| {
-        instructions(program)
-            .iter()
-            .filter_map(|instruction| instruction.step)
-            .flat_map(|step| &steps[step].uses)
-    };
+    steps: &TiSlice<StepId, Superstep>,
+    liveness: &Liveness,
+    ports: &TiSlice<PortId, PortInfo>,
+) -> Vec<Vec<PortId>> {
     let programs = 0..code.entries.len();
+    let instructions = |program| code.instructions[code.program(program)].iter();
+    let uses = |program| {
+        let own_steps = instructions(program).filter_map(|instruction| instruction.step);
+        own_steps.flat_map(|step| &steps[step].uses)
+    };
+
     let needs_of = |program: usize| {
-        let is_wanted = |(variable, seen_by): (&Variable, &Programs)| {
-            seen_by.contains(&(program as u32)) && !variable.is_initialised()
-        };
-        let mut wanted: Vec<bool> = graph.variables.iter().zip(carried).map(is_wanted).collect();
-        // Another program may be there to set it up.
-        for used in programs
-            .clone()
-            .filter(|&other| other != program)
-            .flat_map(uses)
-        {
-            wanted[used.variable as usize] &=
-                !(used.effect.writes && used.effect.replaces && !used.effect.reads);
+        let variables = graph.variables.iter().zip(&liveness.carried);
+        let mut lacks_value: TiVec<VariableId, bool> = variables
+            .map(|(variable, seen_by)| seen_by.contains(&program) && !variable.is_initialised())
+            .collect();
+
+        // Another program may be there to set a variable up.
+        let others = programs.clone().filter(|&other| other != program);
+        for used in others.flat_map(uses) {
+            lacks_value[used.variable] &= !sets_up(used.effect);
         }
-        let feeds = |step: usize| {
-            steps[step]
-                .uses
-                .iter()
-                .any(|used| wanted[used.variable as usize])
+
+        let supplies_a_value = |step: StepId| {
+            let mut filled = steps[step].uses.iter();
+            filled.any(|used| lacks_value[used.variable])
         };
-        let inputs = (0..ports.len())
-            .filter(|&port| ports[port].is_input && ports[port].step.is_some_and(feeds));
-        let streams =
-            instructions(program)
-                .iter()
-                .filter_map(|instruction| match instruction.action {
-                    Action::Receive { port } | Action::Send { port } => Some(port),
-                    _ => None,
-                });
+        let inputs = ports
+            .iter_enumerated()
+            .filter(|(_, port)| port.is_input && port.step.is_some_and(supplies_a_value))
+            .map(|(id, _)| id);
+        let streams = instructions(program).filter_map(stream_of);
         inputs.chain(streams).collect()
     };
     programs.clone().map(needs_of).collect()
+}
+
+/// Whether a step gives all of a variable a value, without needing an earlier one.
+fn sets_up(effect: Effect) -> bool {
+    effect.writes && effect.replaces && !effect.reads
+}
+
+fn stream_of(instruction: &Instruction) -> Option<PortId> {
+    match instruction.action {
+        Action::Receive { port } | Action::Send { port } => Some(port),
+        _ => None,
+    }
 }

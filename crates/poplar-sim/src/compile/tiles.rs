@@ -1,82 +1,97 @@
 //! The graph's tile mappings, frozen for quick look-up.
+//!
+//! While a graph is built, each mapping is a tree that can be edited. Lowering only reads them,
+//! once for each edge, so here they are sorted runs in one array.
 
 use std::ops::Range;
 
-use crate::graph::{Graph, VertexSet};
+use typed_index_collections::TiVec;
+
+use crate::graph::Graph;
+use crate::ids::{TileId, VariableId};
 use crate::strided::Block;
 
-pub(crate) struct TileMap {
+pub(super) struct TileMap {
     /// The end and the tile of each run, variable after variable.
-    runs: Vec<(usize, u32)>,
-    variables: Vec<Mapped>,
+    runs: Vec<(usize, TileId)>,
+    variables: TiVec<VariableId, Coverage>,
     /// One more than the highest tile with a variable or a vertex.
-    pub(crate) tiles_in_use: usize,
+    pub(super) tiles_in_use: usize,
 }
 
-enum Mapped {
-    Wholly(Range<usize>),
-    Except(Range<usize>),
+enum Coverage {
+    /// Every element has a tile, and these are the positions of the variable's runs.
+    Whole { runs: Range<usize> },
+    /// These elements are the first that have no tile.
+    Partial { gap: Range<usize> },
 }
 
 impl TileMap {
-    pub(crate) fn new<'a>(graph: &Graph, sets: impl Iterator<Item = &'a VertexSet>) -> Self {
+    pub(super) fn new(graph: &Graph) -> Self {
         let mut runs = Vec::new();
-        let mapped = graph.variables.iter().map(|variable| {
+        let mut variables = TiVec::with_capacity(graph.variables.len());
+        for variable in &graph.variables {
             let first = runs.len();
             runs.extend(variable.tiles.iter().map(|(run, &tile)| (run.end, tile)));
-            let gap = variable.tiles.gaps(&(0..variable.len())).next();
-            gap.map_or(Mapped::Wholly(first..runs.len()), Mapped::Except)
-        });
-        let variables = mapped.collect();
-        let vertex_tiles = sets.flat_map(|set| &set.vertices).map(|vertex| vertex.tile);
-        let highest = runs.iter().map(|&(_, tile)| tile).chain(vertex_tiles).max();
+            variables.push(match variable.tiles.gaps(&(0..variable.len())).next() {
+                Some(gap) => Coverage::Partial { gap },
+                None => Coverage::Whole {
+                    runs: first..runs.len(),
+                },
+            });
+        }
+
+        let vertices = graph.compute_sets.iter().flat_map(|set| &set.vertices);
+        let computing = vertices.map(|vertex| vertex.tile);
+        let holding = runs.iter().map(|&(_, tile)| tile);
+        let highest = holding.chain(computing).max();
         Self {
             runs,
             variables,
-            tiles_in_use: highest.unwrap_or(0) as usize + 1,
+            tiles_in_use: highest.map_or(0, TileId::index) + 1,
         }
     }
 
-    pub(crate) fn variable_count(&self) -> usize {
+    pub(super) fn variable_count(&self) -> usize {
         self.variables.len()
     }
 
     /// The first elements of a variable that have no tile. The other methods need there to be none.
-    pub(crate) fn gap(&self, variable: u32) -> Option<Range<usize>> {
-        match &self.variables[variable as usize] {
-            Mapped::Wholly(_) => None,
-            Mapped::Except(gap) => Some(gap.clone()),
+    pub(super) fn gap(&self, variable: VariableId) -> Option<Range<usize>> {
+        match &self.variables[variable] {
+            Coverage::Whole { .. } => None,
+            Coverage::Partial { gap } => Some(gap.clone()),
         }
     }
 
-    fn ends(&self, variable: u32) -> &[(usize, u32)] {
-        match &self.variables[variable as usize] {
-            Mapped::Wholly(runs) => &self.runs[runs.clone()],
-            Mapped::Except(_) => &[],
+    fn ends(&self, variable: VariableId) -> &[(usize, TileId)] {
+        match &self.variables[variable] {
+            Coverage::Whole { runs } => &self.runs[runs.clone()],
+            Coverage::Partial { .. } => &[],
         }
     }
 
-    /// The runs of a variable's elements, with their tiles.
-    pub(crate) fn runs(&self, variable: u32) -> impl Iterator<Item = (Range<usize>, u32)> {
-        self.ends(variable).iter().scan(0, |start, &(end, tile)| {
-            Some((std::mem::replace(start, end)..end, tile))
-        })
+    /// The tile and the length of each run of a variable's elements, in order.
+    pub(super) fn runs(&self, variable: VariableId) -> impl Iterator<Item = (TileId, usize)> {
+        let mut start = 0;
+        let ends = self.ends(variable).iter();
+        ends.map(move |&(end, tile)| (tile, end - std::mem::replace(&mut start, end)))
     }
 
     /// Cuts a block, whose coordinate `k` is an address in the variable, wherever the tile changes.
-    pub(crate) fn cut<const N: usize>(
+    pub(super) fn cut<const N: usize>(
         &self,
-        variable: u32,
+        variable: VariableId,
         block: Block<N>,
         k: usize,
-        mut emit: impl FnMut(u32, Block<N>),
+        mut emit: impl FnMut(TileId, Block<N>),
     ) {
         let ends = self.ends(variable);
         let mut last = 0;
         let mut locate = |at: usize| {
-            // A walk mostly goes on to the next run.
-            let is_next =
-                ends[last].0 <= at && ends.get(last + 1).is_some_and(|&(end, _)| at < end);
+            // A walk mostly goes on to the next run, which needs no search.
+            let (last_end, _) = ends[last];
+            let is_next = last_end <= at && ends.get(last + 1).is_some_and(|&(end, _)| at < end);
             last = if is_next {
                 last + 1
             } else {
@@ -87,20 +102,33 @@ impl TileMap {
         block.cut(k, &mut locate, &mut emit);
     }
 
-    /// Whether all the addresses of a block are on one given tile.
-    pub(crate) fn is_local(&self, variable: u32, block: &Block<2>, k: usize, tile: u32) -> bool {
-        let (ends, hull) = (self.ends(variable), block.hull(k));
-        let (end, first) = ends[ends.partition_point(|&(end, _)| end as isize <= hull.start)];
-        if first != tile || hull.end <= end as isize {
-            return first == tile;
+    /// Whether all the addresses at coordinate `k` of a block are on one given tile.
+    pub(super) fn is_local<const N: usize>(
+        &self,
+        variable: VariableId,
+        block: &Block<N>,
+        k: usize,
+        tile: TileId,
+    ) -> bool {
+        let ends = self.ends(variable);
+        let hull = block.hull(k);
+        let first_run = ends.partition_point(|&(end, _)| end as isize <= hull.start);
+        let (first_end, first_tile) = ends[first_run];
+        if first_tile != tile {
+            return false;
         }
+        if hull.end <= first_end as isize {
+            return true;
+        }
+
         // Neighbouring runs are on different tiles, so only a stride can step over the next.
-        let mut local = !block.is_run(k);
-        if local {
-            self.cut(variable, block.footprint(k), 0, |other, _| {
-                local &= other == tile
-            });
+        if block.is_run(k) {
+            return false;
         }
-        local
+        let mut is_local = true;
+        self.cut(variable, block.footprint(k), 0, |holder, _| {
+            is_local &= holder == tile;
+        });
+        is_local
     }
 }

@@ -175,6 +175,8 @@ macro_rules! with_dtype {
     };
 }
 
+pub(crate) use with_dtype;
+
 /// Turns the table into [`DType`], its facts and the [`Element`] types.
 macro_rules! element_types {
     ($($dtype:ident $rust:ident $name:literal $kind:ident

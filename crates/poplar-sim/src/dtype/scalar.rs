@@ -2,8 +2,8 @@
 
 use half::f16;
 
+use super::with_dtype;
 use super::{Bool, DType};
-use crate::with_dtype;
 
 /// An element's value, widened without loss.
 ///

@@ -7,13 +7,13 @@ use smallvec::SmallVec;
 
 use super::raw::Loan;
 use crate::cancel::Cancellation;
-use crate::graph::Handle;
-use crate::{Element, HostRead, HostWrite, InputStream, OutputStream, Type};
+use crate::dtype::{Element, Type};
+use crate::graph::{Handle, HostRead, HostWrite, InputStream, OutputStream};
 
 /// The arrays, streams and callbacks of one [run](crate::Engine::run_with).
 ///
-/// An array that is all of one variable, in order, is used where it lies and never copied, unless the
-/// program overwrites that input or needs that output's earlier value.
+/// An array that is all of one variable, in order, is used where it lies and never copied, unless
+/// the program overwrites that input or needs that output's earlier value.
 ///
 /// ```
 /// use poplar_sim::prelude::*;
@@ -21,10 +21,12 @@ use crate::{Element, HostRead, HostWrite, InputStream, OutputStream, Type};
 /// let mut graph = Graph::new(Target::host());
 /// let from = graph.variable_on::<i32>("from", [2, 2], 0)?;
 /// let to = graph.clone_like("to", &from)?;
-/// let (input, output) = (graph.host_write("from", &from)?, graph.host_read("to", &to)?);
+/// let input = graph.host_write("from", &from)?;
+/// let output = graph.host_read("to", &to)?;
 /// let mut engine = graph.compile(Program::copy(&from.transpose()?, &to))?;
 ///
-/// let (matrix, mut result) = (ndarray::array![[1, 2], [3, 4]], [0; 4]);
+/// let matrix = ndarray::array![[1, 2], [3, 4]];
+/// let mut result = [0; 4];
 /// engine.run_with(Io::new().input_array(&input, matrix.view()).output(&output, &mut result))?;
 /// assert_eq!(result, [1, 3, 2, 4]);
 /// # Ok::<(), poplar_sim::Error>(())
@@ -120,8 +122,8 @@ impl<'a> Io<'a> {
         self
     }
 
-    /// Supplies an input from a view of the tensor's shape, for this run alone. A view that is not in
-    /// row-major order is copied.
+    /// Supplies an input from a view of the tensor's shape, for this run alone. A view that is not
+    /// in row-major order is copied.
     pub fn input_array<T: Element, D: Dimension + 'a>(
         mut self,
         handle: &HostWrite<T>,
@@ -153,8 +155,8 @@ impl<'a> Io<'a> {
         self
     }
 
-    /// Feeds a stream from a ring buffer, which holds a whole number of transfers and starts again at its
-    /// end.
+    /// Feeds a stream from a ring buffer, which holds a whole number of transfers and starts again
+    /// at its end.
     pub fn stream_from<T: Element>(self, stream: &InputStream<T>, ring: &'a [T]) -> Self {
         self.bind(stream.handle, Data::Ring(bytemuck::cast_slice(ring), 0))
     }

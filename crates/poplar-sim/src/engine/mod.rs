@@ -8,9 +8,9 @@
 //! 3. The outputs that could not be lent are copied out.
 
 mod io;
-pub(crate) mod kernel;
 mod options;
 pub(crate) mod raw;
+mod record;
 mod run;
 mod strict;
 
@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use ndarray::{ArrayD, ArrayView, Dimension};
 use smallvec::SmallVec;
+use typed_index_collections::TiVec;
 
 use self::io::{Binding, Data};
 pub use self::io::{Io, Progress};
@@ -25,12 +26,12 @@ pub use self::options::Options;
 use self::raw::{Host, Machine};
 use self::run::{Run, State};
 use crate::dtype::{Element, Type};
-use crate::error::{Error, Result, RunError};
-use crate::executable::{Executable, PortInfo};
+use crate::error::{Error, Result, RunError, require};
+use crate::executable::{Executable, PortInfo, Verified};
 use crate::graph::{Handle, HostRead, HostWrite};
+use crate::ids::PortId;
 use crate::limits::MAX_THREADS;
 use crate::profile::Profile;
-use crate::require;
 
 /// A compiled graph and its memory. Variables keep their values from run to run.
 ///
@@ -38,11 +39,11 @@ use crate::require;
 /// which start with the first step that is long enough to share, and sleep when idle. A process
 /// that forks can go on using its engines in the child.
 pub struct Engine {
-    executable: Arc<Executable>,
+    executable: Arc<Verified>,
     options: Options,
     machine: Machine,
     state: State,
-    ports: Vec<PortState>,
+    ports: TiVec<PortId, PortState>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,7 +57,7 @@ struct PortState {
 }
 
 impl Engine {
-    pub(crate) fn new(executable: Arc<Executable>, options: Options) -> Result<Self> {
+    pub(crate) fn new(executable: Arc<Verified>, options: Options) -> Result<Self> {
         let threads = options.threads;
         require!(
             (1..=MAX_THREADS).contains(&threads),
@@ -67,7 +68,7 @@ impl Engine {
         let mut engine = Self {
             machine: Machine::new(Arc::clone(&executable), threads, options.simd)?,
             state: State::new(&executable)?,
-            ports: vec![PortState::default(); executable.ports.len()],
+            ports: vec![PortState::default(); executable.ports.len()].into(),
             executable,
             options,
         };
@@ -107,7 +108,7 @@ impl Engine {
     fn write_all(&mut self, mut io: Io<'_>) -> Result<()> {
         for binding in &mut io.bindings {
             self.check(binding)?;
-            let port = binding.handle.index;
+            let port = binding.handle.port;
             match &mut binding.data {
                 Data::Producer(fill) => self.start().produce(port, fill)?,
                 data => self.start().transfer(port, data.as_host())?,
@@ -121,12 +122,12 @@ impl Engine {
     /// Copies an output of the last run out of the engine, in row-major order.
     ///
     /// # Errors
-    /// If no run has finished, the last one gave this output to its [`Io`], or the handle is another
-    /// graph's.
+    /// If no run has finished, the last one gave this output to its [`Io`], or the handle is
+    /// another graph's.
     pub fn read<T: Type>(&mut self, handle: &HostRead<T>) -> Result<Vec<T::Unit>> {
         let port = self.port(handle.handle)?;
-        let index = handle.handle.index;
-        if !self.ports[index].has_data {
+        let id = handle.handle.port;
+        if !self.ports[id].has_data {
             let name = port.name.clone();
             return Err(RunError::NoResult { name }.into());
         }
@@ -135,8 +136,8 @@ impl Engine {
         let mut data = bytemuck::try_zeroed_vec(bytes / size_of::<T::Unit>())
             .map_err(|()| RunError::HostMemory { bytes })?;
         let sink = Host::Sink(bytemuck::cast_slice_mut(&mut data));
-        self.start().transfer(index, sink)?;
-        self.state.counts.ports[index] = 1;
+        self.start().transfer(id, sink)?;
+        self.state.counts.ports[id] = 1;
         Ok(data)
     }
 
@@ -172,7 +173,7 @@ impl Engine {
         let mut copied_out = SmallVec::<[_; 8]>::new();
         let mut run = self.start().cancel_with(io.cancellation);
         for Binding { handle, data, .. } in &mut io.bindings {
-            let port = handle.index;
+            let port = handle.port;
             match data {
                 data if run.is_stream(port) => streams.push((port, data)),
                 Data::Producer(fill) => run.produce(port, fill)?,
@@ -221,7 +222,7 @@ impl Engine {
         }
         for binding in bindings {
             self.check(binding)?;
-            let port = binding.handle.index;
+            let port = binding.handle.port;
             let was_bound = std::mem::replace(&mut self.ports[port].is_bound, true);
             require!(
                 !was_bound,
@@ -255,7 +256,12 @@ impl Engine {
     /// The placement and memory of the graph, and the cycles and exchange of the last run, with the
     /// host writes before it and the reads since.
     pub fn profile(&self) -> Profile {
-        Profile::of_run(&self.executable, &self.state.counts)
+        self.state.counts.profile(&self.executable)
+    }
+
+    /// What the graph was compiled to, which can be printed.
+    pub fn executable(&self) -> &Executable {
+        &self.executable
     }
 
     /// How many of the process's helper threads this engine has asked for. A small graph asks for
@@ -284,7 +290,7 @@ impl Engine {
             "host transfer",
             "the handle belongs to another graph"
         );
-        Ok(&self.executable.ports[handle.index])
+        Ok(&self.executable.ports[handle.port])
     }
 
     /// Checks that an array or a ring buffer suits its port.

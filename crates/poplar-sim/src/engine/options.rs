@@ -2,17 +2,18 @@
 
 use fearless_simd::Level;
 
-/// How a graph is compiled and run. No option changes a result, except `seed` under stochastic rounding.
+/// How a graph is compiled and run. No option changes a result, except `seed` under stochastic
+/// rounding.
 ///
 /// ```
 /// let options = poplar_sim::Options { strict: true, ..Default::default() };
 /// ```
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Checks the graph as it runs, at a cost for all the bytes of each field of each vertex. Every exchanged
-    /// byte is really moved, and dead memory is poisoned. It is an error to hand a vertex, a branch or the
-    /// host an undefined element, to leave an output unwritten, or to depend on what an output or scratch
-    /// held on entry.
+    /// Checks the graph as it runs, at a cost for all the bytes of each field of each vertex. Every
+    /// exchanged byte is really moved, and dead memory is poisoned. It is an error to hand a
+    /// vertex, a branch or the host an undefined element, to leave an output unwritten, or to
+    /// depend on what an output or scratch held on entry.
     pub strict: bool,
     /// The most host threads that run the tiles. The default is all that the process can use.
     pub threads: usize,

@@ -5,7 +5,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::VertexName;
+use super::vertex::VertexName;
 use crate::profile::Profile;
 use crate::profile::display::{Count, Counted, Name};
 

@@ -1,37 +1,58 @@
-//! What the host really does in a step: moves, and calls of kernels.
+//! What the host really does in a superstep. It has three phases, any of which may be empty:
+//!
+//! ```text
+//! before      moves that gather scattered fields, or all the moves of a copy or a transfer
+//! compute     calls of kernels
+//! after       moves that scatter outputs, or that finish a copy which overlaps itself
+//! ```
+//!
+//! Invariant: the items of one phase can run in any order and on any threads.
 
-use std::ops::Range;
+use typed_index_collections::TiVec;
 
-use super::StepCost;
-use crate::VertexName;
-use crate::engine::kernel::Kernel;
+use super::cost::StepCost;
+use crate::codelet::call::{Call, Slot, SlotKind, Strip};
+use crate::codelet::erased::AnyCodelet;
+use crate::error::VertexName;
+use crate::ids::{BufferId, CodeletId, TileId, VariableId};
 use crate::profile::StepKind;
-use crate::strided::{Block, Dim};
+use crate::strided::Dim;
 
-/// A superstep: moves in, vertices, moves out. Any of the three may be empty.
-pub(crate) struct Step {
+/// In each pair of a [`Move`], the side that is written.
+pub(crate) const TO: usize = 0;
+/// In each pair of a [`Move`], the side that is read.
+pub(crate) const FROM: usize = 1;
+
+pub(crate) struct Superstep {
     pub(crate) name: String,
     pub(crate) kind: StepKind,
     pub(crate) before: Moves,
     pub(crate) compute: Compute,
     pub(crate) after: Moves,
-    /// The host's array, if the moves have one.
-    pub(crate) host: Option<HostArray>,
+    /// What [`BufferId::HOST`] stands for, if this is a transfer.
+    pub(crate) host: Option<TransferArray>,
     /// The variables that it touches, in order.
     pub(crate) uses: Vec<Use>,
     pub(crate) cost: StepCost,
 }
 
+/// The host's array that a transfer must be given.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct HostArray {
+pub(crate) struct TransferArray {
     pub(crate) len: usize,
     pub(crate) element_size: u8,
     pub(crate) is_written: bool,
 }
 
+impl TransferArray {
+    pub(crate) fn bytes(self) -> usize {
+        self.len * usize::from(self.element_size)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Use {
-    pub(crate) variable: u32,
+    pub(crate) variable: VariableId,
     pub(crate) effect: Effect,
 }
 
@@ -44,24 +65,6 @@ pub(crate) struct Effect {
     pub(crate) replaces: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Write,
-    Update,
-}
-
-impl Access {
-    pub(crate) fn reads(self) -> bool {
-        self != Self::Write
-    }
-
-    #[inline]
-    pub(crate) fn writes(self) -> bool {
-        self != Self::Read
-    }
-}
-
 /// How the items of a phase are shared among threads.
 #[derive(Default)]
 pub(crate) struct Schedule {
@@ -71,165 +74,105 @@ pub(crate) struct Schedule {
     pub(crate) nanoseconds: u64,
 }
 
-/// Copies that can run in any order.
+/// A phase of copies.
 #[derive(Default)]
 pub(crate) struct Moves {
     pub(crate) list: Vec<Move>,
     pub(crate) schedule: Schedule,
 }
 
-/// Runs of elements, in a nest of loops. Pairs are `[to, from]`.
+/// A copy of runs of elements, in a nest of loops. Pairs are `[to, from]`.
 pub(crate) struct Move {
-    pub(crate) buffers: [u32; 2],
+    pub(crate) buffers: [BufferId; 2],
     pub(crate) offsets: [isize; 2],
+    /// Outermost first.
     pub(crate) loops: Box<[Dim<2>]>,
+    /// The consecutive elements that each turn of the innermost loop copies.
     pub(crate) run: usize,
     pub(crate) element_size: u8,
 }
 
-impl Move {
-    pub(crate) fn block(&self) -> Block<2> {
-        Block::new(
-            self.offsets,
-            self.loops.iter().copied().chain([Dim {
-                size: self.run,
-                stride: [1, 1],
-            }]),
-        )
-    }
-}
-
-/// Vertices that can run in any order.
+/// A phase of vertices.
 #[derive(Default)]
 pub(crate) struct Compute {
-    pub(crate) kernels: Vec<Box<dyn Kernel>>,
+    pub(crate) codelets: TiVec<CodeletId, Box<dyn AnyCodelet>>,
     /// In order of tile.
     pub(crate) calls: Vec<Call>,
-    /// What only errors and the cycle model need of each call.
+    /// One for each call. They are apart so that a run does not pull them into the cache.
     pub(crate) details: Vec<CallDetail>,
     pub(crate) slots: Vec<Slot>,
     pub(crate) strips: Vec<Strip>,
     pub(crate) schedule: Schedule,
 }
 
-pub(crate) struct Call {
-    pub(crate) kernel: u32,
-    pub(crate) state: u32,
-    pub(crate) slots: Range<u32>,
-}
-
+/// What only errors and the cycle model need of a call.
 pub(crate) struct CallDetail {
+    /// The vertex's position in its compute set, in the order they were added.
     pub(crate) vertex: u32,
-    pub(crate) tile: u32,
+    pub(crate) tile: TileId,
+    /// The codelet's estimate, in worker cycles.
     pub(crate) cycles: u64,
     pub(crate) takes_all_workers: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SlotKind {
-    /// `len` elements at `offset` of `buffer`.
-    Vector,
-    /// `len` elements at `offset` of the thread's scratch.
-    Scratch,
-    /// `len` strips from strip number `offset`.
-    List,
-}
-
-/// One field of one call.
-#[derive(Clone, Copy)]
-pub(crate) struct Slot {
-    pub(crate) offset: usize,
-    pub(crate) len: usize,
-    pub(crate) buffer: u32,
-    pub(crate) kind: SlotKind,
-    pub(crate) access: Access,
-    /// For a list, a size that divides that of each strip's elements.
-    pub(crate) element_size: u8,
-    pub(crate) field: u8,
-}
-
-/// Rows of a list field, a fixed stride apart.
-#[derive(Clone, Copy)]
-pub(crate) struct Strip {
-    pub(crate) offset: usize,
-    pub(crate) len: usize,
-    pub(crate) stride: isize,
-    /// The rows of the list that this strip holds.
-    pub(crate) first_row: usize,
-    pub(crate) rows: usize,
-    pub(crate) buffer: u32,
-    pub(crate) element_size: u8,
-}
-
-impl Strip {
-    /// Its elements as `[position in the strip, offset in the buffer]`, if it has any.
-    pub(crate) fn block(&self) -> Option<Block<2>> {
-        let rows = Dim {
-            size: self.rows,
-            stride: [self.len as isize, self.stride],
-        };
-        let dims = [
-            rows,
-            Dim {
-                size: self.len,
-                stride: [1, 1],
-            },
-        ];
-        (self.rows > 0 && self.len > 0)
-            .then(|| Block::new([0, self.offset as isize], dims).merged())
-    }
 }
 
 impl Compute {
     #[inline]
     pub(crate) fn slots_of(&self, call: usize) -> &[Slot] {
-        let Range { start, end } = self.calls[call].slots;
-        &self.slots[start as usize..end as usize]
+        &self.slots[self.calls[call].slots()]
     }
 
     /// The memory of a slot outside the scratch, with a vector as a strip of one row.
     pub(crate) fn strips_of(&self, slot: &Slot) -> impl Iterator<Item = Strip> {
-        let &Slot {
-            offset,
-            len,
-            buffer,
-            element_size,
-            kind,
-            ..
-        } = slot;
-        let vector = Strip {
-            offset,
-            len,
+        let list = match slot.kind {
+            SlotKind::List => &self.strips[slot.offset..][..slot.len],
+            SlotKind::Vector | SlotKind::Scratch => &[],
+        };
+        let vector = (slot.kind == SlotKind::Vector).then_some(Strip {
+            offset: slot.offset,
+            len: slot.len,
             stride: 0,
             first_row: 0,
             rows: 1,
-            buffer,
-            element_size,
-        };
-        let list = if kind == SlotKind::List {
-            &self.strips[offset..offset + len]
-        } else {
-            &[]
-        };
-        list.iter()
-            .copied()
-            .chain((kind == SlotKind::Vector).then_some(vector))
+            buffer: slot.buffer,
+            element_size: slot.element_size,
+        });
+        list.iter().copied().chain(vector)
+    }
+
+    pub(crate) fn codelet_of(&self, call: usize) -> &dyn AnyCodelet {
+        &*self.codelets[self.calls[call].codelet]
+    }
+
+    /// The tiles that have vertices, in order.
+    pub(crate) fn tiles(&self) -> impl Iterator<Item = TileId> {
+        let by_tile = self.details.chunk_by(|a, b| a.tile == b.tile);
+        by_tile.map(|calls| calls[0].tile)
     }
 }
 
-impl Step {
+impl Superstep {
     pub(crate) fn vertex_name(&self, call: usize) -> VertexName {
-        let CallDetail { vertex, tile, .. } = self.compute.details[call];
-        let codelet = self.compute.kernels[self.compute.calls[call].kernel as usize].name();
+        let detail = &self.compute.details[call];
         VertexName {
             compute_set: self.name.clone(),
-            codelet,
-            index: vertex as usize,
-            tile: tile as usize,
+            codelet: self.compute.codelet_of(call).name(),
+            index: detail.vertex as usize,
+            tile: detail.tile.index(),
         }
     }
 
     pub(crate) fn field_name(&self, call: usize, slot: &Slot) -> &'static str {
-        self.compute.kernels[self.compute.calls[call].kernel as usize].field(slot.field.into())
+        self.compute.codelet_of(call).field(slot.field)
+    }
+
+    pub(super) fn table_bytes(&self) -> usize {
+        size_of::<Self>()
+            + size_of_val(&self.before.list[..])
+            + size_of_val(&self.after.list[..])
+            + size_of_val(&self.compute.calls[..])
+            + size_of_val(&self.compute.details[..])
+            + size_of_val(&self.compute.slots[..])
+            + size_of_val(&self.compute.strips[..])
+            + size_of_val(&self.cost.tiles[..])
     }
 }

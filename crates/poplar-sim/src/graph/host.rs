@@ -1,16 +1,22 @@
 //! The host's ways in and out: handles for use between runs, and streams for use inside one.
+//!
+//! Each is a *port*: a name, a type and a shape. The caller holds a typed handle to it, which is
+//! good for every engine that is compiled from the graph.
 
 use std::marker::PhantomData;
+use std::mem::discriminant;
 
-use super::{Graph, GraphId};
-use crate::tensor::check_shape;
-use crate::{DType, Dyn, Element, Result, Tensor, Type, require};
+use super::Graph;
+use crate::dtype::{DType, Dyn, Element, Type};
+use crate::error::{Result, require};
+use crate::ids::{GraphId, PortId};
+use crate::tensor::{Tensor, check_shape};
 
 /// Names a [`Port`] of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Handle {
     pub(crate) graph: GraphId,
-    pub(crate) index: usize,
+    pub(crate) port: PortId,
 }
 
 pub(crate) struct Port {
@@ -37,6 +43,13 @@ macro_rules! handles {
             pub(crate) handle: Handle,
             element: PhantomData<T>,
         }
+
+        impl<T: Type> $name<T> {
+            fn new(handle: Handle) -> Self {
+                let element = PhantomData;
+                Self { handle, element }
+            }
+        }
     )*};
 }
 
@@ -58,23 +71,16 @@ impl Graph {
     /// If the tensor cannot be written, or another host write has this name.
     pub fn host_write<T: Type>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<HostWrite<T>> {
         self.check_writeable("host_write", tensor)?;
-        let handle = self.port(
-            name,
-            tensor.dtype(),
-            tensor.shape(),
-            PortKind::Write(tensor.untyped()),
-        )?;
-        Ok(HostWrite {
-            handle,
-            element: PhantomData,
-        })
+        let kind = PortKind::Write(tensor.untyped());
+        let handle = self.port(name, tensor.dtype(), tensor.shape(), kind)?;
+        Ok(HostWrite::new(handle))
     }
 
     /// Declares that a whole variable has no storage of its own, and is the host's array in every
     /// run. Its length is a capacity: the array may be shorter. No step may write it.
     pub(crate) fn host_borrow(&mut self, name: &str, variable: &Tensor) -> Result<HostWrite> {
         let write = self.host_write(name, variable)?;
-        self.ports[write.handle.index].is_borrowed = true;
+        self.ports[write.handle.port].is_borrowed = true;
         Ok(write)
     }
 
@@ -84,16 +90,9 @@ impl Graph {
     /// If the tensor belongs to another graph, or another host read has this name.
     pub fn host_read<T: Type>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<HostRead<T>> {
         self.check_owner("host_read", tensor.raw.graph, "tensor")?;
-        let handle = self.port(
-            name,
-            tensor.dtype(),
-            tensor.shape(),
-            PortKind::Read(tensor.untyped()),
-        )?;
-        Ok(HostRead {
-            handle,
-            element: PhantomData,
-        })
+        let kind = PortKind::Read(tensor.untyped());
+        let handle = self.port(name, tensor.dtype(), tensor.shape(), kind)?;
+        Ok(HostRead::new(handle))
     }
 
     /// Declares a stream that delivers `len` elements at a time.
@@ -101,10 +100,8 @@ impl Graph {
     /// # Errors
     /// If another input stream has this name.
     pub fn input_stream<T: Element>(&mut self, name: &str, len: usize) -> Result<InputStream<T>> {
-        Ok(InputStream {
-            handle: self.port(name, T::DTYPE, &[len], PortKind::InputStream)?,
-            element: PhantomData,
-        })
+        let handle = self.port(name, T::DTYPE, &[len], PortKind::InputStream)?;
+        Ok(InputStream::new(handle))
     }
 
     /// Declares a stream that takes `len` elements at a time.
@@ -112,10 +109,8 @@ impl Graph {
     /// # Errors
     /// If another output stream has this name.
     pub fn output_stream<T: Element>(&mut self, name: &str, len: usize) -> Result<OutputStream<T>> {
-        Ok(OutputStream {
-            handle: self.port(name, T::DTYPE, &[len], PortKind::OutputStream)?,
-            element: PhantomData,
-        })
+        let handle = self.port(name, T::DTYPE, &[len], PortKind::OutputStream)?;
+        Ok(OutputStream::new(handle))
     }
 
     fn port(
@@ -127,15 +122,12 @@ impl Graph {
     ) -> Result<Handle> {
         check_shape("host transfer", shape)?;
         let name = self.path(name);
-        let same_kind =
-            |port: &&Port| std::mem::discriminant(&port.kind) == std::mem::discriminant(&kind);
-        let taken = self
-            .ports
-            .iter()
-            .filter(same_kind)
-            .any(|port| port.name == name);
-        require!(!taken, "host transfer", "the name `{name}` is taken");
-        self.ports.push(Port {
+        let is_namesake =
+            |port: &Port| discriminant(&port.kind) == discriminant(&kind) && port.name == name;
+        let is_taken = self.ports.iter().any(is_namesake);
+        require!(!is_taken, "host transfer", "the name `{name}` is taken");
+
+        let port = self.ports.push_and_get_key(Port {
             name,
             dtype,
             shape: shape.to_vec(),
@@ -144,7 +136,7 @@ impl Graph {
         });
         Ok(Handle {
             graph: self.id,
-            index: self.ports.len() - 1,
+            port,
         })
     }
 }

@@ -1,6 +1,9 @@
 //! The graph under construction: variables, their tiles, vertices, and the host's ways in and out.
+//!
+//! A graph only records what it is told, and checks each call's own arguments. Whatever needs the
+//! whole picture, such as a race or a full tile, is left to the compiler, of which it knows
+//! nothing.
 
-mod edge;
 mod host;
 mod placement;
 mod scope;
@@ -8,47 +11,48 @@ mod variables;
 mod vertices;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use self::edge::{Edge, Placement};
+use typed_index_collections::TiVec;
+
 pub(crate) use self::host::{Handle, Port, PortKind};
 pub use self::host::{HostRead, HostWrite, InputStream, OutputStream};
 pub use self::scope::Scope;
 use self::scope::Window;
 pub use self::variables::CloneOrder;
-pub(crate) use self::variables::Variable;
-pub use self::vertices::{ComputeSet, Connector};
-pub(crate) use self::vertices::{Connection, Link, MAX_VERTEX_CYCLES, VertexSet};
-use crate::{Engine, Function, Options, Program, Result, Target, require};
+pub(crate) use self::variables::{DeclaredVariable, InitialValue};
+pub use self::vertices::ComputeSet;
+pub(crate) use self::vertices::{Vertex, VertexSet};
+use crate::error::{Result, require};
+use crate::ids::{ComputeSetId, GraphId, PortId, VariableId};
+use crate::target::Target;
 
-/// Tells graphs apart, so that one never takes another's tensors or handles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct GraphId(u64);
-
-/// Variables, vertices and their placement on one [`Target`]. The [crate's example](crate) builds one.
+/// Variables, vertices and their placement on one [`Target`]. The [crate's example](crate) builds
+/// one.
 ///
-/// Names need not be unique and never affect results. Errors and profiles show them after the names of
-/// the enclosing [scopes](Self::scope), as in `ctc/frame/rank`.
+/// Names need not be unique and never affect results. Errors and profiles show them after the names
+/// of the enclosing [scopes](Self::scope), as in `ctc/frame/rank`.
 pub struct Graph {
     pub(crate) id: GraphId,
+    /// The whole target, even while a virtual graph shows only some of it.
     pub(crate) device: Target,
-    pub(crate) variables: Vec<Variable>,
-    pub(crate) compute_sets: Vec<VertexSet>,
-    pub(crate) ports: Vec<Port>,
+    pub(crate) variables: TiVec<VariableId, DeclaredVariable>,
+    pub(crate) compute_sets: TiVec<ComputeSetId, VertexSet>,
+    pub(crate) ports: TiVec<PortId, Port>,
+    /// The names of the open scopes, each followed by `/`.
     prefix: String,
+    /// The tiles of the innermost virtual graph, if one is open.
     window: Option<Arc<Window>>,
 }
 
 impl Graph {
     /// An empty graph.
     pub fn new(target: Target) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
-            id: GraphId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            id: GraphId::unique(),
             device: target,
-            variables: Vec::new(),
-            compute_sets: Vec::new(),
-            ports: Vec::new(),
+            variables: TiVec::new(),
+            compute_sets: TiVec::new(),
+            ports: TiVec::new(),
             prefix: String::new(),
             window: None,
         }
@@ -61,40 +65,7 @@ impl Graph {
             .map_or(&self.device, |window| &window.target)
     }
 
-    /// Makes a body that several [calls](Program::call) share.
-    pub fn function(&mut self, body: impl Into<Program>) -> Function {
-        Function {
-            graph: self.id,
-            body: body.into(),
-        }
-    }
-
-    /// Checks the graph, lowers a program for it, and loads both into a new engine.
-    ///
-    /// # Errors
-    /// A [`CompileError`](crate::CompileError) if the graph is incomplete, has a race or does not fit;
-    /// an argument error if a step of the program is malformed.
-    pub fn compile(self, program: impl Into<Program>) -> Result<Engine> {
-        self.compile_with([program], &Options::default())
-    }
-
-    /// [`compile`](Self::compile), with options, and with several programs that share the variables.
-    /// [`Io::program`](crate::Io::program) picks the one to run.
-    ///
-    /// # Errors
-    /// As [`compile`](Self::compile).
-    pub fn compile_with(
-        self,
-        programs: impl IntoIterator<Item = impl Into<Program>>,
-        options: &Options,
-    ) -> Result<Engine> {
-        let programs: Vec<Program> = programs.into_iter().map(Into::into).collect();
-        Engine::new(
-            Arc::new(crate::compile::compile(self, &programs, options.strict)?),
-            options.clone(),
-        )
-    }
-
+    /// Checks that a tensor or handle, which `what` describes, came from this graph.
     pub(crate) fn check_owner(
         &self,
         operation: &'static str,
@@ -109,6 +80,7 @@ impl Graph {
         Ok(())
     }
 
+    /// A name with those of the open scopes before it.
     fn path(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }

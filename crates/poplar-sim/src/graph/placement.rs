@@ -1,15 +1,27 @@
 //! Setting and reading tile mappings.
 //!
-//! A tile belongs to the element of the variable, not to a view. The last call wins, and applies to the
-//! whole program.
+//! A tile belongs to the element of the variable, not to a view. The last call wins, and applies to
+//! the whole program.
 
 use std::ops::Range;
 
 use super::Graph;
+use crate::dtype::Type;
+use crate::error::{Error, Result, require};
+use crate::ids::{TileId, VariableId};
 use crate::mapping::{Split, TileMapping};
 use crate::strided::Block;
-use crate::tensor::view::{MEMORY, Piece, VIEW, View};
-use crate::{Error, Region, Result, Tensor, Type, require};
+use crate::tensor::view::{MEMORY, Piece, TensorView, VIEW};
+use crate::tensor::{Region, Tensor};
+
+/// Elements that are consecutive both in a tensor and in a variable. They sort in memory order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PlacedRun {
+    variable: VariableId,
+    address: usize,
+    position: usize,
+    len: usize,
+}
 
 impl Graph {
     /// Puts every element of a tensor on one tile.
@@ -29,11 +41,12 @@ impl Graph {
         tensor: &Tensor<T>,
         mapping: &[Vec<Range<usize>>],
     ) -> Result<()> {
-        let mut intervals = mapping
-            .iter()
-            .enumerate()
-            .flat_map(|(tile, list)| list.iter().map(move |i| (tile, i)));
-        intervals.try_for_each(|(tile, interval)| self.map_interval(tensor, interval.clone(), tile))
+        for (tile, intervals) in mapping.iter().enumerate() {
+            for interval in intervals {
+                self.map_interval(tensor, interval.clone(), tile)?;
+            }
+        }
+        Ok(())
     }
 
     /// Spreads a tensor's row-major order evenly over the tiles, by [`Split::linear`].
@@ -44,8 +57,8 @@ impl Graph {
         self.map_split(tensor, Split::linear(self.target(), tensor.dtype()), 0..)
     }
 
-    /// Splits a tensor's row-major order, and puts the parts on `tiles` in turn. Tile numbers wrap round,
-    /// so `offset..` starts anywhere, and `(0..n).rev()` descends.
+    /// Splits a tensor's row-major order, and puts the parts on `tiles` in turn. Tile numbers wrap
+    /// round, so `offset..` starts anywhere, and `(0..n).rev()` descends.
     ///
     /// # Errors
     /// If `tiles` ends before the parts do, or the tensor belongs to another graph.
@@ -56,12 +69,13 @@ impl Graph {
         tiles: impl IntoIterator<Item = usize>,
     ) -> Result<()> {
         let mut tiles = tiles.into_iter();
-        split.parts(tensor.len()).try_for_each(|part| {
-            let tile = tiles
-                .next()
-                .ok_or_else(|| Error::argument("map", "there are more parts than tiles"))?;
-            self.map_interval(tensor, part, tile % self.target().num_tiles())
-        })
+        for part in split.parts(tensor.len()) {
+            let Some(tile) = tiles.next() else {
+                return Err(Error::argument("map", "there are more parts than tiles"));
+            };
+            self.map_interval(tensor, part, tile % self.target().num_tiles())?;
+        }
+        Ok(())
     }
 
     fn map_interval<T: Type>(
@@ -73,35 +87,33 @@ impl Graph {
         self.check_owner("map", tensor.raw.graph, "tensor")?;
         let tile = self.device_tile("map", tile)?;
         if let Some(block) = interval_block("map", tensor, &interval)? {
-            tensor
-                .view()
-                .resolve(block, &mut |piece| self.place(&piece, tile));
+            let mut place = |piece: Piece| self.place(&piece, tile);
+            tensor.view().resolve(block, &mut place);
         }
         Ok(())
     }
 
-    pub(super) fn place(&mut self, piece: &Piece, tile: u32) {
-        let tiles = &mut self.variables[piece.variable as usize].tiles;
-        piece
-            .block
-            .footprint(MEMORY)
-            .for_each_run(0, |run| tiles.insert(run, tile));
+    pub(super) fn place(&mut self, piece: &Piece, tile: TileId) {
+        let tiles = &mut self.variables[piece.variable].tiles;
+        let addresses = piece.block.footprint(MEMORY);
+        addresses.for_each_run(0, |run| tiles.insert(run, tile));
     }
 
     /// Cuts a view wherever its tile changes. Unmapped parts have no tile.
-    pub(super) fn for_each_placed(&self, view: &View, visit: &mut dyn FnMut(Option<u32>, Piece)) {
+    pub(super) fn for_each_placed(
+        &self,
+        view: &TensorView,
+        visit: &mut dyn FnMut(Option<TileId>, Piece),
+    ) {
         for Piece { variable, block } in view.pieces() {
-            let tiles = &self.variables[variable as usize].tiles;
+            let tiles = &self.variables[variable].tiles;
             let mut locate = |at: usize| match tiles.overlapping(at..usize::MAX).next() {
                 Some((run, &tile)) if run.start <= at => (run.end, Some(tile)),
                 Some((run, _)) => (run.start, None),
                 None => (isize::MAX as usize, None),
             };
-            block
-                .ordered(MEMORY)
-                .cut(MEMORY, &mut locate, &mut |tile, block| {
-                    visit(tile, Piece { variable, block })
-                });
+            let mut emit = |tile, block| visit(tile, Piece { variable, block });
+            block.ordered(MEMORY).cut(MEMORY, &mut locate, &mut emit);
         }
     }
 
@@ -114,8 +126,8 @@ impl Graph {
         mapped
     }
 
-    /// Where a tensor lies, as strided regions in order of tile and then of memory. Each element of the
-    /// view is in exactly one. This is how an operation follows its input's mapping.
+    /// Where a tensor lies, as strided regions in order of tile and then of memory. Each element of
+    /// the view is in exactly one. This is how an operation follows its input's mapping.
     ///
     /// ```
     /// use poplar_sim::{Graph, Target};
@@ -137,38 +149,35 @@ impl Graph {
         self.check_owner("tile mapping", tensor.raw.graph, "tensor")?;
         let mut placed = Vec::new();
         self.for_each_placed(tensor.view(), &mut |tile, piece| placed.push((tile, piece)));
-        let region = |(tile, piece): (Option<u32>, Piece)| {
-            let name = &self.variables[piece.variable as usize].name;
-            let unmapped = || {
-                format!(
-                    "`{name}`[{}] is on no tile; map it first",
-                    piece.block.offset[MEMORY]
-                )
+
+        let mut regions = Vec::with_capacity(placed.len());
+        for (tile, piece) in placed {
+            let name = &self.variables[piece.variable].name;
+            let Some(tile) = tile else {
+                let element = piece.block.offset[MEMORY];
+                let reason = format!("`{name}`[{element}] is on no tile; map it first");
+                return Err(Error::argument("tile mapping", reason));
             };
-            let tile = tile.ok_or_else(|| Error::argument("tile mapping", unmapped()))?;
-            Ok(Region {
-                tile: self.tile_number(tile, name)?,
-                piece,
-            })
-        };
-        let mut regions = placed.into_iter().map(region).collect::<Result<Vec<_>>>()?;
+            let tile = self.tile_number(tile, name)?;
+            regions.push(Region { tile, piece });
+        }
         regions.sort_by_key(|region| (region.tile, region.address()));
         Ok(regions)
     }
 
-    /// Where a tensor lies, as sorted intervals of its row-major order for every tile. A transposed view
-    /// has an interval for each element, so large ones are better served by [`regions`](Self::regions).
+    /// Where a tensor lies, as sorted intervals of its row-major order for every tile. A transposed
+    /// view has an interval for each element, so large ones are better served by
+    /// [`regions`](Self::regions).
     ///
     /// # Errors
     /// As [`regions`](Self::regions).
     pub fn tile_mapping<T: Type>(&self, tensor: &Tensor<T>) -> Result<TileMapping> {
         let mut mapping = vec![Vec::new(); self.target().num_tiles()];
         for Region { tile, piece } in self.regions(tensor)? {
-            piece
-                .block
-                .footprint(VIEW)
-                .for_each_run(0, |run| mapping[tile].push(run));
+            let positions = piece.block.footprint(VIEW);
+            positions.for_each_run(0, |run| mapping[tile].push(run));
         }
+
         for intervals in &mut mapping {
             intervals.sort_unstable_by_key(|interval| interval.start);
             join_neighbours(intervals);
@@ -176,13 +185,15 @@ impl Graph {
         Ok(mapping)
     }
 
-    /// Sorts intervals of a tensor into memory order. Reading one of the resulting lists in turn walks
-    /// one unbroken run of memory. With `remove_aliases`, a repeated element is reported once.
+    /// Sorts intervals of a tensor into memory order. Reading one of the resulting lists in turn
+    /// walks one unbroken run of memory. With `remove_aliases`, a repeated element is reported
+    /// once.
     ///
     /// ```
     /// # let mut graph = poplar_sim::Graph::new(poplar_sim::Target::mk2());
     /// let x = graph.variable::<f32>("x", [2, 2])?.transpose()?;
-    /// assert_eq!(graph.contiguous_regions(&x, &[0..2, 2..4], false)?, [[0..1, 2..3, 1..2, 3..4]]);
+    /// let regions = graph.contiguous_regions(&x, &[0..2, 2..4], false)?;
+    /// assert_eq!(regions, [[0..1, 2..3, 1..2, 3..4]]);
     /// # Ok::<(), poplar_sim::Error>(())
     /// ```
     ///
@@ -194,44 +205,61 @@ impl Graph {
         intervals: &[Range<usize>],
         remove_aliases: bool,
     ) -> Result<Vec<Vec<Range<usize>>>> {
-        let mut runs = Vec::new();
-        for interval in intervals {
-            let Some(block) = interval_block("contiguous_regions", tensor, interval)? else {
-                continue;
-            };
-            tensor.view().resolve(
-                block,
-                &mut |Piece {
-                          variable,
-                          mut block,
-                      }| {
-                    let len = block.take_run();
-                    block.for_each(|at| runs.push((variable, at[MEMORY], at[VIEW], len)));
-                },
-            );
-        }
-        runs.sort_unstable();
-        let (mut regions, mut reached) = (Vec::<Vec<_>>::new(), None);
-        for (variable, address, position, len) in runs {
-            let seen = reached.filter(|&(last, _)| remove_aliases && last == variable);
-            let skipped = seen.map_or(0, |(_, end): (u32, usize)| end.saturating_sub(address));
-            if skipped < len {
-                let interval = position + skipped..position + len;
-                match regions
-                    .last_mut()
-                    .filter(|_| reached == Some((variable, address + skipped)))
-                {
-                    Some(region) => region.push(interval),
-                    None => regions.push(vec![interval]),
+        let mut regions = Vec::<Vec<_>>::new();
+        // The variable and the address at which the last region ends.
+        let mut reached: Option<(VariableId, usize)> = None;
+        for run in runs_in_memory_order(tensor, intervals)? {
+            let skipped = match reached {
+                Some((variable, end)) if remove_aliases && variable == run.variable => {
+                    end.saturating_sub(run.address)
                 }
-                reached = Some((variable, address + len));
+                _ => 0,
+            };
+            if skipped >= run.len {
+                continue;
             }
+
+            let interval = run.position + skipped..run.position + run.len;
+            let carries_on = reached == Some((run.variable, run.address + skipped));
+            match regions.last_mut() {
+                Some(region) if carries_on => region.push(interval),
+                _ => regions.push(vec![interval]),
+            }
+            reached = Some((run.variable, run.address + run.len));
         }
+
         regions.iter_mut().for_each(join_neighbours);
         Ok(regions)
     }
 }
 
+fn runs_in_memory_order<T: Type>(
+    tensor: &Tensor<T>,
+    intervals: &[Range<usize>],
+) -> Result<Vec<PlacedRun>> {
+    let mut runs = Vec::new();
+    let mut push_runs = |mut piece: Piece| {
+        let len = piece.block.take_run();
+        piece.block.for_each(|at| {
+            runs.push(PlacedRun {
+                variable: piece.variable,
+                address: at[MEMORY],
+                position: at[VIEW],
+                len,
+            });
+        });
+    };
+    for interval in intervals {
+        if let Some(block) = interval_block("contiguous_regions", tensor, interval)? {
+            tensor.view().resolve(block, &mut push_runs);
+        }
+    }
+
+    runs.sort_unstable();
+    Ok(runs)
+}
+
+/// An interval of a tensor's row-major order, ready to be resolved, unless it is empty.
 fn interval_block<T: Type>(
     operation: &'static str,
     tensor: &Tensor<T>,
@@ -249,7 +277,9 @@ fn interval_block<T: Type>(
 fn join_neighbours(intervals: &mut Vec<Range<usize>>) {
     intervals.dedup_by(|next, last| {
         let joins = last.end == next.start;
-        last.end = if joins { next.end } else { last.end };
+        if joins {
+            last.end = next.end;
+        }
         joins
     });
 }

@@ -1,4 +1,8 @@
 //! Scopes: a graph seen under a name, or through some of its tiles.
+//!
+//! A [`Scope`] borrows the graph, changes its name prefix or its window of tiles, and puts them
+//! back when it is dropped. An operation therefore takes a plain `&mut Graph`, and works in any
+//! scope.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -6,13 +10,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Graph;
-use crate::{Error, Result, Target, require};
+use crate::error::{Error, Result, require};
+use crate::ids::TileId;
+use crate::target::Target;
 
 /// The tiles of a virtual graph.
 pub(super) struct Window {
+    /// What planners see: one chip with as many tiles as the window has.
     pub(super) target: Target,
-    device_tiles: Vec<u32>,
-    numbers: FxHashMap<u32, usize>,
+    /// The tile that each number of the window stands for.
+    device_tiles: Vec<TileId>,
+    /// The inverse of `device_tiles`.
+    numbers: FxHashMap<TileId, usize>,
 }
 
 /// A [`Graph`] with a name prefix or a subset of tiles in force, until this is dropped.
@@ -23,8 +32,8 @@ pub struct Scope<'a> {
 }
 
 impl Graph {
-    /// Puts `name/` before the names of all that is added through the result. Each operation opens one,
-    /// so that profiles can total costs by operation.
+    /// Puts `name/` before the names of all that is added through the result. Each operation opens
+    /// one, so that profiles can total costs by operation.
     pub fn scope(&mut self, name: &str) -> Scope<'_> {
         let prefix = self.path(name) + "/";
         let outer_prefix = std::mem::replace(&mut self.prefix, prefix);
@@ -35,8 +44,8 @@ impl Graph {
         }
     }
 
-    /// A virtual graph: the same graph seen through some tiles, renumbered from 0. Operations that are
-    /// called on it stay on those tiles, and reading a mapping that leaves them is an error.
+    /// A virtual graph: the same graph seen through some tiles, renumbered from 0. Operations that
+    /// are called on it stay on those tiles, and reading a mapping that leaves them is an error.
     ///
     /// ```
     /// use poplar_sim::{Graph, Target};
@@ -51,7 +60,8 @@ impl Graph {
     /// # Errors
     /// If there are no tiles, or one is repeated or out of range.
     pub fn on_tiles(&mut self, tiles: impl IntoIterator<Item = usize>) -> Result<Scope<'_>> {
-        let (mut device_tiles, mut numbers) = (Vec::new(), FxHashMap::default());
+        let mut device_tiles = Vec::new();
+        let mut numbers = FxHashMap::default();
         for tile in tiles {
             let device_tile = self.device_tile("on_tiles", tile)?;
             let earlier = numbers.insert(device_tile, device_tiles.len());
@@ -59,16 +69,14 @@ impl Graph {
             device_tiles.push(device_tile);
         }
         require!(!device_tiles.is_empty(), "on_tiles", "there are no tiles");
-        let target = self
-            .device
-            .clone()
-            .with_ipus(1)?
-            .with_tiles(device_tiles.len())?;
-        let outer_window = self.window.replace(Arc::new(Window {
-            target,
+
+        let one_chip = self.device.clone().with_ipus(1)?;
+        let window = Window {
+            target: one_chip.with_tiles(device_tiles.len())?,
             device_tiles,
             numbers,
-        }));
+        };
+        let outer_window = self.window.replace(Arc::new(window));
         Ok(Scope {
             outer_prefix: self.prefix.clone(),
             outer_window,
@@ -76,22 +84,24 @@ impl Graph {
         })
     }
 
-    pub(super) fn device_tile(&self, operation: &'static str, tile: usize) -> Result<u32> {
+    /// The tile that a number means in the current virtual graph.
+    pub(super) fn device_tile(&self, operation: &'static str, tile: usize) -> Result<TileId> {
         let tiles = self.target().num_tiles();
         require!(
             tile < tiles,
             operation,
             "there is no tile {tile}: the target has {tiles}"
         );
-        Ok(self
-            .window
-            .as_ref()
-            .map_or(tile as u32, |window| window.device_tiles[tile]))
+        Ok(match &self.window {
+            Some(window) => window.device_tiles[tile],
+            None => TileId::new(tile),
+        })
     }
 
-    pub(super) fn tile_number(&self, device_tile: u32, variable: &str) -> Result<usize> {
+    /// The number in the current virtual graph of a tile that holds part of `variable`.
+    pub(super) fn tile_number(&self, device_tile: TileId, variable: &str) -> Result<usize> {
         let Some(window) = &self.window else {
-            return Ok(device_tile as usize);
+            return Ok(device_tile.index());
         };
         window.numbers.get(&device_tile).copied().ok_or_else(|| {
             let reason = format!(

@@ -1,25 +1,37 @@
 //! Making variables, constants and clones.
+//!
+//! A variable is a row-major array with a tile for each element. The graph holds no values for it,
+//! apart from those that it starts with.
 
 use rangemap::{RangeMap, RangeSet};
 
 use super::Graph;
+use crate::dtype::{DType, Element, Type};
+use crate::error::{Result, require};
+use crate::ids::TileId;
 use crate::strided::Block;
-use crate::tensor::check_shape;
-use crate::tensor::view::{MEMORY, Shape, VIEW, View};
-use crate::{DType, Element, Result, Tensor, Type, require};
+use crate::tensor::view::{MEMORY, PerAxis, Piece, TensorView, VIEW};
+use crate::tensor::{Tensor, check_shape};
 
-pub(crate) struct Variable {
+/// A variable or a constant, as the user made and mapped it.
+pub(crate) struct DeclaredVariable {
     pub(crate) name: String,
     pub(crate) dtype: DType,
-    pub(crate) shape: Shape,
+    pub(crate) shape: PerAxis,
     pub(crate) is_constant: bool,
     /// The tile of each run of elements.
-    pub(crate) tiles: RangeMap<usize, u32>,
-    /// Bytes that are loaded at an element before the first run. Later ones win.
-    pub(crate) initial: Vec<(usize, Vec<u8>)>,
+    pub(crate) tiles: RangeMap<usize, TileId>,
+    /// Where two of these overlap, the later wins.
+    pub(crate) initial: Vec<InitialValue>,
 }
 
-impl Variable {
+/// Consecutive elements of a variable that are loaded before the first run.
+pub(crate) struct InitialValue {
+    pub(crate) first_element: usize,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl DeclaredVariable {
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
@@ -27,8 +39,9 @@ impl Variable {
     /// Whether every element has been given an initial value.
     pub(crate) fn is_initialised(&self) -> bool {
         let mut given = RangeSet::new();
-        for (start, bytes) in &self.initial {
-            given.insert(*start..start + bytes.len() / self.dtype.size());
+        for value in &self.initial {
+            let len = value.bytes.len() / self.dtype.size();
+            given.insert(value.first_element..value.first_element + len);
         }
         given.gaps(&(0..self.len())).next().is_none()
     }
@@ -69,8 +82,8 @@ impl Graph {
     ) -> Result<Tensor> {
         let shape = shape.as_ref();
         check_shape("variable", shape)?;
-        let view = View::of_variable(self.variables.len() as u32, shape);
-        self.variables.push(Variable {
+
+        let variable = self.variables.push_and_get_key(DeclaredVariable {
             name: self.path(name),
             dtype,
             shape: shape.into(),
@@ -78,6 +91,7 @@ impl Graph {
             tiles: RangeMap::new(),
             initial: Vec::new(),
         });
+        let view = TensorView::of_variable(variable, shape);
         Ok(Tensor::new(self.id, dtype, view))
     }
 
@@ -106,9 +120,10 @@ impl Graph {
         shape: impl AsRef<[usize]>,
         values: &[T],
     ) -> Result<Tensor<T>> {
-        let (tensor, index) = (self.variable(name, shape)?, self.variables.len() - 1);
+        let variable = self.variables.next_key();
+        let tensor = self.variable(name, shape)?;
         self.set_initial_value(&tensor, values)?;
-        self.variables[index].is_constant = true;
+        self.variables[variable].is_constant = true;
         Ok(tensor)
     }
 
@@ -132,18 +147,19 @@ impl Graph {
         let [piece] = &tensor.view().pieces()[..] else {
             return None;
         };
-        let variable = self
-            .variables
-            .get(piece.variable as usize)
-            .filter(|_| tensor.raw.graph == self.id)?;
-        let uniform = variable.is_constant && piece.block.footprint(MEMORY).len() == 1;
-        let bytes = &variable.initial.first().filter(|_| uniform)?.1;
-        Some(bytemuck::pod_read_unaligned(
-            &bytes[piece.block.offset[MEMORY] as usize * size_of::<T>()..][..size_of::<T>()],
-        ))
+        if !self.contains_constant(tensor) || piece.block.footprint(MEMORY).len() != 1 {
+            return None;
+        }
+
+        // A constant's values were given all at once.
+        let bytes = &self.variables[piece.variable].initial.first()?.bytes;
+        let start = piece.block.offset[MEMORY] as usize * size_of::<T>();
+        let element = &bytes[start..start + size_of::<T>()];
+        Some(bytemuck::pod_read_unaligned(element))
     }
 
-    /// Gives a tensor its contents for the first run, in row-major order. They are not restored between runs.
+    /// Gives a tensor its contents for the first run, in row-major order. They are not restored
+    /// between runs.
     ///
     /// # Errors
     /// If the values do not fill the tensor, or it cannot be written.
@@ -160,23 +176,25 @@ impl Graph {
             values.len()
         );
         self.check_writeable(OPERATION, tensor)?;
+
         for piece in tensor.view().pieces() {
             let block = piece.block.ordered(MEMORY);
             let (starts, run) = block.split_dense(MEMORY);
             starts.for_each(|start| {
+                let run = Block::new(start.map(|at| at as isize), run.iter().copied());
                 let mut bytes = Vec::new();
-                Block::new(start.map(|at| at as isize), run.iter().copied())
-                    .for_each(|at| bytes.extend_from_slice(bytemuck::bytes_of(&values[at[VIEW]])));
-                self.variables[piece.variable as usize]
-                    .initial
-                    .push((start[MEMORY], bytes));
+                run.for_each(|at| bytes.extend_from_slice(bytemuck::bytes_of(&values[at[VIEW]])));
+                self.variables[piece.variable].initial.push(InitialValue {
+                    first_element: start[MEMORY],
+                    bytes,
+                });
             });
         }
         Ok(())
     }
 
-    /// New storage of a tensor's type and shape, each element on the tile of its counterpart and in the
-    /// same memory order. Values are not copied.
+    /// New storage of a tensor's type and shape, each element on the tile of its counterpart and in
+    /// the same memory order. Values are not copied.
     ///
     /// # Errors
     /// If the tensor belongs to another graph.
@@ -197,36 +215,32 @@ impl Graph {
         order: CloneOrder,
     ) -> Result<Tensor> {
         self.check_owner("clone", source.raw.graph, "tensor")?;
-        let index = self.variables.len() as u32;
+        let variable = self.variables.next_key();
         let mut clone = self.variable_of(name, dtype, source.shape())?;
         if order == CloneOrder::Preserve {
-            clone = clone.with_view(source.view().fresh_alike(index, &mut 0));
+            clone = clone.with_view(source.view().fresh_alike(variable, &mut 0));
         }
+
         let mut placed = Vec::new();
         self.for_each_placed(source.view(), &mut |tile, piece| {
-            placed.extend(tile.map(|tile| (tile, piece.block)))
+            placed.extend(tile.map(|tile| (tile, piece.block)));
         });
         for (tile, block) in placed {
-            clone
-                .view()
-                .resolve(block.map(|at| [at[VIEW]; 2]), &mut |piece| {
-                    self.place(&piece, tile)
-                });
+            let same_positions = block.map(|at| [at[VIEW]; 2]);
+            let mut place = |piece: Piece| self.place(&piece, tile);
+            clone.view().resolve(same_positions, &mut place);
         }
         Ok(clone)
     }
 
     /// Whether some element of the tensor is a constant.
     pub fn contains_constant<T: Type>(&self, tensor: &Tensor<T>) -> bool {
-        tensor.raw.graph == self.id
-            && tensor
-                .view()
-                .pieces()
-                .iter()
-                .any(|piece| self.variables[piece.variable as usize].is_constant)
+        let is_constant = |piece: &Piece| self.variables[piece.variable].is_constant;
+        tensor.raw.graph == self.id && tensor.view().pieces().iter().any(is_constant)
     }
 
-    /// Checks that a tensor can be written: it is this graph's, and has no constant and no element twice.
+    /// Checks that a tensor can be written: it is this graph's, and has no constant and no element
+    /// twice.
     ///
     /// # Errors
     /// If it cannot. The message begins with `operation`.
@@ -255,9 +269,7 @@ impl Graph {
     pub(crate) fn name_of<T: Type>(&self, tensor: &Tensor<T>) -> &str {
         let mut name = "(empty)";
         if !tensor.is_empty() {
-            let mut found = |piece: crate::tensor::view::Piece| {
-                name = &self.variables[piece.variable as usize].name
-            };
+            let mut found = |piece: Piece| name = &self.variables[piece.variable].name;
             tensor.view().resolve(Block::run([0, 0], 1), &mut found);
         }
         name

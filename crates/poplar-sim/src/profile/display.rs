@@ -1,4 +1,6 @@
 //! Numbers and names as the dumps and `popsim` write them.
+//!
+//! Each type wraps a value to say how it is shown: `format!("{}", Count(1472))`.
 
 use std::fmt::{self, Display, Formatter, Write};
 
@@ -9,11 +11,9 @@ pub struct Count(pub u64);
 impl Display for Count {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut digits = self.0.to_string();
-        (1..digits.len())
-            .rev()
-            .skip(2)
-            .step_by(3)
-            .for_each(|at| digits.insert(at, ','));
+        for at in (1..digits.len()).rev().skip(2).step_by(3) {
+            digits.insert(at, ',');
+        }
         f.pad(&digits)
     }
 }
@@ -25,12 +25,8 @@ pub struct Counted(pub usize, pub &'static str, pub &'static str);
 impl Display for Counted {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let &Self(count, one, many) = self;
-        write!(
-            f,
-            "{} {}",
-            Count(count as u64),
-            if count == 1 { one } else { many }
-        )
+        let noun = if count == 1 { one } else { many };
+        write!(f, "{} {noun}", Count(count as u64))
     }
 }
 
@@ -40,16 +36,13 @@ pub struct Bytes(pub u64);
 
 impl Display for Bytes {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match (self.0.max(1).ilog2() / 10).min(4) {
-            0 => f.pad(&format!("{} B", self.0)),
-            power => {
-                let unit = ["KiB", "MiB", "GiB", "TiB"][power as usize - 1];
-                f.pad(&format!(
-                    "{:.1} {unit}",
-                    self.0 as f64 / (1u64 << (10 * power)) as f64
-                ))
-            }
-        }
+        const UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
+
+        let &Self(bytes) = self;
+        let power = (bytes.max(1).ilog(1024) as usize).min(UNITS.len() - 1);
+        let scaled = bytes as f64 / 1024f64.powi(power as i32);
+        let decimals = if power == 0 { 0 } else { 1 };
+        f.pad(&format!("{scaled:.decimals$} {}", UNITS[power]))
     }
 }
 
@@ -59,10 +52,9 @@ pub struct Percent(pub u64, pub u64);
 
 impl Display for Percent {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.pad(&format!(
-            "{:.1}%",
-            100.0 * self.0 as f64 / self.1.max(1) as f64
-        ))
+        let &Self(part, whole) = self;
+        let percent = 100.0 * part as f64 / whole.max(1) as f64;
+        f.pad(&format!("{percent:.1}%"))
     }
 }
 
@@ -80,8 +72,8 @@ impl Display for Seconds {
     }
 }
 
-/// A user's name with its control characters escaped, so that it can neither break a line nor steer a
-/// terminal.
+/// A user's name with its control characters escaped, so that it can neither break a line nor steer
+/// a terminal.
 #[derive(Clone, Copy, Debug)]
 pub struct Name<'a>(pub &'a str);
 

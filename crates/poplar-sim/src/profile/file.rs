@@ -1,4 +1,7 @@
 //! Profiles as JSON files.
+//!
+//! The file is the [`Profile`] itself, serialised. A reader looks at the version before anything
+//! else, so that a newer file is refused for its version and not for some key that has changed.
 
 use std::io;
 use std::path::Path;
@@ -19,7 +22,10 @@ pub enum ReadError {
     #[error("it is not a profile, as `--profile` and `Profile::save` write: {0}")]
     NotAProfile(serde_json::Error),
     /// Another release wrote it.
-    #[error("it is a profile of version {0}, and this release reads version {current}", current = Profile::VERSION)]
+    #[error(
+        "it is a profile of version {0}, and this release reads version {current}",
+        current = Profile::VERSION
+    )]
     Version(u64),
     /// Its parts contradict each other, or are past a limit.
     #[error("invalid profile: {0}")]
@@ -34,7 +40,7 @@ impl std::fmt::Debug for ReadError {
 }
 
 impl Profile {
-    pub(super) const VERSION: u32 = 1;
+    pub(crate) const VERSION: u32 = 1;
 
     /// The profile as the JSON that `popsim` reads.
     pub fn to_json(&self) -> String {
@@ -52,22 +58,24 @@ impl Profile {
         super::replace::write(path.as_ref(), self.to_json().as_bytes())
     }
 
-    /// Reads and checks a profile. A byte-order mark, spacing, key order and unknown keys do not matter.
+    /// Reads and checks a profile. A byte-order mark, spacing, key order and unknown keys do not
+    /// matter.
     ///
     /// # Errors
     /// If the text is no profile, has another version, or contradicts itself.
     pub fn from_json(text: &str) -> Result<Self, ReadError> {
         #[derive(Deserialize)]
         #[serde(expecting = "an object with a `version`")]
-        struct Header {
+        struct Versioned {
             version: u64,
         }
 
         let text = text.trim_start_matches('\u{feff}');
-        let Header { version } = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
+        let Versioned { version } = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
         if version != u64::from(Self::VERSION) {
             return Err(ReadError::Version(version));
         }
+
         let profile: Self = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
         profile.validate().map_err(ReadError::Invalid)?;
         Ok(profile)

@@ -1,7 +1,8 @@
-//! Finds the patterns in a mapping: first even spreads among the runs, then repeats among the patterns.
+//! Finds the patterns in a mapping: first even spreads among the runs, then repeats among the
+//! patterns.
 //!
-//! Invariant: unfolding gives the runs back exactly. Both passes are greedy and take linear time, so the
-//! result is short rather than the shortest.
+//! Invariant: unfolding gives the runs back exactly. Both passes are greedy and take linear time,
+//! so the result is short rather than the shortest.
 
 use rustc_hash::FxHashMap;
 
@@ -10,13 +11,42 @@ use super::{Mapping, Pattern, Spread};
 /// The most patterns in a repeat's body, once that is itself folded.
 const MAX_PERIOD: usize = 128;
 
-/// A length and a tile.
-type Run = (usize, u32);
+/// Consecutive elements on one tile: their number, and the tile.
+type TileRun = (usize, u32);
+
+/// A spread's grains over its parts, kept as a fraction so that comparing two is exact.
+#[derive(Clone, Copy)]
+struct Slope {
+    grains: usize,
+    parts: usize,
+}
+
+impl Slope {
+    const ZERO: Self = Self::new(0, 1);
+    const INFINITE: Self = Self::new(1, 0);
+
+    const fn new(grains: usize, parts: usize) -> Self {
+        Self { grains, parts }
+    }
+
+    fn is_below(self, other: Self) -> bool {
+        self.grains as u128 * (other.parts as u128) < other.grains as u128 * self.parts as u128
+    }
+}
+
+/// What the search for repeats needs to know of a pattern.
+#[derive(Clone, Copy)]
+struct Outline {
+    /// The same for any two patterns that differ only by a move over the tiles.
+    form: usize,
+    first_tile: u32,
+}
 
 impl Mapping {
     /// Folds runs, none of them empty, whose tiles are below `modulus`.
-    pub(super) fn from_runs(runs: &[Run], modulus: u32) -> Self {
-        let (mut patterns, mut rest) = (Vec::new(), runs);
+    pub(crate) fn from_runs(runs: &[TileRun], modulus: u32) -> Self {
+        let mut patterns = Vec::new();
+        let mut rest = runs;
         while !rest.is_empty() {
             let spread = leading_spread(rest, modulus);
             rest = &rest[spread.parts..];
@@ -60,71 +90,78 @@ fn distance(from: u32, to: u32, modulus: u32) -> u32 {
     }
 }
 
-/// The step that `count` tiles from `first` take: up or down, whichever does not wrap, or else the shorter.
-fn signed_step(first: u32, distance: u32, count: usize, modulus: u32) -> i32 {
-    let (up, down) = (distance as i32, distance as i32 - modulus as i32);
-    let wraps = |step| {
-        !(0..modulus.into()).contains(&(i64::from(first) + i64::from(step) * (count as i64 - 1)))
+/// The step that `count` tiles from `first` take when the next is `second`. It can be written as
+/// going up or down: this is whichever does not wrap, or else the shorter.
+fn signed_step(first: u32, second: u32, count: usize, modulus: u32) -> i32 {
+    let up = distance(first, second, modulus) as i32;
+    let down = up - modulus as i32;
+    let wraps = |step: i32| {
+        let last = i64::from(first) + i64::from(step) * (count as i64 - 1);
+        !(0..modulus.into()).contains(&last)
     };
-    std::cmp::min_by_key(up, down, |&step: &i32| (wraps(step), step.abs()))
+    std::cmp::min_by_key(up, down, |&step| (wraps(step), step.abs()))
 }
 
 /// The longest spread that the runs start with.
-fn leading_spread(runs: &[Run], modulus: u32) -> Spread {
-    let (first_len, tile) = runs[0];
+fn leading_spread(runs: &[TileRun], modulus: u32) -> Spread {
+    let (first_len, first_tile) = runs[0];
     let mut best = spread_in_grains(runs, first_len, modulus);
-    // The parts of an uneven spread differ by one grain.
-    let other = runs
-        .iter()
-        .take(best.parts + 1)
-        .find(|run| run.0 != first_len);
-    if let Some(grain) = other
-        .map(|run| run.0.abs_diff(first_len))
-        .filter(|grain| first_len % grain == 0)
+
+    // The parts of an uneven spread differ by one grain, so the first other length suggests it.
+    let mut lengths = runs.iter().take(best.parts + 1).map(|&(len, _)| len);
+    if let Some(other_len) = lengths.find(|&len| len != first_len)
+        && let grain = other_len.abs_diff(first_len)
+        && first_len % grain == 0
     {
-        best = std::cmp::max_by_key(spread_in_grains(runs, grain, modulus), best, |spread| {
-            spread.parts
-        });
+        let uneven = spread_in_grains(runs, grain, modulus);
+        if uneven.parts > best.parts {
+            best = uneven;
+        }
     }
+
     if best.parts > 1 {
-        best.step = signed_step(
-            tile,
-            distance(tile, runs[1].1, modulus),
-            best.parts,
-            modulus,
-        );
+        let (_, second_tile) = runs[1];
+        best.step = signed_step(first_tile, second_tile, best.parts, modulus);
     }
     best
 }
 
-/// Boundary `i` of a spread is `floor(i * slope)` grains, where `slope` is its grains over its parts. So
-/// each boundary narrows the slopes that are possible, and a spread can end wherever its own still is.
-fn spread_in_grains(runs: &[Run], grain: usize, modulus: u32) -> Spread {
-    let below = |a: (usize, usize), b: (usize, usize)| {
-        a.0 as u128 * (b.1 as u128) < b.0 as u128 * a.1 as u128
-    };
+/// The longest spread of a given grain that the runs start with. Its step is left at 0.
+///
+/// Boundary `i` of a spread is `floor(i * slope)` grains. So each boundary narrows the slopes that
+/// are possible to `least..limit`, and a spread can end at any run whose own slope still is.
+fn spread_in_grains(runs: &[TileRun], grain: usize, modulus: u32) -> Spread {
+    let len_at = |at: usize| runs[at].0;
     let step_at = |at: usize| distance(runs[at].1, runs[at + 1].1, modulus);
+    // A run that begins three equal blocks is better left to start the next spread.
     let starts_equal_blocks = |at: usize| {
         at + 2 < runs.len()
-            && runs[at + 1..at + 3].iter().all(|run| run.0 == runs[at].0)
+            && len_at(at + 1) == len_at(at)
+            && len_at(at + 2) == len_at(at)
             && step_at(at) == step_at(at + 1)
     };
+
+    let (first_len, tile) = runs[0];
     let mut best = Spread {
-        len: runs[0].0,
+        len: first_len,
         parts: 1,
-        grain: runs[0].0,
-        tile: runs[0].1,
+        grain: first_len,
+        tile,
         step: 0,
     };
-    let (mut least, mut limit, mut len) = ((0, 1), (1, 0), 0);
-    for (at, run) in runs.iter().enumerate() {
+    let mut least = Slope::ZERO;
+    let mut limit = Slope::INFINITE;
+    let mut len = 0;
+    for at in 0..runs.len() {
         if at > 1 && step_at(at - 1) != step_at(0) {
             break;
         }
-        len += run.0;
-        let slope @ (grains, parts) = (len.div_ceil(grain), at + 1);
-        let is_steepest = !below(slope, least);
-        if at > 0 && is_steepest && below(slope, limit) && !starts_equal_blocks(at) {
+        len += len_at(at);
+        let parts = at + 1;
+        let slope = Slope::new(len.div_ceil(grain), parts);
+
+        let is_steepest = !slope.is_below(least);
+        if at > 0 && is_steepest && slope.is_below(limit) && !starts_equal_blocks(at) {
             best = Spread {
                 len,
                 parts,
@@ -132,77 +169,87 @@ fn spread_in_grains(runs: &[Run], grain: usize, modulus: u32) -> Spread {
                 ..best
             };
         }
+
         if is_steepest {
             least = slope;
         }
-        if below((grains + 1, parts), limit) {
-            limit = (grains + 1, parts);
+        let one_grain_more = Slope::new(slope.grains + 1, parts);
+        if one_grain_more.is_below(limit) {
+            limit = one_grain_more;
         }
-        if grains * grain != len || !below(least, limit) {
+        // Only the last part may end in a short grain.
+        if len % grain != 0 || !least.is_below(limit) {
             break;
         }
     }
     best
 }
 
+/// Folds repeats, and then repeats of those, until nothing more folds.
 fn fold_repeats(mut patterns: Vec<Pattern>, modulus: u32) -> Vec<Pattern> {
     while patterns.len() > 1 {
-        let mut shapes = FxHashMap::default();
-        let describe = |pattern: &Pattern| {
-            let (tile, fresh) = (pattern.first_tile(), shapes.len());
-            (
-                *shapes
-                    .entry(pattern.relative_to(tile, modulus))
-                    .or_insert(fresh),
-                tile,
-            )
-        };
-        let described: Vec<_> = patterns.iter().map(describe).collect();
-        let (mut folded, mut rest) = (Vec::new(), patterns.into_iter());
-        while rest.len() > 0 {
-            let here = &described[described.len() - rest.len()..];
-            let (period, times) = leading_repeat(here, modulus);
-            let mut taken = rest.by_ref().take(period * times);
-            if times == 1 {
-                folded.extend(taken);
-                continue;
-            }
-            let step = signed_step(
-                here[0].1,
-                distance(here[0].1, here[period].1, modulus),
-                times,
-                modulus,
-            );
-            let body = fold_repeats(taken.by_ref().take(period).collect(), modulus);
-            taken.for_each(drop);
-            folded.push(Pattern::Repeat { times, step, body });
+        let unfolded = patterns.len();
+        patterns = fold_repeats_once(patterns, modulus);
+        if patterns.len() == unfolded {
+            break;
         }
-        if folded.len() == described.len() {
-            return folded;
-        }
-        patterns = folded;
     }
     patterns
 }
 
-/// The period and count of the repeat that covers the most patterns, given as their shapes and first tiles.
-fn leading_repeat(patterns: &[(usize, u32)], modulus: u32) -> (usize, usize) {
-    let mut best = (1, 1);
-    for period in 1..=MAX_PERIOD.min(patterns.len() / 2) {
-        let step = distance(patterns[0].1, patterns[period].1, modulus);
-        let pairs = patterns.iter().zip(&patterns[period..]);
-        let times = 1 + pairs
-            .take_while(|(a, b)| a.0 == b.0 && distance(a.1, b.1, modulus) == step)
-            .count()
-            / period;
-        if times > 1 && period * times > best.0 * best.1 {
-            best = (period, times);
+fn fold_repeats_once(patterns: Vec<Pattern>, modulus: u32) -> Vec<Pattern> {
+    let mut forms = FxHashMap::default();
+    let outline = |pattern: &Pattern| {
+        let first_tile = pattern.first_tile();
+        let fresh = forms.len();
+        let form = forms.entry(pattern.relative_to(first_tile, modulus));
+        Outline {
+            form: *form.or_insert(fresh),
+            first_tile,
         }
-        if best.0 * best.1 == patterns.len() {
+    };
+    let outlines: Vec<Outline> = patterns.iter().map(outline).collect();
+
+    let mut folded = Vec::new();
+    let mut rest = patterns.into_iter();
+    while rest.len() > 0 {
+        let here = &outlines[outlines.len() - rest.len()..];
+        let (period, times) = leading_repeat(here, modulus);
+        let mut taken = rest.by_ref().take(period * times);
+        if times == 1 {
+            folded.extend(taken);
+            continue;
+        }
+
+        let step = signed_step(here[0].first_tile, here[period].first_tile, times, modulus);
+        let body = fold_repeats(taken.by_ref().take(period).collect(), modulus);
+        taken.for_each(drop);
+        folded.push(Pattern::Repeat { times, step, body });
+    }
+    folded
+}
+
+/// The period and the count of the repeat that covers the most patterns from the first.
+fn leading_repeat(patterns: &[Outline], modulus: u32) -> (usize, usize) {
+    let step_between = |a: &Outline, b: &Outline| distance(a.first_tile, b.first_tile, modulus);
+
+    let mut best_period = 1;
+    let mut best_times = 1;
+    for period in 1..=MAX_PERIOD.min(patterns.len() / 2) {
+        let step = step_between(&patterns[0], &patterns[period]);
+        let pairs = patterns.iter().zip(&patterns[period..]);
+        let matching = pairs.take_while(|(a, b)| a.form == b.form && step_between(a, b) == step);
+        let times = 1 + matching.count() / period;
+
+        if times > 1 && period * times > best_period * best_times {
+            best_period = period;
+            best_times = times;
+        }
+        if best_period * best_times == patterns.len() {
             break;
         }
     }
-    best
+    (best_period, best_times)
 }
 
 impl Pattern {
@@ -244,13 +291,12 @@ impl Pattern {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::mapping::Split;
+    use crate::strided::tests::config;
 
     /// Folds, checks that nothing is lost, and counts the spreads.
-    fn check(runs: &[Run], modulus: u32) -> usize {
+    fn check(runs: &[TileRun], modulus: u32) -> usize {
         fn spreads(patterns: &[Pattern]) -> usize {
             let count = |pattern: &Pattern| match pattern {
                 Pattern::Spread(_) => 1,
@@ -258,8 +304,10 @@ mod tests {
             };
             patterns.iter().map(count).sum()
         }
+
         let mapping = Mapping::from_runs(runs, modulus);
-        let (mut unfolded, mut next) = (Vec::new(), 0);
+        let mut unfolded = Vec::new();
+        let mut next = 0;
         mapping.for_each_run(|run, tile| {
             assert_eq!(std::mem::replace(&mut next, run.end), run.start);
             unfolded.push((run.len(), tile as u32));
@@ -268,7 +316,7 @@ mod tests {
         spreads(&mapping.patterns)
     }
 
-    fn repeated(body: &[Run], times: u32, step: u32, modulus: u32) -> Vec<Run> {
+    fn repeated(body: &[TileRun], times: u32, step: u32, modulus: u32) -> Vec<TileRun> {
         let moved = |time| {
             body.iter()
                 .map(move |&(len, tile)| (len, (tile + time * step) % modulus))
@@ -277,31 +325,47 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1000, ..Default::default() })]
+        #![proptest_config(config())]
 
         #[test]
-        fn any_runs_come_back(runs in vec((1..7usize, 0..4u32), 0..60), times in 1..5u32, step in 0..4u32) {
+        fn any_runs_come_back(
+            runs in vec((1..7usize, 0..4u32), 0..60),
+            times in 1..5u32,
+            step in 0..4u32,
+        ) {
             check(&repeated(&runs, times, step, 4), 4);
         }
 
         #[test]
-        fn any_lengths_on_consecutive_tiles_come_back(lens in vec(1..4usize, 0..60), grain in 1..4usize) {
-            let runs: Vec<_> = lens.iter().zip(0..).map(|(len, tile)| (len * grain, tile % 37)).collect();
-            check(&runs, 37);
-        }
-
-        #[test]
-        fn a_split_is_one_spread(
-            (len, parts, grain) in (1..100_000usize, 1..300usize, 1..40usize),
-            (first, step) in (0..211u32, 0..211u32),
+        fn any_lengths_on_consecutive_tiles_come_back(
+            lens in vec(1..4usize, 0..60),
+            grain in 1..4usize,
         ) {
-            let parts = Split::among(parts).grain(grain).parts(len).zip(0..);
-            let runs: Vec<_> = parts.map(|(part, at)| (part.len(), (first + at * step) % 211)).collect();
-            prop_assert_eq!(check(&runs, 211), 1);
+            let runs = lens.iter().zip(0..).map(|(len, tile)| (len * grain, tile % 37));
+            check(&runs.collect::<Vec<_>>(), 37);
         }
 
         #[test]
-        fn the_size_does_not_grow_with_repeats(body in vec((1..9usize, 0..50u32), 1..8), step in 0..50u32) {
+        fn an_even_split_is_one_spread(
+            len in 1..100_000usize,
+            most_parts in 1..300usize,
+            grain in 1..40usize,
+            first in 0..211usize,
+            step in 0..211usize,
+        ) {
+            let grains = len.div_ceil(grain);
+            let parts = most_parts.min(grains);
+            let start = |part: usize| (part * grains / parts * grain).min(len);
+            let tile = |part: usize| ((first + part * step) % 211) as u32;
+            let runs = (0..parts).map(|part| (start(part + 1) - start(part), tile(part)));
+            prop_assert_eq!(check(&runs.collect::<Vec<_>>(), 211), 1);
+        }
+
+        #[test]
+        fn the_size_does_not_grow_with_repeats(
+            body in vec((1..9usize, 0..50u32), 1..8),
+            step in 0..50u32,
+        ) {
             prop_assert!(check(&repeated(&body, 400, step, 50), 50) <= 4 * body.len());
         }
     }

@@ -1,14 +1,19 @@
-//! Variables and steps taken together by name, since operations make one for each tile or each stage.
+//! Variables and steps taken together by name, since operations make one for each tile or each
+//! stage.
+//!
+//! A reader wants one line for the 1,472 variables called `partials`, and one for the steps
+//! `sort/merge0` to `sort/merge38`. The first is a *group*, and the second a *series* of groups.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::{Cycles, Mapping, Profile, Step, StepKind, Variable};
-use crate::DType;
+use crate::dtype::DType;
 
 /// From this many, names that differ only in a number are taken for one thing's stages or shards.
 const SERIES: usize = 5;
@@ -64,21 +69,22 @@ impl Balance {
     pub fn of(shares: impl IntoIterator<Item = (usize, u64)>) -> Self {
         let mut all = Self::default();
         for (tile, bytes) in shares.into_iter().filter(|&(_, bytes)| bytes > 0) {
-            (all.tiles, all.bytes) = (all.tiles + 1, all.bytes.saturating_add(bytes));
+            all.tiles += 1;
+            all.bytes = all.bytes.saturating_add(bytes);
             if bytes > all.max_tile_bytes {
-                (all.fullest_tile, all.max_tile_bytes) = (tile, bytes);
+                all.fullest_tile = tile;
+                all.max_tile_bytes = bytes;
             }
         }
-        Self {
-            imbalance: all.max_tile_bytes as f64 * all.tiles as f64 / all.bytes.max(1) as f64,
-            ..all
-        }
+
+        all.imbalance = all.max_tile_bytes as f64 * all.tiles as f64 / all.bytes.max(1) as f64;
+        all
     }
 }
 
 impl VariableGroup<'_> {
-    /// Joins five or more groups of one type and shape whose names differ only in their last number, under
-    /// a name such as `sort/step*/keys`.
+    /// Joins five or more groups of one type and shape whose names differ only in their last
+    /// number, under a name such as `sort/step*/keys`.
     pub fn join_numbered(groups: Vec<Self>) -> Vec<Self> {
         let series = series(&groups, |group| {
             (&group.name, (group.dtype, &group.variables[0].shape))
@@ -99,16 +105,11 @@ impl VariableGroup<'_> {
 
     /// The mapping of the variables laid end to end.
     pub fn mapping(&self) -> Mapping {
-        match self.variables[..] {
-            [only] => only.mapping.clone(),
-            _ => Mapping::concatenate(
-                &self
-                    .variables
-                    .iter()
-                    .map(|v| &v.mapping)
-                    .collect::<Vec<_>>(),
-            ),
+        if let [only] = self.variables[..] {
+            return only.mapping.clone();
         }
+        let mappings = self.variables.iter().map(|variable| &variable.mapping);
+        Mapping::concatenate(&mappings.collect::<Vec<_>>())
     }
 
     /// The tiles that hold any of the variables, in order, each with its bytes.
@@ -116,13 +117,13 @@ impl VariableGroup<'_> {
         let mut totals = FxHashMap::default();
         for variable in &self.variables {
             let mut elements = FxHashMap::default();
-            variable
-                .mapping
-                .for_each_run(|run, tile| *elements.entry(tile).or_insert(0) += run.len());
+            let count = |run: Range<usize>, tile| *elements.entry(tile).or_insert(0) += run.len();
+            variable.mapping.for_each_run(count);
             for (tile, elements) in elements {
                 *totals.entry(tile).or_insert(0) += Variable::share_bytes(self.dtype, elements);
             }
         }
+
         let mut totals: Vec<_> = totals.into_iter().collect();
         totals.sort_unstable();
         totals
@@ -132,27 +133,31 @@ impl VariableGroup<'_> {
     pub fn bytes_on(&self, tile: usize) -> u64 {
         let share = |variable: &&Variable| {
             let mut elements = 0;
-            variable
-                .mapping
-                .for_each_run(|run, other| elements += if other == tile { run.len() } else { 0 });
+            variable.mapping.for_each_run(|run, holder| {
+                if holder == tile {
+                    elements += run.len();
+                }
+            });
             Variable::share_bytes(self.dtype, elements)
         };
         self.variables.iter().map(share).sum()
     }
+}
 
-    /// Those of the variables that take memory at a step, if any do.
-    pub(crate) fn live_at(&self, step: usize) -> Option<Self> {
-        let variables: Vec<_> = self
-            .variables
-            .iter()
-            .copied()
-            .filter(|v| v.is_live_at(step))
-            .collect();
-        (!variables.is_empty()).then(|| Self {
-            name: self.name.clone(),
-            dtype: self.dtype,
-            variables,
-        })
+impl<'a> StepGroup<'a> {
+    fn new(name: String, steps: Vec<&'a Step>) -> Self {
+        let sum = |count: fn(&Step) -> u64| {
+            let counts = steps.iter().map(|step| count(step));
+            counts.fold(0, u64::saturating_add)
+        };
+        Self {
+            name,
+            kind: steps[0].kind,
+            executions: sum(|step| step.executions),
+            cycles: steps.iter().map(|step| step.cycles).sum(),
+            exchange_bytes: sum(|step| step.exchange_bytes),
+            steps,
+        }
     }
 }
 
@@ -161,9 +166,9 @@ impl Profile {
     pub fn variable_groups(&self) -> Vec<VariableGroup<'_>> {
         let groups = group(&self.variables, |variable| {
             (variable.name.as_str(), variable.dtype)
-        })
-        .into_iter();
+        });
         groups
+            .into_iter()
             .map(|((name, dtype), variables)| VariableGroup {
                 name: name.into(),
                 dtype,
@@ -172,38 +177,29 @@ impl Profile {
             .collect()
     }
 
-    /// The steps by name, costliest first. Five or more names that differ only in their last number count
-    /// as one, such as `sort/merge*`.
+    /// The variables that take memory at the peak, by name.
+    pub(crate) fn live_at_peak(&self) -> Vec<VariableGroup<'_>> {
+        let is_live = |variable: &&Variable| variable.is_live_at(self.memory.peak_step);
+        let mut groups = self.variable_groups();
+        for group in &mut groups {
+            group.variables.retain(is_live);
+        }
+        groups.retain(|group| !group.variables.is_empty());
+        groups
+    }
+
+    /// The steps by name, costliest first. Five or more names that differ only in their last number
+    /// count as one, such as `sort/merge*`.
     pub fn step_groups(&self) -> Vec<StepGroup<'_>> {
         let named = group(&self.steps, |step| (step.name.as_str(), step.kind));
-        let totals = series(&named, |(key, _)| *key)
-            .into_iter()
-            .map(|(name, members)| {
-                let steps: Vec<_> = members
-                    .iter()
-                    .flat_map(|(_, steps)| steps.iter().copied())
-                    .collect();
-                let sum = |of: fn(&Step) -> u64| {
-                    steps
-                        .iter()
-                        .map(|step| of(step))
-                        .fold(0, u64::saturating_add)
-                };
-                let (executions, exchange_bytes) =
-                    (sum(|step| step.executions), sum(|step| step.exchange_bytes));
-                let cycles = steps.iter().map(|step| step.cycles).sum();
-                StepGroup {
-                    name,
-                    kind: steps[0].kind,
-                    steps,
-                    executions,
-                    cycles,
-                    exchange_bytes,
-                }
-            });
-        let mut totals: Vec<_> = totals.collect();
-        totals.sort_by_key(|group| Reverse(group.cycles.total));
-        totals
+
+        let mut groups = Vec::new();
+        for (name, members) in series(&named, |(key, _)| *key) {
+            let steps = members.iter().flat_map(|(_, steps)| steps).copied();
+            groups.push(StepGroup::new(name, steps.collect()));
+        }
+        groups.sort_by_key(|group| Reverse(group.cycles.total));
+        groups
     }
 }
 
@@ -212,7 +208,8 @@ fn group<'a, T, K: Copy + Eq + Hash>(
     items: &'a [T],
     key: impl Fn(&'a T) -> K,
 ) -> Vec<(K, Vec<&'a T>)> {
-    let (mut positions, mut groups) = (HashMap::new(), Vec::new());
+    let mut positions = HashMap::new();
+    let mut groups = Vec::new();
     for item in items {
         let position = *positions.entry(key(item)).or_insert(groups.len());
         if position == groups.len() {
@@ -223,35 +220,31 @@ fn group<'a, T, K: Copy + Eq + Hash>(
     groups
 }
 
-/// Groups the items of each long series, given their names and what else they must share. Others stay alone.
+/// Groups the items of each long series, given their names and what else they must share. Others
+/// stay alone.
 fn series<'a, T, K: Copy + Eq + Hash>(
     items: &'a [T],
     describe: impl Fn(&'a T) -> (&'a str, K),
 ) -> Vec<(String, Vec<&'a T>)> {
+    // An item's name without its last number, as the text before and after that.
     let stem = |item| {
         let (name, shared) = describe(item);
         let (before, after) = name.rsplit_once(|c: char| c.is_ascii_digit())?;
-        Some((
-            before.trim_end_matches(|c: char| c.is_ascii_digit()),
-            after,
-            shared,
-        ))
+        let before = before.trim_end_matches(|c: char| c.is_ascii_digit());
+        Some((before, after, shared))
     };
-    let lengths: HashMap<_, _> = group(items, stem)
-        .into_iter()
-        .map(|(stem, items)| (stem, items.len()))
-        .collect();
-    let groups = group(items, |item| {
-        stem(item)
-            .filter(|_| lengths[&stem(item)] >= SERIES)
-            .ok_or(describe(item))
-    });
+    let by_stem = group(items, stem).into_iter();
+    let lengths: HashMap<_, _> = by_stem.map(|(stem, items)| (stem, items.len())).collect();
+
+    // The key is the stem for a member of a series, and the whole name for any other item.
+    let key = |item| {
+        let long_stem = stem(item).filter(|&stem| lengths[&Some(stem)] >= SERIES);
+        long_stem.ok_or(describe(item))
+    };
     let name = |key| match key {
         Ok((before, after, _)) => format!("{before}*{after}"),
         Err((name, _)) => String::from(name),
     };
-    groups
-        .into_iter()
-        .map(|(key, items)| (name(key), items))
-        .collect()
+    let groups = group(items, key).into_iter();
+    groups.map(|(key, items)| (name(key), items)).collect()
 }

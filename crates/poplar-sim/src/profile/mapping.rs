@@ -1,5 +1,13 @@
 //! A variable's tile mapping as a few regular patterns.
 //!
+//! A mapping may have millions of runs, but it was nearly always made by a loop or two. Patterns
+//! give those loops back, so that a profile stays small and its dump can be read:
+//!
+//! ```text
+//! tile of each element   0 0 1 1 2   8 8 9 9 10   16 16 17 17 18
+//! as patterns            repeat 3 times, tile +8: spread 5 elements over 3 tiles from 0
+//! ```
+//!
 //! Invariant: the patterns follow one another through the variable's memory, and give every element
 //! exactly one tile. `fold` finds them.
 
@@ -34,8 +42,8 @@ pub enum Pattern {
     },
 }
 
-/// Elements cut into even parts of whole grains, as [`Split`](crate::mapping::Split) cuts them. The last
-/// grain may be short. Equal blocks have one grain in each part.
+/// Elements cut into even parts of whole grains, as [`Split`](crate::mapping::Split) cuts them. The
+/// last grain may be short. Equal blocks have one grain in each part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spread {
@@ -78,6 +86,7 @@ impl Mapping {
         self.unfold(&self.patterns, 0, &mut 0, &mut visit);
     }
 
+    /// `shift` is what enclosing repeats add to the tiles, and `next` is the first element.
     fn unfold(
         &self,
         patterns: &[Pattern],
@@ -88,6 +97,7 @@ impl Mapping {
         let moved = |from: i64, step: i32, times: usize| {
             (from + i64::from(step) * times as i64).rem_euclid(self.modulus.into())
         };
+
         for pattern in patterns {
             match pattern {
                 Pattern::Spread(spread) => {
@@ -99,8 +109,9 @@ impl Mapping {
                     }
                 }
                 Pattern::Repeat { times, step, body } => {
-                    (0..*times)
-                        .for_each(|time| self.unfold(body, moved(shift, *step, time), next, visit));
+                    for time in 0..*times {
+                        self.unfold(body, moved(shift, *step, time), next, visit);
+                    }
                 }
             }
         }

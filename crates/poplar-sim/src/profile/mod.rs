@@ -1,7 +1,10 @@
 //! Where a graph's data lies, what its tiles hold, and where the cycles of a run went.
 //!
-//! A profile holds no wall-clock time, so the same run always gives the same bytes. A loop's steps appear
-//! once, with their counts. Cycles are tile cycles.
+//! A profile holds no wall-clock time, so the same run always gives the same bytes. A loop's steps
+//! appear once, with their counts. Cycles are tile cycles.
+//!
+//! It is plain data. The compiler fills in placement and memory, and the engine adds cycles and
+//! traffic; this module knows neither, and only prints, groups, saves and loads.
 
 pub mod display;
 mod dump;
@@ -9,7 +12,6 @@ mod file;
 mod fold;
 mod groups;
 mod mapping;
-mod record;
 mod replace;
 mod summary;
 mod validate;
@@ -22,8 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use self::file::ReadError;
 pub use self::groups::{Balance, StepGroup, VariableGroup};
 pub use self::mapping::{Mapping, Pattern, Spread};
-pub(crate) use self::record::Counts;
-use crate::DType;
+use crate::dtype::DType;
 
 /// The profile of one run, from [`Engine::profile`](crate::Engine::profile).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,8 +78,8 @@ impl Profile {
     }
 }
 
-/// What it takes to read a profile, out of a [`TargetSpec`](crate::TargetSpec). The rest is left out, so
-/// that the cost model can change while the format does not.
+/// What it takes to read a profile, out of a [`TargetSpec`](crate::TargetSpec). The rest is left
+/// out, so that the cost model can change while the format does not.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Machine {
@@ -132,6 +133,32 @@ impl Cycles {
             ("compute", self.compute),
         ]
     }
+
+    /// Adds the parts of `other` so many times over, and brings the total up to date.
+    pub(crate) fn add(&mut self, other: Self, times: u64) {
+        accumulate(&mut self.compute, other.compute, times);
+        accumulate(&mut self.exchange, other.exchange, times);
+        accumulate(&mut self.sync, other.sync, times);
+        accumulate(&mut self.host, other.host, times);
+
+        let parts = self.parts().map(|(_, cycles)| cycles);
+        self.total = parts.into_iter().fold(0, u64::saturating_add);
+    }
+}
+
+impl std::iter::Sum for Cycles {
+    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
+        let mut sum = Self::default();
+        for time in times {
+            sum.add(time, 1);
+        }
+        sum
+    }
+}
+
+/// Adds `each × times` to a count. Counts saturate, since a loop may run any number of times.
+pub(crate) fn accumulate(total: &mut u64, each: u64, times: u64) {
+    *total = total.saturating_add(each.saturating_mul(times));
 }
 
 /// The memory of the fullest tile at its peak, in bytes.
@@ -193,7 +220,8 @@ pub struct Variable {
 impl Variable {
     /// The memory that some elements take on a tile, where each variable's share starts on a word.
     pub(crate) fn share_bytes(dtype: DType, elements: usize) -> u64 {
-        (elements as u64 * dtype.size() as u64).next_multiple_of(4)
+        const WORD_BYTES: u64 = 4;
+        (elements as u64 * dtype.size() as u64).next_multiple_of(WORD_BYTES)
     }
 
     /// Whether it takes memory at a step.

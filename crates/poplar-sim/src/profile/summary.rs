@@ -1,4 +1,6 @@
 //! The cost summary: totals, the fullest tile, and the costliest steps.
+//!
+//! It is a dozen or so lines whatever the graph, so that it can be pinned as a snapshot.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -9,27 +11,26 @@ const STEPS_SHOWN: usize = 8;
 const HOLDERS_SHOWN: usize = 4;
 
 impl Profile {
-    /// The cycles, traffic and memory of the run, as text that is short enough to review as a snapshot and
-    /// the same on any machine for an IPU target. Steps of one name are added up.
+    /// The cycles, traffic and memory of the run, as text that is short enough to review as a
+    /// snapshot and the same on any machine for an IPU target. Steps of one name are added up.
     pub fn cost_summary(&self) -> String {
         Summary(self).to_string()
     }
 
-    /// All that the fullest tile holds at its peak, largest first: variables by name, and the rest in
-    /// brackets. The bytes add up to [`max_tile_bytes`](super::Memory::max_tile_bytes).
+    /// All that the fullest tile holds at its peak, largest first: variables by name, and the rest
+    /// in brackets. The bytes add up to [`max_tile_bytes`](super::Memory::max_tile_bytes).
     pub fn peak_contents(&self) -> Vec<(&str, u64)> {
-        let variables = self.variable_groups().into_iter().filter_map(|group| {
-            let live = group.live_at(self.memory.peak_step)?;
-            Some((
-                live.variables[0].name.as_str(),
-                live.bytes_on(self.memory.fullest_tile),
-            ))
+        let live = self.live_at_peak();
+        let variables = live.iter().map(|group| {
+            let name = group.variables[0].name.as_str();
+            (name, group.bytes_on(self.memory.fullest_tile))
         });
         let others = [
             ("(the step's buffers and scratch)", self.memory.temporaries),
             ("(vertex state)", self.memory.vertex_state),
             ("(code and stacks)", self.memory.reserved),
         ];
+
         let mut contents: Vec<_> = variables
             .chain(others)
             .filter(|&(_, bytes)| bytes > 0)
@@ -44,7 +45,8 @@ struct Summary<'a>(&'a Profile);
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
-        let (name, used) = (Name(&profile.target.name), Count(profile.tiles_used as u64));
+        let name = Name(&profile.target.name);
+        let used = Count(profile.tiles_used as u64);
         let tiles = Counted(profile.target.num_tiles(), "tile", "tiles");
         let vertices = Counted(profile.vertices, "vertex", "vertices");
         let steps = Counted(profile.steps.len(), "step", "steps");
@@ -52,82 +54,72 @@ impl Display for Summary<'_> {
             f,
             "target    {name}: {used} of {tiles}, {vertices}, {steps}"
         )?;
+
         self.memory(f)?;
-        if profile.has_run() {
-            self.cycles(f)
-        } else {
-            writeln!(f, "cycles    none: the graph has not run")
+        if !profile.has_run() {
+            return writeln!(f, "cycles    none: the graph has not run");
         }
+        self.totals(f)?;
+        self.costliest_steps(f)
     }
 }
 
 impl Summary<'_> {
     fn memory(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
-        let (needed, available) = (profile.memory.max_tile_bytes, profile.target.bytes_per_tile);
-        let (tile, step) = (profile.memory.fullest_tile, Name(profile.peak_step_name()));
-        write!(
+        let tile = profile.memory.fullest_tile;
+        let needed = Count(profile.memory.max_tile_bytes);
+        let available = Count(profile.target.bytes_per_tile);
+        let step = Name(profile.peak_step_name());
+        let verdict = if profile.fits() { "" } else { ": DOES NOT FIT" };
+        writeln!(
             f,
-            "memory    tile {tile} needs {} of {} bytes at `{step}`",
-            Count(needed),
-            Count(available)
+            "memory    tile {tile} needs {needed} of {available} bytes at `{step}`{verdict}"
         )?;
-        writeln!(f, "{}", if profile.fits() { "" } else { ": DOES NOT FIT" })?;
-        let mut largest = profile.peak_contents().into_iter().take(HOLDERS_SHOWN);
-        largest.try_for_each(|(name, bytes)| writeln!(f, "{:>19}  {}", Count(bytes), Name(name)))
+
+        for (name, bytes) in profile.peak_contents().into_iter().take(HOLDERS_SHOWN) {
+            writeln!(f, "{:>19}  {}", Count(bytes), Name(name))?;
+        }
+        Ok(())
     }
 
-    fn cycles(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
-        let (between_tiles, with_host) = (Count(profile.exchange_bytes), Count(profile.host_bytes));
+        let between_tiles = Count(profile.exchange_bytes);
+        let with_host = Count(profile.host_bytes);
         writeln!(
             f,
             "exchange  {between_tiles} bytes between tiles, {with_host} with the host"
         )?;
-        let total = profile.cycles.total;
-        let parts = profile
-            .cycles
-            .parts()
-            .map(|(part, cycles)| format!("{part} {}", Count(cycles)));
-        writeln!(
-            f,
-            "cycles    {} ({}): {}",
-            Count(total),
-            Seconds(profile.target.seconds(total)),
-            parts.join(", ")
-        )?;
 
+        let total = Count(profile.cycles.total);
+        let time = Seconds(profile.target.seconds(profile.cycles.total));
+        let describe = |(part, cycles)| format!("{part} {}", Count(cycles));
+        let parts = profile.cycles.parts().map(describe).join(", ");
+        writeln!(f, "cycles    {total} ({time}): {parts}")
+    }
+
+    fn costliest_steps(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self(profile) = self;
+        let cost = |cycles: Cycles| {
+            let share = Percent(cycles.total, profile.cycles.total);
+            format!("{:>19} {share:>6}", Count(cycles.total))
+        };
         let mut groups = profile.step_groups();
         groups.retain(|group| group.cycles.total > 0);
         let (shown, rest) = groups.split_at(groups.len().min(STEPS_SHOWN));
-        let cost = |cycles: Cycles| {
-            format!(
-                "{:>19} {:>6}",
-                Count(cycles.total),
-                Percent(cycles.total, total)
-            )
-        };
+
         for group in shown {
-            write!(
-                f,
-                "{}  {} {}",
-                cost(group.cycles),
-                group.kind,
-                Name(&group.name)
-            )?;
+            let name = Name(&group.name);
+            write!(f, "{}  {} {name}", cost(group.cycles), group.kind)?;
             if group.executions > 1 {
-                writeln!(f, " × {}", Count(group.executions))
-            } else {
-                writeln!(f)
-            }?;
+                write!(f, " × {}", Count(group.executions))?;
+            }
+            writeln!(f)?;
         }
         if !rest.is_empty() {
-            writeln!(
-                f,
-                "{}  {} more",
-                cost(rest.iter().map(|group| group.cycles).sum()),
-                rest.len()
-            )?;
+            let cycles = rest.iter().map(|group| group.cycles).sum();
+            writeln!(f, "{}  {} more", cost(cycles), rest.len())?;
         }
         Ok(())
     }

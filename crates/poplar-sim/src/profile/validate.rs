@@ -1,12 +1,13 @@
 //! Checks a profile that came from a file.
 //!
-//! Invariant: afterwards every tile and step number is in range, loops nest, cycles add up, and unfolding
-//! every mapping takes bounded time and cannot overflow. Other counts may be anything, so sums saturate.
+//! Invariant: afterwards every tile and step number is in range, loops nest, cycles add up, and
+//! unfolding every mapping takes bounded time and cannot overflow. Other counts may be anything, so
+//! sums saturate.
 
 use std::ops::Range;
 
 use super::display::Name;
-use super::{Cycles, Pattern, Profile, Traffic, Variable};
+use super::{Cycles, Pattern, Profile, Spread, Traffic, Variable};
 use crate::limits::{MAX_ELEMENTS, MAX_NESTING, MAX_PROFILE_RUNS, MAX_RANK, MAX_TILES};
 
 macro_rules! ensure {
@@ -22,6 +23,8 @@ impl Profile {
     pub(super) fn validate(&self) -> Result<(), String> {
         self.validate_tiles()?;
         self.validate_steps()?;
+        self.validate_loops()?;
+
         let mut runs = 0;
         for variable in &self.variables {
             runs += self
@@ -51,6 +54,7 @@ impl Profile {
             target.clock_hz > 0 && target.bytes_per_tile > 0,
             "`target` has no clock or no memory"
         );
+
         let listed = tiles.memory_bytes.len();
         let lists = [
             &tiles.compute_cycles,
@@ -70,6 +74,7 @@ impl Profile {
             self.memory.fullest_tile < listed,
             "`fullest_tile` is not in `tiles`"
         );
+
         let groups = listed.div_ceil(Traffic::tiles_per_group(listed));
         let is_square =
             traffic.bytes.len() == groups && traffic.bytes.iter().all(|row| row.len() == groups);
@@ -94,11 +99,17 @@ impl Profile {
                 "the cycles of `{name}` do not add up"
             );
         }
+
         let all_steps: Cycles = self.steps.iter().map(|step| step.cycles).sum();
         ensure!(
             self.cycles == all_steps,
             "`cycles` is not the sum of the steps' cycles"
         );
+        Ok(())
+    }
+
+    fn validate_loops(&self) -> Result<(), String> {
+        // The loops around the current one, outermost first.
         let mut open: Vec<&Range<usize>> = Vec::new();
         let mut last_start = 0;
         for steps in self.loops.iter().map(|body| &body.steps) {
@@ -126,23 +137,24 @@ impl Profile {
         steps.start <= steps.end && steps.end <= self.steps.len()
     }
 
+    /// Checks a variable, and returns the runs that its mapping unfolds to.
     fn runs_of(&self, variable: &Variable) -> Result<usize, String> {
+        let mut lives = variable.live.iter().flatten();
         ensure!(
-            variable
-                .live
-                .iter()
-                .flatten()
-                .all(|steps| self.has_steps(steps)),
+            lives.all(|steps| self.has_steps(steps)),
             "is live outside `steps`"
         );
+
         let elements = variable
             .shape
             .iter()
-            .fold(1, |len: usize, &size| len.saturating_mul(size));
+            .copied()
+            .fold(1, usize::saturating_mul);
         ensure!(
             variable.shape.len() <= MAX_RANK && elements <= MAX_ELEMENTS,
             "is too large"
         );
+
         let mapping = &variable.mapping;
         ensure!(
             mapping.modulus as usize == self.target.num_tiles(),
@@ -159,39 +171,38 @@ impl Profile {
 
 /// The elements and the runs of some patterns.
 fn measure(patterns: &[Pattern], modulus: u32) -> Result<(usize, usize), String> {
-    patterns
-        .iter()
-        .try_fold((0usize, 0usize), |(all_elements, all_runs), pattern| {
-            let (step, elements, runs) = match pattern {
-                Pattern::Spread(spread) => {
-                    let is_sound = (1..=MAX_ELEMENTS).contains(&spread.grain)
-                        && (1..=spread.grains()).contains(&spread.parts);
-                    ensure!(
-                        is_sound && spread.tile < modulus,
-                        "has an impossible spread"
-                    );
-                    (spread.step, spread.len, spread.parts)
-                }
-                Pattern::Repeat { times, step, body } => {
-                    ensure!(
-                        *times > 1 && !body.is_empty(),
-                        "has a repeat that repeats nothing"
-                    );
-                    let (elements, runs) = measure(body, modulus)?;
-                    (
-                        *step,
-                        elements.saturating_mul(*times),
-                        runs.saturating_mul(*times),
-                    )
-                }
-            };
+    let mut all_elements = 0usize;
+    let mut all_runs = 0usize;
+    for pattern in patterns {
+        let (elements, runs) = measure_one(pattern, modulus)?;
+        all_elements = all_elements.saturating_add(elements);
+        all_runs = all_runs.saturating_add(runs);
+    }
+    Ok((all_elements, all_runs))
+}
+
+fn measure_one(pattern: &Pattern, modulus: u32) -> Result<(usize, usize), String> {
+    let (Pattern::Spread(Spread { step, .. }) | Pattern::Repeat { step, .. }) = pattern;
+    ensure!(
+        step.unsigned_abs() < modulus,
+        "has a step past the last tile"
+    );
+
+    match pattern {
+        Pattern::Spread(spread) => {
+            let is_possible = (1..=MAX_ELEMENTS).contains(&spread.grain)
+                && (1..=spread.grains()).contains(&spread.parts)
+                && spread.tile < modulus;
+            ensure!(is_possible, "has an impossible spread");
+            Ok((spread.len, spread.parts))
+        }
+        Pattern::Repeat { times, body, .. } => {
             ensure!(
-                step.unsigned_abs() < modulus,
-                "has a step past the last tile"
+                *times > 1 && !body.is_empty(),
+                "has a repeat that repeats nothing"
             );
-            Ok((
-                all_elements.saturating_add(elements),
-                all_runs.saturating_add(runs),
-            ))
-        })
+            let (elements, runs) = measure(body, modulus)?;
+            Ok((elements.saturating_mul(*times), runs.saturating_mul(*times)))
+        }
+    }
 }

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use ndarray::{Array, Array1, ArrayBase, ArrayView, Axis, Data, Dimension, IxDyn};
 
-use crate::dtype::{DType, Element, HostElement};
-use crate::engine::raw::{AnyView, PerAxis, advise_huge_pages};
-use crate::error::{Error, Result, RunError};
+use crate::dtype::{DType, Element, HostElement, with_dtype};
+use crate::engine::raw::{AnyView, advise_huge_pages};
+use crate::error::{Error, Result, RunError, require};
 use crate::tensor::check_shape;
-use crate::{require, with_dtype};
+use crate::tensor::view::PerAxis;
 
 const OPERATION: &str = "array";
 

@@ -13,13 +13,12 @@
 
 use super::signature::{InputForm, Signature};
 use crate::dtype::{DType, Type};
-use crate::engine::raw::PerAxis;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::graph::{CloneOrder, Graph, HostRead, HostWrite};
 use crate::program::{Program, Sequence};
-use crate::require;
 use crate::target::Target;
 use crate::tensor::Tensor;
+use crate::tensor::view::PerAxis;
 
 const OPERATION: &str = "runner";
 

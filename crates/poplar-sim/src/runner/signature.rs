@@ -14,7 +14,8 @@
 //! ```
 
 use crate::dtype::DType;
-use crate::engine::raw::{AnyView, PerAxis};
+use crate::engine::raw::AnyView;
+use crate::tensor::view::PerAxis;
 
 /// The least capacity. Shorter inputs gain nothing from graphs of their own.
 const MIN_CAPACITY: usize = 32;

@@ -5,8 +5,9 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::{Target, TargetSpec};
+use crate::error::{Error, Result};
 use crate::profile::display::Name;
-use crate::{Error, Result, text};
+use crate::text;
 
 const FORMAT_VERSION: i64 = 1;
 const DEFAULT_BASE: &str = "mk2";

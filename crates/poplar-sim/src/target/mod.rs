@@ -1,4 +1,7 @@
 //! The machines that a graph can be planned for.
+//!
+//! `spec` has the figures of each machine, with their sources, and `prices` turns those into the
+//! cycles of a compute set, an exchange or a transfer. `file` reads figures from TOML.
 
 #[cfg(feature = "toml")]
 mod file;
@@ -13,7 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::prices::LinkLoad;
 pub use self::spec::{TargetKind, TargetSpec};
-use crate::{DType, Error, Result};
+use crate::dtype::DType;
+use crate::error::{Error, Result};
 
 /// A machine: a [`TargetSpec`] that has been checked. Read its figures through the spec's fields.
 ///
@@ -21,7 +25,8 @@ use crate::{DType, Error, Result};
 /// use poplar_sim::Target;
 ///
 /// let target = Target::mk2().with_tiles(64)?.with_ipus(2)?;
-/// assert_eq!((target.num_tiles(), target.workers), (128, 6));
+/// assert_eq!(target.num_tiles(), 128);
+/// assert_eq!(target.workers, 6);
 /// # Ok::<(), poplar_sim::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -120,6 +125,7 @@ impl Target {
         self.bytes_per_tile.saturating_sub(self.reserved_bytes())
     }
 
+    /// What each tile in use keeps for code and stacks.
     pub(crate) fn reserved_bytes(&self) -> u64 {
         self.code_bytes + self.stack_bytes * self.workers as u64
     }

@@ -5,9 +5,9 @@
 //! the messages of a real step, and a planner estimates them from sizes.
 //!
 //! ```text
-//! an exchange on one chip     | sync | latency | the busiest tile      |
-//! an exchange between chips   | longer sync   | latency | the busiest tile or link   |
-//! a transfer with the host    | host latency            | the busiest chip |
+//! an exchange on one chip     | sync        | latency | the busiest tile         |
+//! an exchange between chips   | longer sync | latency | the busiest tile or link |
+//! a transfer with the host    | the host's latency    | the busiest chip         |
 //! ```
 
 use super::Target;

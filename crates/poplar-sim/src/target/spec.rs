@@ -1,5 +1,7 @@
 //! The figures that describe a machine, and where each comes from.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{MAX_TILES, MAX_WORKERS};
@@ -14,11 +16,12 @@ pub enum TargetKind {
     Host,
 }
 
-/// The figures of a machine. Each field is also a key of a target file, which `Target::from_toml` reads.
+/// The figures of a machine. Each field is also a key of a target file, which `Target::from_toml`
+/// reads.
 ///
 /// "Jia" is Jia, Tillman, Maggioni and Scarpazza, *Dissecting the Graphcore IPU Architecture via
-/// Microbenchmarking* (arXiv:1912.03413), which measured the Mk1. No measurement of the Mk2's exchange
-/// is public, so it keeps the Mk1's cycle counts. Cycles are tile cycles.
+/// Microbenchmarking* (arXiv:1912.03413), which measured the Mk1. No measurement of the Mk2's
+/// exchange is public, so it keeps the Mk1's cycle counts. Cycles are tile cycles.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -54,7 +57,8 @@ pub struct TargetSpec {
     pub sync_cycles: u64,
     /// What a tile sends, and at the same time receives, in a cycle: Jia's 6.3 GB/s.
     pub exchange_bytes_per_cycle: u64,
-    /// The receivers from which a multicast uses the 64-bit mode, at twice the rate (Jia, table 4.9).
+    /// The receivers from which a multicast uses the 64-bit mode, at twice the rate (Jia, table
+    /// 4.9).
     pub wide_multicast_receivers: usize,
     /// The latency between neighbours: the middle of Jia's 59 to 95 cycles within a column.
     pub near_latency_cycles: u64,
@@ -63,17 +67,19 @@ pub struct TargetSpec {
     /// The distance in tile numbers over which latency grows from near to far: one column.
     pub column_tiles: usize,
 
-    /// The barrier and latency of an exchange between chips: Jia's 0.633 µs for one word (table 4.2).
+    /// The barrier and latency of an exchange between chips: Jia's 0.633 µs for one word (table
+    /// 4.2).
     pub link_latency_cycles: u64,
     /// What a chip sends, and receives, over its links in a second: Jia's 55 GB/s (table 4.6).
     pub link_bytes_per_second: u64,
-    /// The links' time for each message: Jia's 2.52 µs with every tile sending one word (table 4.2).
+    /// The links' time for each message: Jia's 2.52 µs with every tile sending one word (table
+    /// 4.2).
     pub link_message_cycles: u64,
 
     /// The fixed time of a transfer to or from the host: Jia's 8.81 µs (table 4.19).
     pub host_latency_cycles: u64,
-    /// What one chip moves to or from the host in a second: Jia's 5.86 GB/s (table 4.20), and for the
-    /// Mk2 the 6 bytes a cycle of the vendor's model.
+    /// What one chip moves to or from the host in a second: Jia's 5.86 GB/s (table 4.20), and for
+    /// the Mk2 the 6 bytes a cycle of the vendor's model.
     pub host_bytes_per_second: u64,
 }
 
@@ -147,75 +153,50 @@ impl TargetSpec {
 
     /// The bounds keep every sum and product of the cost model within 64 bits.
     pub(super) fn check(&self) -> Result<(), String> {
-        const CYCLES: u64 = 1 << 24;
-        let tiles = self.tiles_per_ipu.saturating_mul(self.ipus);
-        let figures = [
-            (
-                "tiles_per_ipu",
-                self.tiles_per_ipu as u64,
-                1,
-                MAX_TILES as u64,
-            ),
-            ("ipus", self.ipus as u64, 1, MAX_TILES as u64),
-            ("tiles_per_ipu × ipus", tiles as u64, 1, MAX_TILES as u64),
-            ("workers", self.workers as u64, 1, MAX_WORKERS as u64),
-            ("clock_hz", self.clock_hz, 1, 1 << 36),
-            ("vector_bytes", self.vector_bytes as u64, 1, 1 << 10),
-            ("bytes_per_tile", self.bytes_per_tile, 1, 1 << 44),
-            ("code_bytes", self.code_bytes, 0, 1 << 32),
-            ("stack_bytes", self.stack_bytes, 0, 1 << 32),
-            ("launch_cycles", self.launch_cycles, 0, CYCLES),
-            ("local_copy_cycles", self.local_copy_cycles, 0, CYCLES),
-            ("sync_cycles", self.sync_cycles, 0, CYCLES),
-            (
-                "exchange_bytes_per_cycle",
-                self.exchange_bytes_per_cycle,
-                1,
-                1 << 16,
-            ),
-            (
-                "wide_multicast_receivers",
-                self.wide_multicast_receivers as u64,
-                1,
-                1 << 31,
-            ),
-            ("far_latency_cycles", self.far_latency_cycles, 0, CYCLES),
-            (
-                "near_latency_cycles",
-                self.near_latency_cycles,
-                0,
-                self.far_latency_cycles,
-            ),
-            (
-                "column_tiles",
-                self.column_tiles as u64,
-                1,
-                MAX_TILES as u64,
-            ),
-            ("link_latency_cycles", self.link_latency_cycles, 0, CYCLES),
-            (
-                "link_bytes_per_second",
-                self.link_bytes_per_second,
-                1 << 20,
-                1 << 50,
-            ),
-            ("link_message_cycles", self.link_message_cycles, 0, 1 << 16),
-            ("host_latency_cycles", self.host_latency_cycles, 0, CYCLES),
-            (
-                "host_bytes_per_second",
-                self.host_bytes_per_second,
-                1 << 20,
-                1 << 50,
-            ),
-        ];
-        match figures
-            .into_iter()
-            .find(|(_, value, least, most)| !(least..=most).contains(&value))
-        {
-            Some((name, value, least, most)) => Err(format!(
-                "`{name}` is {value}, and must be from {least} to {most}"
-            )),
-            None => Ok(()),
+        const TILES: RangeInclusive<u64> = 1..=MAX_TILES as u64;
+        const CYCLES: RangeInclusive<u64> = 0..=1 << 24;
+        const BYTES_PER_SECOND: RangeInclusive<u64> = 1 << 20..=1 << 50;
+
+        macro_rules! check {
+            ($($field:ident in $range:expr,)*) => {$(
+                within(stringify!($field), self.$field as u64, $range)?;
+            )*};
         }
+        check! {
+            tiles_per_ipu in TILES,
+            ipus in TILES,
+            workers in 1..=MAX_WORKERS as u64,
+            clock_hz in 1..=1 << 36,
+            vector_bytes in 1..=1 << 10,
+            bytes_per_tile in 1..=1 << 44,
+            code_bytes in 0..=1 << 32,
+            stack_bytes in 0..=1 << 32,
+            launch_cycles in CYCLES,
+            local_copy_cycles in CYCLES,
+            sync_cycles in CYCLES,
+            exchange_bytes_per_cycle in 1..=1 << 16,
+            wide_multicast_receivers in 1..=1 << 31,
+            far_latency_cycles in CYCLES,
+            near_latency_cycles in 0..=self.far_latency_cycles,
+            column_tiles in TILES,
+            link_latency_cycles in CYCLES,
+            link_bytes_per_second in BYTES_PER_SECOND,
+            link_message_cycles in 0..=1 << 16,
+            host_latency_cycles in CYCLES,
+            host_bytes_per_second in BYTES_PER_SECOND,
+        }
+
+        let tiles = self.tiles_per_ipu.saturating_mul(self.ipus);
+        within("tiles_per_ipu × ipus", tiles as u64, TILES)
     }
+}
+
+fn within(name: &str, value: u64, range: RangeInclusive<u64>) -> Result<(), String> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let (least, most) = range.into_inner();
+    Err(format!(
+        "`{name}` is {value}, and must be from {least} to {most}"
+    ))
 }

@@ -1,10 +1,13 @@
 //! Views that keep every element, and regroup or reorder the axes.
+//!
+//! Each call checks its arguments, and then changes only the strides of the view beneath.
 
 use std::ops::Range;
 
-use super::view::Shape;
+use super::view::PerAxis;
 use super::{Tensor, check_shape};
-use crate::{Result, Type, require};
+use crate::dtype::Type;
+use crate::error::{Result, require};
 
 impl<T: Type> Tensor<T> {
     /// The same elements in the same row-major order, in another shape.
@@ -28,7 +31,8 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If there are no such axes, or the number of elements differs.
     pub fn reshape_partial(&self, axes: Range<usize>, sizes: impl AsRef<[usize]>) -> Result<Self> {
-        let (shape, sizes) = (self.shape(), sizes.as_ref());
+        let shape = self.shape();
+        let sizes = sizes.as_ref();
         let same = check_shape("reshape", sizes)? == self.len_of(axes.clone())?;
         require!(
             same,
@@ -87,7 +91,8 @@ impl<T: Type> Tensor<T> {
         from: impl AsRef<[usize]>,
         to: impl AsRef<[usize]>,
     ) -> Result<Self> {
-        let (from, to) = (from.as_ref(), to.as_ref());
+        let from = from.as_ref();
+        let to = to.as_ref();
         require!(
             from.len() == to.len(),
             "dim_shuffle",
@@ -95,14 +100,13 @@ impl<T: Type> Tensor<T> {
         );
         self.check_distinct("dim_shuffle", from)?;
         self.check_distinct("dim_shuffle", to)?;
-        let mut others = (0..self.rank()).filter(|axis| !from.contains(axis));
-        let source = |position| {
-            to.iter()
-                .position(|&to| to == position)
-                .map(|i| from[i])
-                .or_else(|| others.next())
+
+        let mut unmoved = (0..self.rank()).filter(|axis| !from.contains(axis));
+        let source = |position| match to.iter().position(|&to| to == position) {
+            Some(moved) => Some(from[moved]),
+            None => unmoved.next(),
         };
-        self.dim_shuffle((0..self.rank()).filter_map(source).collect::<Shape>())
+        self.dim_shuffle((0..self.rank()).filter_map(source).collect::<PerAxis>())
     }
 
     /// Moves one axis to another position.
@@ -114,12 +118,13 @@ impl<T: Type> Tensor<T> {
         Ok(self.with_view(self.view().with_axes(self.rolled_axes(axis, to))))
     }
 
+    /// The order of the axes once `axis` has moved to position `to`.
     pub(super) fn rolled_axes(
         &self,
         axis: usize,
         to: usize,
     ) -> impl Iterator<Item = usize> + use<T> {
-        let mut order: Shape = (0..self.rank()).filter(|&other| other != axis).collect();
+        let mut order: PerAxis = (0..self.rank()).filter(|&other| other != axis).collect();
         order.insert(to, axis);
         order.into_iter()
     }
@@ -143,7 +148,7 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If a position is past the rank.
     pub fn expand(&self, positions: impl AsRef<[usize]>) -> Result<Self> {
-        let mut positions = Shape::from(positions.as_ref());
+        let mut positions = PerAxis::from(positions.as_ref());
         positions.sort_unstable();
         let inside = positions.last().is_none_or(|&last| last <= self.rank());
         require!(
@@ -152,10 +157,11 @@ impl<T: Type> Tensor<T> {
             "positions {positions:?} are not within shape {:?}",
             self.shape()
         );
-        let view = positions
-            .iter()
-            .rev()
-            .fold(self.view().clone(), |view, &axis| view.repeated(axis, 1));
+
+        let mut view = self.view().clone();
+        for &axis in positions.iter().rev() {
+            view = view.repeated(axis, 1);
+        }
         check_shape("expand", &view.shape)?;
         Ok(self.with_view(view))
     }
@@ -174,10 +180,9 @@ impl<T: Type> Tensor<T> {
             "axes {axes:?} of shape {:?} do not all have size 1",
             self.shape()
         );
-        Ok(self.with_view(
-            self.view()
-                .with_axes((0..self.rank()).filter(|axis| !axes.contains(axis))),
-        ))
+
+        let kept = (0..self.rank()).filter(|axis| !axes.contains(axis));
+        Ok(self.with_view(self.view().with_axes(kept)))
     }
 
     fn check_distinct(&self, operation: &'static str, axes: &[usize]) -> Result<()> {

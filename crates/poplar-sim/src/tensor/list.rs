@@ -1,9 +1,13 @@
 //! Lists of vectors, for list fields.
+//!
+//! A list remembers that many of its vectors are the rows of one tensor, so that the compiler can
+//! keep them as one strided edge.
 
 use super::Tensor;
-use crate::{Dyn, Type};
+use crate::dtype::{Dyn, Type};
 
-/// The vectors that a list field is connected to. The rows of a tensor cost as little as one vector.
+/// The vectors that a list field is connected to. The rows of a tensor cost as little as one
+/// vector.
 ///
 /// ```
 /// use poplar_sim::{Graph, Target, TensorList};
@@ -41,10 +45,8 @@ impl<T: Type> TensorList<T> {
 
     /// Appends the vectors along a tensor's last axis.
     pub fn push_rows(&mut self, tensor: &Tensor<T>) {
-        self.groups.push((
-            tensor.clone(),
-            tensor.shape().iter().rev().skip(1).product(),
-        ));
+        let rows = tensor.shape().iter().rev().skip(1).product();
+        self.groups.push((tensor.clone(), rows));
     }
 
     /// The number of vectors.

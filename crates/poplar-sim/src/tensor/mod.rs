@@ -1,4 +1,8 @@
 //! Tensors: typed, shaped views of the elements of variables.
+//!
+//! A variable is storage, and a tensor says which of its elements to show, in what shape and
+//! order. `view` holds that description. `axes` and `select` are the public calls that derive one
+//! view from another, and they check their arguments.
 
 mod axes;
 mod list;
@@ -14,17 +18,18 @@ use bytemuck::TransparentWrapper;
 
 pub use self::list::TensorList;
 pub use self::region::{Region, RegionDim};
-use self::view::{MEMORY, View};
-use crate::graph::GraphId;
+use self::view::{MEMORY, TensorView};
+use crate::dtype::{DType, Dyn, Element, Type};
+use crate::error::{Result, require};
+use crate::ids::GraphId;
 use crate::limits::{MAX_ELEMENTS, MAX_RANK};
 use crate::strided::overlap::Claims;
-use crate::{DType, Dyn, Element, Result, Type, require};
 
 /// A view of elements of a graph's variables. It holds no data, and is cheap to clone.
 ///
-/// No method moves data, and none costs more for a larger tensor: views stay strided. Writing through
-/// a view writes the variable. A `Tensor<f32>` is for vertex fields and host transfers; it dereferences
-/// to the untyped `Tensor` that operations take, and [`typed`](Self::typed) goes back.
+/// No method moves data, and none costs more for a larger tensor: views stay strided. Writing
+/// through a view writes the variable. A `Tensor<f32>` is for vertex fields and host transfers; it
+/// dereferences to the untyped `Tensor` that operations take, and [`typed`](Self::typed) goes back.
 ///
 /// ```
 /// use poplar_sim::{Graph, Target};
@@ -48,22 +53,22 @@ pub struct Tensor<T: Type = Dyn> {
 pub(crate) struct Untyped {
     pub(crate) graph: GraphId,
     pub(crate) dtype: DType,
-    pub(crate) view: View,
+    pub(crate) view: TensorView,
 }
 
 impl<T: Type> Tensor<T> {
-    pub(crate) fn new(graph: GraphId, dtype: DType, view: View) -> Self {
+    pub(crate) fn new(graph: GraphId, dtype: DType, view: TensorView) -> Self {
         Self {
             raw: Untyped { graph, dtype, view },
             element: PhantomData,
         }
     }
 
-    pub(crate) fn view(&self) -> &View {
+    pub(crate) fn view(&self) -> &TensorView {
         &self.raw.view
     }
 
-    pub(crate) fn with_view(&self, view: View) -> Self {
+    pub(crate) fn with_view(&self, view: TensorView) -> Self {
         Self::new(self.raw.graph, self.raw.dtype, view)
     }
 
@@ -162,24 +167,26 @@ impl<T: Type> Tensor<T> {
     /// Whether some element of a variable occurs twice.
     pub fn contains_aliases(&self) -> bool {
         let mut claims = Claims::new();
-        self.view()
-            .pieces()
-            .iter()
-            .for_each(|piece| claims.add(piece.variable, &piece.block, MEMORY, true, ()));
+        self.claim(&mut claims, true);
         claims.conflict().is_some()
     }
 
     /// Whether some element of a variable occurs in both tensors.
     pub fn overlaps<U: Type>(&self, other: &Tensor<U>) -> bool {
+        // The two overlap just if writing one would disturb a read of the other.
         let mut claims = Claims::new();
-        for (view, mine) in [(self.view(), true), (other.view(), false)] {
-            view.pieces()
-                .iter()
-                .for_each(|piece| claims.add(piece.variable, &piece.block, MEMORY, mine, ()));
-        }
+        self.claim(&mut claims, true);
+        other.claim(&mut claims, false);
         self.raw.graph == other.raw.graph && claims.read_of_written().is_some()
     }
 
+    fn claim(&self, claims: &mut Claims<()>, writes: bool) {
+        for piece in self.view().pieces() {
+            claims.add(piece.variable, &piece.block, MEMORY, writes, ());
+        }
+    }
+
+    /// Returns the size of the axis.
     fn check_axis(&self, operation: &'static str, axis: usize) -> Result<usize> {
         require!(
             axis < self.rank(),
@@ -205,7 +212,8 @@ impl<T: Type> fmt::Debug for Tensor<T> {
     }
 }
 
-/// Returns the number of elements. Empty axes count as 1 towards the limit, so strides cannot overflow.
+/// Checks a shape against the limits, and returns its number of elements. Empty axes count as 1
+/// towards the limit, so strides cannot overflow.
 pub(crate) fn check_shape(operation: &'static str, shape: &[usize]) -> Result<usize> {
     require!(
         shape.len() <= MAX_RANK,
@@ -213,6 +221,7 @@ pub(crate) fn check_shape(operation: &'static str, shape: &[usize]) -> Result<us
         "{} axes are more than the limit of {MAX_RANK}",
         shape.len()
     );
+
     let extent = shape
         .iter()
         .fold(1usize, |extent, &size| extent.saturating_mul(size.max(1)));

@@ -1,4 +1,7 @@
 //! Regions: the strided shares of a tensor that tiles hold.
+//!
+//! An operation that wants to work where its input lies asks the graph for the input's regions, and
+//! puts a vertex on the tile of each.
 
 use super::view::{MEMORY, Piece, VIEW};
 
@@ -42,10 +45,8 @@ impl Region {
 
     /// A number for the variable, and the first element's position in it.
     pub fn address(&self) -> (usize, usize) {
-        (
-            self.piece.variable as usize,
-            self.piece.block.offset[MEMORY] as usize,
-        )
+        let Piece { variable, block } = &self.piece;
+        (variable.index(), block.offset[MEMORY] as usize)
     }
 
     /// The loops, outermost first. A single element has none.
@@ -57,25 +58,20 @@ impl Region {
         })
     }
 
-    /// Cuts the region so that, with the tensor seen as rows of `row_len`, no loop wraps from the end of
-    /// one row into the next. Each turn of a loop then moves `stride / row_len` rows and
+    /// Cuts the region so that, with the tensor seen as rows of `row_len`, no loop wraps from the
+    /// end of one row into the next. Each turn of a loop then moves `stride / row_len` rows and
     /// `stride % row_len` columns. A run becomes at most a head, whole rows and a tail.
     pub fn split_at_rows(&self, row_len: usize) -> Vec<Region> {
+        let tile = self.tile;
+        let variable = self.piece.variable;
+        let block = self.piece.block.clone().ascending(VIEW);
+
         let mut parts = Vec::new();
-        self.piece
-            .block
-            .clone()
-            .ascending(VIEW)
-            .align(VIEW, row_len.max(1), &mut |block| {
-                let piece = Piece {
-                    variable: self.piece.variable,
-                    block: block.sorted(MEMORY),
-                };
-                parts.push(Region {
-                    tile: self.tile,
-                    piece,
-                });
-            });
+        block.align(VIEW, row_len.max(1), &mut |part| {
+            let block = part.sorted(MEMORY);
+            let piece = Piece { variable, block };
+            parts.push(Region { tile, piece });
+        });
         parts.sort_by_key(Region::address);
         parts
     }

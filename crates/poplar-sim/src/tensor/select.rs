@@ -1,10 +1,14 @@
 //! Views that choose, repeat or join elements.
+//!
+//! Choosing and repeating change only the strides of the view beneath. Joining wraps its parts in a
+//! new view, and costs as much as there are parts.
 
 use std::ops::Range;
 
-use super::view::{Shape, View};
+use super::view::{PerAxis, TensorView};
 use super::{Region, Tensor, check_shape};
-use crate::{Error, Result, Type, require};
+use crate::dtype::Type;
+use crate::error::{Error, Result, require};
 
 impl<T: Type> Tensor<T> {
     /// Entry `i` of the first axis, without that axis.
@@ -27,8 +31,10 @@ impl<T: Type> Tensor<T> {
             "axis {axis} of shape {:?} has no entry {i}",
             self.shape()
         );
+
+        let entry = self.view().clone().sliced(axis, i..i + 1);
         let others = (0..self.rank()).filter(|&other| other != axis);
-        Ok(self.with_view(self.view().clone().sliced(axis, i..i + 1).with_axes(others)))
+        Ok(self.with_view(entry.with_axes(others)))
     }
 
     /// A range of the first axis.
@@ -60,12 +66,11 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// As [`slice_axis`](Self::slice_axis).
     pub fn slice_leading(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self> {
-        ranges
-            .into_iter()
-            .enumerate()
-            .try_fold(self.clone(), |part, (axis, range)| {
-                part.slice_axis(axis, range)
-            })
+        let mut part = self.clone();
+        for (axis, range) in ranges.into_iter().enumerate() {
+            part = part.slice_axis(axis, range)?;
+        }
+        Ok(part)
     }
 
     /// Ranges of an axis, joined in the order given. They may overlap.
@@ -77,6 +82,7 @@ impl<T: Type> Tensor<T> {
         axis: usize,
         ranges: impl IntoIterator<Item = Range<usize>>,
     ) -> Result<Self> {
+        // The empty slice gives the result its shape when there are no ranges.
         let parts = std::iter::once(0..0)
             .chain(ranges)
             .map(|range| self.slice_axis(axis, range));
@@ -90,12 +96,9 @@ impl<T: Type> Tensor<T> {
     pub fn sub_sample(&self, stride: usize, axis: usize) -> Result<Self> {
         let size = self.check_axis("sub_sample", axis)?;
         require!(stride > 0, "sub_sample", "the stride is 0");
-        Ok(self.with_view(self.view().clone().stepped(
-            axis,
-            0,
-            size.div_ceil(stride),
-            stride as isize,
-        )))
+
+        let kept = size.div_ceil(stride);
+        Ok(self.with_view(self.view().clone().stepped(axis, 0, kept, stride as isize)))
     }
 
     /// An axis mirrored.
@@ -103,12 +106,8 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If there is no such axis.
     pub fn reverse(&self, axis: usize) -> Result<Self> {
-        let size = self.check_axis("reverse", axis)?;
-        Ok(self.with_view(
-            self.view()
-                .clone()
-                .stepped(axis, size.saturating_sub(1), size, -1),
-        ))
+        self.check_axis("reverse", axis)?;
+        Ok(self.with_view(self.view().clone().reversed(axis)))
     }
 
     /// The whole of an axis `times` over: `ab` becomes `abab`.
@@ -127,6 +126,7 @@ impl<T: Type> Tensor<T> {
         self.repeat("upsample", times, axis, axis.saturating_add(1))
     }
 
+    /// Inserts an axis of repeats at `new_axis`, and merges it with its neighbour `axis`.
     fn repeat(
         &self,
         operation: &'static str,
@@ -135,15 +135,14 @@ impl<T: Type> Tensor<T> {
         new_axis: usize,
     ) -> Result<Self> {
         let size = self.check_axis(operation, axis)?;
-        let mut shape = Shape::from(self.shape());
+        let mut shape = PerAxis::from(self.shape());
         shape[axis] = size.saturating_mul(times);
         check_shape(operation, &shape)?;
-        Ok(self.with_view(
-            self.view()
-                .clone()
-                .repeated(new_axis, times.min(shape[axis]))
-                .reshaped(&shape),
-        ))
+
+        // An empty axis passes the check with any `times`, which could then overflow.
+        let times = times.min(shape[axis]);
+        let repeated = self.view().clone().repeated(new_axis, times);
+        Ok(self.with_view(repeated.reshaped(&shape)))
     }
 
     /// NumPy's broadcast: the last axes line up, and those of size 1 stretch.
@@ -153,22 +152,21 @@ impl<T: Type> Tensor<T> {
     pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
         let shape = shape.as_ref();
         check_shape("broadcast", shape)?;
-        let stretches = |(&from, &to)| from == to || from == 1;
-        let fits = self.rank() <= shape.len()
-            && self
-                .shape()
-                .iter()
-                .rev()
-                .zip(shape.iter().rev())
-                .all(stretches);
+
+        let mut from_the_end = self.shape().iter().rev().zip(shape.iter().rev());
+        let fits =
+            self.rank() <= shape.len() && from_the_end.all(|(&from, &to)| from == to || from == 1);
         require!(
             fits,
             "broadcast",
             "shape {:?} does not broadcast to {shape:?}",
             self.shape()
         );
-        let mut view =
-            (self.rank()..shape.len()).fold(self.view().clone(), |view, _| view.repeated(0, 1));
+
+        let mut view = self.view().clone();
+        for _ in self.rank()..shape.len() {
+            view = view.repeated(0, 1);
+        }
         for (axis, &size) in shape.iter().enumerate() {
             if view.shape[axis] != size {
                 view = view.stepped(axis, 0, size, 0);
@@ -177,7 +175,8 @@ impl<T: Type> Tensor<T> {
         Ok(self.with_view(view))
     }
 
-    /// Undoes [`broadcast_to`](Self::broadcast_to), apart from the rank: each stretched axis gets size 1.
+    /// Undoes [`broadcast_to`](Self::broadcast_to), apart from the rank: each stretched axis gets
+    /// size 1.
     ///
     /// ```
     /// # let mut graph = poplar_sim::Graph::new(poplar_sim::Target::mk2());
@@ -198,7 +197,8 @@ impl<T: Type> Tensor<T> {
             .first()
             .ok_or_else(|| Error::argument("concat", "there is nothing to join"))?;
         first.check_axis("concat", axis)?;
-        let mut shape = Shape::from(first.shape());
+
+        let mut shape = PerAxis::from(first.shape());
         shape[axis] = 0;
         for part in parts {
             require!(
@@ -221,14 +221,12 @@ impl<T: Type> Tensor<T> {
         if let Some(whole) = parts.iter().find(|part| part.shape()[axis] == shape[axis]) {
             return Ok(whole.clone());
         }
+
         // With that axis first, the parts lie end to end.
-        let rolled = parts
-            .iter()
-            .map(|part| part.view().with_axes(part.rolled_axes(axis, 0)))
-            .collect();
-        let rolled_shape: Shape = first.rolled_axes(axis, 0).map(|axis| shape[axis]).collect();
-        Ok(first
-            .with_view(View::joined(rolled, &rolled_shape).with_axes(first.rolled_axes(0, axis))))
+        let roll = |part: &Self| part.view().with_axes(part.rolled_axes(axis, 0));
+        let rolled_shape: PerAxis = first.rolled_axes(axis, 0).map(|axis| shape[axis]).collect();
+        let joined = TensorView::joined(parts.iter().map(roll).collect(), &rolled_shape);
+        Ok(first.with_view(joined.with_axes(first.rolled_axes(0, axis))))
     }
 
     /// Joins tensors of one shape along a new first axis.
@@ -236,17 +234,12 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// As [`concat`](Self::concat).
     pub fn stack(parts: &[Self]) -> Result<Self> {
-        Self::concat(
-            &parts
-                .iter()
-                .map(|part| part.expand([0]))
-                .collect::<Result<Vec<_>>>()?,
-            0,
-        )
+        let entries = parts.iter().map(|part| part.expand([0]));
+        Self::concat(&entries.collect::<Result<Vec<_>>>()?, 0)
     }
 
-    /// Any strided selection of the elements, counted in row-major order from `start`. The result has an
-    /// axis for each `(size, stride)`.
+    /// Any strided selection of the elements, counted in row-major order from `start`. The result
+    /// has an axis for each `(size, stride)`.
     ///
     /// ```
     /// # let mut graph = poplar_sim::Graph::new(poplar_sim::Target::mk2());
@@ -259,10 +252,11 @@ impl<T: Type> Tensor<T> {
     /// If the selection leaves the tensor.
     pub fn strided(&self, start: usize, dims: impl AsRef<[(usize, isize)]>) -> Result<Self> {
         let dims = dims.as_ref();
-        let shape: Shape = dims.iter().map(|&(size, _)| size).collect();
+        let shape: PerAxis = dims.iter().map(|&(size, _)| size).collect();
         if check_shape("strided", &shape)? == 0 {
-            return Ok(self.with_view(View::joined(Vec::new(), &shape)));
+            return Ok(self.with_view(TensorView::joined(Vec::new(), &shape)));
         }
+
         let reaches = dims
             .iter()
             .map(|&(size, stride)| (size as i128 - 1) * stride as i128);
@@ -278,8 +272,9 @@ impl<T: Type> Tensor<T> {
         Ok(self.with_view(self.view().strided(start, dims.iter().copied())))
     }
 
-    /// The elements at a region's positions, with an axis for each of its loops. The region may come
-    /// from any tensor with as many elements, which is how operands are lined up with an output.
+    /// The elements at a region's positions, with an axis for each of its loops. The region may
+    /// come from any tensor with as many elements, which is how operands are lined up with an
+    /// output.
     ///
     /// # Errors
     /// If the region leaves the tensor.
@@ -296,17 +291,14 @@ impl<T: Type> Tensor<T> {
         let parts = regions
             .into_iter()
             .map(|region| Ok(self.take(region)?.raw.view));
-        let parts: Vec<View> = parts.collect::<Result<_>>()?;
-        let len = check_shape(
-            "take_all",
-            &[parts
-                .iter()
-                .fold(0, |len, part| part.len().saturating_add(len))],
-        )?;
-        Ok(self.with_view(if let [only] = &parts[..] {
-            only.reshaped(&[len])
-        } else {
-            View::joined(parts, &[len])
-        }))
+        let parts: Vec<TensorView> = parts.collect::<Result<_>>()?;
+        let lengths = parts.iter().map(TensorView::len);
+        let len = check_shape("take_all", &[lengths.fold(0, usize::saturating_add)])?;
+
+        let view = match &parts[..] {
+            [only] => only.reshaped(&[len]),
+            _ => TensorView::joined(parts, &[len]),
+        };
+        Ok(self.with_view(view))
     }
 }

@@ -3,6 +3,7 @@
 mod compile_errors;
 mod costs;
 mod host;
+mod listing;
 mod memory;
 mod naive;
 mod random;

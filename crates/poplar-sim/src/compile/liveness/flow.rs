@@ -1,169 +1,188 @@
 //! Walks the control-flow graph for one variable.
 //!
-//! A walk stops only where the variable is used and at the ends of straight stretches of code, so a long
-//! life costs no more than a short one.
+//! A walk stops only where the variable is used and at the ends of *stretches*, the runs of
+//! instructions that are entered at their start and left at their end. So a long life costs no more
+//! than a short one.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
+use typed_index_collections::TiVec;
 
 use crate::executable::{Action, Code, Effect};
+use crate::ids::InstructionId;
 
-/// The instructions that use a variable, in order.
-pub(super) type History = [(u32, Effect)];
-
-pub(crate) type Programs = SmallVec<[u32; 4]>;
-
-type Edges = Vec<SmallVec<[u32; 2]>>;
-
-pub(super) struct Flow {
-    successors: Edges,
-    predecessors: Edges,
-    /// For each instruction, the stretch around it that is entered at its start and left at its end.
-    stretches: Vec<Range<u32>>,
-    entries: Vec<u32>,
-    exits: Vec<u32>,
+/// An instruction's use of a variable. A variable's *history* is all of these, in order.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Event {
+    pub(super) at: InstructionId,
+    pub(super) effect: Effect,
 }
 
-fn effect_at(history: &History, at: u32) -> Effect {
-    history
-        .binary_search_by_key(&at, |&(at, _)| at)
-        .map_or(Effect::default(), |found| history[found].1)
+/// Programs, by their numbers.
+pub(in crate::compile) type Programs = SmallVec<[usize; 2]>;
+
+type Neighbours = SmallVec<[InstructionId; 2]>;
+
+pub(super) struct Flow {
+    successors: TiVec<InstructionId, Neighbours>,
+    predecessors: TiVec<InstructionId, Neighbours>,
+    /// The stretch around each instruction.
+    stretches: TiVec<InstructionId, Range<InstructionId>>,
+    entries: Vec<InstructionId>,
+    exits: Vec<InstructionId>,
 }
 
 impl Flow {
     pub(super) fn new(code: &Code) -> Self {
-        let successors = code
-            .instructions
-            .iter()
-            .zip(1u32..)
-            .map(|(instruction, next)| match &instruction.action {
-                Action::Count { to, .. } => smallvec![*to as u32, next],
-                Action::Jump { to } => smallvec![*to as u32],
-                Action::Switch { cases, default, .. } => cases
-                    .iter()
-                    .map(|case| case.1 as u32)
-                    .chain([*default as u32])
-                    .collect(),
-                Action::Abort(_) | Action::Exit => SmallVec::new(),
-                _ => smallvec![next],
-            });
-        let successors: Edges = successors.collect();
-        let mut predecessors: Edges = vec![SmallVec::new(); successors.len()];
-        for (targets, from) in successors.iter().zip(0..) {
-            targets
-                .iter()
-                .for_each(|&to| predecessors[to as usize].push(from));
+        let instructions = &code.instructions;
+        let successors: TiVec<InstructionId, Neighbours> = instructions
+            .iter_enumerated()
+            .map(|(at, instruction)| successors(at, &instruction.action))
+            .collect();
+
+        let mut predecessors = TiVec::from(vec![Neighbours::new(); successors.len()]);
+        for (from, targets) in successors.iter_enumerated() {
+            for &to in targets {
+                predecessors[to].push(from);
+            }
         }
-        let all: Vec<u32> = (0..successors.len() as u32).collect();
-        let straight = all.chunk_by(|&a, &b| {
-            successors[a as usize][..] == [b] && predecessors[b as usize][..] == [a]
-        });
+
+        let all: Vec<InstructionId> = instructions.keys().collect();
+        let only_leads_to = |&a: &InstructionId, &b: &InstructionId| {
+            successors[a][..] == [b] && predecessors[b][..] == [a]
+        };
+        let mut stretches = TiVec::new();
+        for stretch in all.chunk_by(only_leads_to) {
+            let range = stretch[0]..stretch[stretch.len() - 1].next();
+            stretches.extend(std::iter::repeat_n(range, stretch.len()));
+        }
+
+        let is_exit = |&at: &InstructionId| matches!(instructions[at].action, Action::Exit);
         Self {
-            stretches: straight
-                .flat_map(|run| std::iter::repeat_n(run[0]..run[0] + run.len() as u32, run.len()))
-                .collect(),
-            entries: code.entries.iter().map(|&entry| entry as u32).collect(),
-            exits: all
-                .iter()
-                .copied()
-                .filter(|&at| matches!(code.instructions[at as usize].action, Action::Exit))
-                .collect(),
             successors,
             predecessors,
+            stretches,
+            entries: code.entries.clone(),
+            exits: all.into_iter().filter(is_exit).collect(),
         }
     }
 
-    /// Walks back from each read to the writes that replace the variable. Returns where it takes memory, and
-    /// the programs whose start the walk reached.
+    /// Walks back from each read to the writes that replace the variable. Returns where it takes
+    /// memory, and the programs whose start the walk reached.
     pub(super) fn live_ranges(
         &self,
-        history: &History,
-        read_at_exit: bool,
-    ) -> (Vec<Range<u32>>, Programs) {
+        history: &[Event],
+        is_read_at_exit: bool,
+    ) -> (Vec<Range<InstructionId>>, Programs) {
+        let only = |at: InstructionId| at..at.next();
         // Even a write that nobody reads needs somewhere to go.
-        let mut ranges: Vec<_> = history.iter().map(|&(at, _)| at..at + 1).collect();
-        let reads = history
-            .iter()
-            .filter(|(_, effect)| effect.reads)
-            .map(|&(at, _)| at);
-        let mut pending: Vec<u32> = reads
-            .chain(self.exits.iter().copied().filter(|_| read_at_exit))
-            .collect();
+        let mut ranges: Vec<_> = history.iter().map(|event| only(event.at)).collect();
+
+        // The instructions that need the value to be there when they start.
+        let mut pending: Vec<InstructionId> = reads(history).collect();
+        if is_read_at_exit {
+            pending.extend(&self.exits);
+        }
         let mut needed_before = FxHashSet::default();
         while let Some(at) = pending.pop() {
             if !needed_before.insert(at) {
                 continue;
             }
-            let start = self.stretches[at as usize].start;
-            let last_use = history[..history.partition_point(|&(used, _)| used < at)]
-                .last()
-                .map_or(0, |&(used, _)| used);
-            let within = [last_use.max(start)];
-            for &earlier in if at > start {
-                &within[..]
-            } else {
-                &self.predecessors[at as usize]
-            } {
-                ranges.push(earlier..if at > start { at } else { earlier + 1 });
-                pending.extend((!effect_at(history, earlier).replaces).then_some(earlier));
-            }
-            ranges.push(at..at + 1);
-        }
-        ranges.sort_unstable_by_key(|range| range.start);
-        ranges.dedup_by(|next, last| {
-            let touches = next.start <= last.end;
-            last.end = if touches {
-                last.end.max(next.end)
-            } else {
-                last.end
+            ranges.push(only(at));
+
+            let mut go_back = |live: Range<InstructionId>| {
+                if !effect_at(history, live.start).replaces {
+                    pending.push(live.start);
+                }
+                ranges.push(live);
             };
-            touches
-        });
-        (
-            ranges,
-            (0..)
-                .zip(&self.entries)
-                .filter(|(_, entry)| needed_before.contains(entry))
-                .map(|(program, _)| program)
-                .collect(),
-        )
+            let start = self.stretches[at].start;
+            if at > start {
+                let earlier = &history[..history.partition_point(|event| event.at < at)];
+                let last_use = earlier.last().map_or(start, |event| event.at.max(start));
+                go_back(last_use..at);
+            } else {
+                for &predecessor in &self.predecessors[at] {
+                    go_back(only(predecessor));
+                }
+            }
+        }
+
+        let was_reached = |&program: &usize| needed_before.contains(&self.entries[program]);
+        let programs = (0..self.entries.len()).filter(was_reached).collect();
+        (union(ranges), programs)
     }
 
-    /// Finds a read that paths reach with the variable undefined, and none with any of it written.
-    pub(super) fn unwritten_read(&self, history: &History, loaded: bool) -> Option<u32> {
-        let starts = |defined| self.entries.iter().map(move |&entry| (entry, defined));
-        let (mut pending, mut reached): (Vec<_>, _) =
-            (starts(loaded).collect(), FxHashSet::default());
-        while let Some((at, defined)) = pending.pop() {
+    /// Finds a read that some path reaches with the variable undefined, and none with any of it
+    /// written. A read that only might be of undefined data is left to strict mode.
+    pub(super) fn unwritten_read(
+        &self,
+        history: &[Event],
+        is_loaded: bool,
+    ) -> Option<InstructionId> {
+        // Walks forward over states: an instruction, and whether the variable is defined there.
+        let starts = |is_defined| self.entries.iter().map(move |&entry| (entry, is_defined));
+        let mut pending: Vec<_> = starts(is_loaded).collect();
+        let mut reached = FxHashSet::default();
+        while let Some((at, was_defined)) = pending.pop() {
             let effect = effect_at(history, at);
-            if !reached.insert((at, defined)) || (effect.reads && !defined) {
+            // What follows a bad read does not excuse it, so the path ends there.
+            if !reached.insert((at, was_defined)) || (effect.reads && !was_defined) {
                 continue;
             }
-            let (defined, last) = (
-                effect.writes || (defined && !effect.replaces),
-                self.stretches[at as usize].end - 1,
-            );
+
+            let is_defined = effect.writes || (was_defined && !effect.replaces);
+            let last = self.stretches[at].end.previous();
             if at < last {
-                let next_use = history.get(history.partition_point(|&(used, _)| used <= at));
-                pending.push((next_use.map_or(last, |&(used, _)| used.min(last)), defined));
+                let later = &history[history.partition_point(|event| event.at <= at)..];
+                let next_use = later.first().map_or(last, |event| event.at.min(last));
+                pending.push((next_use, is_defined));
             } else if self.exits.binary_search(&at).is_ok() {
-                pending.extend(starts(defined));
+                pending.extend(starts(is_defined));
             } else {
-                pending.extend(
-                    self.successors[at as usize]
-                        .iter()
-                        .map(|&next| (next, defined)),
-                );
+                pending.extend(self.successors[at].iter().map(|&next| (next, is_defined)));
             }
         }
-        let reads = history
-            .iter()
-            .filter(|(_, effect)| effect.reads)
-            .map(|&(at, _)| at);
-        reads
-            .into_iter()
-            .find(|&at| reached.contains(&(at, false)) && !reached.contains(&(at, true)))
+
+        reads(history).find(|&at| reached.contains(&(at, false)) && !reached.contains(&(at, true)))
     }
+}
+
+fn successors(at: InstructionId, action: &Action) -> Neighbours {
+    match *action {
+        Action::Count { to, .. } => smallvec![to, at.next()],
+        Action::Jump { to } => smallvec![to],
+        Action::Switch {
+            ref cases, default, ..
+        } => cases.iter().map(|&(_, to)| to).chain([default]).collect(),
+        Action::Abort(_) | Action::Exit => SmallVec::new(),
+        _ => smallvec![at.next()],
+    }
+}
+
+fn reads(history: &[Event]) -> impl Iterator<Item = InstructionId> {
+    let events = history.iter().filter(|event| event.effect.reads);
+    events.map(|event| event.at)
+}
+
+fn effect_at(history: &[Event], at: InstructionId) -> Effect {
+    match history.binary_search_by_key(&at, |event| event.at) {
+        Ok(found) => history[found].effect,
+        Err(_) => Effect::default(),
+    }
+}
+
+/// Sorts ranges, and joins those that touch.
+fn union(mut ranges: Vec<Range<InstructionId>>) -> Vec<Range<InstructionId>> {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        if touches {
+            last.end = last.end.max(next.end);
+        }
+        touches
+    });
+    ranges
 }

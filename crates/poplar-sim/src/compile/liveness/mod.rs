@@ -1,7 +1,13 @@
 //! Where each variable is needed: from a write to the last read that can see it, along any path.
 //!
-//! Variables keep their values between runs, so the end of each program leads to the start of every one.
-//! Variables that the same instructions use in the same way share one analysis.
+//! ```text
+//! instruction   0        1        2        3          4
+//! x             write    ·        read                           live at 0..3
+//! y                               write    read       replace    live at 2..5
+//! ```
+//!
+//! Variables keep their values between runs, so the end of each program leads to the start of every
+//! one. Variables that the same instructions use in the same way share one analysis.
 
 mod flow;
 
@@ -10,100 +16,144 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use typed_index_collections::{TiSlice, TiVec};
 
-pub(crate) use self::flow::Programs;
-use self::flow::{Flow, History};
-use crate::executable::{Code, Life, PortInfo, Step};
+use self::flow::{Event, Flow, Programs};
+use crate::error::{CompileError, Result};
+use crate::executable::{Code, Life, PortInfo, Superstep};
 use crate::graph::Graph;
-use crate::{CompileError, Result};
+use crate::ids::{InstructionId, PortId, StepId, VariableId};
 
-pub(crate) struct Liveness {
-    pub(crate) lives: Vec<Life>,
+pub(super) struct Liveness {
+    pub(super) lives: TiVec<VariableId, Life>,
     /// For each variable, the programs that can see what it held before their run.
-    pub(crate) carried: Vec<Programs>,
+    pub(super) carried: TiVec<VariableId, Programs>,
 }
 
-struct Verdict {
-    ranges: Arc<[Range<u32>]>,
+/// All that a variable's life depends on.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Usage {
+    /// The instructions that use it, in order.
+    history: SmallVec<[Event; 2]>,
+    /// Whether it has an initial value or a host write.
+    is_loaded: bool,
+    /// Whether it has a host read.
+    is_fetched: bool,
+}
+
+struct Analysis {
+    ranges: Arc<[Range<InstructionId>]>,
     carried: Programs,
     /// An instruction whose first execution must read the variable unwritten.
-    unwritten_at: Option<u32>,
+    unwritten_at: Option<InstructionId>,
 }
 
-pub(crate) fn analyse(
+pub(super) fn analyse(
     graph: &Graph,
     code: &Code,
-    steps: &[Step],
-    ports: &[PortInfo],
+    steps: &TiSlice<StepId, Superstep>,
+    ports: &TiSlice<PortId, PortInfo>,
 ) -> Result<Liveness> {
-    let mut histories = vec![SmallVec::<[_; 2]>::new(); graph.variables.len()];
-    let mut loaded: Vec<bool> = graph
-        .variables
-        .iter()
-        .map(|variable| !variable.initial.is_empty())
-        .collect();
-    let mut fetched = vec![None; graph.variables.len()];
-    for port in ports {
-        for used in port.step.iter().flat_map(|&step| &steps[step].uses) {
-            loaded[used.variable as usize] |= port.is_input;
-            fetched[used.variable as usize] =
-                fetched[used.variable as usize].or((!port.is_input).then_some(port));
-        }
-    }
-    for (instruction, at) in code.instructions.iter().zip(0..) {
-        for used in instruction.step.iter().flat_map(|&step| &steps[step].uses) {
-            histories[used.variable as usize].push((at, used.effect));
-        }
-    }
-
+    let usages = usages(graph, code, steps, ports);
     let flow = Flow::new(code);
-    let mut verdicts = FxHashMap::default();
-    let mut liveness = Liveness {
-        lives: Vec::new(),
-        carried: Vec::new(),
-    };
-    for (index, history) in histories.iter().enumerate() {
-        let (loaded, fetched) = (loaded[index], fetched[index]);
-        let key = (history, loaded, fetched.is_some());
-        let verdict: &Verdict = verdicts
-            .entry(key)
-            .or_insert_with(|| Verdict::new(&flow, history, loaded, fetched.is_some()));
-        let reader = verdict
-            .unwritten_at
-            .and_then(|at| code.instructions[at as usize].step)
-            .map(|step| &steps[step].name);
-        let never_written = !loaded && !history.iter().any(|(_, effect)| effect.writes);
-        if let Some(step) = reader.or(fetched.filter(|_| never_written).map(|port| &port.name)) {
-            return Err(CompileError::Unwritten {
-                step: step.clone(),
-                variable: graph.variables[index].name.clone(),
+
+    let mut analyses = FxHashMap::default();
+    let mut lives = TiVec::with_capacity(usages.len());
+    let mut carried = TiVec::with_capacity(usages.len());
+    for (variable, usage) in usages.iter_enumerated() {
+        let analysis = analyses.entry(usage);
+        let analysis = analysis.or_insert_with(|| Analysis::new(&flow, usage));
+
+        let unwritten_reader = match analysis.unwritten_at {
+            Some(at) => code.instructions[at].step,
+            None if usage.is_fetched && !usage.is_ever_written() => {
+                first_host_read(variable, steps, ports)
             }
-            .into());
+            None => None,
+        };
+        if let Some(reader) = unwritten_reader {
+            let step = steps[reader].name.clone();
+            let variable = graph.variables[variable].name.clone();
+            return Err(CompileError::Unwritten { step, variable }.into());
         }
-        let always = loaded || fetched.is_some() || !verdict.carried.is_empty();
-        liveness.lives.push(if always {
-            Life::Always
-        } else {
-            Life::During(verdict.ranges.clone())
+
+        let outlasts_runs = usage.is_loaded || usage.is_fetched || !analysis.carried.is_empty();
+        lives.push(match outlasts_runs {
+            true => Life::Always,
+            false => Life::During(Arc::clone(&analysis.ranges)),
         });
-        liveness.carried.push(verdict.carried.clone());
+        carried.push(analysis.carried.clone());
     }
-    Ok(liveness)
+    Ok(Liveness { lives, carried })
 }
 
-impl Verdict {
-    fn new(flow: &Flow, history: &History, loaded: bool, fetched: bool) -> Self {
-        let (ranges, carried) = flow.live_ranges(history, fetched);
-        let undefines = history
-            .iter()
-            .any(|(_, effect)| effect.replaces && !effect.writes);
-        let suspect = undefines || (!carried.is_empty() && !loaded);
+fn usages(
+    graph: &Graph,
+    code: &Code,
+    steps: &TiSlice<StepId, Superstep>,
+    ports: &TiSlice<PortId, PortInfo>,
+) -> TiVec<VariableId, Usage> {
+    let variables = graph.variables.iter();
+    let mut usages: TiVec<VariableId, Usage> = variables
+        .map(|variable| Usage {
+            is_loaded: !variable.initial.is_empty(),
+            ..Usage::default()
+        })
+        .collect();
+    let uses_of = |step: Option<StepId>| step.into_iter().flat_map(|step| &steps[step].uses);
+
+    for port in ports {
+        for used in uses_of(port.step) {
+            usages[used.variable].is_loaded |= port.is_input;
+            usages[used.variable].is_fetched |= !port.is_input;
+        }
+    }
+    for (at, instruction) in code.instructions.iter_enumerated() {
+        for used in uses_of(instruction.step) {
+            let effect = used.effect;
+            usages[used.variable].history.push(Event { at, effect });
+        }
+    }
+    usages
+}
+
+fn first_host_read(
+    variable: VariableId,
+    steps: &TiSlice<StepId, Superstep>,
+    ports: &TiSlice<PortId, PortInfo>,
+) -> Option<StepId> {
+    let uses_it = |&step: &StepId| {
+        let mut uses = steps[step].uses.iter();
+        uses.any(|used| used.variable == variable)
+    };
+    let outputs = ports.iter().filter(|port| !port.is_input);
+    outputs.filter_map(|port| port.step).find(uses_it)
+}
+
+impl Usage {
+    fn is_ever_written(&self) -> bool {
+        self.is_loaded || self.history.iter().any(|event| event.effect.writes)
+    }
+}
+
+impl Analysis {
+    fn new(flow: &Flow, usage: &Usage) -> Self {
+        let history = &usage.history;
+        let (ranges, carried) = flow.live_ranges(history, usage.is_fetched);
+
+        // A read can find the variable unwritten only after `write_undef`, or at the first run.
+        let is_undefine = |event: &Event| event.effect.replaces && !event.effect.writes;
+        let is_suspect =
+            history.iter().any(is_undefine) || (!carried.is_empty() && !usage.is_loaded);
+        let unwritten_at = match is_suspect {
+            true => flow.unwritten_read(history, usage.is_loaded),
+            false => None,
+        };
+
         Self {
             ranges: ranges.into(),
             carried,
-            unwritten_at: suspect
-                .then(|| flow.unwritten_read(history, loaded))
-                .flatten(),
+            unwritten_at,
         }
     }
 }

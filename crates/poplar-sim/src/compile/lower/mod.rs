@@ -1,65 +1,91 @@
-//! Turns compute sets, copies and transfers into steps.
+//! Turns compute sets, copies and transfers into supersteps.
 //!
-//! Invariant: afterwards each vertex field is rows of contiguous elements, and nothing that a phase writes
-//! is touched by anything else in that phase.
+//! Steps are built one at a time. Whatever builds one `touch`es the variables that it uses,
+//! `stage`s any buffers that it needs, tells the cost model what the tiles would move, and then
+//! `finish`es.
+//!
+//! Invariant: afterwards each vertex field is rows of contiguous elements, and nothing that a phase
+//! writes is touched by anything else in that phase.
 
 mod copies;
+mod fields;
+mod races;
 mod vertices;
 
 use rustc_hash::FxHashMap;
+use typed_index_collections::TiVec;
 
+pub(super) use self::copies::Direction;
 use super::exchange::CostModel;
+use super::layout;
+use super::schedule::MoveList;
 use super::tiles::TileMap;
-use crate::executable::{Access, Buffer, Compute, Effect, Moves, Scalar, Step, Use};
+use crate::codelet::call::Access;
+use crate::error::{CompileError, Result, require};
+use crate::executable::{Action, Buffer, Compute, ControlElement, Effect, Superstep, Use};
 use crate::graph::Graph;
+use crate::ids::{BufferId, StepId, VariableId};
 use crate::profile::StepKind;
-use crate::strided::Block;
+use crate::tensor::Tensor;
 use crate::tensor::view::{MEMORY, as_run};
-use crate::{CompileError, Result, Tensor, require};
 
-pub(crate) struct Lowering<'a> {
-    pub(crate) graph: &'a Graph,
+pub(super) struct Lowering<'a> {
+    pub(super) graph: &'a Graph,
     tiles: &'a TileMap,
-    /// Whether to move all that the tiles would, rather than only what a kernel could not use in place.
+    /// Whether to move all that the tiles would, rather than only what a kernel could not use in
+    /// place.
     strict: bool,
+
+    // The step under way.
     model: CostModel<'a>,
-    /// The variables that the step under way touches.
-    uses: FxHashMap<u32, Touched>,
+    touched: FxHashMap<VariableId, Touched>,
     staged_bytes: usize,
-    pub(crate) steps: Vec<Step>,
+
+    // The results.
+    pub(super) steps: TiVec<StepId, Superstep>,
     /// A staging buffer's start counts from that of the staging area, which all steps share.
-    pub(crate) buffers: Vec<Buffer>,
-    pub(crate) staging_bytes: usize,
-    pub(crate) scratch_bytes: usize,
+    pub(super) buffers: TiVec<BufferId, Buffer>,
+    /// The most that one step stages.
+    pub(super) staging_bytes: usize,
+    /// The most scratch that one vertex needs.
+    pub(super) scratch_bytes: usize,
 }
 
+/// What the step under way does to one variable.
 #[derive(Default)]
 struct Touched {
-    reads: bool,
-    written: usize,
-    undefined: bool,
+    is_read: bool,
+    /// No step writes an element twice, so this says whether it writes them all.
+    elements_written: usize,
+    /// Whether the "write" only declares the elements dead.
+    is_undefined: bool,
+}
+
+/// The three phases of the step under way.
+#[derive(Default)]
+struct Phases {
+    before: MoveList,
+    compute: Compute,
+    after: MoveList,
 }
 
 impl<'a> Lowering<'a> {
-    pub(crate) fn new(graph: &'a Graph, tiles: &'a TileMap, strict: bool) -> Self {
-        let buffers = graph
-            .variables
-            .iter()
-            .zip(0..)
-            .map(|(variable, index)| Buffer {
-                start: 0,
-                len: variable.len(),
-                element_size: variable.dtype.size() as u8,
-                variable: index,
-            });
+    pub(super) fn new(graph: &'a Graph, tiles: &'a TileMap, strict: bool) -> Self {
+        let variables = graph.variables.iter_enumerated();
+        let buffers = variables.map(|(id, variable)| Buffer {
+            start: 0,
+            len: variable.len(),
+            element_size: variable.dtype.size() as u8,
+            variable: id,
+        });
         Self {
             graph,
             tiles,
             strict,
             model: CostModel::new(&graph.device, tiles),
-            uses: FxHashMap::default(),
+            touched: FxHashMap::default(),
             staged_bytes: 0,
-            steps: Vec::new(),
+            steps: TiVec::new(),
             buffers: buffers.collect(),
             staging_bytes: 0,
             scratch_bytes: 0,
@@ -67,160 +93,119 @@ impl<'a> Lowering<'a> {
     }
 
     /// A step in which the control program reads or writes one element.
-    pub(crate) fn control(
+    pub(super) fn control(
         &mut self,
         operation: &'static str,
         tensor: &Tensor,
         access: Access,
-    ) -> Result<(usize, Scalar)> {
-        self.graph
-            .check_owner(operation, tensor.raw.graph, "tensor")?;
-        let name = self.graph.name_of(tensor);
-        let suits = tensor.len() == 1 && !tensor.dtype().is_float();
+    ) -> Result<(StepId, ControlElement)> {
+        let graph = self.graph;
+        graph.check_owner(operation, tensor.raw.graph, "tensor")?;
+        let name = graph.name_of(tensor);
+        let dtype = tensor.dtype();
         require!(
-            suits,
+            tensor.len() == 1 && !dtype.is_float(),
             operation,
             "`{name}` must be one bool or integer, not {tensor:?}"
         );
-        let (variable, element) = as_run(&tensor.view().pieces()).unwrap_or_default();
+        let Some((variable, element)) = as_run(&tensor.view().pieces()) else {
+            unreachable!("one element is a run")
+        };
+
         self.touch(name, variable, 1, access)?;
         if access.reads() {
             self.model.broadcast_control();
         }
-        let step = self.finish(
-            name,
-            StepKind::Control,
-            Moves::default(),
-            Compute::default(),
-            Moves::default(),
-        );
-        Ok((
-            step,
-            Scalar {
-                variable,
-                element,
-                dtype: tensor.dtype(),
-            },
-        ))
+        let step = self.finish(name, StepKind::Control, Phases::default());
+        let control = ControlElement {
+            variable,
+            element,
+            dtype,
+        };
+        Ok((step, control))
     }
 
-    /// A step that ends the life of each variable that a tensor covers wholly. Also returns its elements.
-    pub(crate) fn undefine(&mut self, tensor: &Tensor) -> Result<(usize, Vec<(u32, Block<1>)>)> {
+    /// A step that ends the life of each variable that a tensor covers wholly, and its action.
+    pub(super) fn undefine(&mut self, tensor: &Tensor) -> Result<(StepId, Action)> {
         self.graph.check_writeable("write_undef", tensor)?;
-        let (name, pieces) = (self.graph.name_of(tensor), tensor.view().pieces());
-        for piece in &pieces {
-            self.touch(name, piece.variable, piece.block.len(), Access::Write)?
-                .undefined = true;
+        let name = self.graph.name_of(tensor);
+
+        let mut elements = Vec::new();
+        for piece in tensor.view().pieces() {
+            let touched = self.touch(name, piece.variable, piece.block.len(), Access::Write)?;
+            touched.is_undefined = true;
+            elements.push((piece.variable, piece.block.footprint(MEMORY)));
         }
-        let step = self.finish(
-            name,
-            StepKind::Control,
-            Moves::default(),
-            Compute::default(),
-            Moves::default(),
-        );
-        Ok((
-            step,
-            pieces
-                .iter()
-                .map(|piece| (piece.variable, piece.block.footprint(MEMORY)))
-                .collect(),
-        ))
+        let step = self.finish(name, StepKind::Control, Phases::default());
+        Ok((step, Action::Undefine(elements)))
     }
 
     /// Notes that the step under way uses some elements of a variable, and checks that it can.
     fn touch(
         &mut self,
         step: &str,
-        variable: u32,
+        variable: VariableId,
         elements: usize,
         access: Access,
     ) -> Result<&mut Touched> {
-        let declared = &self.graph.variables[variable as usize];
+        let declared = &self.graph.variables[variable];
         if let Some(elements) = self.tiles.gap(variable) {
-            return Err(CompileError::Unmapped {
-                variable: declared.name.clone(),
-                elements,
-            }
-            .into());
+            let variable = declared.name.clone();
+            return Err(CompileError::Unmapped { variable, elements }.into());
         }
         if declared.is_constant && access.writes() {
-            return Err(CompileError::WritesConstant {
-                step: step.into(),
-                variable: declared.name.clone(),
-            }
-            .into());
+            let step = step.into();
+            let variable = declared.name.clone();
+            return Err(CompileError::WritesConstant { step, variable }.into());
         }
-        let touched = self.uses.entry(variable).or_default();
-        touched.reads |= access.reads();
-        touched.written =
-            touched
-                .written
-                .saturating_add(if access.writes() { elements } else { 0 });
+
+        let touched = self.touched.entry(variable).or_default();
+        touched.is_read |= access.reads();
+        if access.writes() {
+            touched.elements_written = touched.elements_written.saturating_add(elements);
+        }
         Ok(touched)
     }
 
-    fn element_size(&self, buffer: u32) -> u8 {
-        self.buffers[buffer as usize].element_size
+    fn element_size(&self, variable: VariableId) -> u8 {
+        self.buffers[variable.buffer()].element_size
     }
 
     /// A buffer for `len` elements of a variable, which lasts for the step under way.
-    fn stage(&mut self, variable: u32, len: usize) -> u32 {
-        let buffer = Buffer {
-            start: 0,
+    fn stage(&mut self, variable: VariableId, len: usize) -> BufferId {
+        let element_size = self.element_size(variable);
+        let bytes = len * usize::from(element_size);
+        self.buffers.push_and_get_key(Buffer {
+            start: layout::allocate(&mut self.staged_bytes, bytes),
             len,
-            element_size: self.element_size(variable),
+            element_size,
             variable,
-        };
-        let start = super::layout::allocate(&mut self.staged_bytes, buffer.bytes());
-        self.buffers.push(Buffer { start, ..buffer });
-        self.buffers.len() as u32 - 1
+        })
     }
 
-    fn finish(
-        &mut self,
-        name: &str,
-        kind: StepKind,
-        before: Moves,
-        compute: Compute,
-        after: Moves,
-    ) -> usize {
-        let uses = self.uses.drain().map(
-            |(
-                variable,
-                Touched {
-                    reads,
-                    written,
-                    undefined,
-                },
-            )| {
-                let replaces = written == self.buffers[variable as usize].len;
-                Use {
-                    variable,
-                    effect: Effect {
-                        reads,
-                        writes: written > 0 && !undefined,
-                        replaces,
-                    },
-                }
-            },
-        );
-        let mut uses: Vec<_> = uses.collect();
+    fn finish(&mut self, name: &str, kind: StepKind, phases: Phases) -> StepId {
+        let mut uses = Vec::with_capacity(self.touched.len());
+        for (variable, touched) in self.touched.drain() {
+            let effect = Effect {
+                reads: touched.is_read,
+                writes: touched.elements_written > 0 && !touched.is_undefined,
+                replaces: touched.elements_written == self.buffers[variable.buffer()].len,
+            };
+            uses.push(Use { variable, effect });
+        }
         uses.sort_unstable_by_key(|used| used.variable);
-        self.staging_bytes = self
-            .staging_bytes
-            .max(std::mem::take(&mut self.staged_bytes));
-        let (before, after, cost) = (before.scheduled(), after.scheduled(), self.model.end_step());
-        self.steps.push(Step {
+
+        let staged_bytes = std::mem::take(&mut self.staged_bytes);
+        self.staging_bytes = self.staging_bytes.max(staged_bytes);
+        self.steps.push_and_get_key(Superstep {
             name: name.into(),
             kind,
-            before,
-            compute,
-            after,
+            before: phases.before.scheduled(),
+            compute: phases.compute,
+            after: phases.after.scheduled(),
             host: None,
             uses,
-            cost,
-        });
-        self.steps.len() - 1
+            cost: self.model.end_step(),
+        })
     }
 }

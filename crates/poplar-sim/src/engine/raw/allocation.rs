@@ -2,8 +2,8 @@
 
 use std::alloc::{self, Layout};
 
-use super::Base;
-use crate::{Result, RunError};
+use crate::codelet::raw::Base;
+use crate::error::{Result, RunError};
 
 const CACHE_LINE: usize = 64;
 

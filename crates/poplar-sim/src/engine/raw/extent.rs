@@ -14,24 +14,21 @@
 //! an overlap. A borrowed variable is never written, so only reads need it.
 
 use smallvec::SmallVec;
+use typed_index_collections::TiVec;
 
-use crate::executable::{Compute, Executable, Move, NOWHERE, Slot, SlotKind, Step, Strip};
+use crate::codelet::call::{Slot, SlotKind, Strip};
+use crate::codelet::raw::FieldTable;
+use crate::executable::{Compute, Executable, Move, Superstep};
+use crate::ids::{BufferId, StepId};
 use crate::strided::Dim;
 
 /// How much of each borrowed variable is there.
 pub(super) struct Extents {
     /// For each buffer, its elements that can be read, or `None` if it lies in the arena. It is
     /// empty if no variable is borrowed.
-    of_buffers: Vec<Option<usize>>,
+    of_buffers: TiVec<BufferId, Option<usize>>,
     /// For each step, whether it touches a borrowed variable.
-    of_steps: Vec<bool>,
-}
-
-/// The fields of a step's calls.
-#[derive(Clone, Copy)]
-pub(super) struct FieldTable<'a> {
-    pub(super) slots: &'a [Slot],
-    pub(super) strips: &'a [Strip],
+    of_steps: TiVec<StepId, bool>,
 }
 
 /// Room for the fields of a step once they are cut, kept so that a step allocates nothing.
@@ -45,12 +42,12 @@ impl Extents {
     /// Nothing is lent yet, so each borrowed variable is empty.
     pub(super) fn new(executable: &Executable) -> Self {
         let mut extents = Self {
-            of_buffers: Vec::new(),
-            of_steps: Vec::new(),
+            of_buffers: TiVec::new(),
+            of_steps: TiVec::new(),
         };
         for variable in executable.borrowed_variables() {
             extents.of_buffers.resize(executable.buffers.len(), None);
-            extents.set(variable, 0);
+            extents.set(variable.buffer(), 0);
         }
         if !extents.of_buffers.is_empty() {
             let steps = executable.steps.iter();
@@ -59,7 +56,7 @@ impl Extents {
         extents
     }
 
-    fn concern(&self, step: &Step) -> bool {
+    fn concern(&self, step: &Superstep) -> bool {
         let moves = step.before.list.iter().chain(&step.after.list);
         let vectors = step.compute.slots.iter().map(|slot| slot.buffer);
         let lists = step.compute.strips.iter().map(|strip| strip.buffer);
@@ -72,17 +69,17 @@ impl Extents {
 
     /// The elements that a borrowed variable has for now, or `None` for any other buffer.
     #[inline]
-    pub(super) fn of(&self, buffer: u32) -> Option<usize> {
-        self.of_buffers.get(buffer as usize).copied().flatten()
+    pub(super) fn of(&self, buffer: BufferId) -> Option<usize> {
+        self.of_buffers.get(buffer).copied().flatten()
     }
 
-    pub(super) fn set(&mut self, variable: u32, elements: usize) {
-        self.of_buffers[variable as usize] = Some(elements);
+    pub(super) fn set(&mut self, variable: BufferId, elements: usize) {
+        self.of_buffers[variable] = Some(elements);
     }
 
     /// Whether a step touches a borrowed variable, and so must be cut.
     #[inline]
-    pub(super) fn limit_step(&self, step: usize) -> bool {
+    pub(super) fn limit_step(&self, step: StepId) -> bool {
         self.of_steps.get(step) == Some(&true)
     }
 
@@ -108,7 +105,7 @@ impl Extents {
             } else if let Some(extent) = self.of(slot.buffer) {
                 slot.len = slot.len.min(extent.saturating_sub(slot.offset));
                 if slot.len == 0 {
-                    slot.buffer = NOWHERE;
+                    slot.buffer = BufferId::NOWHERE;
                     slot.offset = 0;
                 }
             }
@@ -147,7 +144,7 @@ fn cut_strip(strip: Strip, extent: usize, parts: &mut Vec<Strip>) {
         };
         parts.push(match len {
             0 => Strip {
-                buffer: NOWHERE,
+                buffer: BufferId::NOWHERE,
                 offset: 0,
                 stride: 0,
                 ..part
@@ -276,7 +273,7 @@ mod tests {
             extent in 40..130usize,
         ) {
             let strip =
-                Strip { offset: 64, len, stride, first_row: 3, rows: count, buffer: 0, element_size: 4 };
+                Strip { offset: 64, len, stride, first_row: 3, rows: count, buffer: BufferId::new(0), element_size: 4 };
             let mut expected: Vec<_> = rows(&strip).collect();
             expected.iter_mut().for_each(|row| row.retain(|&address| address < extent));
 

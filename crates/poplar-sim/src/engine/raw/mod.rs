@@ -1,4 +1,5 @@
-//! The engine's memory and threads: the one home of `unsafe`.
+//! The engine's memory and threads. With `codelet::raw`, which binds a kernel's fields, this is
+//! the only `unsafe` in the crate.
 //!
 //! A [`Machine`] keeps all the buffers of an executable in one arena, and knows where each starts.
 //! A [`Session`] is the machine during a run, when a buffer's start may point at a caller's array
@@ -6,8 +7,8 @@
 //!
 //! Soundness rests on four things, which the safety comments name.
 //!
-//! - **The verifier** has checked each phase's bounds, types and aliasing. The only way to get an
-//!   [`Executable`] is through it.
+//! - **The verifier** has checked each phase's bounds, types and aliasing. A machine runs only a
+//!   [`Verified`] executable.
 //! - **The team** gives each item of a phase to one thread, and returns only when all are done.
 //! - **The extents** cut every read of a borrowed variable to the array that was lent.
 //! - **Every bit pattern is a value** of every element type, and the arena starts zeroed, so stale
@@ -16,12 +17,10 @@
 #![expect(unsafe_code)]
 
 mod allocation;
-mod bind;
 mod extent;
 mod moves;
 mod phases;
 mod pool;
-mod rows;
 mod team;
 mod view;
 
@@ -30,28 +29,19 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use fearless_simd::Level;
+use typed_index_collections::TiVec;
 
 use self::allocation::Allocation;
 pub(crate) use self::allocation::advise_huge_pages;
-pub use self::bind::Binder;
-pub(crate) use self::bind::Calls;
 use self::extent::{CutFields, Extents};
 pub(crate) use self::phases::{Conditions, Host};
-pub use self::rows::{Rows, RowsIter, RowsIterMut, RowsMut};
 use self::team::Team;
 pub use self::view::AnyView;
-pub(crate) use self::view::{Loan, PerAxis};
+pub(crate) use self::view::Loan;
+use crate::codelet::raw::Base;
 use crate::error::Result;
-use crate::executable::{Executable, Step};
-
-/// The start of a buffer.
-#[derive(Clone, Copy)]
-struct Base(*mut u8);
-
-// SAFETY: a `Base` is only an address. Each use of it is justified where it is dereferenced.
-unsafe impl Send for Base {}
-// SAFETY: as above.
-unsafe impl Sync for Base {}
+use crate::executable::{Superstep, Verified};
+use crate::ids::{BufferId, PortId, StepId};
 
 /// One thread's time for each phase of a step, as last measured.
 struct PhaseNanoseconds {
@@ -63,31 +53,29 @@ struct PhaseNanoseconds {
 /// A variable that is the caller's array for now.
 #[derive(Clone, Copy, PartialEq)]
 struct Lent {
-    variable: u32,
+    variable: BufferId,
     is_writeable: bool,
 }
 
 /// The memory and threads on which one executable runs.
 pub(crate) struct Machine {
-    executable: Arc<Executable>,
+    executable: Arc<Verified>,
     arena: Allocation,
     /// One for each seat of the team.
     scratch: Vec<Allocation>,
-    /// One for each buffer.
-    bases: Vec<Base>,
+    bases: TiVec<BufferId, Base>,
     lent: Vec<Lent>,
     extents: Extents,
     cut_fields: CutFields,
     team: Team,
-    /// One for each step.
-    nanoseconds: Vec<PhaseNanoseconds>,
+    nanoseconds: TiVec<StepId, PhaseNanoseconds>,
     /// The cycles that each call of the current step reported, or 0.
     reports: Vec<AtomicU64>,
     simd: Level,
 }
 
 impl Machine {
-    pub(crate) fn new(executable: Arc<Executable>, threads: usize, simd: Level) -> Result<Self> {
+    pub(crate) fn new(executable: Arc<Verified>, threads: usize, simd: Level) -> Result<Self> {
         let steps = &executable.steps;
         let most_chunks = steps.iter().map(most_chunks).max().unwrap_or(1);
         let threads = most_chunks.clamp(1, threads);
@@ -96,8 +84,9 @@ impl Machine {
         // The compiler puts borrowed variables last, so leaving them out saves their bytes.
         let extents = Extents::new(&executable);
         let buffers = executable.buffers.iter();
-        let stored = (0..)
-            .zip(buffers.clone())
+        let stored = executable
+            .buffers
+            .iter_enumerated()
             .filter(|&(id, _)| extents.of(id).is_none());
         let arena_end = stored
             .map(|(_, buffer)| buffer.start + buffer.bytes())
@@ -145,7 +134,7 @@ impl Machine {
 }
 
 /// The most threads that a step can keep busy.
-fn most_chunks(step: &Step) -> usize {
+fn most_chunks(step: &Superstep) -> usize {
     let before = step.before.schedule.ends.len();
     let compute = step.compute.schedule.ends.len();
     let after = step.after.schedule.ends.len();
@@ -163,8 +152,8 @@ impl Drop for Session<'_, '_> {
     fn drop(&mut self) {
         let machine = &mut *self.machine;
         for Lent { variable, .. } in machine.lent.drain(..) {
-            let start = machine.executable.buffers[variable as usize].start;
-            machine.bases[variable as usize] = machine.arena.at(start);
+            let start = machine.executable.buffers[variable].start;
+            machine.bases[variable] = machine.arena.at(start);
             if machine.extents.of(variable).is_some() {
                 machine.extents.set(variable, 0);
             }
@@ -174,14 +163,15 @@ impl Drop for Session<'_, '_> {
 
 impl<'io> Session<'_, 'io> {
     /// Uses the caller's array as a port's variable, or hands it back if that is not possible.
-    pub(crate) fn lend(&mut self, port: usize, host: Host<'io>) -> Host<'io> {
+    pub(crate) fn lend(&mut self, port: PortId, host: Host<'io>) -> Host<'io> {
         let executable = &self.machine.executable;
         let port = &executable.ports[port];
         let Some(variable) = port.lendable.filter(|_| !executable.strict) else {
             return host;
         };
+        let variable = variable.buffer();
 
-        let buffer = &executable.buffers[variable as usize];
+        let buffer = &executable.buffers[variable];
         let fits = |bytes: &[u8]| {
             let address = bytes.as_ptr().addr();
             bytes.len() == buffer.bytes() && address.is_multiple_of(buffer.element_size.into())
@@ -200,13 +190,15 @@ impl<'io> Session<'_, 'io> {
     ///
     /// The loan may have gaps. They are within the caller's allocation, and no step reads them,
     /// since the graph was given only a view that steps over them.
-    pub(crate) fn borrow(&mut self, port: usize, loan: Loan<'io>) {
+    pub(crate) fn borrow(&mut self, port: PortId, loan: Loan<'io>) {
         let executable = &self.machine.executable;
         let port = &executable.ports[port];
         let variable = port.lendable.filter(|_| port.is_borrowed);
-        let variable = variable.expect("only a borrowed variable takes a loan");
+        let variable = variable
+            .expect("only a borrowed variable takes a loan")
+            .buffer();
 
-        let element_size = usize::from(executable.buffers[variable as usize].element_size);
+        let element_size = usize::from(executable.buffers[variable].element_size);
         assert!(
             loan.start.0.addr().is_multiple_of(element_size),
             "a loan is aligned"
@@ -217,15 +209,15 @@ impl<'io> Session<'_, 'io> {
         self.replace_storage(variable, loan.start, false);
     }
 
-    fn replace_storage(&mut self, variable: u32, start: Base, is_writeable: bool) {
-        self.machine.bases[variable as usize] = start;
+    fn replace_storage(&mut self, variable: BufferId, start: Base, is_writeable: bool) {
+        self.machine.bases[variable] = start;
         self.machine.lent.push(Lent {
             variable,
             is_writeable,
         });
     }
 
-    fn is_read_only(&self, variable: u32) -> bool {
+    fn is_read_only(&self, variable: BufferId) -> bool {
         let input = Lent {
             variable,
             is_writeable: false,
@@ -234,24 +226,24 @@ impl<'io> Session<'_, 'io> {
     }
 
     /// The bytes of a buffer. A borrowed variable has none, since it may have gaps.
-    pub(crate) fn bytes(&self, buffer: u32) -> &[u8] {
+    pub(crate) fn bytes(&self, buffer: BufferId) -> &[u8] {
         if self.machine.extents.of(buffer).is_some() {
             return &[];
         }
-        let start = self.machine.bases[buffer as usize].0;
-        let len = self.machine.executable.buffers[buffer as usize].bytes();
+        let start = self.machine.bases[buffer].0;
+        let len = self.machine.executable.buffers[buffer].bytes();
         // SAFETY: the arena was sized to hold the buffer, or `lend` has checked the array's length.
         // Nothing runs while `self` is borrowed.
         unsafe { std::slice::from_raw_parts(start, len) }
     }
 
-    pub(crate) fn bytes_mut(&mut self, buffer: u32) -> &mut [u8] {
+    pub(crate) fn bytes_mut(&mut self, buffer: BufferId) -> &mut [u8] {
         assert!(
             !self.is_read_only(buffer),
             "the caller's input is never written"
         );
-        let start = self.machine.bases[buffer as usize].0;
-        let len = self.machine.executable.buffers[buffer as usize].bytes();
+        let start = self.machine.bases[buffer].0;
+        let len = self.machine.executable.buffers[buffer].bytes();
         // SAFETY: as in `bytes`; and the borrow is exclusive, and the array is not a shared one.
         unsafe { std::slice::from_raw_parts_mut(start, len) }
     }

@@ -7,13 +7,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use super::bind::{Bases, Calls};
-use super::extent::{FieldTable, MovePart};
-use super::{Base, Session, moves};
+use super::extent::MovePart;
+use super::{Session, moves};
 use crate::cancel::Cancellation;
 use crate::codelet::Context;
+use crate::codelet::raw::{Base, Bases, Calls, FieldTable};
 use crate::error::{Result, RunError};
+use crate::executable::{FROM, TO, TransferArray};
 use crate::float::FloatBehaviour;
+use crate::ids::StepId;
 
 /// How many vertices a thread runs between two looks at the run's [`Cancellation`].
 const CALLS_PER_POLL: usize = 16;
@@ -42,8 +44,8 @@ enum MovePhase {
 impl Session<'_, '_> {
     /// Runs the moves that come before a step's vertices, which are all that a copy or a transfer
     /// has.
-    pub(crate) fn run_before(&mut self, index: usize, host: Host<'_>) {
-        let step = &self.machine.executable.steps[index];
+    pub(crate) fn run_before(&mut self, id: StepId, host: Host<'_>) {
+        let step = &self.machine.executable.steps[id];
         let is_written = matches!(host, Host::Sink(_));
         let (start, bytes) = match host {
             Host::None => (std::ptr::null_mut(), None),
@@ -52,33 +54,33 @@ impl Session<'_, '_> {
         };
 
         let expected = step.host.filter(|array| array.is_written == is_written);
-        let expected = expected.map(|array| array.len * usize::from(array.element_size));
+        let expected = expected.map(TransferArray::bytes);
         assert!(
             expected == bytes && step.host.is_some() == bytes.is_some(),
             "a transfer has the array that it was compiled for"
         );
         if bytes.is_some() && !is_written {
-            let mut targets = step.before.list.iter().map(|copy| copy.buffers[0]);
+            let mut targets = step.before.list.iter().map(|copy| copy.buffers[TO]);
             assert!(
                 !targets.any(|variable| self.is_read_only(variable)),
                 "the caller's input is never written"
             );
         }
-        self.run_moves(index, MovePhase::Before, Base(start));
+        self.run_moves(id, MovePhase::Before, Base(start));
     }
 
-    pub(crate) fn run_after(&mut self, index: usize) {
-        let step = &self.machine.executable.steps[index];
+    pub(crate) fn run_after(&mut self, id: StepId) {
+        let step = &self.machine.executable.steps[id];
         assert!(step.host.is_none(), "a transfer has one phase");
-        self.run_moves(index, MovePhase::After, Base(std::ptr::null_mut()));
+        self.run_moves(id, MovePhase::After, Base(std::ptr::null_mut()));
     }
 
-    fn run_moves(&mut self, index: usize, phase: MovePhase, host: Base) {
+    fn run_moves(&mut self, id: StepId, phase: MovePhase, host: Base) {
         let machine = &mut *self.machine;
-        let step = &machine.executable.steps[index];
+        let step = &machine.executable.steps[id];
         let (moves, nanoseconds) = match phase {
-            MovePhase::Before => (&step.before, &mut machine.nanoseconds[index].before),
-            MovePhase::After => (&step.after, &mut machine.nanoseconds[index].after),
+            MovePhase::Before => (&step.before, &mut machine.nanoseconds[id].before),
+            MovePhase::After => (&step.after, &mut machine.nanoseconds[id].after),
         };
 
         let bases = &machine.bases;
@@ -87,13 +89,13 @@ impl Session<'_, '_> {
             for copy in &moves.list[items] {
                 let [to, from] = copy
                     .buffers
-                    .map(|buffer| bases.get(buffer as usize).unwrap_or(&host).0);
+                    .map(|buffer| bases.get(buffer).unwrap_or(&host).0);
                 // SAFETY: the verifier has checked that the move lies within its buffers, or within
                 // the host's array that `run_before` checked, and that no move of the phase touches
                 // what it writes. One that reads a borrowed variable is cut to the extent.
                 let mut run_part =
                     |part: MovePart<'_>| unsafe { moves::run(part, copy.element_size, to, from) };
-                match extents.of(copy.buffers[1]) {
+                match extents.of(copy.buffers[FROM]) {
                     None => run_part(MovePart::whole(copy)),
                     Some(extent) => MovePart::whole(copy).cut(extent, &mut run_part),
                 }
@@ -103,14 +105,14 @@ impl Session<'_, '_> {
     }
 
     /// Runs a step's vertices on the team. Returns whether any reported its cycles.
-    pub(crate) fn run_calls(&mut self, step: usize, conditions: Conditions<'_>) -> Result<bool> {
+    pub(crate) fn run_calls(&mut self, step: StepId, conditions: Conditions<'_>) -> Result<bool> {
         self.run_some_calls(step, None, conditions)
     }
 
     /// Runs one vertex on this thread. Returns whether it reported its cycles.
     pub(crate) fn run_call(
         &mut self,
-        step: usize,
+        step: StepId,
         call: usize,
         conditions: Conditions<'_>,
     ) -> Result<bool> {
@@ -119,14 +121,14 @@ impl Session<'_, '_> {
 
     fn run_some_calls(
         &mut self,
-        index: usize,
+        id: StepId,
         only: Option<usize>,
         conditions: Conditions<'_>,
     ) -> Result<bool> {
         let machine = &mut *self.machine;
-        let step = &machine.executable.steps[index];
+        let step = &machine.executable.steps[id];
         let compute = &step.compute;
-        let fields = if machine.extents.limit_step(index) {
+        let fields = if machine.extents.limit_step(id) {
             machine.extents.cut_fields(compute, &mut machine.cut_fields)
         } else {
             FieldTable {
@@ -156,8 +158,16 @@ impl Session<'_, '_> {
             // SAFETY: the step is verified, `fields` are its own, cut to the extents, and `bases`
             // are its buffers. The team gives these calls to no other thread, and no other thread
             // has this seat and so this scratch.
-            let mut calls =
-                unsafe { Calls::new(compute, fields, items, bases, &machine.reports, context) };
+            let mut calls = unsafe {
+                Calls::new(
+                    &compute.calls,
+                    fields,
+                    items,
+                    bases,
+                    &machine.reports,
+                    context,
+                )
+            };
 
             let batch = match conditions.cancellation {
                 Some(_) => CALLS_PER_POLL,
@@ -165,7 +175,12 @@ impl Session<'_, '_> {
             };
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
                 while !calls.is_done() && !is_cancelled() {
-                    calls.run(batch, machine.simd)?;
+                    calls.start_batch(batch);
+                    // Each codelet takes all its neighbouring calls at once, so that a tiny vertex
+                    // costs no dispatch.
+                    while let Some(codelet) = calls.next_codelet() {
+                        compute.codelets[codelet].run(machine.simd, codelet, &mut calls)?;
+                    }
                 }
                 Ok(())
             }));
@@ -191,7 +206,7 @@ impl Session<'_, '_> {
         match only {
             Some(call) => run(0, call..call + 1),
             None => {
-                let nanoseconds = &mut machine.nanoseconds[index].compute;
+                let nanoseconds = &mut machine.nanoseconds[id].compute;
                 machine.team.share(&compute.schedule, nanoseconds, &run);
             }
         }

@@ -10,18 +10,14 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use ndarray::{ArrayView, ArrayViewD, Axis, Dimension, IxDyn, ShapeBuilder};
-use smallvec::SmallVec;
 
-use super::Base;
+use crate::codelet::raw::Base;
 use crate::dtype::{DType, Element, HostElement, Scalar};
-use crate::error::{Error, Result};
-use crate::require;
+use crate::error::{Error, Result, require};
 use crate::tensor::check_shape;
+use crate::tensor::view::PerAxis;
 
 const OPERATION: &str = "array";
-
-/// A value for each axis of an array.
-pub(crate) type PerAxis<T> = SmallVec<[T; 4]>;
 
 /// A view of a host array whose element type is known only at run time.
 ///
@@ -384,7 +380,8 @@ impl<'a> AnyView<'a> {
     }
 
     /// # Safety
-    /// The element at this row-major position exists, and `len` elements fill the memory from it on.
+    /// The element at this row-major position exists, and `len` elements fill the memory from it
+    /// on.
     unsafe fn run_at(&self, position: usize, len: usize) -> &'a [u8] {
         // SAFETY: by the module's invariant, since all these bytes are elements'.
         unsafe { std::slice::from_raw_parts(self.address_of(position), len * self.dtype.size()) }

@@ -1,13 +1,20 @@
 //! Strict mode: tracks which bytes are defined, and poisons dead memory.
+//!
+//! Each byte of the arena has a flag. A write sets it, a move carries it along, and the death of
+//! its variable clears it. It is no error to move an undefined element about, only to hand it to a
+//! vertex, a branch or the host. `vertex` checks that kernels keep their side of the bargain.
 
 mod vertex;
 
 use std::ops::Range;
 
+use typed_index_collections::TiVec;
+
 use super::raw::Session;
-use crate::executable::{Executable, HOST, Life, Moves, Step};
+use crate::error::{Result, RunError};
+use crate::executable::{Executable, FROM, Life, Moves, Superstep, TO};
+use crate::ids::{BufferId, InstructionId, VariableId};
 use crate::strided::Block;
-use crate::{Result, RunError};
 
 /// The first is NaN as a float, and the largest value as an index.
 const POISONS: [u8; 2] = [0xFF, 0x00];
@@ -16,8 +23,8 @@ pub(super) struct Checker {
     /// For each byte of the arena.
     defined: Vec<bool>,
     /// The variables that have been used, and have not died since.
-    resident: Vec<u32>,
-    is_resident: Vec<bool>,
+    resident: Vec<VariableId>,
+    is_resident: TiVec<VariableId, bool>,
 }
 
 impl Checker {
@@ -28,10 +35,11 @@ impl Checker {
         Ok(Self {
             defined,
             resident: Vec::new(),
-            is_resident: vec![false; executable.variables.len()],
+            is_resident: vec![false; executable.variables.len()].into(),
         })
     }
 
+    /// Marks some bytes of the arena as defined.
     pub(super) fn define(&mut self, start: usize, bytes: usize) {
         self.defined[start..][..bytes].fill(true);
     }
@@ -41,30 +49,24 @@ impl Checker {
         &mut self,
         executable: &Executable,
         session: &mut Session<'_, '_>,
-        at: usize,
+        at: InstructionId,
     ) {
-        let is_dead = |variable: &mut u32| {
-            !executable.variables[*variable as usize]
-                .life
-                .includes(at as u32)
-        };
-        for variable in self.resident.extract_if(.., is_dead).collect::<Vec<_>>() {
-            self.is_resident[variable as usize] = false;
-            self.poison(
-                executable,
-                session,
-                variable,
-                0..executable.buffers[variable as usize].len,
-            );
+        let life = |variable: VariableId| &executable.variables[variable].life;
+        let is_dead = |variable: &mut VariableId| !life(*variable).includes(at);
+        let dead: Vec<VariableId> = self.resident.extract_if(.., is_dead).collect();
+        for variable in dead {
+            self.is_resident[variable] = false;
+            let all = 0..executable.buffers[variable.buffer()].len;
+            self.poison(executable, session, variable.buffer(), all);
         }
-        for used in executable.code.instructions[at]
-            .step
-            .iter()
-            .flat_map(|&step| &executable.steps[step].uses)
-        {
-            let is_mortal = executable.variables[used.variable as usize].life != Life::Always;
-            if is_mortal && !std::mem::replace(&mut self.is_resident[used.variable as usize], true)
-            {
+
+        let Some(step) = executable.code.instructions[at].step else {
+            return;
+        };
+        for used in &executable.steps[step].uses {
+            let can_die = *life(used.variable) != Life::Always;
+            if can_die && !self.is_resident[used.variable] {
+                self.is_resident[used.variable] = true;
                 self.resident.push(used.variable);
             }
         }
@@ -74,12 +76,11 @@ impl Checker {
         &mut self,
         executable: &Executable,
         session: &mut Session<'_, '_>,
-        pieces: &[(u32, Block<1>)],
+        elements: &[(VariableId, Block<1>)],
     ) {
-        for (variable, block) in pieces {
-            block.for_each_run(0, |elements| {
-                self.poison(executable, session, *variable, elements)
-            });
+        for (variable, addresses) in elements {
+            let poison = |run| self.poison(executable, session, variable.buffer(), run);
+            addresses.for_each_run(0, poison);
         }
     }
 
@@ -87,34 +88,34 @@ impl Checker {
         &mut self,
         executable: &Executable,
         session: &mut Session<'_, '_>,
-        variable: u32,
+        buffer: BufferId,
         elements: Range<usize>,
     ) {
-        let size = usize::from(executable.buffers[variable as usize].element_size);
-        session.bytes_mut(variable)[elements.start * size..elements.end * size].fill(POISONS[0]);
-        self.defined[arena_bytes(executable, variable, elements.start, elements.len())].fill(false);
+        let size = usize::from(executable.buffers[buffer].element_size);
+        session.bytes_mut(buffer)[elements.start * size..elements.end * size].fill(POISONS[0]);
+        self.defined[arena_bytes(executable, buffer, elements)].fill(false);
     }
 
     /// Carries definedness along some moves. Only the host minds being sent an undefined element.
     pub(super) fn follow(
         &mut self,
         executable: &Executable,
-        step: &Step,
+        step: &Superstep,
         moves: &Moves,
     ) -> Result<()> {
         let mut outcome = Ok(());
         for copy in &moves.list {
-            let bytes = |side: usize, at: [usize; 2]| {
-                arena_bytes(executable, copy.buffers[side], at[side], copy.run)
-            };
-            Block::new(copy.offsets, copy.loops.iter().copied()).for_each(|at| {
+            let starts = Block::new(copy.offsets, copy.loops.iter().copied());
+            starts.for_each(|start| {
+                let run = |side: usize| start[side]..start[side] + copy.run;
+                let bytes = |side: usize| arena_bytes(executable, copy.buffers[side], run(side));
                 match copy.buffers {
-                    [HOST, from] if outcome.is_ok() => {
-                        outcome = self.require_defined(executable, step, from, at[1], copy.run)
+                    [BufferId::HOST, from] if outcome.is_ok() => {
+                        outcome = self.require_defined(executable, step, from, run(FROM));
                     }
-                    [HOST, _] => {}
-                    [_, HOST] => self.defined[bytes(0, at)].fill(true),
-                    _ => self.defined.copy_within(bytes(1, at), bytes(0, at).start),
+                    [BufferId::HOST, _] => {}
+                    [_, BufferId::HOST] => self.defined[bytes(TO)].fill(true),
+                    _ => self.defined.copy_within(bytes(FROM), bytes(TO).start),
                 }
             });
         }
@@ -124,31 +125,29 @@ impl Checker {
     pub(super) fn require_defined(
         &self,
         executable: &Executable,
-        step: &Step,
-        variable: u32,
-        start: usize,
-        len: usize,
+        step: &Superstep,
+        buffer: BufferId,
+        elements: Range<usize>,
     ) -> Result<()> {
-        let Some(byte) = first_false(&self.defined[arena_bytes(executable, variable, start, len)])
-        else {
+        let flags = &self.defined[arena_bytes(executable, buffer, elements.clone())];
+        let Some(byte) = first_false(flags) else {
             return Ok(());
         };
-        let element =
-            start + byte / usize::from(executable.buffers[variable as usize].element_size);
-        let variable = executable.variables[variable as usize].name.clone();
-        Err(RunError::UndefinedRead {
+
+        let buffer = &executable.buffers[buffer];
+        let error = RunError::UndefinedRead {
             step: step.name.clone(),
-            variable,
-            element,
-        }
-        .into())
+            variable: executable.variables[buffer.variable].name.clone(),
+            element: elements.start + byte / usize::from(buffer.element_size),
+        };
+        Err(error.into())
     }
 }
 
-fn arena_bytes(executable: &Executable, buffer: u32, start: usize, len: usize) -> Range<usize> {
-    let buffer = &executable.buffers[buffer as usize];
+fn arena_bytes(executable: &Executable, buffer: BufferId, elements: Range<usize>) -> Range<usize> {
+    let buffer = &executable.buffers[buffer];
     let size = usize::from(buffer.element_size);
-    buffer.start + start * size..buffer.start + (start + len) * size
+    buffer.start + elements.start * size..buffer.start + elements.end * size
 }
 
 /// Nearly always there is none, which the first pass finds out with vector instructions.

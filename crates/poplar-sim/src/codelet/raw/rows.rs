@@ -1,16 +1,20 @@
 //! List fields, as kernels see them.
+//!
+//! A list is a few strips, each of rows a fixed stride apart. No table of the rows' addresses is
+//! ever built: a cursor finds the strip of its first row, and steps from there.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::bind::Bases;
-use crate::executable::Strip;
+use super::bases::Bases;
+use crate::codelet::call::Strip;
 
 /// Walks the rows of some strips, as raw slices.
 struct Cursor<'a, U> {
     /// The strips after the current one.
     strips: &'a [Strip],
     bases: Bases<'a>,
+    /// The row to hand out next, unless the current strip has none left.
     next: *mut [U],
     step_bytes: isize,
     left_in_strip: usize,
@@ -29,6 +33,7 @@ impl<'a, U> Cursor<'a, U> {
         } else {
             0
         };
+
         let next = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), 0);
         let mut cursor = Self {
             strips: &strips[first..],
@@ -46,25 +51,17 @@ impl<'a, U> Cursor<'a, U> {
 
     #[inline(always)]
     fn enter_strip(&mut self, row: usize) {
-        let Strip {
-            buffer,
-            offset,
-            len,
-            stride,
-            rows,
-            element_size,
-            ..
-        } = self.strips[0];
-        let start = self.bases.address(
-            buffer,
-            offset.wrapping_add_signed(row as isize * stride),
-            element_size,
-        );
-        self.next = std::ptr::slice_from_raw_parts_mut(
-            start.cast(),
-            len * usize::from(element_size) / size_of::<U>(),
-        );
-        (self.step_bytes, self.left_in_strip) = (stride * isize::from(element_size), rows - row);
+        let strip = &self.strips[0];
+        let size = strip.element_size;
+        let offset = strip
+            .offset
+            .wrapping_add_signed(row as isize * strip.stride);
+        let start = self.bases.address(strip.buffer, offset, size);
+        let units = strip.len * usize::from(size) / size_of::<U>();
+
+        self.next = std::ptr::slice_from_raw_parts_mut(start.cast(), units);
+        self.step_bytes = strip.stride * isize::from(size);
+        self.left_in_strip = strip.rows - row;
         self.strips = &self.strips[1..];
     }
 
@@ -75,10 +72,8 @@ impl<'a, U> Cursor<'a, U> {
             self.enter_strip(0);
         }
         let row = self.next;
-        (self.next, self.left_in_strip) = (
-            row.wrapping_byte_offset(self.step_bytes),
-            self.left_in_strip - 1,
-        );
+        self.next = row.wrapping_byte_offset(self.step_bytes);
+        self.left_in_strip -= 1;
         Some(row)
     }
 }
@@ -98,7 +93,8 @@ pub struct Rows<'a, U> {
 
 impl<'a, U> Rows<'a, U> {
     /// # Safety
-    /// The strips are numbered in order, and for `'a` their rows are valid `U`s that nothing writes.
+    /// The strips are numbered in order, and for `'a` their rows are valid `U`s that nothing
+    /// writes.
     #[inline(always)]
     pub(super) unsafe fn new(strips: &'a [Strip], bases: Bases<'a>) -> Self {
         Self {
@@ -155,7 +151,8 @@ pub struct RowsMut<'a, U> {
 
 impl<'a, U> RowsMut<'a, U> {
     /// # Safety
-    /// The strips are numbered in order, and for `'a` their rows are valid `U`s that overlap nothing in use.
+    /// The strips are numbered in order, and for `'a` their rows are valid `U`s that overlap
+    /// nothing in use.
     #[inline(always)]
     pub(super) unsafe fn new(strips: &'a [Strip], bases: Bases<'a>) -> Self {
         Self {
@@ -225,8 +222,8 @@ macro_rules! iterator {
 
             #[inline(always)]
             fn next(&mut self) -> Option<Self::Item> {
-                // SAFETY: the cursor visits each of the list's rows at most once, and the list's `new`
-                // vouches for them.
+                // SAFETY: the cursor visits each of the list's rows at most once, and the list's
+                // `new` vouches for them.
                 self.0.next().map(|row| unsafe { &$($mutability)? *row })
             }
 

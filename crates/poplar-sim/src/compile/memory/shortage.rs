@@ -12,13 +12,20 @@
 
 use std::cmp::Reverse;
 
-use super::tiles::TileMap;
+use typed_index_collections::TiSlice;
+
+use crate::codelet::call::{Slot, SlotKind, Strip};
+use crate::compile::tiles::TileMap;
 use crate::error::{FieldBytes, MemoryCause, OutOfMemory};
-use crate::executable::{Slot, SlotKind, Step, Strip};
+use crate::executable::Superstep;
+use crate::ids::{StepId, TileId, VariableId};
 use crate::profile::{Profile, StepKind};
 
 /// The most variables that one list in the message names.
 const VARIABLES_NAMED: usize = 4;
+
+/// A variable whose excess is this many times smaller than the largest is not worth naming.
+const NEGLIGIBLE: u64 = 100;
 
 /// A cause, and the bytes that its cure can free.
 type Suspect = (MemoryCause, u64);
@@ -34,11 +41,11 @@ struct Holding {
 pub(super) fn explain(
     profile: Profile,
     tiles: &TileMap,
-    steps: &[Step],
-    peak: Option<&Step>,
+    steps: &TiSlice<StepId, Superstep>,
+    peak: Option<&Superstep>,
 ) -> OutOfMemory {
     let memory = profile.memory;
-    let tile = memory.fullest_tile as u32;
+    let tile = TileId::new(memory.fullest_tile);
     let available = profile.target.bytes_per_tile;
     let holdings = holdings(&profile);
 
@@ -80,9 +87,8 @@ pub(super) fn explain(
 
 /// All that is live at the peak, with the largest on the fullest tile first.
 fn holdings(profile: &Profile) -> Vec<Holding> {
-    let groups = profile.variable_groups().into_iter();
+    let groups = profile.live_at_peak().into_iter();
     let mut holdings: Vec<Holding> = groups
-        .filter_map(|group| group.live_at(profile.memory.peak_step))
         .map(|live| Holding {
             on_tile: live.bytes_on(profile.memory.fullest_tile),
             on_all_tiles: live.bytes_by_tile().iter().map(|&(_, bytes)| bytes).sum(),
@@ -100,10 +106,9 @@ fn variables(holdings: &[Holding], num_tiles: usize) -> [Suspect; 2] {
     let on_tile: u64 = holdings.iter().map(|held| held.on_tile).sum();
     let all_excess: u64 = holdings.iter().map(excess).sum();
 
-    // A variable with under a hundredth of the excess is not worth moving.
     let mut uneven: Vec<&Holding> = holdings.iter().collect();
     uneven.sort_by_key(|held| Reverse(excess(held)));
-    let least = uneven.first().map_or(0, |held| excess(held) / 100);
+    let least = uneven.first().map_or(0, |held| excess(held) / NEGLIGIBLE);
     uneven.retain(|held| excess(held) > least);
     uneven.truncate(VARIABLES_NAMED);
 
@@ -118,7 +123,11 @@ fn variables(holdings: &[Holding], num_tiles: usize) -> [Suspect; 2] {
     ]
 }
 
-fn vertex_state(steps: &[Step], tile: u32, all_state: u64) -> Option<Suspect> {
+fn vertex_state(
+    steps: &TiSlice<StepId, Superstep>,
+    tile: TileId,
+    all_state: u64,
+) -> Option<Suspect> {
     let with_state = steps
         .iter()
         .filter_map(|step| Some((step, step.cost.on_tile(tile)?.state_bytes)));
@@ -131,7 +140,7 @@ fn vertex_state(steps: &[Step], tile: u32, all_state: u64) -> Option<Suspect> {
     Some((cause, all_state))
 }
 
-fn temporaries(step: &Step, tiles: &TileMap, tile: u32) -> Vec<Suspect> {
+fn temporaries(step: &Superstep, tiles: &TileMap, tile: TileId) -> Vec<Suspect> {
     let Some(cost) = step.cost.on_tile(tile) else {
         return Vec::new();
     };
@@ -156,21 +165,23 @@ fn temporaries(step: &Step, tiles: &TileMap, tile: u32) -> Vec<Suspect> {
 }
 
 /// The buffer that a tile needs for some rows of a field: none if they lie there already.
-fn buffer_bytes(strip: &Strip, tiles: &TileMap, tile: u32) -> u64 {
+fn buffer_bytes(strip: &Strip, tiles: &TileMap, tile: TileId) -> u64 {
     let Some(block) = strip.block() else {
         return 0;
     };
-    let is_variable = (strip.buffer as usize) < tiles.variable_count();
-    if is_variable && tiles.is_local(strip.buffer, &block, 1, tile) {
+    // The buffers after the variables are for staging, which a local field never needs.
+    let position = strip.buffer.index();
+    let is_variable = position < tiles.variable_count();
+    if is_variable && tiles.is_local(VariableId::new(position), &block, 0, tile) {
         return 0;
     }
-    block.footprint(1).len() as u64 * u64::from(strip.element_size)
+    block.footprint(0).len() as u64 * u64::from(strip.element_size)
 }
 
 /// Of the fields of a tile's vertices, the first that takes the most by some measure.
 fn largest_field(
-    step: &Step,
-    tile: u32,
+    step: &Superstep,
+    tile: TileId,
     tile_bytes: u64,
     measure: impl Fn(&Slot) -> u64,
 ) -> Option<FieldBytes> {
@@ -187,7 +198,7 @@ fn largest_field(
     })
 }
 
-fn calls_on(step: &Step, tile: u32) -> impl Iterator<Item = usize> {
+fn calls_on(step: &Superstep, tile: TileId) -> impl Iterator<Item = usize> {
     let details = &step.compute.details;
     (0..details.len()).filter(move |&call| details[call].tile == tile)
 }

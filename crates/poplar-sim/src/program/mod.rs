@@ -1,11 +1,21 @@
-//! Control programs: what runs, and in which order. They are checked when the graph is compiled.
+//! Control programs: what runs, and in which order.
+//!
+//! A program is an immutable tree of statements, whose subtrees are shared and so cheap to clone.
+//! Building one cannot fail. Its statements are checked when the graph is compiled.
+
+mod compose;
 
 use std::sync::Arc;
 
-use crate::graph::{GraphId, Handle};
-use crate::{ComputeSet, FloatBehaviour, HalfOverflow, InputStream, OutputStream, Tensor, Type};
+pub use self::compose::{Function, Sequence};
+use crate::dtype::Type;
+use crate::float::{FloatBehaviour, HalfOverflow};
+use crate::graph::{ComputeSet, Handle, InputStream, OutputStream};
+use crate::limits::MAX_NESTING;
+use crate::tensor::Tensor;
 
-/// A step of a control program. A [`ComputeSet`], a [`Sequence`] or a [`Function`] converts into one.
+/// A step of a control program. A [`ComputeSet`], a [`Sequence`] or a [`Function`] converts into
+/// one.
 ///
 /// A *predicate* is one `bool` or integer element, and is true unless it is zero.
 ///
@@ -22,13 +32,13 @@ use crate::{ComputeSet, FloatBehaviour, HalfOverflow, InputStream, OutputStream,
 /// ```
 #[derive(Clone, Debug)]
 pub struct Program {
-    pub(crate) node: Arc<Node>,
+    pub(crate) statement: Arc<Statement>,
     /// Counted as the program is built, so that one too deep to walk or drop is never made.
     depth: usize,
 }
 
 #[derive(Debug)]
-pub(crate) enum Node {
+pub(crate) enum Statement {
     Sequence(Vec<Program>),
     Execute(ComputeSet),
     Copy {
@@ -50,6 +60,7 @@ pub(crate) enum Node {
     While {
         condition: Program,
         predicate: Tensor,
+        /// The value of the predicate for which the body runs.
         runs_on: bool,
         body: Program,
     },
@@ -65,42 +76,46 @@ pub(crate) enum Node {
         tensor: Tensor,
     },
     Abort(String),
+    /// Sets the bits of the floating-point behaviour that `mask` selects.
     ChangeFloat {
         mask: u32,
         bits: u32,
     },
     SaveFloat(Tensor),
     RestoreFloat(Tensor),
+    /// Stands for a program that was nested past the limit, which compiling then refuses.
     TooDeep,
 }
 
 impl Program {
-    fn leaf(node: Node) -> Self {
+    fn leaf(statement: Statement) -> Self {
         Self {
-            node: Arc::new(node),
+            statement: Arc::new(statement),
             depth: 0,
         }
     }
 
-    fn around(node: Node, inner_depth: usize) -> Self {
-        if inner_depth >= crate::limits::MAX_NESTING {
-            return Self::leaf(Node::TooDeep);
+    /// A statement that holds programs, the deepest of which has `inner_depth`.
+    fn around(statement: Statement, inner_depth: usize) -> Self {
+        if inner_depth >= MAX_NESTING {
+            return Self::leaf(Statement::TooDeep);
         }
         Self {
-            node: Arc::new(node),
+            statement: Arc::new(statement),
             depth: inner_depth + 1,
         }
     }
 
     /// Runs every vertex of a compute set, as if at once.
     pub fn execute(compute_set: ComputeSet) -> Self {
-        Self::leaf(Node::Execute(compute_set))
+        Self::leaf(Statement::Execute(compute_set))
     }
 
-    /// Copies element by element in row-major order, as if all of `from` were read first. The two need
-    /// the same type and number of elements. Neighbouring independent copies share one exchange.
+    /// Copies element by element in row-major order, as if all of `from` were read first. The two
+    /// need the same type and number of elements. Neighbouring independent copies share one
+    /// exchange.
     pub fn copy<T: Type>(from: &Tensor<T>, to: &Tensor<T>) -> Self {
-        Self::leaf(Node::Copy {
+        Self::leaf(Statement::Copy {
             from: from.untyped(),
             to: to.untyped(),
         })
@@ -108,7 +123,7 @@ impl Program {
 
     /// Fills a tensor with the next elements of a stream from the host.
     pub fn receive<T: Type>(stream: &InputStream<T>, to: &Tensor<T>) -> Self {
-        Self::leaf(Node::Receive {
+        Self::leaf(Statement::Receive {
             stream: stream.handle,
             to: to.untyped(),
         })
@@ -116,7 +131,7 @@ impl Program {
 
     /// Appends a tensor to a stream to the host.
     pub fn send<T: Type>(from: &Tensor<T>, stream: &OutputStream<T>) -> Self {
-        Self::leaf(Node::Send {
+        Self::leaf(Statement::Send {
             from: from.untyped(),
             stream: stream.handle,
         })
@@ -126,13 +141,8 @@ impl Program {
     pub fn repeat(count: usize, body: impl Into<Self>) -> Self {
         let body = body.into();
         let depth = body.depth;
-        Self::around(
-            Node::Repeat {
-                count: count as u64,
-                body,
-            },
-            depth,
-        )
+        let count = count as u64;
+        Self::around(Statement::Repeat { count, body }, depth)
     }
 
     /// Runs `condition`, then while `predicate` is true, `body` and `condition` again.
@@ -155,15 +165,13 @@ impl Program {
 
     fn repeat_while(condition: Self, predicate: Tensor, runs_on: bool, body: Self) -> Self {
         let depth = condition.depth.max(body.depth);
-        Self::around(
-            Node::While {
-                condition,
-                predicate,
-                runs_on,
-                body,
-            },
-            depth,
-        )
+        let statement = Statement::While {
+            condition,
+            predicate,
+            runs_on,
+            body,
+        };
+        Self::around(statement, depth)
     }
 
     /// Runs `then` if the predicate is true, and `otherwise` if not.
@@ -175,40 +183,40 @@ impl Program {
         Self::switch(predicate, [(0, otherwise.into())], then)
     }
 
-    /// Runs the case whose value equals `control`, one integer or `bool` element, or else `default`.
+    /// Runs the case whose value equals `control`, one integer or `bool` element, or else
+    /// `default`.
     pub fn switch<T: Type>(
         control: &Tensor<T>,
         cases: impl IntoIterator<Item = (i64, Self)>,
         default: impl Into<Self>,
     ) -> Self {
-        let (cases, default): (Vec<_>, _) = (cases.into_iter().collect(), default.into());
-        let depth = cases
-            .iter()
-            .fold(default.depth, |depth, (_, case)| depth.max(case.depth));
-        Self::around(
-            Node::Switch {
-                control: control.untyped(),
-                cases,
-                default,
-            },
-            depth,
-        )
+        let cases: Vec<_> = cases.into_iter().collect();
+        let default = default.into();
+        let depths = cases.iter().map(|(_, case)| case.depth);
+        let depth = depths.fold(default.depth, usize::max);
+
+        let statement = Statement::Switch {
+            control: control.untyped(),
+            cases,
+            default,
+        };
+        Self::around(statement, depth)
     }
 
     /// Runs a function's body.
     pub fn call(function: &Function) -> Self {
-        Self::around(Node::Call(function.clone()), function.body.depth)
+        Self::around(Statement::Call(function.clone()), function.body.depth)
     }
 
-    /// Declares that a tensor's contents are dead, and does nothing at run time. A variable that several
-    /// steps fill piece by piece needs this before the first, or it counts as always live.
+    /// Declares that a tensor's contents are dead, and does nothing at run time. A variable that
+    /// several steps fill piece by piece needs this before the first, or it counts as always live.
     pub fn write_undef<T: Type>(tensor: &Tensor<T>) -> Self {
-        Self::leaf(Node::WriteUndef(tensor.untyped()))
+        Self::leaf(Statement::WriteUndef(tensor.untyped()))
     }
 
     /// Prints a tensor on standard output, or where [`Io::print_to`](crate::Io::print_to) says.
     pub fn print<T: Type>(title: impl Into<String>, tensor: &Tensor<T>) -> Self {
-        Self::leaf(Node::Print {
+        Self::leaf(Statement::Print {
             title: title.into(),
             tensor: tensor.untyped(),
         })
@@ -216,7 +224,7 @@ impl Program {
 
     /// Stops the run with an error.
     pub fn abort(message: impl Into<String>) -> Self {
-        Self::leaf(Node::Abort(message.into()))
+        Self::leaf(Statement::Abort(message.into()))
     }
 
     /// Stops the run with an error if the predicate is true.
@@ -226,108 +234,39 @@ impl Program {
 
     /// Sets all of the floating-point behaviour, on every tile.
     pub fn set_float_behaviour(behaviour: FloatBehaviour) -> Self {
-        Self::leaf(Node::ChangeFloat {
-            mask: u32::MAX,
-            bits: behaviour.to_bits(),
-        })
+        Self::change_float(u32::MAX, behaviour)
     }
 
     /// Turns stochastic rounding on or off, and leaves the rest of the behaviour.
     pub fn set_stochastic_rounding(stochastic_rounding: bool) -> Self {
-        let bits = FloatBehaviour {
+        let behaviour = FloatBehaviour {
             stochastic_rounding,
             ..FloatBehaviour::default()
-        }
-        .to_bits();
-        Self::leaf(Node::ChangeFloat {
-            mask: FloatBehaviour::STOCHASTIC_BIT,
-            bits,
-        })
+        };
+        Self::change_float(FloatBehaviour::STOCHASTIC_BIT, behaviour)
     }
 
     /// Sets what `f16` overflow gives, and leaves the rest of the behaviour.
     pub fn set_half_overflow(half_overflow: HalfOverflow) -> Self {
-        let bits = FloatBehaviour {
+        let behaviour = FloatBehaviour {
             half_overflow,
             ..FloatBehaviour::default()
-        }
-        .to_bits();
-        Self::leaf(Node::ChangeFloat {
-            mask: FloatBehaviour::OVERFLOW_BITS,
-            bits,
-        })
+        };
+        Self::change_float(FloatBehaviour::HALF_OVERFLOW_BITS, behaviour)
+    }
+
+    fn change_float(mask: u32, behaviour: FloatBehaviour) -> Self {
+        let bits = behaviour.to_bits();
+        Self::leaf(Statement::ChangeFloat { mask, bits })
     }
 
     /// Writes the floating-point behaviour into one element.
     pub fn save_float_behaviour(to: &Tensor<u32>) -> Self {
-        Self::leaf(Node::SaveFloat(to.untyped()))
+        Self::leaf(Statement::SaveFloat(to.untyped()))
     }
 
     /// Sets the floating-point behaviour to a [saved](Self::save_float_behaviour) one.
     pub fn restore_float_behaviour(from: &Tensor<u32>) -> Self {
-        Self::leaf(Node::RestoreFloat(from.untyped()))
-    }
-}
-
-/// Steps in order. Operations append theirs to one.
-#[derive(Clone, Debug, Default)]
-pub struct Sequence {
-    steps: Vec<Program>,
-}
-
-impl Sequence {
-    /// A sequence that does nothing.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Appends a step.
-    pub fn add(&mut self, step: impl Into<Program>) -> &mut Self {
-        let step = step.into();
-        match &*step.node {
-            Node::Sequence(steps) => self.steps.extend_from_slice(steps),
-            _ => self.steps.push(step),
-        }
-        self
-    }
-}
-
-impl<P: Into<Program>> FromIterator<P> for Sequence {
-    fn from_iter<I: IntoIterator<Item = P>>(steps: I) -> Self {
-        let mut sequence = Self::new();
-        for step in steps {
-            sequence.add(step);
-        }
-        sequence
-    }
-}
-
-/// A body that [calls](Program::call) share, made by [`Graph::function`](crate::Graph::function).
-#[derive(Clone, Debug)]
-pub struct Function {
-    pub(crate) graph: GraphId,
-    pub(crate) body: Program,
-}
-
-impl From<Sequence> for Program {
-    fn from(Sequence { steps }: Sequence) -> Self {
-        let depth = steps.iter().map(|step| step.depth).max().unwrap_or(0);
-        // Sequences are spliced as they are added, so they never nest directly.
-        Self {
-            node: Arc::new(Node::Sequence(steps)),
-            depth,
-        }
-    }
-}
-
-impl From<ComputeSet> for Program {
-    fn from(compute_set: ComputeSet) -> Self {
-        Self::execute(compute_set)
-    }
-}
-
-impl From<&Function> for Program {
-    fn from(function: &Function) -> Self {
-        Self::call(function)
+        Self::leaf(Statement::RestoreFloat(from.untyped()))
     }
 }

@@ -1,0 +1,106 @@
+//! The profile of a graph that has not run: its names, placement and lives, with every count zero.
+
+use typed_index_collections::TiSlice;
+
+use super::StepOrder;
+use crate::compile::tiles::TileMap;
+use crate::executable::{Life, Superstep};
+use crate::graph::Graph;
+use crate::ids::{StepId, VariableId};
+use crate::profile::{
+    Cycles, Loop, Machine, Mapping, Memory, Profile, Step, Tiles, Traffic, Variable,
+};
+
+/// Its variables and memory are left for the caller to fill in.
+pub(super) fn profile(
+    graph: &Graph,
+    tiles: &TileMap,
+    order: &StepOrder,
+    steps: &TiSlice<StepId, Superstep>,
+) -> Profile {
+    let target = &graph.device;
+    let zero_for_each_tile = || vec![0; tiles.tiles_in_use];
+    let tiles_per_group = Traffic::tiles_per_group(tiles.tiles_in_use);
+    let groups = tiles.tiles_in_use.div_ceil(tiles_per_group);
+
+    let occurrences = order.occurrences.iter();
+    let loops = order.loops.iter().map(|steps| Loop {
+        steps: steps.clone(),
+        iterations: 0,
+    });
+    Profile {
+        version: Profile::VERSION,
+        target: Machine {
+            name: target.name.clone(),
+            tiles_per_ipu: target.tiles_per_ipu,
+            ipus: target.ipus,
+            bytes_per_tile: target.bytes_per_tile,
+            clock_hz: target.clock_hz,
+        },
+        tiles_used: 0,
+        vertices: steps.iter().map(|step| step.compute.calls.len()).sum(),
+        cycles: Cycles::default(),
+        exchange_bytes: 0,
+        host_bytes: 0,
+        memory: Memory::default(),
+        tiles: Tiles {
+            memory_bytes: zero_for_each_tile(),
+            compute_cycles: zero_for_each_tile(),
+            exchange_cycles: zero_for_each_tile(),
+            sent_bytes: zero_for_each_tile(),
+            received_bytes: zero_for_each_tile(),
+        },
+        variables: Vec::new(),
+        steps: occurrences.map(|at| step(&steps[at.step])).collect(),
+        loops: loops.collect(),
+        traffic: Traffic {
+            tiles_per_group,
+            bytes: vec![vec![0; groups]; groups],
+        },
+    }
+}
+
+fn step(step: &Superstep) -> Step {
+    let codelets = step.compute.codelets.iter();
+    Step {
+        name: step.name.clone(),
+        kind: step.kind,
+        codelets: codelets.map(|codelet| codelet.name().into()).collect(),
+        vertices: step.compute.calls.len(),
+        executions: 0,
+        cycles: Cycles::default(),
+        exchange_bytes: 0,
+        active_tiles: step.cost.tiles.len(),
+        slowest_tile: 0,
+        slowest_tile_cycles: 0,
+        mean_tile_cycles: 0,
+        max_tile_bytes: 0,
+    }
+}
+
+pub(super) fn variable(
+    graph: &Graph,
+    tiles: &TileMap,
+    order: &StepOrder,
+    id: VariableId,
+    life: &Life,
+) -> Variable {
+    let live = match life {
+        Life::Always => None,
+        Life::During(ranges) => {
+            let steps = ranges.iter().map(|range| order.within(range));
+            Some(steps.filter(|steps| !steps.is_empty()).collect())
+        }
+    };
+    let runs = tiles.runs(id).map(|(tile, len)| (len, tile.index() as u32));
+    let runs: Vec<_> = runs.collect();
+
+    let declared = &graph.variables[id];
+    Variable {
+        name: declared.name.clone(),
+        dtype: declared.dtype,
+        shape: declared.shape.to_vec(),
+        live,
+        mapping: Mapping::from_runs(&runs, graph.device.num_tiles() as u32),
+    }
+}
