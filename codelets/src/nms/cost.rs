@@ -1,54 +1,72 @@
-//! What the kernels cost. They count their [`Work`] as they run, and planners ask for a typical count.
+//! What the kernels cost on a tile.
+//!
+//! The cost of NMS depends on the data, so a kernel counts its [`WorkCount`] by kind as it runs, and a
+//! [`Pace`] prices the count. A planner prices a typical count instead. Nobody has published cycles
+//! for NMS on an IPU, so each figure here is our count of the instructions.
 
 use poplar_sim::{DType, Target};
 
-use super::Rules;
-use super::block::LANES;
-use super::fused::first_band;
+use super::real::{LANES, computed_in};
+use super::rules::Rules;
 
-// Instructions for each vector.
-/// A load, a comparison and a branch or store.
+/// For each vector that is scanned: a load, a comparison, and a branch or a store.
 const SCAN: u64 = 3;
-/// Six loads, 14 operations, and a divide of 3 cycles a lane.
+/// For each vector of overlaps: six loads, 14 operations, and a divide of 3 cycles a lane.
 const OVERLAP: u64 = 26;
-/// A divide and an exponential of 3 cycles a lane each, two products and a select.
+/// For each vector of decays: a divide and an exponential of 3 cycles a lane each, two products and
+/// a select.
 const DECAY: u64 = 15;
-
-// Instructions for each item.
-/// Reads a box or a record, orders its corners, and stores seven words.
+/// For each box or record that is moved: reading it, ordering its corners, and storing seven words.
 const MOVE: u64 = 20;
-/// Finds a score, changes it, and tests whether it was its box's best.
+/// For each single value that is updated: finding it, changing it, and one test.
 const UPDATE: u64 = 8;
-
-/// Starts the workers, or combines a value from each. Nothing else runs meanwhile.
+/// For starting the workers, or combining a value from each. Nothing else runs meanwhile.
 const JOIN: u64 = 20;
 
-/// On the output of real detectors, a pick brings about this many candidates into the pool.
-const CANDIDATES_PER_PICK: usize = 12;
-/// The boxes next to a pick, in one shard, whose scores it changes.
+/// The worker cycles of [`Store`](super::Store): a range test, a divide, seven loads and stores.
+pub const STORE_CYCLES: u64 = 24;
+/// The worker cycles of [`Fetch`](super::Fetch): a divide, a range test, a load and a store.
+pub const FETCH_CYCLES: u64 = 12;
+/// The worker cycles to find that there is nothing to do.
+pub(super) const IDLE_CYCLES: u64 = 6;
+
+/// On the output of real detectors, there are about this many candidates for each that survives.
+pub const CANDIDATES_PER_PICK: usize = 12;
+/// The boxes next to a typical pick, in one shard, whose scores it changes.
 const NEIGHBOURS: usize = 8;
 
-/// How many elements a tile works on at once.
+/// How fast a tile works on boxes and scores of given types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pace {
-    workers: u32,
-    lanes: u32,
+    workers: u16,
+    lanes: u16,
+    /// What software arithmetic multiplies the price of coordinates by.
+    box_slowdown: u16,
+    /// The same for scores.
+    score_slowdown: u16,
 }
 
 impl Pace {
-    /// The pace of a target's tiles.
-    pub fn of(target: &Target) -> Self {
+    /// The pace of a target's tiles, for inputs of these types.
+    pub fn of(target: &Target, box_type: DType, score_type: DType) -> Self {
         Self {
-            workers: target.workers as u32,
-            lanes: target.vector_width(DType::F32) as u32,
+            workers: target.workers as u16,
+            lanes: target.vector_width(DType::F32) as u16,
+            box_slowdown: target.slowdown(computed_in(box_type)) as u16,
+            score_slowdown: target.slowdown(computed_in(score_type)) as u16,
         }
     }
 }
 
 /// What a vertex does, by kind.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Work {
-    pub(super) scanned: usize,
+pub struct WorkCount {
+    /// Integers and bit patterns that are scanned, which no type slows.
+    pub(super) words: usize,
+    /// Scores that are scanned.
+    pub(super) scores: usize,
+    /// Coordinates that are compared.
+    pub(super) coordinates: usize,
     pub(super) overlaps: usize,
     pub(super) decays: usize,
     pub(super) moves: usize,
@@ -56,43 +74,38 @@ pub struct Work {
     pub(super) joins: usize,
 }
 
-impl Work {
+impl WorkCount {
     /// The cycles of the slowest worker, when all of a tile's share the work.
     #[inline(always)]
     pub fn cycles(&self, pace: Pace) -> u64 {
-        let vector = SCAN * self.scanned as u64
-            + OVERLAP * self.overlaps as u64
-            + DECAY * self.decays as u64;
+        let on_boxes = SCAN * self.coordinates as u64 + OVERLAP * self.overlaps as u64;
+        let on_scores = SCAN * self.scores as u64 + DECAY * self.decays as u64;
+        let vector = SCAN * self.words as u64
+            + on_boxes * u64::from(pace.box_slowdown)
+            + on_scores * u64::from(pace.score_slowdown);
         let scalar = MOVE * self.moves as u64 + UPDATE * self.updates as u64;
+
         let lanes = u64::from(pace.lanes);
-        (vector + scalar * lanes).div_ceil(lanes * u64::from(pace.workers))
-            + JOIN * self.joins as u64
+        let shared = (vector + scalar * lanes).div_ceil(lanes * u64::from(pace.workers));
+        shared + JOIN * self.joins as u64
     }
 
-    /// Typical of [`Fused`](super::Fused), if there are candidates enough for all its `picks`.
-    pub fn fused(boxes: usize, picks: usize, rules: &Rules) -> Self {
-        let scores = boxes * rules.scores_per_box as usize;
-        let admitted = scores
-            .min(first_band(picks) + CANDIDATES_PER_PICK * picks)
-            .next_multiple_of(LANES);
-        // Hard NMS thins the pool as it goes. The cap keeps the products within 64 bits.
-        let pairs =
-            admitted.saturating_mul(picks).min(1 << 48) / if rules.is_soft() { 1 } else { 2 };
+    /// The work of [`ReadScores`](super::ReadScores) or [`ReadClasses`](super::ReadClasses) on so
+    /// many elements.
+    pub fn read(elements: usize) -> Self {
         Self {
-            scanned: 4 * boxes + 2 * scores + pairs,
-            overlaps: pairs,
-            decays: if rules.is_soft() { pairs / 3 } else { 0 },
-            moves: 2 * admitted + picks,
-            updates: 0,
-            joins: 4 + 2 * picks,
+            scores: elements,
+            joins: 1,
+            ..Self::default()
         }
     }
 
-    /// The work of [`Load`](super::Load).
-    pub fn load(boxes: usize, rules: &Rules) -> Self {
-        let scanned = (6 + rules.scores_per_box as usize) * boxes;
+    /// The work of [`LoadShard`](super::LoadShard).
+    pub fn load<C, P>(boxes: usize, rules: &Rules<C, P>) -> Self {
+        // A box's coordinates are checked, and its lane is read twice to find the shard's best.
         Self {
-            scanned,
+            coordinates: 4 * boxes,
+            scores: (rules.scores_per_box as usize + 2) * boxes,
             moves: boxes + 1,
             joins: 2,
             ..Self::default()
@@ -100,23 +113,26 @@ impl Work {
     }
 
     /// Typical of [`Suppress`](super::Suppress) on the shard that holds the winner.
-    pub fn suppress(boxes: usize, rules: &Rules) -> Self {
-        let (lanes, updates) = (boxes.next_multiple_of(LANES), boxes.min(NEIGHBOURS));
+    pub fn suppress<C, P>(boxes: usize, rules: &Rules<C, P>) -> Self {
+        let lanes = boxes.next_multiple_of(LANES);
+        let updates = boxes.min(NEIGHBOURS);
+        // A lane is read once to see whether it is live, and twice to find the shard's best.
         Self {
-            scanned: 3 * lanes + updates * rules.scores_per_box as usize,
+            scores: 3 * lanes + updates * rules.scores_per_box as usize,
             overlaps: lanes,
             decays: if rules.is_soft() { lanes / 2 } else { 0 },
             moves: 1,
             updates,
             joins: 2,
+            ..Self::default()
         }
     }
 
     /// The work of [`Select`](super::Select).
     pub fn select(records: usize) -> Self {
-        // Scores are a record apart, so each takes a vector's load.
+        // Scores are a record apart, so each takes the load of a vector of two.
         Self {
-            scanned: 2 * records,
+            scores: 2 * records,
             moves: 1,
             joins: 2,
             ..Self::default()
@@ -126,16 +142,19 @@ impl Work {
     /// The work of [`AnyLive`](super::AnyLive).
     pub fn any_live(entries: usize) -> Self {
         Self {
-            scanned: entries.div_ceil(4),
+            words: entries.div_ceil(4),
+            joins: 1,
+            ..Self::default()
+        }
+    }
+
+    /// The work of [`CollectBoxes`](super::CollectBoxes), which clears the slots that have no pick.
+    pub fn collect(picks: usize, slots: usize) -> Self {
+        Self {
+            words: 4 * slots,
+            moves: picks,
             joins: 1,
             ..Self::default()
         }
     }
 }
-
-/// The worker cycles of [`Store`](super::Store): a range test, a divide, and seven loads and stores.
-pub const STORE_CYCLES: u64 = 24;
-/// The worker cycles of [`Fetch`](super::Fetch): a divide, a range test, a load and a store.
-pub const FETCH_CYCLES: u64 = 12;
-/// The worker cycles to find that there is nothing to do.
-pub(super) const IDLE_CYCLES: u64 = 6;

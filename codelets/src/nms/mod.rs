@@ -1,35 +1,50 @@
-//! Kernels of non-maximum suppression. Each sees one batch entry, or a run of its boxes, in `float32`.
+//! Kernels of non-maximum suppression. Each sees one batch entry, or a run of its boxes.
 //!
-//! [`Fused`] does a whole entry. The others are the stages of a loop that makes one pick a pass:
+//! A *candidate* is a score above the threshold. Its *index* is its position among the entry's
+//! scores, so the lower index is the lower box and then the lower class. NMS *picks* the best
+//! candidate, lets it remove or decay those that it overlaps, and starts again. Each pick fills
+//! one *slot* of the result.
+//!
+//! [`FusedPool`] and [`FusedTree`] do a whole entry in one vertex, the first for a few picks and
+//! the second for many. The other kernels are the stages of a loop that makes one pick a pass:
 //!
 //! ```text
-//! Load ──▶ records ──▶ Select ──▶ winner ──▶ (Fetch) ──▶ Store, AnyLive
-//!             ▲                      │
-//!             └────── Suppress ◀─────┘
+//! LoadShard ──▶ records ──▶ Select ──▶ winner ──▶ (Fetch) ──▶ Store, AnyLive
+//!                  ▲                      │
+//!                  └────── Suppress ◀─────┘
 //! ```
 //!
-//! A *candidate* is a score above the threshold. Its *index* is its position among the entry's scores, so
-//! the lower index is the lower box and then the lower class.
+//! Kernels compute with coordinates of a type `C` and scores of a type `P`, each `f32` or `f64`.
+//! Scores and classes of other types go through [`ReadScores`] and [`ReadClasses`] first. Boxes
+//! stay in their own type, and are converted one at a time when they are needed.
+//!
+//! A kernel with an `extent` field can serve a run that has fewer boxes than the graph has room
+//! for. It touches no input past that number of boxes.
 //!
 //! Invariant: every kernel measures overlap, decays and breaks ties through `block`, and applies an
 //! entry's picks to a score in the order they were made. So all plans give the same bits.
 
 mod block;
-mod check;
+mod boxes;
 pub mod cost;
+mod error;
 mod fused;
-mod pool;
+mod numbers;
+mod read;
+mod real;
 mod record;
+mod rescale;
 mod rules;
 mod shard;
 mod slots;
-mod waiting;
 mod winner;
 
-pub use self::check::DataError;
-pub use self::fused::Fused;
-pub use self::record::Record;
-pub use self::rules::{BoxFormat, Rules};
-pub use self::shard::{Load, Suppress};
-pub use self::slots::{NO_CLASS, NO_INDEX, Store};
+pub use self::error::DataError;
+pub use self::fused::{FusedMethod, FusedPool, FusedTree};
+pub use self::read::{ReadClasses, ReadScores};
+pub use self::real::{Lanes, Real, computed_in};
+pub use self::record::{NO_CANDIDATE, Record, key_words};
+pub use self::rules::{BoxFormat, NO_CLASS, NO_INDEX, Rules};
+pub use self::shard::{LoadShard, SHARD_GRAIN, Suppress, lane_words};
+pub use self::slots::{CollectBoxes, Store};
 pub use self::winner::{AnyLive, Fetch, Select};

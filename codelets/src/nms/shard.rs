@@ -1,31 +1,51 @@
-//! The stages that run where the boxes lie. A *shard* is a run of one entry's boxes.
+//! The stages that run where the boxes lie. A *shard* is a run of one entry's boxes, on one tile.
 //!
-//! Invariant: each box has a lane, which holds the best of its live scores and that score's index, and the
-//! shard's record is its best lane. Scores only fall, so neither is sought again until it is itself hit.
+//! Each box has a lane, which holds the best of its live scores and that score's index. The shard's
+//! record is its best lane:
+//!
+//! ```text
+//!           scores, by class     lane
+//! box 0     0.2   0.7   0.1  ──▶ 0.7
+//! box 1     0.9   gone  0.3  ──▶ 0.9  ──▶ record
+//! ```
+//!
+//! Scores only fall, so neither a lane nor the record is sought again until it is itself hit.
 
-use fearless_simd::f32x16;
+use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 use poplar_sim::prelude::*;
 
-use super::block::{Block, Candidate, GONE, LANES, best, decay, lanes_of};
-use super::check::Boxes;
-use super::cost::{IDLE_CYCLES, Pace, Work};
-use super::rules::{high, low};
-use super::{Record, Rules};
+use super::block::{BoxBlock, best, block_words, decay, empty_hull, enclose};
+use super::boxes::{BoxCandidate, Boxes, Pick};
+use super::cost::{IDLE_CYCLES, Pace, WorkCount};
+use super::numbers::read_box;
+use super::real::{LANES, Lanes, Real, lanes_of};
+use super::record::Record;
+use super::rules::Rules;
+
+/// A shard of a multiple of this many boxes wastes no lanes.
+pub const SHARD_GRAIN: usize = LANES;
+
+/// The words that hold the lanes of a shard of so many boxes.
+pub fn lane_words(boxes: usize, rules: &Rules) -> usize {
+    boxes.div_ceil(LANES) * block_words(rules)
+}
 
 codelet! {
     /// Checks a shard, lays its boxes out in lanes, and reports its best candidate.
-    pub struct Load {
+    pub struct LoadShard<C: Real, P: Real> {
         /// Four numbers a box.
-        boxes: Input<f32>,
+        boxes: Input<Dyn>,
         /// [`Rules::scores_per_box`] for each box.
-        scores: Input<f32>,
+        scores: Input<P>,
         /// One for each box, or none.
         classes: Input<i32>,
-        /// Of [`Load::lane_words`].
+        /// The entry's boxes in this run, or nothing if it always has them all.
+        extent: Input<u32>,
+        /// Of [`lane_words`].
         lanes: Output<u32>,
         /// The low and the high corner of a box that holds every candidate's.
-        hull: Output<f32>,
+        hull: Output<C>,
         /// A [`Record`], or its key alone.
         record: Output<u32>,
         /// The batch entry, for errors.
@@ -33,266 +53,269 @@ codelet! {
         /// The number of the first box within the entry.
         first_box: Param<u32>,
         /// What to pick.
-        rules: Param<Rules>,
+        rules: Param<Rules<C, P>>,
     }
 }
 
-impl Load {
-    /// Lanes come in groups of this many boxes.
-    pub const GRAIN: usize = LANES;
-
-    /// The words that hold the lanes of so many boxes.
-    pub fn lane_words(boxes: usize) -> usize {
-        boxes.div_ceil(LANES) * Block::WORDS
-    }
-}
-
-impl Codelet for Load {
+impl<C: Real, P: Real> Codelet for LoadShard<C, P> {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
     fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let (coordinates, rules) = (v.boxes.as_chunks().0, v.rules);
-        Boxes {
-            coordinates,
-            scores: v.scores,
+        let boxes = Boxes {
+            bytes: v.boxes,
             classes: v.classes,
-            rules,
-        }
-        .check(v.entry as usize, v.first_box as usize)?;
-
-        let shard = Shard {
-            coordinates,
-            first_index: v.first_box * rules.scores_per_box,
-            rules,
+            first_box: v.first_box,
+            rules: v.rules,
         };
-        let blocks: &mut [Block] = bytemuck::cast_slice_mut(v.lanes);
-        blocks.fill(Block::EMPTY);
-        let mut hull = EMPTY_HULL;
-        for (row, &numbers) in coordinates.iter().enumerate() {
-            let (score, index) = shard.best_of_box(simd, v.scores, row);
-            let class = v.classes.get(row).copied().unwrap_or(0);
-            let candidate = Candidate {
-                corners: rules.format.corners(numbers),
-                class,
-                index,
-            };
-            blocks[row / LANES].set(row % LANES, candidate, score);
-            if score > GONE {
+        let (boxes, scores) = boxes.checked(v.scores, v.extent, v.entry)?;
+
+        let blocks: &mut [BoxBlock<C, P>] = cast_slice_mut(v.lanes);
+        blocks.fill(BoxBlock::EMPTY);
+        let mut hull = empty_hull();
+        for row in 0..boxes.len() {
+            let (score, index) = best_of_box(simd, &boxes, scores, row);
+            if score > P::GONE {
+                let candidate = BoxCandidate {
+                    corners: v.rules.format.corners(boxes.numbers(row)),
+                    class: boxes.classes.get(row).copied().unwrap_or(0),
+                    index,
+                };
+                blocks[row / LANES].set(row % LANES, candidate, score);
                 hull = enclose(hull, candidate.corners);
             }
         }
+
         v.hull.copy_from_slice(&hull);
-        shard.record(simd, blocks, v.scores).write(v.record);
+        best_record(simd, &boxes, blocks, scores).write(v.record);
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        Work::load(n.boxes / 4, &n.rules).cycles(Pace::of(target))
+        WorkCount::load(n.boxes / 4, &n.rules).cycles(Pace::of(target, C::DTYPE, P::DTYPE))
     }
 }
 
 codelet! {
     /// Applies an entry's winner to a shard, and brings the shard's record up to date.
-    pub struct Suppress {
+    pub struct Suppress<C: Real, P: Real> {
         /// A whole [`Record`].
         winner: Input<u32>,
         /// Four numbers a box.
-        boxes: Input<f32>,
+        boxes: Input<Dyn>,
         /// The working scores. A removed one becomes −∞.
-        scores: InOut<f32>,
-        /// As [`Load`] left them.
+        scores: InOut<P>,
+        /// As [`LoadShard`] left them.
         lanes: InOut<u32>,
-        /// As [`Load`] left it.
-        hull: Input<f32>,
-        /// As [`Load`] left it.
+        /// As [`LoadShard`] left it.
+        hull: Input<C>,
+        /// As [`LoadShard`] left it.
         record: InOut<u32>,
         /// The number of the first box within the entry.
         first_box: Param<u32>,
         /// What to pick.
-        rules: Param<Rules>,
+        rules: Param<Rules<C, P>>,
         /// For the report of its work.
         pace: Param<Pace>,
     }
 }
 
-impl Codelet for Suppress {
+impl<C: Real, P: Real> Codelet for Suppress<C, P> {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let (winner, record, rules) = (Record::read(v.winner), Record::read(v.record), v.rules);
-        if winner.is_none() || record.is_none() {
+        let rules = v.rules;
+        let own = Record::<P>::key(v.record);
+        let own_index = own.index;
+        if own.is_none() || Record::<P>::key(v.winner).is_none() {
             cx.report_cycles(IDLE_CYCLES);
             return Ok(());
         }
-        let per_box = rules.scores_per_box as usize;
-        let shard = Shard {
-            coordinates: v.boxes.as_chunks().0,
-            first_index: v.first_box * rules.scores_per_box,
-            rules,
-        };
-        let blocks: &mut [Block] = bytemuck::cast_slice_mut(v.lanes);
-        let pick = Candidate {
-            corners: rules.format.corners(winner.coordinates),
-            class: winner.class,
-            index: winner.index,
-        };
-        let (winning_row, column) = rules.split(winner.index);
-        // Detectors list their boxes row by row, so most shards are nowhere near the winner.
-        let within_reach = if intersect(v.hull, pick.corners) {
-            blocks.len()
-        } else {
-            0
-        };
-        let mut work = Work {
-            scanned: within_reach * LANES,
-            joins: 1,
-            ..Work::default()
-        };
 
-        let mut stale = winner.index == record.index;
-        if stale {
-            let row = winning_row - v.first_box as usize;
-            v.scores[row * per_box + column] = GONE;
-            shard.refresh(simd, &mut blocks[row / LANES], v.scores, row, &mut work);
+        let winner = Record::<P>::read(v.winner, rules.box_bytes());
+        let numbers = read_box(winner.box_bytes, rules.box_type);
+        let holds_winner = winner.index == own_index;
+        // Detectors list their boxes row by row, so most shards are nowhere near the winner.
+        let is_near = intersects(v.hull, rules.format.corners(numbers));
+        let mut work = WorkCount {
+            joins: 1,
+            ..WorkCount::default()
+        };
+        if !holds_winner && !is_near {
+            cx.report_cycles(work.cycles(v.pace));
+            return Ok(());
         }
-        for (block, first_row) in blocks[..within_reach].iter_mut().zip((0..).step_by(LANES)) {
-            let live = block.scores(simd).simd_gt(GONE);
-            if !live.any_true() {
-                continue;
-            }
-            work.overlaps += LANES;
-            let (iou, hit) = block.overlap(simd, &pick, &rules);
-            if !(hit & live).any_true() {
-                continue;
-            }
-            let factors = if rules.is_soft() {
-                Some(decay(simd, iou, rules.sigma).to_array())
-            } else {
-                None
-            };
-            work.decays += if rules.is_soft() { LANES } else { 0 };
-            for lane in lanes_of(hit & live) {
-                let at = (first_row + lane) * per_box + column;
-                work.updates += 1;
-                if v.scores[at] > rules.score_threshold {
-                    v.scores[at] = factors
-                        .as_ref()
-                        .map_or(GONE, |factors| v.scores[at] * factors[lane]);
-                }
-                if block.index[lane] == shard.first_index + at as u32 {
-                    stale |= block.index[lane] == record.index;
-                    shard.refresh(simd, block, v.scores, first_row + lane, &mut work);
-                }
-            }
+
+        let mut shard = ShardState {
+            boxes: Boxes {
+                bytes: v.boxes,
+                classes: &[],
+                first_box: v.first_box,
+                rules,
+            },
+            scores: v.scores,
+            blocks: cast_slice_mut(v.lanes),
+        };
+        let mut is_stale = holds_winner;
+        if holds_winner {
+            shard.remove(simd, winner.index, &mut work);
         }
-        if stale {
-            shard.record(simd, blocks, v.scores).write(v.record);
-            work = Work {
-                scanned: work.scanned + 2 * blocks.len() * LANES,
-                moves: 1,
-                joins: 2,
-                ..work
-            };
+        if is_near {
+            let pick = Pick::new(numbers, winner.class, winner.index, &rules);
+            is_stale |= shard.apply(simd, &pick, own_index, &mut work);
+        }
+
+        if is_stale {
+            best_record(simd, &shard.boxes, shard.blocks, shard.scores).write(v.record);
+            work.scores += 2 * shard.blocks.len() * LANES;
+            work.moves += 1;
+            work.joins += 1;
         }
         cx.report_cycles(work.cycles(v.pace));
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
-        Work::suppress(n.boxes / 4, &n.rules).cycles(n.pace)
+        WorkCount::suppress(n.boxes / 4, &n.rules).cycles(n.pace)
     }
 }
 
-const EMPTY_HULL: [f32; 4] = [
-    f32::INFINITY,
-    f32::INFINITY,
-    f32::NEG_INFINITY,
-    f32::NEG_INFINITY,
-];
-
 #[inline(always)]
-fn enclose(hull: [f32; 4], [left, top, right, bottom]: [f32; 4]) -> [f32; 4] {
-    [
-        low(hull[0], left),
-        low(hull[1], top),
-        high(hull[2], right),
-        high(hull[3], bottom),
-    ]
+fn intersects<C: Real>(hull: &[C], [left, top, right, bottom]: [C; 4]) -> bool {
+    (top < hull[3]) & (left < hull[2]) & (hull[1] < bottom) & (hull[0] < right)
 }
 
-#[inline(always)]
-fn intersect(hull: &[f32], [left, top, right, bottom]: [f32; 4]) -> bool {
-    (hull[0] < right) & (hull[1] < bottom) & (left < hull[2]) & (top < hull[3])
+/// A shard between two passes.
+struct ShardState<'a, C: Real, P: Real> {
+    boxes: Boxes<'a, C, P>,
+    scores: &'a mut [P],
+    blocks: &'a mut [BoxBlock<C, P>],
 }
 
-struct Shard<'a> {
-    coordinates: &'a [[f32; 4]],
-    /// The index of its first score within the entry.
-    first_index: u32,
-    rules: Rules,
-}
-
-impl Shard<'_> {
-    /// The score and index of a box's best candidate. The lowest class wins a tie.
+impl<C: Real, P: Real> ShardState<'_, C, P> {
+    /// Takes out the candidate that won.
     #[inline(always)]
-    fn best_of_box<S: Simd>(&self, simd: S, scores: &[f32], row: usize) -> (f32, u32) {
-        let per_box = self.rules.scores_per_box as usize;
-        let (scores, first) = (
-            &scores[row * per_box..][..per_box],
-            self.first_index + (row * per_box) as u32,
-        );
-        let (vectors, tail) = scores.as_chunks::<LANES>();
-        let mut highest = self.rules.score_threshold;
-        if !vectors.is_empty() {
-            let mut lanes = f32x16::splat(simd, highest);
-            for vector in vectors {
-                let vector = f32x16::load_array_ref(simd, vector);
-                lanes = vector.simd_gt(lanes).select(vector, lanes);
-            }
-            highest = lanes.reduce_max();
-        }
-        for &score in tail {
-            highest = high(score, highest);
-        }
-        if highest > self.rules.score_threshold {
-            (
-                highest,
-                first + scores.iter().take_while(|&&score| score != highest).count() as u32,
-            )
-        } else {
-            (GONE, first)
-        }
+    fn remove<S: Simd>(&mut self, simd: S, index: u32, work: &mut WorkCount) {
+        self.scores[(index - self.boxes.first_index()) as usize] = P::GONE;
+        let (row, _) = self.boxes.locate(index);
+        self.refresh_lane(simd, row, work);
     }
 
+    /// Removes or decays what a pick overlaps, and says whether that included `watched`.
     #[inline(always)]
-    fn refresh<S: Simd>(
-        &self,
+    fn apply<S: Simd>(
+        &mut self,
         simd: S,
-        block: &mut Block,
-        scores: &[f32],
-        row: usize,
-        work: &mut Work,
-    ) {
-        (block.score[row % LANES], block.index[row % LANES]) = self.best_of_box(simd, scores, row);
-        work.scanned += self.rules.scores_per_box as usize;
+        pick: &Pick<C>,
+        watched: u32,
+        work: &mut WorkCount,
+    ) -> bool {
+        let rules = self.boxes.rules;
+        let (_, column) = rules.split(pick.candidate.index);
+        let mut hit_watched = false;
+        work.scores += self.blocks.len() * LANES;
+
+        for number in 0..self.blocks.len() {
+            let block = &self.blocks[number];
+            let live = block.live(simd);
+            if !live.any_true() {
+                continue;
+            }
+            work.overlaps += LANES;
+            let (iou, hit) = block.overlap(simd, pick, &self.boxes);
+            if !(hit & live).any_true() {
+                continue;
+            }
+
+            let mut factors = [P::ZERO; LANES];
+            if let Some(sigma) = rules.sigma {
+                factors = decay(iou.values(), sigma);
+                work.decays += LANES;
+            }
+            for lane in lanes_of(hit & live) {
+                let row = number * LANES + lane;
+                let at = row * rules.scores_per_box as usize + column;
+                work.updates += 1;
+                if !rules.is_soft() {
+                    self.scores[at] = P::GONE;
+                } else if self.scores[at] > rules.score_threshold {
+                    self.scores[at] = self.scores[at] * factors[lane];
+                }
+
+                let best_index = self.blocks[number].index[lane];
+                if best_index == self.boxes.first_index() + at as u32 {
+                    hit_watched |= best_index == watched;
+                    self.refresh_lane(simd, row, work);
+                }
+            }
+        }
+        hit_watched
     }
 
     #[inline(always)]
-    fn record<S: Simd>(&self, simd: S, blocks: &[Block], scores: &[f32]) -> Record {
-        let (score, index) = best(simd, blocks);
-        if score == GONE {
-            return Record::NONE;
+    fn refresh_lane<S: Simd>(&mut self, simd: S, row: usize, work: &mut WorkCount) {
+        let (score, index) = best_of_box(simd, &self.boxes, self.scores, row);
+        let block = &mut self.blocks[row / LANES];
+        block.score[row % LANES] = score;
+        block.index[row % LANES] = index;
+        work.scores += self.boxes.rules.scores_per_box as usize;
+    }
+}
+
+/// The score and the index of a box's best candidate. The lowest class wins a tie.
+#[inline(always)]
+fn best_of_box<S: Simd, C: Real, P: Real>(
+    simd: S,
+    boxes: &Boxes<'_, C, P>,
+    scores: &[P],
+    row: usize,
+) -> (P, u32) {
+    let per_box = boxes.rules.scores_per_box as usize;
+    let scores = &scores[row * per_box..][..per_box];
+    let first = boxes.first_index() + (row * per_box) as u32;
+
+    let mut highest = boxes.rules.score_threshold;
+    let (vectors, tail) = scores.as_chunks::<LANES>();
+    if !vectors.is_empty() {
+        let mut lanes = P::Lanes::<S>::all(simd, highest);
+        for &vector in vectors {
+            // A comparison, unlike a maximum, passes over NaN on every processor.
+            let vector = P::Lanes::<S>::of(simd, vector);
+            lanes = lanes.replace(vector.above(lanes), vector);
         }
-        let at = index - self.first_index;
-        let row = self.rules.split(at).0;
-        let class = blocks[row / LANES].class[row % LANES];
-        Record {
-            score: scores[at as usize],
-            index,
-            coordinates: self.coordinates[row],
-            class,
-        }
+        highest = lanes.greatest();
+    }
+    for &score in tail {
+        highest = score.high(highest);
+    }
+
+    if highest > boxes.rules.score_threshold {
+        let column = scores.iter().take_while(|&&score| score != highest).count();
+        (highest, first + column as u32)
+    } else {
+        (P::GONE, first)
+    }
+}
+
+/// The record of a shard's best lane.
+#[inline(always)]
+fn best_record<'a, S: Simd, C: Real, P: Real>(
+    simd: S,
+    boxes: &Boxes<'a, C, P>,
+    blocks: &[BoxBlock<C, P>],
+    scores: &[P],
+) -> Record<'a, P> {
+    let (score, index) = best(simd, blocks);
+    if score == P::GONE {
+        return Record::NONE;
+    }
+    let (row, _) = boxes.locate(index);
+    Record {
+        // A zero keeps its sign here, and not in the lanes.
+        score: scores[(index - boxes.first_index()) as usize],
+        index,
+        box_bytes: boxes.bytes_of(row),
+        class: blocks[row / LANES].class[row % LANES],
     }
 }

@@ -1,14 +1,17 @@
 //! The stages that settle a pass: who won, what its box is, and whether to go on.
 
+use bytemuck::cast_slice_mut;
 use poplar_sim::prelude::*;
 
-use super::cost::{FETCH_CYCLES, Pace, Work};
-use super::{Record, Rules};
+use super::cost::{FETCH_CYCLES, Pace, WorkCount};
+use super::real::Real;
+use super::record::{NO_CANDIDATE, Record};
 
 codelet! {
     /// Reduces the records of an entry's shards to the winner, and counts it.
-    pub struct Select {
+    pub struct Select<P: Real> {
         /// A [`Record`] from each shard, in the order of their boxes, each as long as `winner`.
+        /// There is at least one.
         records: Input<u32>,
         /// The best of them.
         winner: Output<u32>,
@@ -18,61 +21,63 @@ codelet! {
         live: OutputScalar<Bool>,
         /// The picks that are wanted.
         slots: Param<u32>,
+        /// Only a greater score can win.
+        score_threshold: Param<P>,
     }
 }
 
-impl Codelet for Select {
+impl<P: Real> Codelet for Select<P> {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let (mut best, mut highest) = (&[][..], Record::NONE.score);
+        let mut best = &v.records[..v.winner.len()];
+        let mut highest = v.score_threshold;
         for record in v.records.chunks_exact(v.winner.len()) {
             // Of equal scores the first stays, and it has the lowest index.
-            let score = f32::from_bits(record[0]);
+            let score = Record::<P>::key(record).score;
             if score > highest {
-                (best, highest) = (record, score);
+                best = record;
+                highest = score;
             }
         }
-        let winner = if best.is_empty() {
-            Record::NONE
-        } else {
-            Record::read(best)
-        };
-        winner.write(v.winner);
-        *v.length += i32::from(!winner.is_none());
-        *v.live = Bool::from(!winner.is_none() && (*v.length as u32) < v.slots);
+        v.winner.copy_from_slice(best);
+
+        let has_winner = highest > v.score_threshold;
+        *v.length += i32::from(has_winner);
+        *v.live = Bool::from(has_winner && (*v.length as u32) < v.slots);
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        Work::select(n.records / n.winner.max(1)).cycles(Pace::of(target))
+        WorkCount::select(n.records / n.winner.max(1)).cycles(Pace::of(target, P::DTYPE, P::DTYPE))
     }
 }
 
 codelet! {
-    /// Looks up one word of the winner's box in a copy that holds that word of every box.
+    /// Looks up one piece of the winner's record, in a copy that holds that piece of every box.
     pub struct Fetch {
-        /// The key of the winner's [`Record`].
-        key: Input<u32>,
-        /// A coordinate, or the class, of each of the entry's boxes.
-        row: Input<u32>,
-        /// The winner's, or 0 if there is none.
-        word: OutputScalar<u32>,
-        /// How to find an index's box.
-        rules: Param<Rules>,
+        /// The winner's index, or [`NO_CANDIDATE`].
+        index: InputScalar<u32>,
+        /// A coordinate of each of the entry's boxes, or as many as fill a word, or its class.
+        row: Input<Dyn>,
+        /// The winner's, or zeros if there is none.
+        piece: Output<u32>,
+        /// The classes of multi-class NMS, and otherwise 1.
+        scores_per_box: Param<u32>,
     }
 }
 
 impl Codelet for Fetch {
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let winner = Record::read(v.key);
-        *v.word = if winner.is_none() {
-            0
+        let piece: &mut [u8] = cast_slice_mut(v.piece);
+        if v.index == NO_CANDIDATE {
+            piece.fill(0);
         } else {
-            v.row[v.rules.split(winner.index).0]
-        };
+            let start = (v.index / v.scores_per_box) as usize * piece.len();
+            piece.copy_from_slice(&v.row[start..][..piece.len()]);
+        }
         Ok(())
     }
 
@@ -82,7 +87,7 @@ impl Codelet for Fetch {
 }
 
 codelet! {
-    /// The loop's condition. Entries run dry at different times, and it goes on for the last of them.
+    /// The loop's condition. Entries run dry at different times, and it goes on for the last.
     pub struct AnyLive {
         /// Whether each entry needs another pass.
         live: Input<Bool>,
@@ -101,6 +106,6 @@ impl Codelet for AnyLive {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        Work::any_live(n.live).cycles(Pace::of(target))
+        WorkCount::any_live(n.live).cycles(Pace::of(target, DType::F32, DType::F32))
     }
 }

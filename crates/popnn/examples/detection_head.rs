@@ -1,8 +1,8 @@
-//! A detector's last steps as one graph: sigmoid, top-k and NMS, with no trip to the host between them.
+//! A detector's last steps as one graph: sigmoid, top-k and NMS, with no trip to the host between.
 //!
 //! `cargo run -p popnn --example detection_head`
 
-use ndarray::{Array3, Axis};
+use ndarray::{Array3, s};
 use poplar_sim::Result;
 use poplar_sim::prelude::*;
 use popnn::nms::{Inputs, NmsParams, nms};
@@ -17,7 +17,9 @@ const CLASSES: [&str; 3] = ["cat", "dog", "bicycle"];
 const OBJECTS: [[f32; 2]; 3] = [[8.0, 10.0], [9.0, 10.3], [30.4, 25.0]];
 
 fn main() -> Result<()> {
-    let (mut graph, mut prog) = (Graph::new(Target::mk2()), Sequence::new());
+    let mut graph = Graph::new(Target::mk2());
+    let mut prog = Sequence::new();
+
     let boxes = graph.variable::<f32>("boxes", [1, CELLS * CELLS, 4])?;
     let logits = graph.variable::<f32>("logits", [1, CELLS * CELLS, CLASSES.len()])?;
     graph.map_linearly(&boxes)?;
@@ -43,10 +45,8 @@ fn main() -> Result<()> {
     };
     let kept = nms(&mut graph, &mut prog, &inputs, &params)?;
 
-    let (boxes, logits) = (
-        graph.host_write("boxes", &boxes)?,
-        graph.host_write("logits", &logits)?,
-    );
+    let boxes = graph.host_write("boxes", &boxes)?;
+    let logits = graph.host_write("logits", &logits)?;
     let lengths = graph.host_read("lengths", &kept.lengths)?;
     let scores = graph.host_read("scores", &kept.scores.typed::<f32>()?)?;
     let corners = graph.host_read("corners", &kept.boxes.typed::<f32>()?)?;
@@ -60,23 +60,16 @@ fn main() -> Result<()> {
             .input_array(&logits, logit_data.view()),
     )?;
 
-    let (scores, classes, corners) = (
-        engine.read(&scores)?,
-        engine.read(&classes)?,
-        engine.read_array(&corners)?,
-    );
+    let scores = engine.read(&scores)?;
+    let classes = engine.read(&classes)?;
+    let corners = engine.read_array(&corners)?;
     let length = engine.read(&lengths)?[0] as usize;
-    for (slot, corners) in corners
-        .index_axis(Axis(0), 0)
-        .outer_iter()
-        .take(length)
-        .enumerate()
-    {
-        println!(
-            "{:8} {:.3} at {corners}",
-            CLASSES[classes[slot] as usize], scores[slot]
-        );
+    for slot in 0..length {
+        let class = CLASSES[classes[slot] as usize];
+        let corners = corners.slice(s![0, slot, ..]);
+        println!("{class:8} {:.3} at {corners}", scores[slot]);
     }
+
     let profile = engine.profile();
     println!(
         "{} cycles on {} tiles",
@@ -85,14 +78,16 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Made-up boxes and logits: each cell's box is six cells wide, and its logits fall away from each object.
+/// Made-up boxes and logits. Each cell's box is six cells wide, and its logits fall away from each
+/// object.
 fn detector_output() -> (Array3<f32>, Array3<f32>) {
     let position = |cell: usize| [(cell % CELLS) as f32, (cell / CELLS) as f32];
     let boxes = Array3::from_shape_fn((1, CELLS * CELLS, 4), |(_, cell, edge)| {
         CELL_PIXELS * (position(cell)[edge % 2] + if edge < 2 { -3.0 } else { 3.0 })
     });
     let logits = Array3::from_shape_fn((1, CELLS * CELLS, CLASSES.len()), |(_, cell, class)| {
-        let ([x, y], [column, row]) = (position(cell), OBJECTS[class]);
+        let [x, y] = position(cell);
+        let [column, row] = OBJECTS[class];
         4.0 - 2.5 * (x - column).hypot(y - row)
     });
     (boxes, logits)

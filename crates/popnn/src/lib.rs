@@ -18,7 +18,6 @@
 #![forbid(unsafe_code)]
 
 mod argmax;
-mod cache;
 pub mod ctc;
 pub mod nms;
 mod softmax;

@@ -1,5 +1,7 @@
 //! The choice between spreading a batch entry over tiles and doing it in one vertex.
 
+use poplar_sim::Target;
+
 /// How an operation lays out the work of a batch entry. Every choice gives the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Strategy {
@@ -8,7 +10,8 @@ pub enum Strategy {
     Auto,
     /// Each entry is spread over tiles, and each pass of its loop is a few supersteps.
     Staged,
-    /// Each entry's whole loop is one vertex. It suits `host`, and batches of more entries than tiles.
+    /// Each entry's whole loop is one vertex. It suits `host`, and batches that have more entries
+    /// than there are tiles.
     Fused,
 }
 
@@ -22,7 +25,7 @@ pub(crate) struct Estimate {
 
 impl Estimate {
     /// Lower is better. What fits is ranked by its cycles, and what does not by how near it comes.
-    pub(crate) fn rank(self, target: &poplar_sim::Target) -> (bool, u64) {
+    pub(crate) fn rank(self, target: &Target) -> (bool, u64) {
         let overflows = self.bytes > target.usable_bytes_per_tile();
         (overflows, if overflows { self.bytes } else { self.cycles })
     }

@@ -1,48 +1,72 @@
 //! Non-maximum suppression through the reusable object, from arrays to detections.
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use ndarray::{Array, Array3};
+use ndarray::{Array, Array3, s};
 use poplar_sim::{Options, Target};
 use popnn::nms::{Classes, NmsParams, Suppressor};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use tests::nms::Scene;
 
+/// Boxes of `[batch, len, 4]` and scores of `[batch, len, classes]`.
+fn detected(batch: usize, len: usize, classes: usize) -> (Array3<f32>, Array3<f32>) {
+    let rng = &mut SmallRng::seed_from_u64(0);
+    let scene = Scene::detected(rng, batch * len, Classes::Multi(classes));
+    let boxes = Array::from(scene.boxes).into_shape_with_order((batch, len, 4));
+    let scores = Array3::from_shape_vec((batch, len, classes), scene.scores);
+    (boxes.unwrap(), scores.unwrap())
+}
+
 pub(crate) fn benches(criterion: &mut Criterion) {
-    let hard = NmsParams {
+    let all = NmsParams {
         score_threshold: 0.01,
         ..NmsParams::default()
     };
+    let hard = NmsParams {
+        max_detections: 100,
+        ..all
+    };
     let cases = [
-        ("small", 1, 100, 1, hard),
+        ("small", 1, 100, 1, all),
         ("dense", 8, 8400, 1, hard),
         ("dense-x10", 8, 84_000, 1, hard),
+        ("dense-all", 8, 8400, 1, all),
         ("soft", 8, 8400, 1, NmsParams { sigma: 0.5, ..hard }),
         ("multi", 4, 3549, 80, hard),
     ];
+
     let mut group = criterion.benchmark_group("nms");
-    for (name, batch, n, classes, params) in cases {
-        let Scene { boxes, scores, .. } = Scene::detected(
-            &mut SmallRng::seed_from_u64(0),
-            batch * n,
-            Classes::Multi(classes),
-        );
-        let boxes = Array::from(boxes)
-            .into_shape_with_order((batch, n, 4))
-            .unwrap();
-        let scores = Array3::from_shape_vec((batch, n, classes), scores).unwrap();
+    for (name, batch, len, classes, params) in cases {
+        let (boxes, scores) = detected(batch, len, classes);
+        group.throughput(Throughput::Elements(scores.len() as u64));
         for target in [Target::host(), Target::mk2()] {
             let id = BenchmarkId::new(name, &target.name);
             let mut suppressor = Suppressor::on(target, Options::default(), params).unwrap();
-            group
-                .throughput(Throughput::Elements(scores.len() as u64))
-                .bench_function(id, |b| {
-                    b.iter(|| {
-                        suppressor
-                            .filter_batch(boxes.view(), scores.view(), None)
-                            .unwrap()
-                    });
-                });
+            let mut call = || suppressor.filter_batch(boxes.view(), scores.view(), None);
+            group.bench_function(id, |b| b.iter(|| call().unwrap()));
         }
+    }
+    group.finish();
+
+    stream(criterion, all);
+}
+
+/// A thousand sizes, on one suppressor and on one for each size.
+fn stream(criterion: &mut Criterion, params: NmsParams) {
+    let sizes = 100..1100;
+    let (boxes, scores) = detected(1, sizes.end, 1);
+    let mut group = criterion.benchmark_group("nms-stream");
+    for (name, count) in [("varying", 1), ("fixed", sizes.len())] {
+        let new = |_| Suppressor::new(params).unwrap();
+        let mut suppressors: Vec<_> = (0..count).map(new).collect();
+        group.bench_function(name, |b| {
+            b.iter(|| {
+                for len in sizes.clone() {
+                    let boxes = boxes.slice(s![0, ..len, ..]);
+                    let scores = scores.slice(s![0, ..len, ..]);
+                    suppressors[len % count].filter(boxes, scores).unwrap();
+                }
+            });
+        });
     }
 }

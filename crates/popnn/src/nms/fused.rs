@@ -1,38 +1,97 @@
-//! Wires the fused plan: one vertex for each entry, in one step.
+//! Wires the fused plan, in which one vertex makes all of an entry's picks.
 
-use codelets::nms::Fused;
 use codelets::nms::cost::Pace;
+use codelets::nms::{CollectBoxes, FusedMethod, FusedPool, FusedTree, Real};
 use poplar_sim::{Graph, Result, Sequence};
 
-use super::outputs::Outputs;
-use super::{Inputs, Plan};
+use super::operands::Operands;
+use super::outputs::ResultTensors;
+use super::tiling::Tiling;
 
-pub(super) fn build(
+/// `C` and `P` are the types that boxes and scores are computed in.
+pub(super) fn build<C: Real, P: Real>(
     graph: &mut Graph,
     prog: &mut Sequence,
-    plan: &Plan,
-    inputs: &Inputs,
-    outputs: &Outputs,
+    tiling: &Tiling,
+    method: FusedMethod,
+    operands: &Operands,
+    result: &ResultTensors,
 ) -> Result<()> {
-    let operands = inputs.operands(graph, prog, plan, false)?;
+    let rules = tiling.rules.rounded::<C, P>();
+    let pace = Pace::of(graph.target(), C::DTYPE, P::DTYPE);
+    let workspace = method.workspace_len(tiling.shape.scores(), tiling.most_picks, &tiling.rules);
+
     let step = graph.compute_set("fused");
-    for shard in plan.shards() {
-        let slots = outputs
-            .slots
-            .part(shard.entry..shard.entry + 1, 0..plan.picks)?;
-        let vertex = Fused {
+    for shard in tiling.shards() {
+        let boxes = shard.of(&operands.boxes)?;
+        let scores = shard.of(&operands.scores)?.typed()?;
+        let classes = shard.of(&operands.classes)?;
+        let slots = result.slots_of(shard.entry, 0..tiling.most_picks)?;
+        let length = result.lengths.index(shard.entry)?;
+
+        match method {
+            FusedMethod::Pool => {
+                let vertex = FusedPool {
+                    boxes,
+                    scores,
+                    classes,
+                    extent: operands.extent.clone(),
+                    picked_indices: slots.indices,
+                    picked_scores: slots.scores,
+                    picked_boxes: slots.boxes,
+                    picked_classes: slots.classes,
+                    length,
+                    workspace,
+                    entry: shard.entry as u32,
+                    rules,
+                    pace,
+                };
+                graph.add_vertex(step, shard.tile, vertex)?;
+            }
+            FusedMethod::Tree => {
+                let vertex = FusedTree {
+                    boxes,
+                    scores,
+                    classes,
+                    extent: operands.extent.clone(),
+                    picked_indices: slots.indices,
+                    picked_scores: slots.scores,
+                    picked_classes: slots.classes,
+                    length,
+                    workspace,
+                    entry: shard.entry as u32,
+                    rules,
+                    pace,
+                };
+                graph.add_vertex(step, shard.tile, vertex)?;
+            }
+        }
+    }
+    prog.add(step);
+
+    if method == FusedMethod::Tree {
+        collect_boxes(graph, prog, tiling, pace, operands, result)?;
+    }
+    result.pad(graph, prog, tiling.most_picks)
+}
+
+fn collect_boxes(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    tiling: &Tiling,
+    pace: Pace,
+    operands: &Operands,
+    result: &ResultTensors,
+) -> Result<()> {
+    let step = graph.compute_set("collect");
+    for shard in tiling.shards() {
+        let slots = result.slots_of(shard.entry, 0..tiling.most_picks)?;
+        let vertex = CollectBoxes {
             boxes: shard.of(&operands.boxes)?,
-            scores: shard.of(&operands.scores)?,
-            classes: shard.of(&operands.classes)?,
-            picked_indices: slots.indices,
-            picked_scores: slots.scores,
+            indices: slots.indices,
+            length: result.lengths.index(shard.entry)?,
             picked_boxes: slots.boxes,
-            picked_classes: slots.classes,
-            length: outputs.lengths.index(shard.entry)?,
-            workspace: Fused::workspace_words(plan.shape.scores(), plan.picks),
-            entry: shard.entry as u32,
-            rules: plan.rules,
-            pace: Pace::of(graph.target()),
+            pace,
         };
         graph.add_vertex(step, shard.tile, vertex)?;
     }

@@ -1,13 +1,20 @@
-//! The result's tensors: where they lie, their padding, and their types.
+//! The result's tensors: where they lie, and the padding of their unused slots.
+//!
+//! The slots that an entry can use lie with its shards. Any past those, which a limit greater than
+//! the number of scores asks for, are spread over all tiles. So are the slots' boxes where the plan
+//! builds a tree, since an entry's one tile may have no room for both.
 
 use std::ops::Range;
 
 use codelets::nms::{NO_CLASS, NO_INDEX};
-use poplar_sim::{DType, Element, Graph, Program, Result, Sequence, Tensor};
+use poplar_sim::{DType, Graph, Program, Result, Sequence, Tensor};
 
-use super::{Classes, Plan, Shape};
+use super::tiling::Tiling;
 
-/// The picks of each entry, best first, in `K` = [`max_detections`](super::NmsParams::max_detections) slots.
+/// The picks of each entry, best first, in `K` slots.
+///
+/// `K` is [`max_detections`](super::NmsParams::max_detections). A graph's shapes cannot depend on
+/// its data, so without a limit `K` is the number of an entry's scores.
 #[derive(Clone, Debug)]
 pub struct Detections {
     /// `[batch, K]`: the box of each pick, and [`NO_INDEX`] past the length.
@@ -22,24 +29,18 @@ pub struct Detections {
     pub lengths: Tensor<i32>,
 }
 
-/// The result as the kernels write it.
-pub(super) struct Outputs {
-    pub(super) slots: Slots,
-    pub(super) lengths: Tensor<i32>,
-}
-
-/// Each is `[batch, K, width]`.
-pub(super) struct Slots {
+/// The slots as the kernels write them. Each is `[batch, K, width]`.
+pub(super) struct SlotTensors {
     pub(super) indices: Tensor<i32>,
-    pub(super) scores: Tensor<f32>,
-    pub(super) boxes: Tensor<f32>,
+    pub(super) scores: Tensor,
+    pub(super) boxes: Tensor,
     /// Of width 0 if there are none.
     pub(super) classes: Tensor<i32>,
 }
 
-impl Slots {
+impl SlotTensors {
     /// Some slots of some entries.
-    pub(super) fn part(&self, entries: Range<usize>, slots: Range<usize>) -> Result<Self> {
+    fn part(&self, entries: Range<usize>, slots: Range<usize>) -> Result<Self> {
         let ranges = [entries, slots];
         Ok(Self {
             indices: self.indices.slice_leading(ranges.clone())?,
@@ -49,85 +50,106 @@ impl Slots {
         })
     }
 
-    /// Each tensor that has elements, with what its unused slots hold.
-    fn with_padding(&self) -> impl Iterator<Item = (&Tensor, i32)> {
-        let all: [(&Tensor, i32); 4] = [
-            (&self.indices, NO_INDEX),
-            (&self.scores, 0),
-            (&self.boxes, 0),
-            (&self.classes, NO_CLASS),
+    /// Each tensor that has elements, with what its unused slots hold if that is not zero.
+    fn with_padding(&self) -> impl Iterator<Item = (&Tensor, Option<i32>)> {
+        let all: [(&Tensor, _); 4] = [
+            (&self.indices, Some(NO_INDEX)),
+            (&self.scores, None),
+            (&self.boxes, None),
+            (&self.classes, Some(NO_CLASS)),
         ];
         all.into_iter().filter(|(tensor, _)| !tensor.is_empty())
     }
 }
 
-impl Outputs {
-    /// Lays the result out, and pads the slots that the plan's vertices will not.
-    pub(super) fn new(graph: &mut Graph, prog: &mut Sequence, plan: &Plan) -> Result<Self> {
-        let (batch, len) = (plan.shape.batch, plan.slots);
-        let class_width = usize::from(plan.shape.classes != Classes::None);
-        let slots = Slots {
-            indices: fresh(graph, prog, "indices", &[batch, len, 1])?,
-            scores: fresh(graph, prog, "picked_scores", &[batch, len, 1])?,
-            boxes: fresh(graph, prog, "picked_boxes", &[batch, len, 4])?,
-            classes: fresh(graph, prog, "picked_classes", &[batch, len, class_width])?,
+/// The result while its graph is being built.
+pub(super) struct ResultTensors {
+    pub(super) slots: SlotTensors,
+    pub(super) lengths: Tensor<i32>,
+}
+
+impl ResultTensors {
+    pub(super) fn new(graph: &mut Graph, prog: &mut Sequence, tiling: &Tiling) -> Result<Self> {
+        let shape = tiling.shape;
+        let class_width = usize::from(shape.has_class_output());
+        let mut slots_of = |name, dtype, width| {
+            fresh(
+                graph,
+                prog,
+                name,
+                dtype,
+                &[shape.batch, tiling.slots, width],
+            )
         };
-        let lengths = fresh(graph, prog, "lengths", &[batch])?;
-        for entry in 0..batch {
-            graph.map_to_tile(&lengths.index(entry)?, plan.leader(entry))?;
-            for (range, tile) in plan.slot_shares(entry) {
-                for (tensor, _) in slots.part(entry..entry + 1, range)?.with_padding() {
+        let slots = SlotTensors {
+            indices: slots_of("indices", DType::I32, 1)?.typed()?,
+            scores: slots_of("picked_scores", shape.score_type, 1)?,
+            boxes: slots_of("picked_boxes", shape.box_type, 4)?,
+            classes: slots_of("picked_classes", DType::I32, class_width)?.typed()?,
+        };
+        let lengths = fresh(graph, prog, "lengths", DType::I32, &[shape.batch])?.typed()?;
+        let result = Self { slots, lengths };
+
+        for entry in 0..shape.batch {
+            graph.map_to_tile(&result.lengths.index(entry)?, tiling.leader(entry))?;
+            for (range, tile) in tiling.slot_shares(entry) {
+                for (tensor, _) in result.slots_of(entry, range)?.with_padding() {
                     graph.map_to_tile(tensor, tile)?;
                 }
             }
         }
-        for (never_used, _) in slots.part(0..batch, plan.picks..len)?.with_padding() {
+        for (never_used, _) in result.slots_from(tiling.most_picks)?.with_padding() {
             graph.map_linearly(never_used)?;
         }
-        let first_padded = if plan.is_staged() { 0 } else { plan.picks };
-        for (tensor, padding) in slots.part(0..batch, first_padded..len)?.with_padding() {
-            popops::fill(graph, prog, tensor, padding)?;
+        if tiling.spreads_boxes() {
+            graph.map_linearly(&result.slots.boxes)?;
         }
-        Ok(Self { slots, lengths })
+        Ok(result)
     }
 
-    /// Rounds the scores and boxes to the inputs' types.
-    pub(super) fn finish(
-        self,
-        graph: &mut Graph,
-        prog: &mut Sequence,
-        shape: &Shape,
-    ) -> Result<Detections> {
-        let Slots {
-            indices,
-            scores,
-            boxes,
-            classes,
-        } = self.slots;
-        let mut stored_as = |tensor: Tensor<f32>, dtype| match dtype {
-            DType::F32 => Ok(tensor.untyped()),
-            _ => popops::cast(graph, prog, &tensor, dtype),
-        };
+    /// Some slots of one entry.
+    pub(super) fn slots_of(&self, entry: usize, slots: Range<usize>) -> Result<SlotTensors> {
+        self.slots.part(entry..entry + 1, slots)
+    }
+
+    fn slots_from(&self, first: usize) -> Result<SlotTensors> {
+        let shape = self.slots.indices.shape();
+        self.slots.part(0..shape[0], first..shape[1])
+    }
+
+    /// Marks every entry's slots as unused, from the `first` on.
+    pub(super) fn pad(&self, graph: &mut Graph, prog: &mut Sequence, first: usize) -> Result<()> {
+        for (tensor, padding) in self.slots_from(first)?.with_padding() {
+            match padding {
+                Some(value) => popops::fill(graph, prog, tensor, value)?,
+                None => popops::zero(graph, prog, tensor)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self, tiling: &Tiling) -> Result<Detections> {
+        let has_classes = tiling.shape.has_class_output();
+        let classes = has_classes.then(|| self.slots.classes.squeeze([2]));
         Ok(Detections {
-            indices: indices.squeeze([2])?,
-            scores: stored_as(scores.squeeze([2])?, shape.score_type)?,
-            boxes: stored_as(boxes, shape.box_type)?,
-            classes: (shape.classes != Classes::None)
-                .then(|| classes.squeeze([2]))
-                .transpose()?,
+            indices: self.slots.indices.squeeze([2])?,
+            scores: self.slots.scores.squeeze([2])?,
+            boxes: self.slots.boxes,
+            classes: classes.transpose()?,
             lengths: self.lengths,
         })
     }
 }
 
-/// A variable that several steps will fill.
-pub(super) fn fresh<T: Element>(
+/// A variable that several steps will fill, so that what it held before is dead.
+pub(super) fn fresh(
     graph: &mut Graph,
     prog: &mut Sequence,
     name: &str,
+    dtype: DType,
     shape: &[usize],
-) -> Result<Tensor<T>> {
-    let tensor = graph.variable(name, shape)?;
+) -> Result<Tensor> {
+    let tensor = graph.variable_of(name, dtype, shape)?;
     prog.add(Program::write_undef(&tensor));
     Ok(tensor)
 }

@@ -1,31 +1,49 @@
-//! NMS in one call, for those who have arrays and want the answer.
-//!
-//! Invariant: it only moves data. Padding has NaN scores, which are never candidates, so a padded graph
-//! gives the bits of an exact one.
+//! NMS for those who have `ndarray` views and want a list of what was kept.
 
-use ndarray::{ArrayView, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut3, Axis, Dimension};
-use poplar_sim::{
-    DType, Element, Engine, Graph, HostRead, HostWrite, Io, Options, Result, Sequence, Target,
-    Tensor,
-};
+use ndarray::{ArrayView, ArrayView1, ArrayView2, ArrayView3, Dimension};
+use poplar_sim::{AnyView, Bool, Element, Options, Outputs, Result, Runner, Target, f16};
 
-use super::{Inputs, NmsParams, Shape, nms};
-use crate::cache::{Cache, bucket, zeroed};
+use super::arrays::CheckedArrays;
+use super::params::NmsParams;
 
-/// A box that was kept.
+/// A box that was kept. `B` is the type of its numbers, and `S` that of its score.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Detection {
+pub struct Detection<B = f32, S = B> {
     /// Its position among the entry's boxes.
     pub index: usize,
     /// Its class, or 0 if there are none.
     pub class: i32,
     /// Its score, after any decay.
-    pub score: f32,
+    pub score: S,
     /// Its four numbers, as they came.
-    pub coordinates: [f32; 4],
+    pub coordinates: [B; 4],
 }
 
-/// Filters boxes of `f32` or `f16`, and keeps its compiled graphs for the next call.
+/// The type of an input's elements, and the one that a [`Detection`] reports them in. That is the
+/// same type, but `f32` for `f16`, so no digit is lost.
+pub trait Reportable: Element {
+    /// The type in a [`Detection`].
+    type Reported: Element + From<Self>;
+}
+
+impl Reportable for f16 {
+    type Reported = f32;
+}
+
+macro_rules! reported_as_they_are {
+    ($($rust:ty),*) => {$(
+        impl Reportable for $rust {
+            type Reported = Self;
+        }
+    )*};
+}
+
+reported_as_they_are!(Bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
+
+/// An entry's picks, for boxes of `B` and scores of `S`.
+type Kept<B, S = B> = Vec<Detection<<B as Reportable>::Reported, <S as Reportable>::Reported>>;
+
+/// Filters boxes, and keeps its compiled graphs for the next call.
 ///
 /// ```
 /// use ndarray::array;
@@ -33,35 +51,24 @@ pub struct Detection {
 ///
 /// let boxes = array![[0., 0., 10., 10.], [1., 0., 11., 10.], [30., 30., 40., 40f32]];
 /// let scores = array![0.8, 0.9, 0.7];
-/// let mut suppressor = Suppressor::new(NmsParams { iou_threshold: 0.45, ..NmsParams::default() })?;
+///
+/// let params = NmsParams { iou_threshold: 0.45, ..NmsParams::default() };
+/// let mut suppressor = Suppressor::new(params)?;
 /// let kept = suppressor.filter(boxes.view(), scores.view())?;
 /// assert_eq!(kept.iter().map(|detection| detection.index).collect::<Vec<_>>(), [1, 2]);
 /// # Ok::<(), poplar_sim::Error>(())
 /// ```
 ///
-/// Row-major arrays of the first call's shape are borrowed. Other orders are copied, and other sizes are
-/// padded to a power of two, so a few graphs serve any stream of inputs. Only the latest dozen are kept.
+/// It is a [`Runner`] with one set of parameters. On `host`, a few graphs serve any number of
+/// boxes, and row-major arrays are read where they lie.
+#[derive(Debug)]
 pub struct Suppressor {
     params: NmsParams,
-    target: Target,
-    options: Options,
-    graphs: Cache<Shape, Compiled>,
-    /// Copies of the boxes, scores and classes, where they cannot be borrowed.
-    staging: [Vec<u32>; 3],
-}
-
-struct Compiled {
-    engine: Engine,
-    slots: usize,
-    boxes: HostWrite,
-    scores: HostWrite,
-    classes: Option<HostWrite>,
-    /// The lengths, indices, scores, boxes and any classes, each as 32-bit words.
-    results: Vec<(HostRead<u32>, Vec<u32>)>,
+    runner: Runner,
 }
 
 impl Suppressor {
-    /// A suppressor that runs on this computer. `max_detections` may be `usize::MAX`, to keep all.
+    /// A suppressor that runs on this computer.
     ///
     /// # Errors
     /// If a parameter is out of range.
@@ -77,218 +84,117 @@ impl Suppressor {
         params.check()?;
         Ok(Self {
             params,
-            target,
-            options,
-            graphs: Cache::new(),
-            staging: Default::default(),
+            runner: Runner::on(target, options),
         })
     }
 
-    /// The picks among `[n, 4]` boxes, best first. The scores are `[n]`, or `[n, classes]` for multi-class
-    /// NMS.
+    /// The picks among `[n, 4]` boxes, best first. The scores are `[n]`, or `[n, classes]` for
+    /// multi-class NMS.
     ///
     /// # Errors
-    /// As [`nms`]. The suppressor can be used again afterwards.
-    pub fn filter<T: Element, D: Dimension>(
+    /// As [`nms`](super::nms). The suppressor can be used again afterwards.
+    pub fn filter<T: Reportable, D: Dimension>(
         &mut self,
         boxes: ArrayView2<'_, T>,
         scores: ArrayView<'_, T, D>,
-    ) -> Result<Vec<Detection>> {
-        let mut batch = self.filter_batch(
-            boxes.insert_axis(Axis(0)),
-            scores.insert_axis(Axis(0)),
-            None,
-        )?;
-        Ok(batch.swap_remove(0))
+    ) -> Result<Kept<T>> {
+        Ok(self.filter_mixed(boxes, scores, None)?.swap_remove(0))
     }
 
     /// [`filter`](Self::filter), where each box has a class and suppresses only that class.
     ///
     /// # Errors
     /// As [`filter`](Self::filter).
-    pub fn filter_by_class<T: Element>(
+    pub fn filter_by_class<T: Reportable>(
         &mut self,
         boxes: ArrayView2<'_, T>,
         scores: ArrayView1<'_, T>,
         classes: ArrayView1<'_, i32>,
-    ) -> Result<Vec<Detection>> {
-        let classes = Some(classes.insert_axis(Axis(0)));
-        let mut batch = self.filter_batch(
-            boxes.insert_axis(Axis(0)),
-            scores.insert_axis(Axis(0)),
-            classes,
-        )?;
+    ) -> Result<Kept<T>> {
+        let mut batch = self.filter_mixed(boxes, scores, Some(classes.into()))?;
         Ok(batch.swap_remove(0))
     }
 
-    /// The picks of each entry of a batch, which threads share. The shapes are those of [`Inputs`].
+    /// The picks of each entry of a batch, which threads share. The shapes are those of
+    /// [`Inputs`](super::Inputs).
     ///
     /// # Errors
     /// As [`filter`](Self::filter).
-    pub fn filter_batch<T: Element, D: Dimension>(
+    pub fn filter_batch<T: Reportable, D: Dimension>(
         &mut self,
         boxes: ArrayView3<'_, T>,
         scores: ArrayView<'_, T, D>,
         classes: Option<ArrayView2<'_, i32>>,
-    ) -> Result<Vec<Vec<Detection>>> {
-        let exact = Shape::of(
-            boxes.shape(),
-            scores.shape(),
-            classes.as_ref().map(|classes| classes.shape()),
-        )?;
-        let exact = Shape {
-            box_type: T::DTYPE,
-            score_type: T::DTYPE,
-            ..exact
-        };
-        exact.check()?;
-        let padded = Shape {
-            batch: exact.batch.next_power_of_two(),
-            boxes: bucket(exact.boxes),
-            ..exact
-        };
+    ) -> Result<Vec<Kept<T>>> {
+        self.filter_mixed(boxes, scores, classes.map(AnyView::from))
+    }
 
-        let build = |shape: &Shape| Compiled::new(&self.target, &self.options, shape, &self.params);
-        let (shape, compiled) = self.graphs.serve(exact, padded, build)?;
-
-        let [box_copy, score_copy, class_copy] = &mut self.staging;
-        let mut io = Io::new()
-            .input(&compiled.boxes, bytes_of(boxes, &shape, box_copy)?)
-            .input(&compiled.scores, bytes_of(scores, &shape, score_copy)?);
-        if let Some((handle, classes)) = compiled.classes.as_ref().zip(classes) {
-            io = io.input(handle, bytes_of(classes, &shape, class_copy)?);
-        }
-        for (handle, words) in &mut compiled.results {
-            io = io.output(handle, words);
-        }
-        compiled.engine.run_with(io)?;
-        Ok((0..exact.batch)
-            .map(|entry| compiled.detections(entry))
-            .collect())
+    /// [`filter_batch`](Self::filter_batch), where each input has a type of its own. If the boxes
+    /// are `[n, 4]`, no input has the batch axis, and the result has one entry.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use popnn::nms::{NmsParams, Suppressor};
+    ///
+    /// let pixels = array![[0, 0, 10, 10], [1, 0, 11, 10u16]];
+    /// let scores = array![0.8, 0.9f32];
+    ///
+    /// let mut suppressor = Suppressor::new(NmsParams::default())?;
+    /// let batch = suppressor.filter_mixed(pixels.view(), scores.view(), None)?;
+    /// assert_eq!(batch[0][0].coordinates, [1, 0, 11, 10]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`filter`](Self::filter).
+    pub fn filter_mixed<B: Reportable, S: Reportable, D: Dimension, E: Dimension>(
+        &mut self,
+        boxes: ArrayView<'_, B, D>,
+        scores: ArrayView<'_, S, E>,
+        classes: Option<AnyView<'_>>,
+    ) -> Result<Vec<Kept<B, S>>> {
+        let batch = CheckedArrays::new(boxes.into(), scores.into(), classes)?;
+        batch.run_rounds(&mut self.runner, &self.params, |outputs, _| {
+            lists_of::<B, S>(outputs, batch.shape.has_class_output())
+        })
     }
 
     /// The graphs that have been compiled so far.
     pub fn compilations(&self) -> usize {
-        self.graphs.builds()
+        self.runner.stats().compilations
     }
 
-    /// The threads that its engines have started. Small calls start none.
+    /// The most helper threads that one of its graphs has asked for. Small calls ask for none.
     pub fn helper_threads(&self) -> usize {
-        self.graphs
-            .values()
-            .map(|compiled| compiled.engine.helper_threads())
-            .sum()
+        self.runner.stats().helper_threads
     }
 }
 
-impl std::fmt::Debug for Suppressor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Suppressor")
-            .field("params", &self.params)
-            .field("target", &self.target.name)
-            .finish_non_exhaustive()
-    }
-}
-
-impl Compiled {
-    fn new(target: &Target, options: &Options, shape: &Shape, params: &NmsParams) -> Result<Self> {
-        let params = NmsParams {
-            max_detections: params.max_detections.min(shape.scores()),
-            ..*params
-        };
-        let (mut graph, mut prog) = (Graph::new(target.clone()), Sequence::new());
-        let inputs = Inputs::new(&mut graph, shape, &params)?;
-        let kept = nms(&mut graph, &mut prog, &inputs, &params)?;
-
-        let (lengths, indices) = (kept.lengths.untyped(), kept.indices.untyped());
-        let classes = kept.classes.map(|classes| ("classes", classes.untyped()));
-        let named = [
-            ("lengths", lengths),
-            ("indices", indices),
-            ("scores", kept.scores),
-            ("boxes", kept.boxes),
-        ];
-        let read = |(name, tensor): (&str, Tensor)| {
-            let is_half = tensor.dtype() == DType::F16;
-            let wide = if is_half {
-                popops::cast(&mut graph, &mut prog, &tensor, DType::F32)?
-            } else {
-                tensor
-            };
-            Ok((
-                graph.host_read(name, &wide.reinterpret()?)?,
-                zeroed(wide.len())?,
-            ))
-        };
-        Ok(Self {
-            results: named
-                .into_iter()
-                .chain(classes)
-                .map(read)
-                .collect::<Result<_>>()?,
-            slots: params.max_detections,
-            boxes: graph.host_write("boxes", &inputs.boxes)?,
-            scores: graph.host_write("scores", &inputs.scores)?,
-            classes: inputs
-                .classes
-                .map(|classes| graph.host_write("classes", &classes.untyped()))
-                .transpose()?,
-            engine: graph.compile_with([prog], options)?,
-        })
-    }
-
-    fn detections(&self, entry: usize) -> Vec<Detection> {
-        let [lengths, indices, scores, boxes] = [0, 1, 2, 3].map(|result| &self.results[result].1);
-        let detection = |slot: usize| Detection {
-            index: indices[slot] as usize,
-            class: self
-                .results
-                .get(4)
-                .map_or(0, |(_, classes)| classes[slot] as i32),
-            score: f32::from_bits(scores[slot]),
-            coordinates: boxes.as_chunks().0[slot].map(f32::from_bits),
-        };
-        (entry * self.slots..)
-            .take(lengths[entry] as usize)
-            .map(detection)
-            .collect()
-    }
-}
-
-/// An array of `[batch, n]` or `[batch, n, width]` in row-major order, with its first axes as `shape` has
-/// them.
-fn bytes_of<'a, 'b: 'a, T: Element, D: Dimension>(
-    array: ArrayView<'b, T, D>,
-    shape: &Shape,
-    copy: &'a mut Vec<u32>,
-) -> Result<&'a [u8]> {
-    let (batch, boxes) = (array.shape()[0], array.shape()[1]);
-    if let Some(elements) = array
-        .to_slice()
-        .filter(|_| (batch, boxes) == (shape.batch, shape.boxes))
-    {
-        return Ok(bytemuck::cast_slice(elements));
-    }
-    let array = if array.ndim() == 2 {
-        array.into_dyn().insert_axis(Axis(2))
+fn lists_of<B: Reportable, S: Reportable>(
+    outputs: &Outputs<'_>,
+    has_classes: bool,
+) -> Result<Vec<Kept<B, S>>> {
+    let indices = outputs.get("indices")?;
+    let slots = indices.shape()[1];
+    let indices = indices.as_slice::<i32>()?;
+    let scores = outputs.get("scores")?.as_slice::<S>()?;
+    let (boxes, _) = outputs.get("boxes")?.as_slice::<B>()?.as_chunks::<4>();
+    let lengths = outputs.get("lengths")?.as_slice::<i32>()?;
+    let classes = if has_classes {
+        outputs.get("classes")?.as_slice::<i32>()?
     } else {
-        array.into_dyn()
+        &[]
     };
-    let padded = [shape.batch, shape.boxes, array.shape()[2]];
-    let bytes = padded.iter().product::<usize>() * size_of::<T>();
-    let words = bytes.div_ceil(4);
-    if copy.len() < words {
-        *copy = zeroed(words)?;
-    }
-    let copy = &mut copy[..words];
-    // All ones are NaN in both float types, and an ordinary class.
-    copy.fill(u32::MAX);
-    let mut rows = ArrayViewMut3::from_shape(padded, bytemuck::cast_slice_mut(copy))
-        .expect("the copy is as long as the shape");
-    for (entry, from) in array.outer_iter().enumerate() {
-        rows.index_axis_mut(Axis(0), entry)
-            .slice_axis_mut(Axis(0), (..boxes).into())
-            .assign(&from);
-    }
-    Ok(&bytemuck::cast_slice(copy)[..bytes])
+
+    let detection = |slot: usize| Detection {
+        index: indices[slot] as usize,
+        class: classes.get(slot).copied().unwrap_or(0),
+        score: scores[slot].into(),
+        coordinates: boxes[slot].map(Into::into),
+    };
+    let list = |(entry, &length): (usize, &i32)| {
+        let first = entry * slots;
+        (first..first + length as usize).map(detection).collect()
+    };
+    Ok(lengths.iter().enumerate().map(list).collect())
 }

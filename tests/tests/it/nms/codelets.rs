@@ -2,198 +2,205 @@
 
 use ::codelets::nms::cost::Pace;
 use ::codelets::nms::{
-    AnyLive, BoxFormat, Fetch, Fused, Load, NO_CLASS, Record, Rules, Select, Store, Suppress,
+    AnyLive, BoxFormat, CollectBoxes, Fetch, FusedMethod, FusedPool, FusedTree, LoadShard,
+    NO_CANDIDATE, NO_CLASS, Record, Rules, Select, Store, Suppress, lane_words,
 };
-use poplar_sim::Bool;
+use poplar_sim::{Bool, DType, Target};
 use tests::harness::{Downloads, Harness};
 
-use super::*;
+use super::support::*;
 
 const HARD: Rules = Rules {
     score_threshold: 0.2,
     iou_threshold: 0.5,
-    sigma: 0.0,
-    format: BoxFormat::Xyxy,
+    sigma: None,
     scores_per_box: 1,
+    format: BoxFormat::Xyxy,
+    box_type: DType::F32,
+    score_type: DType::F32,
+};
+const SOFT: Rules = Rules {
+    iou_threshold: 0.0,
+    sigma: Some(0.5),
+    ..HARD
 };
 const MULTI: Rules = Rules {
     scores_per_box: 2,
     ..HARD
 };
 const FIRST_BOX: usize = 2;
+const GONE: f32 = f32::NEG_INFINITY;
 
-fn record(score: f32, index: u32, of_box: usize) -> Record {
-    Record {
+fn pace() -> Pace {
+    Pace::of(&Target::mk2(), DType::F32, DType::F32)
+}
+
+fn words(record: Record<'_, f32>) -> Vec<u32> {
+    let mut words = vec![0; 7];
+    record.write(&mut words);
+    words
+}
+
+/// The words of a record of class 0.
+fn record(score: f32, index: u32, of_box: usize) -> Vec<u32> {
+    words(Record {
         score,
         index,
-        coordinates: SIX_BOXES[of_box],
+        box_bytes: bytemuck::bytes_of(&SIX_BOXES[of_box]),
         class: 0,
-    }
+    })
 }
 
-fn words(record: Record) -> [u32; 7] {
-    bytemuck::cast(record)
-}
-
-fn load(scores: &[f32], classes: &[i32], rules: Rules) -> Downloads {
-    let vertex = |h: &mut Harness| Load {
-        boxes: h.input(SIX_BOXES[FIRST_BOX..].as_flattened()),
+fn load(scores: &[f32], classes: &[i32], extent: &[u32], rules: Rules) -> Downloads {
+    let vertex = |h: &mut Harness| LoadShard::<f32, f32> {
+        boxes: h.input(SIX_BOXES[FIRST_BOX..].as_flattened()).untyped(),
         scores: h.input(scores),
         classes: h.input(classes),
-        lanes: h.output("lanes", Load::lane_words(4)),
+        extent: h.input(extent),
+        lanes: h.output("lanes", lane_words(4, &rules)),
         hull: h.output("hull", 4),
         record: h.output("record", 7),
         entry: 0,
         first_box: FIRST_BOX as u32,
-        rules,
+        rules: rules.rounded(),
     };
     Harness::run(vertex).unwrap()
 }
 
 /// The scores and the record after one winner.
-fn suppress(scores: &[f32], rules: Rules, winner: Record) -> (Vec<f32>, Record) {
-    let loaded = load(scores, &[], rules);
-    let after = Harness::run(|h| Suppress {
-        winner: h.input(&words(winner)),
-        boxes: h.input(SIX_BOXES[FIRST_BOX..].as_flattened()),
+fn suppress(scores: &[f32], rules: Rules, winner: &[u32]) -> (Vec<f32>, Vec<u32>) {
+    let loaded = load(scores, &[], &[], rules);
+    let vertex = |h: &mut Harness| Suppress::<f32, f32> {
+        winner: h.input(winner),
+        boxes: h.input(SIX_BOXES[FIRST_BOX..].as_flattened()).untyped(),
         scores: h.in_out("scores", scores),
         lanes: h.in_out("lanes", &loaded.get("lanes")),
         hull: h.input(&loaded.get("hull")),
         record: h.in_out("record", &loaded.get("record")),
         first_box: FIRST_BOX as u32,
-        rules,
-        pace: Pace::of(&Target::mk2()),
-    })
-    .unwrap();
-    (after.get("scores"), Record::read(&after.get("record")))
+        rules: rules.rounded(),
+        pace: pace(),
+    };
+    let after = Harness::run(vertex).unwrap();
+    (after.get("scores"), after.get("record"))
 }
 
 #[test]
 fn load_reports_the_best_candidate() {
-    let best = |scores, classes, rules| Record::read(&load(scores, classes, rules).get("record"));
-    assert_eq!(
-        best(&SIX_SCORES[2..], &[4, 5, 6, 7], HARD),
-        Record {
-            class: 5,
-            ..record(0.95, 3, 3)
-        }
-    );
-    assert_eq!(best(&TWO_CLASS_SCORES[4..], &[], MULTI), record(0.95, 6, 3));
-    assert_eq!(best(&[0.2, f32::NAN, 0.0, -1.0], &[], HARD), Record::NONE);
-    assert_eq!(
-        load(&[0.6, 0.95, 0.5, 0.1], &[], HARD).get::<f32>("hull"),
-        [0.0, -0.1, 1.0, 11.1]
-    );
+    let best = |scores, rules| load(scores, &[], &[], rules).get::<u32>("record");
+    assert_eq!(best(&SIX_SCORES[2..], HARD), record(0.95, 3, 3));
+    assert_eq!(best(&TWO_CLASS_SCORES[4..], MULTI), record(0.95, 6, 3));
+    assert_eq!(best(&[0.2, f32::NAN, 0.0, -1.0], HARD), words(Record::NONE));
+
+    let loaded = load(&[0.6, 0.95, 0.5, 0.1], &[4, 5, 6, 7], &[], HARD);
+    assert_eq!(Record::<f32>::read(&loaded.get("record"), 16).class, 5);
+    assert_eq!(loaded.get::<f32>("hull"), [0.0, -0.1, 1.0, 11.1]);
+}
+
+#[test]
+fn load_stops_at_the_extent() {
+    let best = |extent| load(&SIX_SCORES[2..], &[], &[extent], HARD).get::<u32>("record");
+    assert_eq!(best(100), record(0.95, 3, 3));
+    assert_eq!(best(3), record(0.6, 2, 2));
+    assert_eq!(best(1), words(Record::NONE));
 }
 
 #[test]
 fn suppress_applies_a_winner_from_this_shard_or_another() {
-    let gone = f32::NEG_INFINITY;
-    let (own, other) = (record(0.95, 3, 3), record(0.99, 0, 0));
-    assert_eq!(
-        suppress(&SIX_SCORES[2..], HARD, own),
-        (vec![0.6, gone, gone, 0.3], record(0.6, 2, 2))
-    );
-    assert_eq!(
-        suppress(&SIX_SCORES[2..], HARD, other),
-        (vec![gone, 0.95, 0.5, 0.3], own)
-    );
-    assert_eq!(
-        suppress(&SIX_SCORES[2..], HARD, Record::NONE),
-        (SIX_SCORES[2..].to_vec(), own)
-    );
+    let scores = &SIX_SCORES[2..];
+    let own = record(0.95, 3, 3);
 
-    let (scores, best) = suppress(&TWO_CLASS_SCORES[4..], MULTI, record(0.95, 6, 3));
-    assert_eq!(
-        (scores, best),
-        (
-            vec![0.4, 0.6, gone, 0.05, gone, 0.5, 0.3, 0.7],
-            record(0.7, 11, 5)
-        )
-    );
+    let (after, best) = suppress(scores, HARD, &own);
+    assert_eq!(after, [0.6, GONE, GONE, 0.3]);
+    assert_eq!(best, record(0.6, 2, 2));
 
-    let (scores, _) = suppress(&SIX_SCORES[2..], Rules { sigma: 0.5, ..HARD }, own);
-    assert!(
-        (scores[2] - 0.131075).abs() < 1e-5 && scores[0] == 0.6,
-        "{scores:?}"
-    );
+    let (after, best) = suppress(scores, HARD, &record(0.99, 0, 0));
+    assert_eq!(after, [GONE, 0.95, 0.5, 0.3]);
+    assert_eq!(best, own);
+
+    let (after, best) = suppress(scores, HARD, &words(Record::NONE));
+    assert_eq!(after, scores);
+    assert_eq!(best, own);
+
+    let (after, best) = suppress(&TWO_CLASS_SCORES[4..], MULTI, &record(0.95, 6, 3));
+    assert_eq!(after, [0.4, 0.6, GONE, 0.05, GONE, 0.5, 0.3, 0.7]);
+    assert_eq!(best, record(0.7, 11, 5));
+
+    let (after, _) = suppress(scores, SOFT, &own);
+    assert!((after[2] - 0.131075).abs() < 1e-5 && after[0] == 0.6);
 }
 
 #[test]
 fn select_takes_the_first_of_the_best_and_counts_it() {
-    let select = |records: &[Record], length: i32| {
-        let after = Harness::run(|h| Select {
-            records: h.input(bytemuck::cast_slice(records)),
+    let select = |records: &[Vec<u32>], length: i32| {
+        let vertex = |h: &mut Harness| Select {
+            records: h.input(&records.concat()),
             winner: h.output("winner", 7),
             length: h.in_out("length", &[length]),
             live: h.output("live", 1),
             slots: 3,
-        })
-        .unwrap();
+            score_threshold: GONE,
+        };
+        let after = Harness::run(vertex).unwrap();
+        let is_live = after.get::<Bool>("live")[0].get();
         (
-            Record::read(&after.get("winner")),
+            after.get::<u32>("winner"),
             after.get::<i32>("length")[0],
-            after.get::<Bool>("live") == [Bool::TRUE],
+            is_live,
         )
     };
+
+    let none = words(Record::NONE);
+    let best = record(-0.25, 2, 2);
     let records = [
-        Record::NONE,
+        none.clone(),
         record(-0.5, 1, 1),
-        record(-0.25, 2, 2),
+        best.clone(),
         record(-0.25, 5, 5),
     ];
-    assert_eq!(select(&records, 0), (records[2], 1, true));
-    assert_eq!(select(&records, 2), (records[2], 3, false));
-    assert_eq!(select(&[Record::NONE; 2], 1), (Record::NONE, 1, false));
+    assert_eq!(select(&records, 0), (best.clone(), 1, true));
+    assert_eq!(select(&records, 2), (best, 3, false));
+    assert_eq!(select(&records[..1], 1), (none, 1, false));
 }
 
 #[test]
 fn fetch_reads_the_winners_box_and_not_its_score() {
-    for (winner, expected) in [(record(0.5, 5, 2), 30), (Record::NONE, 0)] {
-        let key = &words(winner)[..Record::KEY_WORDS];
+    for (index, expected) in [(5, 30), (NO_CANDIDATE, 0)] {
         let after = Harness::run(|h| Fetch {
-            key: h.input(key),
-            row: h.input(&[10, 20, 30]),
-            word: h.output("word", 1),
-            rules: MULTI,
+            index: h.input(&[index]),
+            row: h.input(&[10, 20, 30]).untyped(),
+            piece: h.output("piece", 1),
+            scores_per_box: 2,
         });
-        assert_eq!(after.unwrap().get::<u32>("word"), [expected]);
+        assert_eq!(after.unwrap().get::<u32>("piece"), [expected]);
     }
 }
 
 #[test]
 fn store_writes_only_its_own_slot() {
-    let store = |winner: Record, length: i32| {
-        let after = Harness::run(|h| Store {
-            winner: h.input(&words(winner)),
+    let store = |winner: &[u32], length: i32| {
+        let vertex = |h: &mut Harness| Store::<f32, f32> {
+            winner: h.input(winner),
             length: h.input(&[length]),
             indices: h.in_out("indices", &[-1; 2]),
-            scores: h.in_out("scores", &[0.0; 2]),
-            boxes: h.in_out("boxes", &[0.0; 8]),
+            scores: h.in_out("scores", &[0f32; 2]).untyped(),
+            boxes: h.in_out("boxes", &[0f32; 8]).untyped(),
             classes: h.in_out("classes", &[NO_CLASS; 2]),
             first_slot: 2,
-            rules: MULTI,
-        })
-        .unwrap();
-        (
-            after.get::<i32>("indices"),
-            after.get::<f32>("scores"),
-            after.get::<f32>("boxes"),
-            after.get::<i32>("classes"),
-        )
+            rules: MULTI.rounded(),
+        };
+        Harness::run(vertex).unwrap()
     };
+
     let winner = record(0.7, 11, 5);
-    assert_eq!(
-        store(winner, 4),
-        (
-            vec![-1, 5],
-            vec![0.0, 0.7],
-            [[0.0; 4], SIX_BOXES[5]].concat(),
-            vec![NO_CLASS, 1]
-        )
-    );
-    for (winner, length) in [(winner, 2), (winner, 5), (Record::NONE, 3)] {
-        assert_eq!(store(winner, length).0, [-1, -1]);
+    let after = store(&winner, 4);
+    assert_eq!(after.get::<i32>("indices"), [-1, 5]);
+    assert_eq!(after.get::<f32>("scores"), [0.0, 0.7]);
+    assert_eq!(after.get::<f32>("boxes"), [[0.0; 4], SIX_BOXES[5]].concat());
+    assert_eq!(after.get::<i32>("classes"), [NO_CLASS, 1]);
+
+    for (winner, length) in [(&winner, 2), (&winner, 5), (&words(Record::NONE), 3)] {
+        assert_eq!(store(winner, length).get::<i32>("indices"), [-1, -1]);
     }
 }
 
@@ -209,28 +216,56 @@ fn any_live_asks_for_some_entry_and_not_all() {
 }
 
 #[test]
-fn fused_fills_its_slots_and_pads_the_rest() {
-    let after = Harness::run(|h| Fused {
-        boxes: h.input(SIX_BOXES.as_flattened()),
+fn both_fused_kernels_fill_their_slots_and_pad_the_rest() {
+    let classes = [7, 8, 7, 7, 7, 9];
+    let pool = Harness::run(|h| FusedPool::<f32, f32> {
+        boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
         scores: h.input(&SIX_SCORES),
-        classes: h.input(&[7, 8, 7, 7, 7, 9]),
+        classes: h.input(&classes),
+        extent: h.input(&[]),
         picked_indices: h.output("indices", 5),
-        picked_scores: h.output("scores", 5),
-        picked_boxes: h.output("boxes", 20),
+        picked_scores: h.output::<f32>("scores", 5).untyped(),
+        picked_boxes: h.output::<f32>("boxes", 20).untyped(),
         picked_classes: h.output("classes", 5),
         length: h.output("length", 1),
-        workspace: Fused::workspace_words(6, 5),
+        workspace: FusedMethod::Pool.workspace_len(6, 5, &HARD),
         entry: 0,
-        rules: HARD,
-        pace: Pace::of(&Target::mk2()),
+        rules: HARD.rounded(),
+        pace: pace(),
     })
     .unwrap();
-    assert_eq!(after.get::<i32>("indices"), [3, 0, 1, 5, -1]);
-    assert_eq!(after.get::<f32>("scores"), [0.95, 0.9, 0.75, 0.3, 0.0]);
-    assert_eq!(
-        after.get::<f32>("boxes")[12..],
-        [SIX_BOXES[5], [0.0; 4]].concat()
-    );
-    assert_eq!(after.get::<i32>("classes"), [7, 7, 8, 9, NO_CLASS]);
-    assert_eq!(after.get::<i32>("length"), [4]);
+    let tree = Harness::run(|h| FusedTree::<f32, f32> {
+        boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
+        scores: h.input(&SIX_SCORES),
+        classes: h.input(&classes),
+        extent: h.input(&[]),
+        picked_indices: h.output("indices", 5),
+        picked_scores: h.output::<f32>("scores", 5).untyped(),
+        picked_classes: h.output("classes", 5),
+        length: h.output("length", 1),
+        workspace: FusedMethod::Tree.workspace_len(6, 5, &HARD),
+        entry: 0,
+        rules: HARD.rounded(),
+        pace: pace(),
+    })
+    .unwrap();
+    let collected = Harness::run(|h| CollectBoxes {
+        boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
+        indices: h.input(&tree.get("indices")),
+        length: h.input(&tree.get("length")),
+        picked_boxes: h.output::<f32>("boxes", 20).untyped(),
+        pace: pace(),
+    })
+    .unwrap();
+
+    for after in [&pool, &tree] {
+        assert_eq!(after.get::<i32>("indices"), [3, 0, 1, 5, -1]);
+        assert_eq!(after.get::<f32>("scores"), [0.95, 0.9, 0.75, 0.3, 0.0]);
+        assert_eq!(after.get::<i32>("classes"), [7, 7, 8, 9, NO_CLASS]);
+        assert_eq!(after.get::<i32>("length"), [4]);
+    }
+    for after in [&pool, &collected] {
+        let last_two = [SIX_BOXES[5], [0.0; 4]].concat();
+        assert_eq!(after.get::<f32>("boxes")[12..], last_two);
+    }
 }

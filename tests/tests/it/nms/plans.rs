@@ -1,113 +1,122 @@
 //! What the planner chooses, and whether the profile bears it out.
 
-use popnn::nms::{Classes, Plan, Shape};
-use rand::SeedableRng;
-use rand::rngs::SmallRng;
-use tests::nms::shape_of;
+use poplar_sim::{Graph, Sequence, Target};
+use popnn::Strategy;
+use popnn::nms::{Classes, Inputs, NmsParams, Plan, Shape, nms};
+use tests::device::Device;
+use tests::nms::{bits, run, shape_of};
 
-use super::*;
-
-fn scenes(batch: usize, boxes: usize, classes: Classes) -> Vec<Scene> {
-    let rng = &mut SmallRng::seed_from_u64(3);
-    (0..batch)
-        .map(|_| Scene::detected(rng, boxes, classes))
-        .collect()
-}
+use super::support::*;
 
 #[test]
 fn plans_for_usual_shapes() {
-    let (dense, multi) = (
-        Shape::new(8, 8400, Classes::None),
-        Shape::new(4, 3549, Classes::Multi(80)),
-    );
+    let dense = Shape::new(8, 8400, Classes::None);
+    let multi = Shape::new(4, 3549, Classes::Multi(80));
+    let small = Shape::new(4000, 100, Classes::Given);
+    let large = Shape::new(1, 100_000, Classes::None);
+    let huge = Shape::new(1, 8_000_000, Classes::None);
+
+    let mk2 = Target::mk2();
+    let host = Target::host().with_tiles(4).unwrap();
+    let two_mk1 = Target::mk1().with_ipus(2).unwrap();
+    let all = NmsParams::default();
+    let gather = NmsParams {
+        gather: true,
+        ..keep(100)
+    };
+
     let cases = [
-        ("dense", Target::mk2(), dense, keep(100)),
-        (
-            "dense, gather",
-            Target::mk2(),
-            dense,
-            NmsParams {
-                gather: true,
-                ..keep(100)
-            },
-        ),
-        (
-            "dense, host",
-            Target::host().with_tiles(4).unwrap(),
-            dense,
-            keep(100),
-        ),
-        ("multi-class", Target::mk2(), multi, keep(100)),
-        (
-            "many small",
-            Target::mk2(),
-            Shape::new(4000, 100, Classes::Given),
-            keep(20),
-        ),
-        (
-            "one huge",
-            Target::mk1().with_ipus(2).unwrap(),
-            Shape::new(1, 8_000_000, Classes::None),
-            keep(100),
-        ),
+        ("dense", &mk2, dense, keep(100)),
+        ("dense, gather", &mk2, dense, gather),
+        ("dense, host", &host, dense, keep(100)),
+        ("dense, all", &mk2, dense, all),
+        ("multi-class", &mk2, multi, keep(100)),
+        ("multi-class, all", &mk2, multi, all),
+        ("many small", &mk2, small, keep(20)),
+        ("large, all", &mk2, large, all),
+        ("large, all, host", &host, large, all),
+        ("one huge", &two_mk1, huge, keep(100)),
     ];
     let lines = cases.map(|(name, target, shape, params)| {
-        format!("{name}: {}", Plan::new(&target, &shape, &params).unwrap())
+        format!("{name}: {}", Plan::new(target, &shape, &params).unwrap())
     });
     insta::assert_snapshot!(lines.join("\n"));
 }
 
 #[test]
+fn a_graph_that_keeps_everything_fits_at_real_sizes() {
+    let dense = Shape::new(8, 8400, Classes::Given);
+    let multi = Shape::new(4, 3549, Classes::Multi(80));
+    let large = Shape::new(1, 100_000, Classes::None);
+    let [fused, ..] = every_plan(NmsParams::default());
+
+    let mut cases = vec![(Target::mk2(), dense, fused)];
+    for target in [Target::mk1(), Target::mk2()] {
+        cases.extend([dense, multi, large].map(|shape| (target.clone(), shape, keep(usize::MAX))));
+    }
+    for (target, shape, params) in cases {
+        let mut graph = Graph::new(target);
+        let mut prog = Sequence::new();
+        let inputs = Inputs::new(&mut graph, &shape, &params).unwrap();
+        let kept = nms(&mut graph, &mut prog, &inputs, &params).unwrap();
+        assert!(kept.indices.shape()[1] >= shape.boxes);
+
+        graph.host_write("boxes", &inputs.boxes).unwrap();
+        graph.host_write("scores", &inputs.scores).unwrap();
+        if let Some(classes) = &inputs.classes {
+            graph.host_write("classes", classes).unwrap();
+        }
+        graph.host_read("boxes", &kept.boxes).unwrap();
+        graph.host_read("scores", &kept.scores).unwrap();
+        graph.compile(prog).unwrap();
+    }
+}
+
+#[test]
+fn the_limit_on_slots_spares_those_that_can_be_used() {
+    let shape = Shape::new(64, 8400, Classes::Multi(80));
+    for params in [NmsParams::default(), keep(8400 * 80)] {
+        assert!(Plan::new(&Target::host(), &shape, &params).is_ok());
+    }
+}
+
+#[test]
 fn auto_takes_the_plan_that_the_profile_finds_cheaper() {
     let cases = [
-        (1472, scenes(2, 8400, Classes::None)),
-        (4, scenes(8, 2000, Classes::Given)),
-        (16, scenes(40, 60, Classes::None)),
+        (1472, scenes(2, 8400, Classes::None), 100),
+        (4, scenes(8, 2000, Classes::Given), 100),
+        (16, scenes(40, 60, Classes::None), 5),
+        (1472, scenes(1, 6000, Classes::None), usize::MAX),
+        (2, scenes(2, 4000, Classes::None), usize::MAX),
     ];
-    for (tiles, scenes) in cases {
+    for (tiles, scenes, limit) in cases {
         let device = Device::new("mk2", tiles, 1);
-        let [auto, staged, fused] =
-            [Strategy::Auto, Strategy::Staged, Strategy::Fused].map(|strategy| {
-                let params = NmsParams {
-                    strategy,
-                    ..keep(if scenes[0].boxes.len() > 100 { 100 } else { 5 })
-                };
-                let cycles = run(&device, &scenes, &params).unwrap().1.cycles;
-                let expected = Plan::new(&device.target, &shape_of(&scenes), &params)
-                    .unwrap()
-                    .cycles();
-                let ratio = expected as f64 / (cycles.total - cycles.host) as f64;
-                assert!(
-                    (0.5..2.0).contains(&ratio),
-                    "{strategy:?} on {tiles} tiles: {expected} for {cycles:?}"
-                );
-                cycles.total
-            });
+        let strategies = [Strategy::Auto, Strategy::Staged, Strategy::Fused];
+        let [auto, staged, fused] = strategies.map(|strategy| {
+            let params = NmsParams {
+                strategy,
+                ..keep(limit)
+            };
+            let cycles = run(&device, &scenes, &params).unwrap().profile.cycles;
+            let plan = Plan::new(&device.target, &shape_of(&scenes), &params).unwrap();
+            let ratio = plan.cycles() as f64 / (cycles.total - cycles.host) as f64;
+            assert!((0.5..2.0).contains(&ratio), "{plan}, for {cycles:?}");
+            cycles.total
+        });
         assert_eq!(auto, staged.min(fused), "on {tiles} tiles");
     }
 }
 
 #[test]
 fn a_pass_sends_a_record_from_each_tile_and_the_winner_back() {
-    let params = NmsParams {
-        strategy: Strategy::Staged,
-        ..keep(10)
-    };
-    for (gather, record_bytes) in [(false, 24), (true, 8)] {
-        let device = Device::new("mk2", 8, 1);
-        let (_, profile) = run(
-            &device,
-            &scenes(1, 8000, Classes::Multi(3)),
-            &NmsParams { gather, ..params },
-        )
-        .unwrap();
+    let device = Device::new("mk2", 8, 1);
+    let scenes = scenes(1, 8000, Classes::Multi(3));
+    let [_, whole_records, keys_alone] = every_plan(keep(10));
+    for (params, record_bytes) in [(whole_records, 24), (keys_alone, 8)] {
+        let profile = run(&device, &scenes, &params).unwrap().profile;
         let sent = |name: &str| {
-            profile
-                .steps
-                .iter()
-                .find(|step| step.name == name)
-                .unwrap()
-                .exchange_bytes
+            let step = profile.steps.iter().find(|step| step.name == name);
+            step.unwrap().exchange_bytes
         };
         assert_eq!(sent("nms/select"), 10 * 7 * record_bytes);
         assert!(sent("nms/suppress") <= 10 * 9 * 28);
@@ -116,83 +125,68 @@ fn a_pass_sends_a_record_from_each_tile_and_the_winner_back() {
 
 #[test]
 fn kernels_report_the_work_that_the_data_needed() {
-    let (device, scenes) = (Device::new("mk2", 4, 1), scenes(1, 4000, Classes::None));
+    let device = Device::new("mk2", 4, 1);
+    let scenes = scenes(1, 4000, Classes::None);
+    let compute = |params| {
+        run(&device, &scenes, &params)
+            .unwrap()
+            .profile
+            .cycles
+            .compute
+    };
     for params in every_plan(keep(20)) {
-        let [soft, hard] = [0.5, 0.0].map(|sigma| {
-            run(&device, &scenes, &NmsParams { sigma, ..params })
-                .unwrap()
-                .1
-        });
-        let few = run(
-            &device,
-            &scenes,
-            &NmsParams {
-                score_threshold: 0.8,
-                ..params
-            },
-        )
-        .unwrap()
-        .1;
-        assert!(
-            few.cycles.compute < hard.cycles.compute && hard.cycles.compute < soft.cycles.compute
-        );
+        let hard = compute(params);
+        assert!(compute(above(0.8, params)) < hard);
+        assert!(compute(soft(0.5, params)) > hard);
     }
 }
 
 #[test]
+fn the_work_of_keeping_everything_grows_little_faster_than_the_scene() {
+    let device = Device::new("host", 1, 1);
+    let [small, large] = [2000, 20_000].map(|len| {
+        // One far box would collapse a grid, and empty ones are all in one place.
+        let scores: Vec<_> = (0..len).map(|i| (i * 7919 % len) as f32).collect();
+        let mut scene = tests::nms::Scene::apart(&scores);
+        scene.boxes[0] = [1e30, 1e30, 2e30, 2e30];
+        scene.boxes[len / 2..].fill([0.0; 4]);
+
+        let found = run(&device, &[scene], &NmsParams::default()).unwrap();
+        assert_eq!(found.picks[0].len(), len);
+        found.profile.cycles.compute
+    });
+    assert!(large < 16 * small, "{small} and {large}");
+}
+
+#[test]
 fn a_batch_is_dealt_to_the_chips() {
-    let (device, scenes) = (
-        Device::new("mk2", 64, 3).strict(),
-        scenes(5, 300, Classes::Given),
-    );
-    for (strategy, gather) in [
-        (Strategy::Staged, false),
-        (Strategy::Staged, true),
-        (Strategy::Fused, false),
-    ] {
-        let (found, profile) = run(
-            &device,
-            &scenes,
-            &NmsParams {
-                strategy,
-                gather,
-                ..keep(5)
-            },
-        )
-        .unwrap();
-        let works = |chip: &[u64]| chip.iter().any(|&cycles| cycles > 0);
-        assert_eq!(
-            profile
-                .tiles
-                .compute_cycles
-                .chunks(64)
-                .filter(|chip| works(chip))
-                .count(),
-            3
-        );
-        assert_eq!(bits(&found[4]), bits(&scenes[4].reference(&keep(5))));
+    let device = Device::new("mk2", 64, 3).strict();
+    let scenes = scenes(5, 300, Classes::Given);
+    for params in every_plan(keep(5)) {
+        let found = run(&device, &scenes, &params).unwrap();
+        let mut chips = found.profile.tiles.compute_cycles.chunks(64);
+        assert_eq!(chips.len(), 3);
+        assert!(chips.all(|chip| chip.iter().any(|&cycles| cycles > 0)));
+        assert_eq!(bits(&found.picks[4]), bits(&scenes[4].reference(&params)));
     }
 }
 
 #[test]
 fn chips_are_not_left_idle_while_memory_is_short() {
     // One tile cannot hold an entry, and there are fewer than two tiles for each.
-    let (device, scenes) = (Device::new("mk1", 2, 4), scenes(5, 5600, Classes::Given));
-    let (found, profile) = run(&device, &scenes, &keep(5)).unwrap();
-    assert_eq!(profile.tiles_used, 8);
-    for (found, scene) in found.iter().zip(&scenes) {
-        assert_eq!(bits(found), bits(&scene.reference(&keep(5))));
+    let scenes = scenes(5, 5600, Classes::Given);
+    let found = run(&Device::new("mk1", 2, 4), &scenes, &keep(5)).unwrap();
+    assert_eq!(found.profile.tiles_used, 8);
+    for (picks, scene) in found.picks.iter().zip(&scenes) {
+        assert_eq!(bits(picks), bits(&scene.reference(&keep(5))));
     }
 }
 
 #[test]
 fn slots_that_stay_empty_count_towards_memory() {
     // Without them, a cheaper plan would seem to fit.
-    let (device, scenes) = (Device::new("mk1", 3, 1), scenes(2, 1500, Classes::Given));
-    let params = NmsParams {
-        score_threshold: 0.8,
-        ..keep(8000)
-    };
-    let (found, _) = run(&device, &scenes, &params).unwrap();
-    assert_eq!(bits(&found[0]), bits(&scenes[0].reference(&params)));
+    let scenes = scenes(2, 1500, Classes::Given);
+    let params = above(0.8, keep(8000));
+    let found = run(&Device::new("mk1", 3, 1), &scenes, &params).unwrap();
+    assert_eq!(bits(&found.picks[0]), bits(&scenes[0].reference(&params)));
 }

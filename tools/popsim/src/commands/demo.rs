@@ -8,13 +8,13 @@ use popnn::ctc::{Batch, InputKind, Params, Vocabulary};
 use popnn::nms::NmsParams;
 
 use super::ctc::{self, Transcript};
-use super::nms::{self, Arrays};
+use super::nms::{self, DetectorOutput};
 use crate::run::{Outcome, RunFlags, TargetFlags};
 use crate::{console, npy};
 
-const SCORE_THRESHOLD: f32 = 0.4;
+const SCORE_THRESHOLD: f64 = 0.4;
 
-/// Decodes a built-in speech sample and filters built-in detections, with a summary of the cost of each
+/// Decodes a built-in speech sample and filters built-in detections, and sums up the cost of each
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -43,19 +43,16 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let decoded = ctc::search(&flags, &batch, &params, Strategy::Auto)?;
     let paths = Transcript::of(&decoded, Some(&alphabet))?;
 
-    let detections = Arrays {
+    let detections = DetectorOutput {
         boxes: npy::parse(include_bytes!("../../demo/boxes.npy"))?,
         scores: npy::parse(include_bytes!("../../demo/scores.npy"))?,
         classes: Some(npy::parse(include_bytes!("../../demo/classes.npy"))?),
     };
-    let kept = nms::filter(
-        &flags,
-        &detections,
-        &NmsParams {
-            score_threshold: SCORE_THRESHOLD,
-            ..NmsParams::default()
-        },
-    )?;
+    let nms_params = NmsParams {
+        score_threshold: SCORE_THRESHOLD,
+        ..NmsParams::default()
+    };
+    let kept = nms::filter(&flags, &detections, &nms_params)?;
 
     console::print(|out| {
         writeln!(
@@ -65,16 +62,20 @@ pub(super) fn run(args: &Args) -> Result<()> {
         )?;
         paths.print(out)?;
         write_cost(out, &decoded)?;
+
         let boxes = detections.scores.len();
         writeln!(
             out,
-            "Non-maximum suppression: {boxes} boxes, scores over {SCORE_THRESHOLD} (class 0 is a person, 15 a cat, 41 a cup)\n"
+            "Non-maximum suppression: {boxes} boxes, scores over {SCORE_THRESHOLD} \
+             (class 0 is a person, 15 a cat, 41 a cup)\n"
         )?;
-        nms::write_detections(out, &kept, &detections)?;
-        write_cost(out, &kept)?;
+        kept.write(out)?;
+        write_cost(out, &kept.outcome)?;
+
         writeln!(
             out,
-            "Next: run `popsim ctc` or `popsim nms` on your own arrays with --profile p.json, then `popsim report p.json -o p.html`."
+            "Next: run `popsim ctc` or `popsim nms` on your own arrays with --profile p.json, \
+             then `popsim report p.json -o p.html`."
         )
     })
 }

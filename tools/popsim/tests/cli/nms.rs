@@ -37,17 +37,35 @@ entry 0: 2 detections
 }
 
 #[test]
+fn by_default_the_outputs_hold_every_survivor_and_no_more() {
+    let sandbox = Sandbox::new();
+    let shelf = (0..600).flat_map(|i| [20 * i, 0, 20 * i + 10, 10]);
+    sandbox.save("b.npy", &[600, 4], &shelf.collect::<Vec<i16>>());
+    let scores = (0..600).map(|i| 1.0 - f64::from(i) / 1000.0);
+    sandbox.save("s.npy", &[600], &scores.collect::<Vec<_>>());
+
+    let text = sandbox.run(&format!("{INPUTS} --score-threshold 0.5 --out kept"));
+    let last_row = "499    0.5010  [    9980,        0,     9990,       10]\n";
+    assert!(text.ends_with(last_row), "{text}");
+    assert_eq!(
+        sandbox.load::<i32>("kept/indices.npy").1,
+        Vec::from_iter(0..500)
+    );
+    assert_eq!(sandbox.load::<i16>("kept/boxes.npy").0, [1, 500, 4]);
+}
+
+#[test]
 fn refuses_what_it_cannot_do() {
     let sandbox = three_boxes();
     sandbox.save("huge.npy", &[3], &[0, 1 << 31, 0u32]);
     sandbox.fails(&format!("{INPUTS} --max-detections 4000000000"), 1, "limit");
     sandbox.fails(&format!("{INPUTS} --iou 45"), 1, "from 0 to 1");
-    sandbox.fails(&format!("{INPUTS} --classes huge.npy"), 1, "classes[1]");
+    sandbox.fails(&format!("{INPUTS} --classes huge.npy"), 1, "box 1 of");
     sandbox.fails("nms --boxes s.npy --scores s.npy", 1, "[n, 4]");
     sandbox.fails(
-        "nms --boxes b.npy --scores b.npy --classes s.npy",
+        &format!("{INPUTS} --classes s.npy"),
         1,
-        "not floats",
+        "class 0.5; a class must be a whole number",
     );
     sandbox.save("short.npy", &[2], &[0.5, 0.75f32]);
     sandbox.fails("nms --boxes b.npy --scores short.npy", 1, "no batch axis");

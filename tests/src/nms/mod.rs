@@ -1,0 +1,9 @@
+//! A plain non-maximum suppression, random scenes for it, and the same scenes run on a device.
+
+mod graph;
+mod reference;
+mod scene;
+
+pub use self::graph::{NmsRun, run, run_with, shape_of};
+pub use self::reference::Textbook;
+pub use self::scene::{Scene, bits};
