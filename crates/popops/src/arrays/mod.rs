@@ -4,6 +4,7 @@
 //! [`Operation`](poplar_sim::Operation) that wires the graph function between a runner's inputs and
 //! outputs. So a call gives the very bits that the graph function does.
 
+mod expr;
 mod reduce;
 mod sort;
 
@@ -11,6 +12,7 @@ use ndarray::Array;
 use poplar_sim::{AnyArray, AnyView, HostArray, Result, Runner};
 
 pub use self::reduce::ArrayReduceParams;
+use crate::expr::Expr;
 use crate::sort::{KeyValue, SortParams};
 use crate::topk::{TopK, TopKParams};
 
@@ -35,6 +37,48 @@ use crate::topk::{TopK, TopKParams};
 /// # Ok::<(), poplar_sim::Error>(())
 /// ```
 pub trait ArrayOps {
+    /// Computes an expression in one pass, with `_1` standing for `inputs[0]`, and so on. The
+    /// inputs broadcast as in NumPy, and each may have a type of its own.
+    ///
+    /// ```
+    /// use ndarray::{Array2, array};
+    /// use poplar_sim::{DType, Runner};
+    /// use popops::ArrayOps;
+    /// use popops::expr::{_1, _2, cast};
+    ///
+    /// let pixels = array![[0u8, 100], [200, 255]];
+    /// let gains = array![0.5f32, 2.0];
+    ///
+    /// let expr = cast(_1, DType::F32) * _2;
+    /// let out = Runner::new().map(&expr, &[pixels.view().into(), gains.view().into()])?;
+    /// let out: Array2<f32> = out.into_ndarray()?;
+    /// assert_eq!(out, array![[0.0, 200.0], [100.0, 510.0]]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`map`](crate::map).
+    fn map(&mut self, expr: &Expr, inputs: &[AnyView<'_>]) -> Result<AnyArray>;
+
+    /// [`map`](Self::map) for the text of a [`TextExpr`](crate::expr::TextExpr), whose types and
+    /// operators are NumPy's.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use poplar_sim::Runner;
+    /// use popops::ArrayOps;
+    ///
+    /// let pixels = array![0u8, 51, 255];
+    /// let out = Runner::new().eval("_1 / 255", &[pixels.view().into()])?;
+    /// assert_eq!(out.as_slice::<f64>()?, [0.0, 0.2, 1.0]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the text is not an expression for these types, with a message that points at the place;
+    /// or as [`map`](crate::map).
+    fn eval(&mut self, text: &str, inputs: &[AnyView<'_>]) -> Result<AnyArray>;
+
     /// A sorted copy of `keys`.
     ///
     /// # Errors
@@ -98,6 +142,16 @@ pub trait ArrayOps {
 }
 
 impl ArrayOps for Runner {
+    fn map(&mut self, expr: &Expr, inputs: &[AnyView<'_>]) -> Result<AnyArray> {
+        let operation = expr::MapArrays(expr.clone());
+        self.run(&operation, inputs)?.take("out")
+    }
+
+    fn eval(&mut self, text: &str, inputs: &[AnyView<'_>]) -> Result<AnyArray> {
+        let operation = expr::EvalArrays(text.to_owned());
+        self.run(&operation, inputs)?.take("out")
+    }
+
     fn sort<'a, K: HostArray<'a>>(&mut self, keys: K, params: &SortParams) -> Result<K::Owned> {
         let mut outputs = self.run(&sort::Sort(*params), &[keys.into()])?;
         K::owned(outputs.take("keys")?)

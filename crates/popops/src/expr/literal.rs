@@ -8,7 +8,9 @@ use poplar_sim::{Bool, DType, Error, Kind, Result, f16};
 
 /// A constant with no type of its own yet: it takes that of its neighbour in an expression, or of
 /// the tensor that it fills. Any Rust number converts into one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+///
+/// Two literals are equal if they give the same results, so floats are compared by their bits.
+#[derive(Clone, Copy, Debug)]
 pub enum Literal {
     /// Fits `bool` alone.
     Bool(bool),
@@ -52,6 +54,17 @@ pub(super) fn integer_range(dtype: DType) -> RangeInclusive<i128> {
     match dtype.kind() {
         Kind::Signed => -count / 2..=count / 2 - 1,
         _ => 0..=count - 1,
+    }
+}
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            _ => false,
+        }
     }
 }
 

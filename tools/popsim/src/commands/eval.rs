@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use popops::expr::TextExpr;
+use popops::ArrayOps;
 
 use crate::array::Array;
 use crate::npy;
-use crate::run::{Job, RunFlags};
+use crate::run::{self, RunFlags};
 
 /// Computes an element-wise expression over arrays, in one pass
 ///
@@ -33,25 +33,14 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     args.run.protect(&args.arrays, &["out"])?;
-    let arrays = args
-        .arrays
-        .iter()
-        .map(|path| npy::read(path))
-        .collect::<Result<Vec<_>>>()?;
-    let types: Vec<_> = arrays.iter().map(Array::dtype).collect();
-    let expr = TextExpr::parse(&args.expression)?.lower(&types)?;
 
-    let mut job = Job::new(&args.run)?;
-    let inputs = (1..)
-        .zip(&arrays)
-        .map(|(number, array)| job.input(&format!("_{number}"), array));
-    let inputs = inputs.collect::<Result<Vec<_>>>()?;
-    let out = popops::map(
-        &mut job.graph,
-        &mut job.prog,
-        &expr,
-        &inputs.iter().collect::<Vec<_>>(),
-    )?;
-    job.output("out", &out)?;
-    job.run()?.finish()
+    let arrays = args.arrays.iter().map(|path| npy::read(path));
+    let arrays: Vec<_> = arrays.collect::<Result<_>>()?;
+    let inputs: Vec<_> = arrays.iter().map(Array::any_view).collect();
+
+    let outcome = run::call(&args.run, |runner| {
+        let out = runner.eval(&args.expression, &inputs)?;
+        Ok(vec![("out", out)])
+    })?;
+    outcome.finish()
 }

@@ -2,6 +2,7 @@
 
 mod browser;
 mod ctc;
+mod eval;
 mod nms;
 mod operation;
 mod probe;
