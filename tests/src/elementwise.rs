@@ -1,4 +1,7 @@
-//! Element-wise operations on single numbers, in `f64` and `i128`.
+//! Element-wise operations on single numbers.
+//!
+//! Each is worked out in `f64` or `i128`, with the standard library, and only then confined to the
+//! element's type. So the references share no code and no method with the kernels.
 
 use poplar_sim::{DType, f16};
 use popops::expr::{BinaryOp, UnaryOp};

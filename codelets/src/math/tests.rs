@@ -1,11 +1,13 @@
+//! The accuracy of each function, against the standard library in `f64`.
+
 use fearless_simd::{Level, dispatch};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::*;
 
-/// Every kind of `f32`: a sweep through the bit patterns, and the values at which the functions change
-/// course.
+/// Every kind of `f32`: a sweep through the bit patterns, and the values at which the functions
+/// change course.
 fn samples() -> Vec<f32> {
     let edges = [
         0.0,
@@ -26,7 +28,8 @@ fn samples() -> Vec<f32> {
         .collect()
 }
 
-/// The error in units of the last place. A NaN, an infinity or the sign of a zero must be exactly right.
+/// The error in units of the last place. A NaN, an infinity or the sign of a zero must be exactly
+/// right.
 fn ulps(got: f32, want: f64) -> f64 {
     let rounded = want as f32;
     if got.to_bits() == rounded.to_bits() || (got.is_nan() && want.is_nan()) {
@@ -49,7 +52,9 @@ macro_rules! accuracy {
                 let got = $function(std::hint::black_box(x));
                 let error = ulps(got, $reference(f64::from(x)));
                 assert!(error <= $limit, "{x:e} gives {got:e}, which is {error} ulp off");
-                assert!(got.to_bits() == wide.to_bits() || (got.is_nan() && wide.is_nan()), "{x:e}");
+
+                let both_nan = got.is_nan() && wide.is_nan();
+                assert!(got.to_bits() == wide.to_bits() || both_nan, "{x:e}");
             }
         }
     )*};
@@ -76,10 +81,9 @@ fn exp2_is_exact_at_integers() {
 fn log_add_is_accurate_symmetric_and_no_less_than_its_operands() {
     let grid = || (-300..100).map(|i| i as f32 * 0.371);
     for (a, b) in grid().flat_map(|a| grid().map(move |b| (a, b * 0.93))) {
-        let (got, want) = (
-            log_add(a, b),
-            (f64::from(a).exp() + f64::from(b).exp()).ln(),
-        );
+        let got = log_add(a, b);
+        let want = (f64::from(a).exp() + f64::from(b).exp()).ln();
+
         assert!(
             (f64::from(got) - want).abs() <= 1.2e-7 * want.abs().max(1.0),
             "{a}, {b}"
@@ -112,7 +116,9 @@ fn every_half_survives_widening_and_narrowing() {
         .map(f16::from_bits)
         .filter(|x| !x.is_nan())
         .collect();
-    let (mut wide, mut back) = (vec![0.0; halves.len()], vec![f16::ZERO; halves.len()]);
+    let mut wide = vec![0.0; halves.len()];
+    let mut back = vec![f16::ZERO; halves.len()];
+
     widen(&halves, &mut wide);
     narrow(&wide, &mut back);
     assert_eq!(halves.reinterpret_cast(), back.reinterpret_cast());
@@ -125,5 +131,19 @@ fn narrowing_a_slice_rounds_as_narrowing_one_value_does() {
     narrow(&values, &mut narrowed);
     for (x, half) in values.into_iter().zip(narrowed) {
         assert_eq!(half.to_bits(), f16::from_f32_const(x).to_bits(), "{x:e}");
+    }
+}
+
+#[test]
+fn an_f64_beside_any_tie_rounds_to_the_half_on_its_own_side() {
+    for bits in 0..f16::MAX.to_bits() {
+        let below = f16::from_bits(bits);
+        let above = f16::from_bits(bits + 1);
+        let even = if bits % 2 == 0 { below } else { above };
+        let tie = (below.to_f64() + above.to_f64()) / 2.0;
+
+        assert_eq!(narrow_f64(tie.next_down()), below);
+        assert_eq!(narrow_f64(tie), even);
+        assert_eq!(narrow_f64(-tie.next_up()), -above);
     }
 }

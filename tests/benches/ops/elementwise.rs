@@ -1,66 +1,53 @@
 //! Element-wise expressions, from host arrays to a host array.
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use poplar_sim::Result;
-use poplar_sim::prelude::*;
-use popops::expr::{_1, _2, Expr, cast, exp, max, sigmoid, tanh};
+use ndarray::Array2;
+use poplar_sim::{AnyArray, AnyView, DType, Options, Runner, Target};
+use popops::ArrayOps;
+use popops::expr::{_1, cast};
 
-fn measure(
-    criterion: &mut Criterion,
-    name: &str,
-    target: Target,
-    expr: &Expr,
-    shapes: &[[usize; 2]],
-) -> Result<()> {
-    let id = BenchmarkId::new(name, &target.name);
-    let (mut graph, mut prog) = (Graph::new(target), Sequence::new());
-    let (mut tensors, mut inputs) = (Vec::new(), Vec::new());
-    for (i, shape) in shapes.iter().enumerate() {
-        let tensor = graph.variable::<f32>("input", shape)?;
-        graph.map_linearly(&tensor)?;
-        let data: Vec<_> = (0..tensor.len())
-            .map(|i| (i % 97) as f32 / 16.0 - 3.0)
-            .collect();
-        inputs.push((graph.host_write(&format!("_{}", i + 1), &tensor)?, data));
-        tensors.push(tensor.untyped());
-    }
-    let out = popops::map(
-        &mut graph,
-        &mut prog,
-        expr,
-        &tensors.iter().collect::<Vec<_>>(),
-    )?;
-    let (output, mut result) = (graph.host_read("out", &out)?, vec![0u32; out.len()]);
-    let result = &mut bytemuck::cast_slice_mut(&mut result)[..out.len() * out.dtype().size()];
-    let mut engine = graph.compile(prog)?;
+const SQUARE: [usize; 2] = [2048, 2048];
 
-    let mut group = criterion.benchmark_group("elementwise");
-    group
-        .throughput(Throughput::Elements(out.len() as u64))
-        .bench_function(id, |b| {
-            b.iter(|| {
-                let io = inputs
-                    .iter()
-                    .fold(Io::new(), |io, (handle, data)| io.input(handle, data));
-                engine.run_with(io.output(&output, result)).unwrap();
-            });
-        });
-    Ok(())
+/// The name, the text, the inputs' type and their shapes.
+#[rustfmt::skip]
+const CASES: [(&str, &str, DType, &[[usize; 2]]); 9] = [
+    ("fused",         "max(_1 * _2 + 1, 0)",               DType::F32, &[SQUARE, SQUARE]),
+    ("fused-float64", "max(_1 * _2 + 1, 0)",               DType::F64, &[SQUARE, SQUARE]),
+    ("fused-bytes",   "max(_1 * _2 + 1, 0)",               DType::U8,  &[SQUARE, SQUARE]),
+    ("add-row",       "_1 + _2",                           DType::F32, &[SQUARE, [1, 2048]]),
+    ("add-short-row", "_1 + _2",                           DType::F32, &[[1 << 20, 4], [1, 4]]),
+    ("outer-product", "_1 * _2",                           DType::F32, &[[2048, 1], [1, 2048]]),
+    ("activations",   "tanh(_1) + sigmoid(_1) * exp(-_1)", DType::F32, &[SQUARE]),
+    ("to-half",       "cast(_1, float16)",                 DType::F32, &[SQUARE]),
+    ("scale-image",   "_1 / 255",                          DType::U8,  &[SQUARE]),
+];
+
+fn input(shape: [usize; 2], dtype: DType) -> AnyArray {
+    let value = |(row, column)| ((row + column) % 97) as f32 / 16.0 - 3.0;
+    let floats = Array2::from_shape_fn(shape, value);
+    let converted = Runner::new().map(&cast(_1, dtype), &[floats.view().into()]);
+    converted.unwrap()
 }
 
 pub(crate) fn benches(criterion: &mut Criterion) {
-    let square = [2048, 2048];
-    let cases: [(_, _, &[_]); 6] = [
-        ("fused", max(_1 * _2 + 1, 0), &[square, square]),
-        ("add-row", _1 + _2, &[square, [1, 2048]]),
-        ("add-short-row", _1 + _2, &[[1 << 20, 4], [1, 4]]),
-        ("outer-product", _1 * _2, &[[2048, 1], [1, 2048]]),
-        ("activations", tanh(_1) + sigmoid(_1) * exp(-_1), &[square]),
-        ("to-half", cast(_1, DType::F16), &[square]),
-    ];
-    for (name, expr, shapes) in cases {
+    let mut group = criterion.benchmark_group("elementwise");
+    for (name, text, dtype, shapes) in CASES {
+        let arrays: Vec<_> = shapes.iter().map(|&shape| input(shape, dtype)).collect();
+        let inputs: Vec<_> = arrays.iter().map(AnyView::from).collect();
+
         for target in [Target::host(), Target::mk2()] {
-            measure(criterion, name, target, &expr, shapes).unwrap();
+            let id = BenchmarkId::new(name, &target.name);
+            let mut runner = Runner::on(target, Options::default());
+
+            // The first call compiles the graph.
+            let out = runner.eval(text, &inputs).unwrap();
+            group.throughput(Throughput::Elements(out.view().len() as u64));
+            group.bench_function(id, |bencher| {
+                bencher.iter(|| {
+                    let out = runner.eval(text, &inputs).unwrap();
+                    runner.recycle(out);
+                });
+            });
         }
     }
 }

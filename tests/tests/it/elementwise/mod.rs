@@ -1,13 +1,21 @@
-//! Maps, casts, fills, dynamic slices and counted loops.
+//! Maps, casts, fills, dynamic slices and counted loops, and the rig that their tests share.
 
+mod arrays;
 mod behaviour;
+mod fills;
 mod layouts;
+mod loops;
+mod numpy;
 mod operations;
-mod small;
+mod placement;
+mod rules;
+mod slices;
+mod syntax;
 
 use ndarray::ArrayD;
 use poplar_sim::prelude::*;
-use poplar_sim::{HostRead, HostWrite, Profile, Result};
+use poplar_sim::{HostWrite, Profile, Result};
+use popops::expr::Expr;
 use rand::prelude::*;
 use tests::device::Device;
 use tests::views::{Pair, random_mapping};
@@ -53,15 +61,15 @@ impl Rig {
         let name = format!("input{}", self.inputs.len());
         let tensor = self.graph.variable_of(&name, dtype, shape).unwrap();
         self.graph.map_linearly(&tensor).unwrap();
-        self.inputs
-            .push((self.graph.host_write(&name, &tensor).unwrap(), bytes));
+
+        let handle = self.graph.host_write(&name, &tensor).unwrap();
+        self.inputs.push((handle, bytes));
         tensor
     }
 
     fn input<T: Element>(&mut self, shape: &[usize], values: &[T]) -> Tensor<T> {
-        self.input_bytes(T::DTYPE, shape, bytemuck::cast_slice(values).to_vec())
-            .typed()
-            .unwrap()
+        let bytes = bytemuck::cast_slice(values).to_vec();
+        self.input_bytes(T::DTYPE, shape, bytes).typed().unwrap()
     }
 
     /// Random numbers with a random mapping.
@@ -82,36 +90,42 @@ impl Rig {
         (0..rng.random_range(0..4)).fold(input, |view, _| view.random_view(rng))
     }
 
-    fn map(&mut self, expr: &popops::expr::Expr, inputs: &[&Tensor]) -> Result<Tensor> {
+    /// A random view that shows no element twice.
+    fn random_writeable_view(&mut self, rng: &mut SmallRng) -> Pair<i32> {
+        loop {
+            let view = self.random_view(rng);
+            if !view.tensor.contains_aliases() {
+                return view;
+            }
+        }
+    }
+
+    fn map(&mut self, expr: &Expr, inputs: &[&Tensor]) -> Result<Tensor> {
         popops::map(&mut self.graph, &mut self.prog, expr, inputs)
     }
 
     fn run(mut self, outputs: &[&Tensor]) -> Result<Ran> {
-        let read =
-            |(i, &output): (usize, &&Tensor)| self.graph.host_read(&format!("output{i}"), output);
-        let handles: Vec<HostRead> = outputs
-            .iter()
-            .enumerate()
-            .map(read)
-            .collect::<Result<_>>()?;
+        let mut handles = Vec::new();
+        for (i, output) in outputs.iter().enumerate() {
+            handles.push(self.graph.host_read(&format!("output{i}"), *output)?);
+        }
+
         let mut engine = self.graph.compile_with([self.prog], &self.options)?;
         for (handle, bytes) in &self.inputs {
             engine.write(handle, bytes)?;
         }
         engine.run()?;
-        let outputs = handles
-            .iter()
-            .map(|handle| engine.read(handle))
-            .collect::<Result<_>>()?;
+
+        let outputs = handles.iter().map(|handle| engine.read(handle));
         Ok(Ran {
-            outputs,
+            outputs: outputs.collect::<Result<_>>()?,
             profile: engine.profile(),
         })
     }
 }
 
 /// One expression over vectors.
-fn eval<T: Element, R: Element>(expr: popops::expr::Expr, inputs: &[&[T]]) -> Result<Vec<R>> {
+fn eval<T: Element, R: Element>(expr: Expr, inputs: &[&[T]]) -> Result<Vec<R>> {
     let mut rig = Rig::small();
     let inputs: Vec<_> = inputs
         .iter()

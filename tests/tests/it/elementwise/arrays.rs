@@ -1,0 +1,79 @@
+//! Expressions as single calls on host arrays.
+
+use ndarray::{Array, Array2, Array3, Zip, array, s};
+use poplar_sim::{DType, Runner};
+use popops::ArrayOps;
+use popops::expr::{_1, _2, _3, cast};
+use tests::device::Device;
+
+use super::assert_refused;
+
+#[test]
+fn views_of_any_types_and_strides_are_read_where_they_lie() {
+    let pixels = Array::from_shape_fn((9, 40, 50), |(i, j, k)| (i * 31 + j * 7 + k) as u8);
+    let pixels = pixels.slice(s![..;2, ..;-1, 3..33]);
+    let gains = Array::from_shape_fn((30, 40), |(i, j)| i as f32 - 0.25 * j as f32);
+    let gains = gains.t();
+    let mask = Array::from_shape_fn((5, 1, 1), |(i, _, _)| i != 2);
+
+    let want = Zip::from(pixels)
+        .and_broadcast(gains)
+        .and_broadcast(&mask)
+        .map_collect(|&pixel, &gain, &kept| f32::from(pixel) * gain + f32::from(u8::from(kept)));
+
+    let inputs = [pixels.into(), gains.into(), mask.view().into()];
+    let expr = cast(_1, DType::F32) * _2 + cast(_3, DType::F32);
+    for Device { target, options } in [Device::new("host", 3, 1), Device::new("mk2", 37, 1)] {
+        let is_host = target.is_host();
+        let mut runner = Runner::on(target, options);
+
+        let from_rust: Array3<f32> = runner.map(&expr, &inputs).unwrap().into_ndarray().unwrap();
+        assert_eq!(from_rust, want);
+
+        let from_text = runner.eval("_1 * _2 + _3", &inputs).unwrap();
+        assert_eq!(from_text.into_ndarray::<f32, _>().unwrap(), want);
+
+        if is_host {
+            assert_eq!(runner.stats().copied_bytes, 0);
+        }
+    }
+}
+
+#[test]
+fn a_graph_is_reused_only_for_the_same_expression_and_types() {
+    let ones = array![1.0f32];
+    let inputs = [ones.view().into()];
+    let mut runner = Runner::new();
+    let mut over = |divisor: f64| {
+        let out = runner.map(&(_1 / divisor), &inputs).unwrap();
+        out.as_slice::<f32>().unwrap()[0]
+    };
+
+    assert_eq!(over(0.0), f32::INFINITY);
+    assert_eq!(over(-0.0), f32::NEG_INFINITY);
+    assert!(over(f64::NAN).is_nan());
+    assert!(over(f64::NAN).is_nan());
+    assert_eq!(runner.stats().compilations, 3);
+
+    let bytes = array![1u8];
+    let of_floats = runner.eval("_1 / 2", &inputs).unwrap();
+    let of_bytes = runner.eval("_1 / 2", &[bytes.view().into()]).unwrap();
+    assert_eq!(of_floats.as_slice::<f32>().unwrap(), [0.5]);
+    assert_eq!(of_bytes.as_slice::<f64>().unwrap(), [0.5]);
+}
+
+#[test]
+fn a_bad_call_says_why_and_leaves_the_runner_usable() {
+    let matrix = Array2::<i16>::ones((2, 3));
+    let vector = array![0u8, 1];
+    let inputs = [matrix.view().into(), vector.view().into()];
+    let mut runner = Runner::new();
+
+    assert_refused(runner.eval("_1 + _2", &inputs), "do not broadcast");
+    assert_refused(runner.eval("_2 + 300", &inputs), "^^^ at character 6");
+    assert_refused(runner.eval("1 // _2", &inputs), "zero");
+    assert_refused(runner.map(&(_1 + _2), &inputs), "int16 and uint8");
+
+    let out = runner.eval("_2 - 1", &inputs).unwrap();
+    assert_eq!(out.as_slice::<u8>().unwrap(), [255, 0]);
+}
