@@ -27,7 +27,8 @@ pub use self::halves::{narrow, narrow_f64, round_to_odd, widen};
 const LN_2_HIGH: f32 = 355.0 / 512.0;
 const LN_2_LOW: f32 = -2.121_944_4e-4;
 
-/// Adding 1.5 × 2²³ rounds to an integer and leaves it in the low bits. An `as` cast would not vectorise.
+/// Adding 1.5 × 2²³ rounds to an integer and leaves it in the low bits. An `as` cast would not
+/// vectorise.
 const ROUNDER: f32 = 12_582_912.0;
 
 /// eˣ, within 2 ulp.
@@ -77,7 +78,8 @@ pub fn ln_1p(x: f32) -> f32 {
     ln_at_edges(1.0 + x, ln_1p_finite(x).copysign(x))
 }
 
-/// ln(eᵃ + eᵇ). It is symmetric and never less than either operand; −∞ is its identity, and NaN propagates.
+/// ln(eᵃ + eᵇ). It is symmetric and never less than either operand; −∞ is its identity, and NaN
+/// propagates.
 #[inline(always)]
 pub fn log_add(a: f32, b: f32) -> f32 {
     // Equal infinities have no difference.
@@ -153,7 +155,8 @@ fn ln_normal(x: f32, shift: i32, correction: f32) -> f32 {
     f + (cubic + (n * LN_2_LOW + correction - 0.5 * f2)) + n * LN_2_HIGH
 }
 
-/// ln(1 + x) for a finite x > −1, or NaN for NaN. What the sum rounds away returns as a first-order term.
+/// ln(1 + x) for a finite x > −1, or NaN for NaN. What the sum rounds away returns as a
+/// first-order term.
 #[inline(always)]
 fn ln_1p_finite(x: f32) -> f32 {
     let sum = 1.0 + x;

@@ -100,6 +100,9 @@ mod arch {
         if simd.level().as_avx512().is_some() && to.len() == 16 && address.is_multiple_of(64) {
             // SAFETY: the line above checks the instruction set, the lengths and the alignment.
             unsafe { _mm512_stream_ps(to.as_mut_ptr(), _mm512_loadu_ps(from.as_ptr())) }
+        } else if simd.level().as_avx2().is_some() && to.len() == 8 && address.is_multiple_of(32) {
+            // SAFETY: the line above checks the instruction set, the lengths and the alignment.
+            unsafe { _mm256_stream_ps(to.as_mut_ptr(), _mm256_loadu_ps(from.as_ptr())) }
         } else if to.len().is_multiple_of(4) && address.is_multiple_of(16) {
             for (to, from) in to.chunks_exact_mut(4).zip(from.chunks_exact(4)) {
                 // SAFETY: both chunks have four elements, and the alignment is checked above.

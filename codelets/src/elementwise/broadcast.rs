@@ -62,7 +62,7 @@ impl BroadcastPattern {
     /// Fills `block` with what the input holds for the output's elements from `start` on. Each
     /// element has `size` bytes.
     pub(super) fn gather(&self, size: usize, input: &[u8], start: usize, block: &mut [u8]) {
-        // A row that only repeats is gathered once and then doubled, which matters when it is short.
+        // A row that only repeats is gathered once and then doubled, as it may be very short.
         let mut filled = match self.loops[..] {
             [row, outer] if outer.repeats() => block.len().min(row.turns * size),
             _ => block.len(),

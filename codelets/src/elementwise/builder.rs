@@ -16,6 +16,7 @@ use std::collections::HashMap;
 use poplar_sim::{DType, Target};
 
 use super::kernel::Kernel;
+use super::layout::KernelLayout;
 use super::op::{BinaryOp, UnaryOp};
 use super::schedule::{Definition, KernelOutput, ValueId, schedule};
 use super::step::{Action, KernelSource};
@@ -135,7 +136,8 @@ impl KernelBuilder {
         let outputs: Vec<_> = outputs.iter().map(store).collect();
 
         let (prologue, body) = schedule(&self.definitions, &outputs);
-        Kernel::new(&prologue, &body, target, len)
+        let layout = KernelLayout::new(&prologue, &body, target, len);
+        Kernel::new([prologue, body].concat().into(), layout)
     }
 
     /// The result of an operation. An integer wraps at its own width, and a float stays as it is.

@@ -116,7 +116,7 @@ pub(super) fn run<S: Simd>(
     simd: S,
     steps: &[KernelStep],
     readable: &Readable<'_>,
-    mut destination: Destination<'_, '_>,
+    destination: Destination<'_, '_>,
 ) {
     let mut running = steps[0].operands[0];
     let first = ChainOperand::at(running, readable);
@@ -135,16 +135,18 @@ pub(super) fn run<S: Simd>(
 
     let lanes = S::f32s::LEN;
     let group_len = VECTORS * lanes;
-    for group in 0..first.elements.len() / group_len {
-        let start = group * group_len;
-        let results = pass(simd, first, links, start);
-
-        match &mut destination {
-            Destination::Stream(stream, _) => stream.write(simd, &results),
-            Destination::Block(block) => {
-                let bytes = &mut block[start * size_of::<f32>()..][..size_of_val(&results)];
-                let elements = cast_slice_mut(bytes).chunks_exact_mut(lanes);
-                for (vector, elements) in results.iter().zip(elements) {
+    let starts = (0..first.elements.len() / group_len).map(|group| group * group_len);
+    match destination {
+        Destination::Stream(stream, _) => {
+            for start in starts {
+                stream.write(simd, &pass(simd, first, links, start));
+            }
+        }
+        Destination::Block(block) => {
+            let groups = cast_slice_mut(block).chunks_exact_mut(group_len);
+            for (start, group) in starts.zip(groups) {
+                let results = pass(simd, first, links, start);
+                for (vector, elements) in results.iter().zip(group.chunks_exact_mut(lanes)) {
                     vector.store_slice(elements);
                 }
             }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use poplar_sim::{ComputeSet, Graph, Result, Target, TensorList};
+use poplar_sim::{ComputeSet, Graph, Result, TensorList};
 
 use super::broadcast::BroadcastPattern;
 use super::layout::KernelLayout;
@@ -34,16 +34,8 @@ pub struct KernelFields {
 }
 
 impl Kernel {
-    pub(super) fn new(
-        prologue: &[KernelStep],
-        body: &[KernelStep],
-        target: &Target,
-        len: usize,
-    ) -> Self {
-        Self {
-            steps: [prologue, body].concat().into(),
-            layout: KernelLayout::new(prologue, body, target, len),
-        }
+    pub(super) fn new(steps: Arc<[KernelStep]>, layout: KernelLayout) -> Self {
+        Self { steps, layout }
     }
 
     /// Adds a vertex that runs this kernel. Fields that do not suit the kernel fail its run.

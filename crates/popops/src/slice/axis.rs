@@ -85,7 +85,7 @@ impl AxisSlice {
         merge(graph, prog, &partials.flatten_axes(1..4)?)?.reshape(shape)
     }
 
-    /// Writes `slice` into `tensor`. Each box takes the entries that it holds, so nothing is merged.
+    /// Writes `slice` into `tensor`. Each box takes its own entries, so nothing is merged.
     pub(super) fn write(
         &self,
         graph: &mut Graph,

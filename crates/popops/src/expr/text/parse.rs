@@ -89,7 +89,7 @@ struct TextReader<'a> {
 
 impl<'a> TextReader<'a> {
     fn expression(&mut self) -> Parsed {
-        // The operators that wait for their right operands, each binding more tightly than the last.
+        // The operators that wait for their right operands, from the loosest to the tightest.
         let mut waiting: Vec<(Precedence, TextNode)> = Vec::new();
         self.factor()?;
 
