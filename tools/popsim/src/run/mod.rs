@@ -5,7 +5,6 @@
 //! times the call, and leaves an [`Outcome`] that can save and print the results.
 
 mod flags;
-mod job;
 mod memory;
 mod outcome;
 mod progress;
@@ -18,7 +17,6 @@ use anyhow::Result;
 use poplar_sim::{AnyArray, Runner};
 
 pub(crate) use self::flags::{PlanChoice, PlanFlag, RunFlags, TargetFlags};
-pub(crate) use self::job::Job;
 pub(crate) use self::memory::{Forced, out_of_memory};
 pub(crate) use self::outcome::Outcome;
 use self::outcome::{Output, Timing};
@@ -63,7 +61,7 @@ pub(crate) fn call<'a>(
     });
     Ok(Outcome {
         flags,
-        profile: Box::new(move || runner.profile().expect("a call has run")),
+        runner,
         outputs: outputs.collect(),
         timing: Timing::new(stats.build_time, stats.compile_time, times),
     })

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use poplar_sim::Profile;
+use poplar_sim::{Profile, Runner};
 use serde::Serialize;
 
 use super::RunFlags;
@@ -19,7 +19,7 @@ use crate::{console, npy, render};
 #[must_use]
 pub(crate) struct Outcome<'a> {
     pub(super) flags: &'a RunFlags,
-    pub(super) profile: Box<dyn Fn() -> Profile>,
+    pub(super) runner: Runner,
     pub(super) outputs: Vec<Output>,
     pub(super) timing: Timing,
 }
@@ -57,18 +57,18 @@ impl Timing {
 }
 
 impl Outcome<'_> {
-    /// An output, in C order. Panics if the job had none of that name.
+    /// An output, in C order. Panics if the call gave none of that name.
     pub(crate) fn array(&self, name: &str) -> &Array {
         &self
             .outputs
             .iter()
             .find(|output| output.name == name)
-            .expect("the job has this output")
+            .expect("the call gave this output")
             .array
     }
 
     pub(crate) fn profile(&self) -> Profile {
-        (self.profile)()
+        self.runner.profile().expect("a call has run")
     }
 
     /// Delivers the outputs, printing them as arrays.
