@@ -62,7 +62,7 @@ fn a_value_takes_the_tensor_s_type() -> Result<()> {
 
     let Rig { graph, prog, .. } = &mut rig;
     // By way of `float32` this would be a tie, and round down.
-    fill(graph, prog, &halves, 2049.000_000_1)?;
+    fill(graph, prog, &halves, 2_049.000_000_1)?;
     iota(graph, prog, &doubles, 0.1)?;
     zero(graph, prog, &flags)?;
     iota(graph, prog, &longs, u64::MAX)?;

@@ -14,7 +14,7 @@ fn samples(dtype: DType) -> Vec<Number> {
     let ordinary = [0.0, 1e-6, 0.3, 0.5, 1.0, 1.5, 2.5, 3.0, 7.25, 40.0, 200.7];
     let extreme = [1e-310, 1e-40, 65504.0, 3e9, 1e30, 1e300, f64::INFINITY];
     // By way of `float32`, the first would be a tie between two `float16` values.
-    let awkward = [2049.000_000_1, f64::NAN];
+    let awkward = [2_049.000_000_1, f64::NAN];
     let floats = [&ordinary[..], &extreme, &awkward].concat();
 
     let small = [0, 1, 2, 3, 7, 46341, (1 << 55) + 3];
