@@ -122,6 +122,7 @@ impl RunFlags {
     pub(crate) fn target(&self) -> Result<Target> {
         let target = self.device.target()?;
         let is_this_computer = self.device.target.as_deref() == Some("host");
+        tracing::debug!("the operation runs on {}", Name(&target.name));
         match self.threads {
             Some(threads) if is_this_computer && self.device.tiles.is_none() => {
                 Ok(target.with_tiles(threads)?)

@@ -3,6 +3,7 @@
 mod browser;
 mod ctc;
 mod eval;
+mod files;
 mod nms;
 mod operation;
 mod probe;
@@ -10,3 +11,4 @@ mod reduce;
 mod sandbox;
 mod usage;
 mod viewers;
+mod vocab;

@@ -1,22 +1,14 @@
-//! What every operation shares, seen through `sort`: its flags, its files and its failures.
-
-use std::fs;
+//! The flags that every operation shares, seen mostly through `sort`.
 
 use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
 
-/// Has an input `x.npy`, and an earlier result in `out`.
+/// Has an input `x.npy`.
 fn sandbox_with(keys: &[f32]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.save("x.npy", &[keys.len() as u64], keys);
-    fs::create_dir(sandbox.path("out")).unwrap();
-    sandbox.write("out/keys.npy", "earlier");
     sandbox
-}
-
-fn files_in_out(sandbox: &Sandbox) -> usize {
-    fs::read_dir(sandbox.path("out")).unwrap().count()
 }
 
 #[test]
@@ -52,42 +44,57 @@ fn a_profile_does_not_depend_on_repeats_or_threads() {
 }
 
 #[test]
-fn a_failure_names_its_cause_and_leaves_earlier_results() {
+fn the_target_is_host_unless_a_flag_asks_about_a_machine() {
     let sandbox = sandbox_with(&[2.0, 1.0]);
-    sandbox.write("typo.toml", "\u{feff}base = 'mk1'\r\ntile_count = 4");
-    sandbox.write("table.csv", "1,2\n");
-    fs::create_dir(sandbox.path("out/values.npy")).unwrap();
-    for (arguments, status, cause) in [
-        ("missing.npy", 1, "missing.npy"),
-        ("table.csv", 1, "not a NumPy .npy file"),
-        ("x.npy --target mk3", 1, "host, mk1, mk2, bow"),
-        ("x.npy --target typo.toml", 1, "tile_count"),
-        ("x.npy --target typo.toml", 1, "cannot read typo.toml"),
-        ("x.npy --tiles 0", 1, "tile"),
-        ("x.npy --tiles 4000000000", 1, "tile"),
-        ("x.npy --threads 0", 2, "--threads"),
-        ("x.npy --repeat 0", 2, "--repeat"),
-        (
-            "x.npy --profile x.npy/profile.json",
-            1,
-            "x.npy is not a folder",
-        ),
-        (
-            "x.npy --profile new/",
-            1,
-            "cannot write new/: it names a folder",
-        ),
-        ("x.npy --values x.npy", 1, "values.npy"),
+    sandbox.save("box.npy", &[2, 4], &[0.0f32; 8]);
+    let nms = "nms --boxes box.npy --scores x.npy";
+
+    for (flags, target) in [
+        ("", "host"),
+        ("--threads 1 --repeat 2 --out out", "host"),
+        ("--target host --tiles 2", "host"),
+        ("--profile p.json", "mk2"),
+        ("--tiles 4", "mk2"),
+        ("--ipus 1", "mk2"),
+        ("--plan auto", "mk2"),
+        ("--gather", "mk2"),
+        ("--strict", "mk2"),
     ] {
-        sandbox.fails(&format!("sort {arguments} --out out"), status, cause);
-        assert_eq!(
-            (
-                sandbox.read("out/keys.npy").as_str(),
-                files_in_out(&sandbox)
-            ),
-            ("earlier", 2)
+        let mut command = sandbox.command(&format!("{nms} {flags}"));
+        let logged = command.env("RUST_LOG", "popsim=debug").output().unwrap();
+        let logged = String::from_utf8(logged.stderr).unwrap();
+        assert!(
+            logged.contains(&format!("runs on {target}")),
+            "{flags}: {logged}"
         );
     }
+}
+
+#[test]
+fn each_cure_for_a_full_tile_works() {
+    const BOXES: u64 = 40_000;
+    let sandbox = sandbox_with(&[0.5; BOXES as usize]);
+    let boxes = [0.0f32, 0.0, 1.0, 1.0].repeat(BOXES as usize);
+    sandbox.save("boxes.npy", &[BOXES, 4], &boxes);
+    let nms = "nms --boxes boxes.npy --scores x.npy --max-detections 2";
+
+    for (flags, advice, cured) in [
+        ("--tiles 1", "--target host", "--tiles 1 --target host"),
+        ("--plan fused", "--plan auto", "--plan auto"),
+        (
+            "--target mk1 --plan staged --gather --tiles 8",
+            "--gather keeps",
+            "--target mk1 --plan staged --tiles 8",
+        ),
+    ] {
+        let message = sandbox.fails(&format!("{nms} {flags}"), 1, advice);
+        assert!(message.contains("out of memory"), "{message}");
+        assert!(!message.to_lowercase().contains(" map"), "{message}");
+        sandbox.run(&format!("{nms} {cured}"));
+    }
+
+    let hopeless = sandbox.fails(&format!("{nms} --plan fused --tiles 1"), 1, "memory");
+    assert!(!hopeless.contains("--plan"), "{hopeless}");
 }
 
 #[test]
@@ -113,53 +120,4 @@ fn spans_are_shown_only_on_request() {
         .unwrap()
         .stderr;
     assert!(String::from_utf8(logged).unwrap().contains("compile"));
-}
-
-#[cfg(unix)]
-mod unix {
-    use std::process::{Command, Stdio};
-
-    use super::*;
-
-    #[test]
-    fn running_out_of_space_leaves_earlier_results() {
-        let sandbox = sandbox_with(&[0.0; 10_000]);
-        let script = r#"ulimit -f 8; exec "$0" sort x.npy --target host --out out"#;
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", script, env!("CARGO_BIN_EXE_popsim")])
-            .current_dir(sandbox.path(""));
-        assert_eq!(shell.output().unwrap().status.code(), Some(1));
-        assert_eq!(
-            (
-                sandbox.read("out/keys.npy").as_str(),
-                files_in_out(&sandbox)
-            ),
-            ("earlier", 1)
-        );
-    }
-
-    #[test]
-    fn an_interrupt_while_writing_leaves_no_partial_file() {
-        let keys = vec![0.0; 1 << 22];
-        let sandbox = sandbox_with(&keys);
-        let mut popsim = sandbox
-            .command("sort x.npy --target host --out out")
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap();
-        while popsim.try_wait().unwrap().is_none() {
-            if files_in_out(&sandbox) > 1 {
-                Command::new("sh")
-                    .args(["-c", &format!("kill -INT {}", popsim.id())])
-                    .status()
-                    .unwrap();
-                break;
-            }
-        }
-        popsim.wait().unwrap();
-        assert_eq!(files_in_out(&sandbox), 1);
-        let is_earlier = fs::read(sandbox.path("out/keys.npy")).unwrap() == b"earlier";
-        assert!(is_earlier || sandbox.load::<f32>("out/keys.npy").1 == keys);
-    }
 }

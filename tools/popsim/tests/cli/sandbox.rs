@@ -1,11 +1,14 @@
 //! A scratch folder in which to write inputs, run `popsim` and read its outputs.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
 use npyz::{AutoSerialize, Deserialize, NpyFile, WriteOptions, WriterBuilder};
 use tempfile::TempDir;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
 
 pub(crate) struct Sandbox(TempDir);
 
@@ -39,6 +42,20 @@ impl Sandbox {
         writer.finish().unwrap();
     }
 
+    /// Puts files that have been saved into a `.npz` archive.
+    pub(crate) fn archive(&self, name: &str, members: &[&str]) {
+        let mut writer = ZipWriter::new(File::create(self.path(name)).unwrap());
+        for &member in members {
+            writer
+                .start_file(member, SimpleFileOptions::default())
+                .unwrap();
+            writer
+                .write_all(&fs::read(self.path(member)).unwrap())
+                .unwrap();
+        }
+        writer.finish().unwrap();
+    }
+
     /// The shape and elements of a `.npy` file.
     pub(crate) fn load<T: Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
         let bytes = fs::read(self.path(name)).unwrap();
@@ -56,6 +73,18 @@ impl Sandbox {
         command
     }
 
+    /// A shell that runs a script, in which `popsim` is the program under test.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn shell(&self, script: &str) -> Command {
+        let program = shlex::try_quote(env!("CARGO_BIN_EXE_popsim")).unwrap();
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &script.replace("popsim", &program)])
+            .current_dir(&self.0)
+            .env_remove("RUST_LOG");
+        shell
+    }
+
     /// Expects success, and returns stdout.
     #[track_caller]
     pub(crate) fn run(&self, arguments: &str) -> String {
@@ -68,9 +97,9 @@ impl Sandbox {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// Expects an exit status, and a message that contains `cause`.
+    /// Expects an exit status, and a message that contains `cause`. Returns the message.
     #[track_caller]
-    pub(crate) fn fails(&self, arguments: &str, status: i32, cause: &str) {
+    pub(crate) fn fails(&self, arguments: &str, status: i32, cause: &str) -> String {
         let output = self.command(arguments).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert_eq!(
@@ -82,5 +111,6 @@ impl Sandbox {
             message.contains(cause),
             "popsim {arguments}: `{message}` lacks `{cause}`"
         );
+        message.into_owned()
     }
 }

@@ -11,6 +11,27 @@ fn a_usage_error_exits_with_2() {
 }
 
 #[test]
+fn control_characters_of_an_argument_are_escaped() {
+    let sandbox = Sandbox::new();
+    for (arguments, status) in [
+        ("sort NAME", 1),
+        ("sort x.npy NAME", 2),
+        ("sort x.npy --axis NAME", 2),
+        ("map NAME", 1),
+        ("ctc x.npy --vocab NAME", 1),
+        ("demo --target NAME", 1),
+        ("demo --target NAME.toml", 1),
+    ] {
+        let arguments = arguments.replace("NAME", "'a\u{9b}2J\x1b]0;b\x07'");
+        let message = sandbox.fails(&arguments, status, r"a\u{9b}2J");
+        assert!(
+            !message.replace('\n', "").contains(char::is_control),
+            "{message:?}"
+        );
+    }
+}
+
+#[test]
 fn completions_and_help_are_printed() {
     let sandbox = Sandbox::new();
     assert!(
