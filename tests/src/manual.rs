@@ -18,4 +18,5 @@ pages! {
     elementwise: "docs/elementwise.md",
     reduce: "docs/reduce.md",
     sort: "docs/sort.md",
+    vocabularies: "docs/vocabularies.md",
 }
