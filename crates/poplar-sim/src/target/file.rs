@@ -34,6 +34,8 @@ impl Target {
     /// If the text is not TOML or has no keys, or if a key is unknown or out of range. The message
     /// names the key.
     pub fn from_toml(text: &str) -> Result<Self> {
+        // TOML has no line that ends in CR alone, but some editors save one.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut file: Table = text.parse().map_err(invalid)?;
         if file.is_empty() {
             return Err(invalid(format!(
@@ -107,7 +109,7 @@ mod tests {
         assert_eq!(clean.workers, 4);
         assert_eq!(clean.clock_hz, 1_850_000_000);
 
-        let saved = "\u{feff}workers = 4.0\r\nipus = 2 \r\nbase = 'bow'";
+        let saved = "\u{feff}workers = 4.0\r\nipus = 2 \rbase = 'bow'";
         let utf16 = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, utf16).unwrap();

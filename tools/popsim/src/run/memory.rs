@@ -38,8 +38,12 @@ impl Forced {
     }
 
     fn cure_on_the_same_machine(self, full: &OutOfMemory) -> Option<&'static str> {
-        let holds_the_copy = full.largest.iter().any(|(name, _)| name.contains("gather"));
-        if self.gather && holds_the_copy {
+        let copies = full
+            .largest
+            .iter()
+            .filter(|(name, _)| name.contains("gather"));
+        let copied_bytes: u64 = copies.map(|(_, bytes)| bytes).sum();
+        if self.gather && full.needed.saturating_sub(copied_bytes) <= full.available {
             return Some("--gather keeps a second copy of the boxes, so try without it");
         }
 

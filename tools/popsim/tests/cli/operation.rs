@@ -82,9 +82,9 @@ fn each_cure_for_a_full_tile_works() {
         ("--tiles 1", "--target host", "--tiles 1 --target host"),
         ("--plan fused", "--plan auto", "--plan auto"),
         (
-            "--target mk1 --plan staged --gather --tiles 8",
+            "--target mk1 --plan staged --gather --tiles 10",
             "--gather keeps",
-            "--target mk1 --plan staged --tiles 8",
+            "--target mk1 --plan staged --tiles 10",
         ),
     ] {
         let message = sandbox.fails(&format!("{nms} {flags}"), 1, advice);

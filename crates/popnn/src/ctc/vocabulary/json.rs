@@ -94,8 +94,12 @@ fn tokens_of_map(map: &Map<String, Value>) -> Result<Vec<Token>, VocabularyError
 }
 
 fn token(text: &str, class: &Value) -> Result<Token, VocabularyError> {
-    match class.as_u64().and_then(|class| class.try_into().ok()) {
-        Some(class) => Ok(Token::new(class, text)),
+    // Some writers give every number a point. The cast saturates, so only a class survives it.
+    let whole = class
+        .as_f64()
+        .filter(|&class| f64::from(class as u32) == class);
+    match whole {
+        Some(class) => Ok(Token::new(class as usize, text)),
         None => Err(unexpected(class, &format!("the class of {}", quote(text)))),
     }
 }

@@ -46,7 +46,7 @@ const FORMS: &[(&str, usize, Option<usize>, &str)] = &[
     ("<unk>\t0\n▁a\t-2.5\nb\t-1e-05\n", 4, Some(3), "<unk> ab"),
     ("<pad>\t0\na\t-0\n7\t-1\n", 3, None, "a7"),
     ("a\t0\nb\t0\n", 3, Some(2), "ab"),
-    // Counts. The last two lines could be either, until the classes are known.
+    // Counts. Those of the last two could be classes, until the model tells.
     ("| 94\nE 51\n", 6, Some(0), "<pad></s><unk> E"),
     ("0 1\n1 1\n", 6, Some(0), "<pad></s><unk>01"),
     (
@@ -65,7 +65,7 @@ const FORMS: &[(&str, usize, Option<usize>, &str)] = &[
         None,
         "éb",
     ),
-    (r#"{"model": 1, "vocab": 0}"#, 3, Some(0), "vocabmodel"),
+    (r#"{"model": 1.0, "vocab": 0}"#, 3, Some(0), "vocabmodel"),
     (r#"{"eng": {"<pad>": 0, "a": 1}}"#, 2, None, "a"),
     (
         r#"{"added_tokens": [{"id": 0, "content": "<pad>"}, {"id": 3, "content": "<mask>"}],
@@ -82,7 +82,8 @@ const FORMS: &[(&str, usize, Option<usize>, &str)] = &[
     ),
     (
         r#"{"decoder": {"type": "Sequence", "decoders": [{"type": "ByteLevel"}]},
-            "added_tokens": [{"id": 2, "content": "<pad>"}], "model": {"vocab": {"Ã": 0, "©": 1}}}"#,
+            "added_tokens": [{"id": 2, "content": "<pad>"}],
+            "model": {"vocab": {"Ã": 0, "©": 1}}}"#,
         3,
         None,
         "é",
