@@ -1,11 +1,19 @@
 //! What the commands that look at a profile share: reading it, and laying its steps out in time.
+//!
+//! A profile has totals for each step and no record of single executions. So a picture shows a
+//! step in a loop once, as long as all its executions together:
+//!
+//! ```text
+//! the run    a b c b c b c d
+//! drawn as   a bbb ccc d
+//! ```
 
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use poplar_sim::Profile;
-use poplar_sim::profile::{Loop, Step, StepKind};
+use poplar_sim::profile::{Balance, Loop, Step, StepKind};
 
 use crate::console::shown;
 use crate::files;
@@ -22,6 +30,11 @@ pub(crate) fn load_for(path: &Path, output: &Path) -> Result<Profile> {
         shown(output)
     );
     load(path)
+}
+
+/// How evenly some bytes are shared, given those of each tile from tile 0.
+pub(crate) fn balance(bytes_by_tile: &[u64]) -> Balance {
+    Balance::of(bytes_by_tile.iter().copied().enumerate())
 }
 
 /// A step's place among the scopes. A copy belongs to its destination.
@@ -47,30 +60,36 @@ pub(crate) struct Timeline {
 impl Timeline {
     pub(crate) fn new(profile: &Profile, duration: impl Fn(&Step) -> u64) -> Self {
         let mut now = 0u64;
-        let ends = profile.steps.iter().map(|step| {
+        let mut starts = vec![now];
+        for step in &profile.steps {
             now = now.saturating_add(duration(step));
-            now
-        });
-        Self {
-            starts: std::iter::once(0).chain(ends).collect(),
+            starts.push(now);
         }
+        Self { starts }
     }
 
+    /// From the start of the first of some steps to the end of the last.
     pub(crate) fn span(&self, steps: &Range<usize>) -> Range<u64> {
         self.starts[steps.start]..self.starts[steps.end]
     }
 }
 
-/// The loops that have steps, each with the number of loops around it.
-pub(crate) fn nested_loops(profile: &Profile) -> impl Iterator<Item = (&Loop, usize)> {
+/// A loop that has steps.
+pub(crate) struct NestedLoop<'a> {
+    pub body: &'a Loop,
+    /// The number of loops around it.
+    pub depth: usize,
+}
+
+pub(crate) fn nested_loops(profile: &Profile) -> Vec<NestedLoop<'_>> {
+    let mut nested = Vec::new();
+    // Loops are listed as they open, so those still open at one's start are the ones around it.
     let mut open_ends = Vec::new();
-    profile
-        .loops
-        .iter()
-        .filter(|body| !body.steps.is_empty())
-        .map(move |body| {
-            open_ends.retain(|&end| end > body.steps.start);
-            open_ends.push(body.steps.end);
-            (body, open_ends.len() - 1)
-        })
+    for body in profile.loops.iter().filter(|body| !body.steps.is_empty()) {
+        open_ends.retain(|&end| end > body.steps.start);
+        let depth = open_ends.len();
+        nested.push(NestedLoop { body, depth });
+        open_ends.push(body.steps.end);
+    }
+    nested
 }

@@ -1,15 +1,15 @@
 //! `popsim calibration`: the cycle model beside the published measurements.
 
+use std::io::{self, Write};
+
 use anyhow::Result;
 
 use crate::console;
-use crate::probe::published::{self, Point};
+use crate::probe::published::{self, Point, median_error};
 
-/// Runs every published measurement as a probe, and prints a Markdown table of model against hardware
+/// Runs every published measurement as a probe, and prints a table of model against hardware
 #[derive(clap::Args)]
-#[command(after_help = "\
-Example:
-  popsim calibration")]
+#[command(after_help = "Example:\n  popsim calibration")]
 pub(crate) struct Args {}
 
 pub(super) fn run(_: &Args) -> Result<()> {
@@ -17,38 +17,55 @@ pub(super) fn run(_: &Args) -> Result<()> {
     console::print(|out| {
         writeln!(
             out,
-            "| pattern | table | tiles: model / measured | median error | worst |\n| --- | --- | --- | --- | --- |"
+            "| pattern | table | tiles: model / measured | median error | worst |"
         )?;
-        for series in points.chunk_by(|a, b| std::ptr::eq(a.series, b.series)) {
-            let cell =
-                |point: &Point| format!("{}: {} / {}", point.tiles, point.modelled, point.measured);
-            let cells: Vec<_> = series.iter().map(cell).collect();
-            let worst = series
-                .iter()
-                .map(Point::error)
-                .max_by(|a, b| a.abs().total_cmp(&b.abs()))
-                .unwrap_or(0.0);
-            let (about, table, median) = (
-                series[0].series.about,
-                series[0].series.table,
-                published::median_error(series),
-            );
-            writeln!(
-                out,
-                "| {about} | {table} | {} | {:.0}% | {:+.0}% |",
-                cells.join("; "),
-                100.0 * median,
-                100.0 * worst
-            )?;
+        writeln!(out, "| --- | --- | --- | --- | --- |")?;
+        for series in points.chunk_by(|one, next| std::ptr::eq(one.series, next.series)) {
+            write_row(out, series)?;
         }
-        let calibrated: Vec<_> = points.into_iter().filter(Point::is_calibrated).collect();
-        let (count, median) = (
-            calibrated.len(),
-            100.0 * published::median_error(&calibrated),
-        );
-        writeln!(
+
+        writeln!(out)?;
+        write_summary(out, &points, "within one chip", Point::is_within_a_chip)?;
+        write_summary(
             out,
-            "\nOver the {count} points of exchange on one chip and with the host, the median error is {median:.1}%."
+            &points,
+            "within one chip or with the host",
+            Point::is_calibrated,
         )
     })
+}
+
+/// Writes the points of one series as a row of a Markdown table.
+fn write_row(out: &mut dyn Write, points: &[Point]) -> io::Result<()> {
+    let cell = |point: &Point| format!("{}: {} / {}", point.tiles, point.modelled, point.measured);
+    let cells = Vec::from_iter(points.iter().map(cell));
+
+    let errors = points.iter().map(Point::error);
+    let worst = errors.max_by(|one, other| one.abs().total_cmp(&other.abs()));
+
+    let series = points[0].series;
+    writeln!(
+        out,
+        "| {} | {} | {} | {:.0}% | {:+.0}% |",
+        series.about,
+        series.table,
+        cells.join("; "),
+        100.0 * median_error(points),
+        100.0 * worst.unwrap_or(0.0),
+    )
+}
+
+fn write_summary(
+    out: &mut dyn Write,
+    points: &[Point],
+    scope: &str,
+    is_in_scope: fn(&Point) -> bool,
+) -> io::Result<()> {
+    let chosen = Vec::from_iter(points.iter().copied().filter(is_in_scope));
+    writeln!(
+        out,
+        "Over the {} points of exchange {scope}, the median error is {:.1}%.",
+        chosen.len(),
+        100.0 * median_error(&chosen),
+    )
 }

@@ -7,9 +7,8 @@ use crate::console;
 
 /// Prints a script that completes popsim's commands and flags in a shell
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  popsim completions bash > ~/.local/share/bash-completion/completions/popsim"
-)]
+#[command(after_help = "Example:
+  popsim completions bash > ~/.local/share/bash-completion/completions/popsim")]
 pub(crate) struct Args {
     /// The shell
     shell: Shell,

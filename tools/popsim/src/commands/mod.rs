@@ -144,7 +144,8 @@ fn forced(matches: &ArgMatches) -> Forced {
     }
 }
 
-/// Lets a flag take `-1`, `-inf` or `-1,-2`. Paths are left out, or `--out --json` would make a folder.
+/// Lets a flag take `-1`, `-inf` or `-1,-2`. Paths are left out, or `--out --json` would make a
+/// folder.
 fn allow_minus_sign(arg: Arg) -> Arg {
     let takes_value = !arg.is_positional() && arg.get_action().takes_values();
     let is_path = arg.get_value_parser().type_id() == TypeId::of::<PathBuf>();

@@ -1,10 +1,10 @@
 //! `popsim probe`: the modelled cycles of one published pattern.
 
-use anyhow::Result;
+use anyhow::{Error, Result, anyhow};
 
 use crate::console;
-use crate::probe::{Pattern, Probe};
-use crate::run::TargetFlags;
+use crate::probe::{Benchmark, Probe};
+use crate::run::{TargetFlags, out_of_memory};
 
 /// Builds and runs one pattern of the published microbenchmarks, and prints its cycles as JSON
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ Examples:
 pub(crate) struct Args {
     /// What the tiles do
     #[arg(value_enum)]
-    pattern: Pattern,
+    pattern: Benchmark,
     /// The tiles that take part, counted from 0
     #[arg(long, value_name = "N")]
     count: usize,
@@ -27,11 +27,19 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    let cycles = Probe {
-        pattern: args.pattern,
+    let probe = Probe {
+        benchmark: args.pattern,
         tiles: args.count,
         bytes: args.bytes,
+    };
+    let cycles = probe.cycles(args.device.target()?).map_err(advise)?;
+    console::print(|out| console::write_json_line(out, serde_json::json!({ "cycles": cycles })))
+}
+
+/// A probe asks about one machine, so another target is no cure for a full tile.
+fn advise(error: Error) -> Error {
+    match out_of_memory(&error) {
+        Some(full) => anyhow!("{}. Use fewer --bytes", full.facts()),
+        None => error,
     }
-    .cycles(args.device.target()?)?;
-    console::print(|out| writeln!(out, "{}", serde_json::json!({ "cycles": cycles })))
 }

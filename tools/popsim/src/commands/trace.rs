@@ -1,7 +1,15 @@
-//! `popsim trace`: a profile in the Trace Event format.
+//! `popsim trace`: a profile in the Trace Event format, which Perfetto opens.
 //!
-//! One track has the loops and steps, nested. Four more have each step's sync, exchange, host and compute
-//! time, and a counter follows the fullest tile's memory.
+//! One track has the loops and steps, nested. Four more have each step's phases, and a counter
+//! follows the fullest tile's memory:
+//!
+//! ```text
+//! steps      [ loop × 10                    ]
+//!            [ sum/add       ][ sum/scale   ]
+//! sync       []               []
+//! exchange     [    ]           [ ]
+//! compute            [       ]     [        ]
+//! ```
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -9,15 +17,18 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use poplar_sim::Profile;
-use poplar_sim::profile::{Cycles, Step};
+use poplar_sim::profile::{Cycles, Loop, Step};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::files;
 use crate::profiles::{self, Timeline};
+use crate::{console, files};
 
-const STEPS_TRACK: usize = 1;
-const FIRST_PHASE_TRACK: usize = 2;
+/// The format puts every track in a process. The whole machine is one.
+const PROCESS: usize = 1;
+const NANOSECONDS_PER_SECOND: f64 = 1e9;
+/// The format's unit of time is the microsecond.
+const NANOSECONDS_PER_MICROSECOND: f64 = 1e3;
 
 /// Writes a profile's supersteps, in simulated time, as a trace that ui.perfetto.dev opens
 #[derive(clap::Args)]
@@ -39,142 +50,175 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
-    struct File<'a> {
+    struct TraceFile<'a> {
         display_time_unit: &'a str,
-        trace_events: Trace<'a>,
+        trace_events: Events<'a>,
     }
 
-    serde_json::to_writer(
-        &mut *out,
-        &File {
-            display_time_unit: "ns",
-            trace_events: Trace::new(profile),
-        },
-    )?;
-    writeln!(out)
+    let file = TraceFile {
+        display_time_unit: "ns",
+        trace_events: Events::new(profile),
+    };
+    console::write_json_line(out, file)
 }
 
-struct Trace<'a> {
+/// A row of the picture, which the format calls a thread.
+#[derive(Clone, Copy, Serialize)]
+struct Track(usize);
+
+impl Track {
+    const STEPS: Self = Self(1);
+
+    /// One for each of the [parts](Cycles::parts) of a step, in their order.
+    fn phases() -> impl Iterator<Item = Self> {
+        (Self::STEPS.0 + 1..).map(Self)
+    }
+}
+
+/// A bar on a track.
+struct Slice<'a> {
+    track: Track,
+    name: &'a str,
+    category: &'a str,
+    /// On the timeline.
+    span: Range<u64>,
+    /// What a viewer shows when the bar is selected.
+    details: Value,
+}
+
+/// A profile's events. They are made while they are written, so a long trace is never in memory.
+struct Events<'a> {
     profile: &'a Profile,
     timeline: Timeline,
     has_run: bool,
 }
 
-impl Serialize for Trace<'_> {
+impl Serialize for Events<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let steps = self
-            .profile
-            .steps
-            .iter()
-            .enumerate()
-            .flat_map(|(index, step)| self.step(index, step));
-        serializer.collect_seq(self.names().chain(self.loops()).chain(steps))
+        let loops = profiles::nested_loops(self.profile).into_iter();
+        let loops = loops.filter_map(|nested| self.of_loop(nested.body));
+
+        let steps = self.profile.steps.iter().enumerate();
+        let steps = steps.flat_map(|(index, step)| self.of_step(index, step));
+
+        serializer.collect_seq(self.titles().into_iter().chain(loops).chain(steps))
     }
 }
 
-impl<'a> Trace<'a> {
+impl<'a> Events<'a> {
     /// A graph that has not run has no times, so each of its steps gets a microsecond.
     fn new(profile: &'a Profile) -> Self {
         let has_run = profile.has_run();
-        let timeline = Timeline::new(profile, |step| if has_run { step.cycles.total } else { 1 });
+        let duration = |step: &Step| if has_run { step.cycles.total } else { 1 };
         Self {
             profile,
-            timeline,
+            timeline: Timeline::new(profile, duration),
             has_run,
         }
     }
 
-    fn names(&self) -> impl Iterator<Item = Value> {
-        let name = |what, track, name: &str| json!({"ph": "M", "pid": 1, "tid": track, "name": what, "args": {"name": name}});
-        let note = if self.has_run {
-            ""
-        } else {
-            " (not run: each step is drawn as 1 µs)"
+    /// The events that name the machine and the tracks.
+    fn titles(&self) -> Vec<Value> {
+        let title = |of: &str, track: Track, name: &str| {
+            let args = json!({"name": name});
+            json!({"ph": "M", "pid": PROCESS, "tid": track, "name": of, "args": args})
         };
-        let process = name(
-            "process_name",
-            STEPS_TRACK,
-            &format!("{}{note}", self.profile.target.name),
-        );
-        let phases = Cycles::default()
-            .parts()
-            .into_iter()
-            .map(|(phase, _)| phase)
-            .zip(FIRST_PHASE_TRACK..);
-        let tracks = [("steps", STEPS_TRACK)].into_iter().chain(phases);
-        [process]
-            .into_iter()
-            .chain(tracks.map(move |(title, track)| name("thread_name", track, title)))
+
+        let mut machine = self.profile.target.name.clone();
+        if !self.has_run {
+            machine += " (not run: each step is drawn as 1 µs)";
+        }
+
+        let mut titles = vec![
+            title("process_name", Track::STEPS, &machine),
+            title("thread_name", Track::STEPS, "steps"),
+        ];
+        for (track, (phase, _)) in Track::phases().zip(Cycles::default().parts()) {
+            titles.push(title("thread_name", track, phase));
+        }
+        titles
     }
 
-    fn loops(&self) -> impl Iterator<Item = Value> {
-        profiles::nested_loops(self.profile).filter_map(|(body, _)| {
-            let name = if self.has_run {
-                format!("loop × {}", body.iterations)
-            } else {
-                "loop".into()
-            };
-            let args = json!({"iterations": body.iterations});
-            self.slice(
-                STEPS_TRACK,
-                &name,
-                "loop",
-                self.timeline.span(&body.steps),
-                args,
-            )
+    fn of_loop(&self, body: &Loop) -> Option<Value> {
+        let name = if self.has_run {
+            format!("loop × {}", body.iterations)
+        } else {
+            "loop".into()
+        };
+        self.of_slice(Slice {
+            track: Track::STEPS,
+            name: &name,
+            category: "loop",
+            span: self.timeline.span(&body.steps),
+            details: json!({"iterations": body.iterations}),
         })
     }
 
-    fn step(&self, index: usize, step: &Step) -> Vec<Value> {
+    /// The step's own bar, the memory during it, and a bar for each of its phases.
+    fn of_step(&self, index: usize, step: &Step) -> Vec<Value> {
         let span = self.timeline.span(&(index..index + 1));
-        let (mut now, memory) = (span.start, json!({"bytes": step.max_tile_bytes}));
-        let Some(whole) = self.slice(
-            STEPS_TRACK,
-            &step.name,
-            &step.kind.to_string(),
+        let mut now = span.start;
+        let whole = self.of_slice(Slice {
+            track: Track::STEPS,
+            name: &step.name,
+            category: &step.kind.to_string(),
             span,
-            json!(step),
-        ) else {
+            details: json!(step),
+        });
+        let Some(whole) = whole else {
             return Vec::new();
         };
-        let counter =
-            json!({"ph": "C", "pid": 1, "name": "fullest tile", "ts": whole["ts"], "args": memory});
-        let phases = step
-            .cycles
-            .parts()
-            .into_iter()
-            .zip(FIRST_PHASE_TRACK..)
-            .filter_map(|((phase, cycles), track)| {
-                let start = now;
-                now = now.saturating_add(cycles);
-                self.slice(
-                    track,
-                    &step.name,
-                    phase,
-                    start..now,
-                    json!({"cycles": cycles}),
-                )
-            });
-        [whole, counter].into_iter().chain(phases).collect()
+
+        let memory = json!({
+            "ph": "C",
+            "pid": PROCESS,
+            "name": "fullest tile",
+            "ts": whole["ts"],
+            "args": {"bytes": step.max_tile_bytes},
+        });
+        let mut events = vec![whole, memory];
+
+        for (track, (phase, cycles)) in Track::phases().zip(step.cycles.parts()) {
+            let end = now.saturating_add(cycles);
+            events.extend(self.of_slice(Slice {
+                track,
+                name: &step.name,
+                category: phase,
+                span: now..end,
+                details: json!({"cycles": cycles}),
+            }));
+            now = end;
+        }
+        events
     }
 
-    fn slice(
-        &self,
-        track: usize,
-        name: &str,
-        category: &str,
-        span: Range<u64>,
-        args: Value,
-    ) -> Option<Value> {
-        // Viewers keep whole nanoseconds. Rounding both ends here stops neighbours from overlapping there.
-        let nanoseconds = |time| match self.has_run {
-            true => (self.profile.target.seconds(time) * 1e9).round(),
-            false => time as f64 * 1e3,
-        };
-        let (start, end) = (nanoseconds(span.start), nanoseconds(span.end));
-        let (ts, dur) = (start / 1e3, (end - start) / 1e3);
-        (!span.is_empty()).then(|| {
-            json!({"ph": "X", "pid": 1, "tid": track, "name": name, "cat": category, "ts": ts, "dur": dur, "args": args})
-        })
+    /// A slice that takes no time has no event.
+    fn of_slice(&self, slice: Slice<'_>) -> Option<Value> {
+        if slice.span.is_empty() {
+            return None;
+        }
+
+        let start = self.nanoseconds(slice.span.start);
+        let end = self.nanoseconds(slice.span.end);
+        Some(json!({
+            "ph": "X",
+            "pid": PROCESS,
+            "tid": slice.track,
+            "name": slice.name,
+            "cat": slice.category,
+            "ts": start / NANOSECONDS_PER_MICROSECOND,
+            "dur": (end - start) / NANOSECONDS_PER_MICROSECOND,
+            "args": slice.details,
+        }))
+    }
+
+    /// Viewers keep whole nanoseconds. Rounding both ends of a slice here stops neighbours from
+    /// overlapping there.
+    fn nanoseconds(&self, time: u64) -> f64 {
+        if self.has_run {
+            (self.profile.target.seconds(time) * NANOSECONDS_PER_SECOND).round()
+        } else {
+            time as f64 * NANOSECONDS_PER_MICROSECOND
+        }
     }
 }

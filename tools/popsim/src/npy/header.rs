@@ -87,11 +87,16 @@ impl Header {
                 .map(|entry| &entry.1)
         };
 
-        let (Some(Value::Text(descr)), Some(&Value::Bool(is_fortran)), Some(Value::Tuple(lengths))) =
-            (value("descr"), value("fortran_order"), value("shape"))
-        else {
-            bail!(DAMAGED);
+        let Some(Value::Text(descr)) = value("descr") else {
+            bail!("{DAMAGED}: it gives no type");
         };
+        let Some(&Value::Bool(is_fortran)) = value("fortran_order") else {
+            bail!("{DAMAGED}: it gives no order");
+        };
+        let Some(Value::Tuple(lengths)) = value("shape") else {
+            bail!("{DAMAGED}: it gives no shape");
+        };
+
         Ok(Self {
             stored: StoredType::parse(descr)?,
             shape: checked_shape(lengths)?,

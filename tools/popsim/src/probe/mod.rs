@@ -1,10 +1,22 @@
 //! The patterns of the published microbenchmarks, as real graphs.
+//!
+//! A probe lays out two tensors and copies one to the other, so its cycles come from the same
+//! compiler and engine as any user's. The patterns that have a single sender or receiver use the
+//! *hub*, which is the tile after the others:
+//!
+//! ```text
+//! broadcast, scatter     0 ◀─┐        gather     0 ──┐
+//!                        1 ◀─┼─ 3                1 ──┼─▶ 3
+//!                        2 ◀─┘                   2 ──┘
+//! ```
 
 pub(crate) mod published;
 
+use std::iter;
+
 use anyhow::{Result, ensure};
 use poplar_sim::mapping::Split;
-use poplar_sim::{DType, Graph, Io, Program, Sequence, Target, Tensor};
+use poplar_sim::{AnyArray, DType, Graph, Io, Program, Sequence, Target, Tensor};
 use popops::expr::{_1, _2};
 use popops::{ReduceOp, ReduceParams};
 
@@ -12,7 +24,7 @@ use popops::{ReduceOp, ReduceParams};
 const MAX_ALL_TO_ALL_TILES: usize = 6144;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub(crate) enum Pattern {
+pub(crate) enum Benchmark {
     /// Each tile sends to another
     Permute,
     /// One other tile sends the same to each
@@ -31,109 +43,137 @@ pub(crate) enum Pattern {
     Add,
 }
 
+/// One benchmark at one size.
 #[derive(Clone, Copy)]
 pub(crate) struct Probe {
-    pub pattern: Pattern,
+    pub benchmark: Benchmark,
     pub tiles: usize,
     /// For each tile.
     pub bytes: usize,
 }
 
 impl Probe {
-    /// Runs the pattern, and returns its own cycles: not those of loading its input.
+    /// Runs the benchmark, and returns its own cycles: not those of loading its input.
     pub(crate) fn cycles(self, target: Target) -> Result<u64> {
-        let Self {
-            pattern,
-            tiles,
-            bytes,
-        } = self;
+        self.check(&target)?;
+
+        let mut graph = Graph::new(target);
+        let mut prog = Sequence::new();
+        let input = self.build(&mut graph, &mut prog)?;
+        let handle = graph.host_write("input", &input)?;
+
+        let mut engine = graph.compile(prog)?;
+        let zeros = AnyArray::zeros(input.dtype(), input.shape())?;
+        engine.run_with(Io::new().input(&handle, zeros.bytes()))?;
+
+        let cycles = engine.profile().cycles;
+        Ok(match self.benchmark {
+            Benchmark::HostWrite => cycles.host,
+            Benchmark::Add => cycles.compute,
+            _ => cycles.total - cycles.host,
+        })
+    }
+
+    fn check(self, target: &Target) -> Result<()> {
+        let tiles = self.tiles;
         let available = target.num_tiles();
         ensure!(
             (1..=available).contains(&tiles),
             "--count is {tiles}, and must be from 1 to the {available} tiles"
         );
         ensure!(
-            pattern != Pattern::AllToAll || tiles <= MAX_ALL_TO_ALL_TILES,
+            self.benchmark != Benchmark::AllToAll || tiles <= MAX_ALL_TO_ALL_TILES,
             "--count is {tiles}, and the limit for an all-to-all is {MAX_ALL_TO_ALL_TILES}"
         );
-        ensure!(bytes > 0, "--bytes must be at least 1");
-        let (mut graph, mut prog) = (Graph::new(target), Sequence::new());
-        let input = self.build(&mut graph, &mut prog)?;
-        let (handle, mut engine) = (graph.host_write("input", &input)?, graph.compile(prog)?);
-        engine.run_with(Io::new().input(
-            &handle,
-            poplar_sim::AnyArray::zeros(input.dtype(), input.shape())?.bytes(),
-        ))?;
-        let cycles = engine.profile().cycles;
-        Ok(match pattern {
-            Pattern::HostWrite => cycles.host,
-            Pattern::Add => cycles.compute,
-            _ => cycles.total - cycles.host,
-        })
+        ensure!(self.bytes > 0, "--bytes must be at least 1");
+        Ok(())
     }
 
-    /// Returns the tensor that the host must fill.
+    /// Adds the benchmark to a graph, and returns the tensor that the host must fill.
     fn build(self, graph: &mut Graph, prog: &mut Sequence) -> Result<Tensor> {
-        let Self {
-            pattern,
-            tiles,
-            bytes,
-        } = self;
-        // The tile after the others, or the first if they fill the machine.
-        let hub = tiles % graph.target().num_tiles();
-        let mut rows = |name: &str, dtype, shape: &[usize], on: &mut dyn Iterator<Item = usize>| {
-            let tensor = graph.variable_of(name, dtype, shape)?;
-            graph.map_split(
-                &tensor,
-                Split::among(shape[0]).grain(tensor.len() / shape[0]),
-                on,
-            )?;
-            anyhow::Ok(tensor)
-        };
-        let (byte, each) = (DType::Bool, [tiles, bytes]);
-        let (from, to) = match pattern {
-            // A lone tile has only the hub to send to.
-            Pattern::Permute => (
-                rows("from", byte, &each, &mut (0..))?,
-                rows("to", byte, &each, &mut (1..tiles.max(2)).chain([0]))?,
-            ),
-            Pattern::Broadcast => (
-                rows("from", byte, &[1, bytes], &mut (hub..))?,
-                rows("to", byte, &each, &mut (0..))?,
-            ),
-            Pattern::Gather => (
-                rows("from", byte, &each, &mut (0..))?,
-                rows("to", byte, &each, &mut std::iter::repeat(hub))?,
-            ),
-            Pattern::Scatter => (
-                rows("from", byte, &each, &mut std::iter::repeat(hub))?,
-                rows("to", byte, &each, &mut (0..))?,
-            ),
-            Pattern::AllToAll => {
-                let pairs = [tiles, tiles, bytes];
-                (
-                    rows("from", byte, &pairs, &mut (0..))?,
-                    rows("to", byte, &pairs, &mut (0..))?.dim_shuffle([1, 0, 2])?,
-                )
+        // If the others fill the machine, the hub is the first of them.
+        let hub = self.tiles % graph.target().num_tiles();
+        let each = [self.tiles, self.bytes];
+        let pairs = [self.tiles, self.tiles, self.bytes];
+
+        let from;
+        let to;
+        match self.benchmark {
+            Benchmark::Permute => {
+                // A lone tile has only the hub to send to.
+                let next_tiles = (1..self.tiles.max(2)).chain([0]);
+                from = byte_rows(graph, "from", &each, 0..)?;
+                to = byte_rows(graph, "to", &each, next_tiles)?;
             }
-            Pattern::HostWrite => return rows("to", byte, &each, &mut (0..)),
-            Pattern::Sum | Pattern::Add => {
-                ensure!(
-                    bytes.is_multiple_of(4),
-                    "--bytes is {bytes}, which is not a whole number of float32s"
-                );
-                let mut floats = |name| rows(name, DType::F32, &[tiles, bytes / 4], &mut (0..));
-                let x = floats("x")?;
-                if pattern == Pattern::Sum {
-                    popops::reduce(graph, prog, &x, &ReduceParams::all(ReduceOp::Add))?;
-                    return Ok(x);
-                }
-                let y = floats("y")?;
-                popops::map(graph, prog, &(_1 + _2), &[&x, &y])?;
-                return Ok(Tensor::stack(&[x, y])?);
+            Benchmark::Broadcast => {
+                from = byte_rows(graph, "from", &[1, self.bytes], hub..)?;
+                to = byte_rows(graph, "to", &each, 0..)?;
             }
-        };
+            Benchmark::Gather => {
+                from = byte_rows(graph, "from", &each, 0..)?;
+                to = byte_rows(graph, "to", &each, iter::repeat(hub))?;
+            }
+            Benchmark::Scatter => {
+                from = byte_rows(graph, "from", &each, iter::repeat(hub))?;
+                to = byte_rows(graph, "to", &each, 0..)?;
+            }
+            Benchmark::AllToAll => {
+                from = byte_rows(graph, "from", &pairs, 0..)?;
+                to = byte_rows(graph, "to", &pairs, 0..)?.dim_shuffle([1, 0, 2])?;
+            }
+            Benchmark::HostWrite => return byte_rows(graph, "to", &each, 0..),
+            Benchmark::Sum => return self.build_sum(graph, prog),
+            Benchmark::Add => return self.build_add(graph, prog),
+        }
+
         prog.add(Program::copy(&from.broadcast_to(to.shape())?, &to));
         Ok(from)
     }
+
+    fn build_sum(self, graph: &mut Graph, prog: &mut Sequence) -> Result<Tensor> {
+        let x = self.float_rows(graph, "x")?;
+        popops::reduce(graph, prog, &x, &ReduceParams::all(ReduceOp::Add))?;
+        Ok(x)
+    }
+
+    fn build_add(self, graph: &mut Graph, prog: &mut Sequence) -> Result<Tensor> {
+        let x = self.float_rows(graph, "x")?;
+        let y = self.float_rows(graph, "y")?;
+        popops::map(graph, prog, &(_1 + _2), &[&x, &y])?;
+        Ok(Tensor::stack(&[x, y])?)
+    }
+
+    /// A variable with the probe's bytes of `float32` on each of its tiles.
+    fn float_rows(self, graph: &mut Graph, name: &str) -> Result<Tensor> {
+        let bytes = self.bytes;
+        let size = DType::F32.size();
+        ensure!(
+            bytes.is_multiple_of(size),
+            "--bytes is {bytes}, which is not a whole number of float32s"
+        );
+        rows(graph, name, DType::F32, &[self.tiles, bytes / size], 0..)
+    }
+}
+
+fn byte_rows(
+    graph: &mut Graph,
+    name: &str,
+    shape: &[usize],
+    tiles: impl Iterator<Item = usize>,
+) -> Result<Tensor> {
+    rows(graph, name, DType::U8, shape, tiles)
+}
+
+/// A variable whose rows, along its first axis, lie on these tiles in turn.
+fn rows(
+    graph: &mut Graph,
+    name: &str,
+    dtype: DType,
+    shape: &[usize],
+    tiles: impl Iterator<Item = usize>,
+) -> Result<Tensor> {
+    let tensor = graph.variable_of(name, dtype, shape)?;
+    let whole_rows = Split::among(shape[0]).grain(tensor.len() / shape[0]);
+    graph.map_split(&tensor, whole_rows, tiles)?;
+    Ok(tensor)
 }

@@ -1,4 +1,4 @@
-//! The flags that every operation takes.
+//! The flags that every operation takes: the device that runs it, and where its results go.
 
 use std::path::{Path, PathBuf};
 
@@ -36,9 +36,11 @@ pub(crate) struct RunFlags {
     #[command(flatten)]
     pub device: TargetFlags,
     /// Host threads that run the tiles [default: all]
-    #[arg(long, value_name = "N", value_parser = from_one_to(MAX_THREADS as u64), help_heading = "Device")]
+    #[arg(long, value_name = "N", help_heading = "Device")]
+    #[arg(value_parser = from_one_to(MAX_THREADS as u64))]
     pub threads: Option<usize>,
-    /// Really move every exchanged byte, poison dead memory, and report a read of an undefined value
+    /// Really move every exchanged byte, poison dead memory, and report a read of an undefined
+    /// value
     #[arg(long, help_heading = "Device")]
     pub strict: bool,
     /// Write each output as DIR/NAME.npy
@@ -50,7 +52,8 @@ pub(crate) struct RunFlags {
     /// Write the mapping, memory, exchange and cycle profile, also of a graph that does not fit
     #[arg(long, value_name = "FILE.json", help_heading = "Output")]
     pub profile: Option<PathBuf>,
-    /// Run N times, then print the seconds to build, to compile and of the median run as a line of JSON
+    /// Run N times, then print the seconds to build, to compile and of the median run as a line
+    /// of JSON
     #[arg(long, value_name = "N", value_parser = from_one_to(MAX_REPEAT), help_heading = "Output")]
     pub repeat: Option<usize>,
 }

@@ -39,13 +39,9 @@ fn every_repeat_is_a_whole_call_on_one_graph() -> Result<()> {
 
 #[test]
 fn run_time_is_the_median() {
-    let median = |runs: &[u64]| {
-        Timing::new(
-            Duration::ZERO,
-            Duration::ZERO,
-            runs.iter().copied().map(Duration::from_secs).collect(),
-        )
-        .run_s
+    let median = |seconds: &[u64]| {
+        let runs = seconds.iter().copied().map(Duration::from_secs);
+        Timing::new(Duration::ZERO, Duration::ZERO, runs.collect()).run_s
     };
     assert_eq!(
         [median(&[7]), median(&[9, 1, 2]), median(&[9, 1, 2, 3])],
@@ -60,16 +56,10 @@ fn host_has_a_tile_for_each_thread_unless_told_otherwise() {
         ..on("host")
     };
     assert_eq!(flags.target().unwrap().num_tiles(), 5);
+
     flags.device.tiles = Some(7);
     assert_eq!(flags.target().unwrap().num_tiles(), 7);
-    assert_eq!(
-        RunFlags {
-            threads: Some(5),
-            ..Default::default()
-        }
-        .target()
-        .unwrap()
-        .num_tiles(),
-        1472
-    );
+
+    flags.device = on("mk2").device;
+    assert_eq!(flags.target().unwrap().num_tiles(), 1472);
 }

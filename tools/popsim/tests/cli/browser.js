@@ -1,21 +1,29 @@
-// Uses a report as a person would, for `browser.rs`. The graph is that of `viewers::profile`: on 12 tiles,
-// drawn 8 across, `SCOPE/data` lies on tiles 0..4 and tile 9 adds it up.
+// Uses a report as a person would, for `browser.rs`. The graph is that of `viewers::profile`: on 12
+// tiles, drawn 8 across, `SCOPE/data` lies on tiles 0..4 and tile 9 adds it up.
 
 function start(scenario, scope) {
   const failures = [];
   const expect = (holds, what) => holds || failures.push(what);
   addEventListener("error", (event) => failures.push(event.message));
-  addEventListener("securitypolicyviolation", (event) => failures.push(`it asked for ${event.blockedURI}`));
+  addEventListener("securitypolicyviolation", (event) =>
+    failures.push(`it asked for ${event.blockedURI}`),
+  );
 
   const find = (selector) => document.querySelector(selector);
   const expectText = (element, ...parts) =>
-    parts.forEach((part) => expect(element.innerText.includes(part), `no '${part}' in '${element.innerText}'`));
+    parts.forEach((part) =>
+      expect(element.innerText.includes(part), `no '${part}' in '${element.innerText}'`),
+    );
 
   // Sends an event to whatever is on top at a point of an element, given as fractions of its size.
   function point(type, selector, [x, y] = [0.5, 0.5]) {
     find(selector).scrollIntoView({ block: "center" });
     const box = find(selector).getBoundingClientRect();
-    const at = { clientX: box.left + x * box.width, clientY: box.top + y * box.height, bubbles: true };
+    const at = {
+      clientX: box.left + x * box.width,
+      clientY: box.top + y * box.height,
+      bubbles: true,
+    };
     document.elementFromPoint(at.clientX, at.clientY).dispatchEvent(new PointerEvent(type, at));
   }
 
@@ -27,13 +35,17 @@ function start(scenario, scope) {
 
   function colourAt(selector, [x, y]) {
     const canvas = find(selector);
-    return [...canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1).data];
+    return [
+      ...canvas.getContext("2d").getImageData(x * canvas.width, y * canvas.height, 1, 1).data,
+    ];
   }
 
   const tile = (number) => [((number % 8) + 0.5) / 8, (Math.floor(number / 8) + 0.5) / 2];
   const tileColour = (number) => colourAt("#chip canvas", tile(number)).join();
   function expectColoured(expected) {
-    const coloured = [...Array(12).keys()].filter((number) => tileColour(number) !== tileColour(11)).join();
+    const coloured = [...Array(12).keys()]
+      .filter((number) => tileColour(number) !== tileColour(11))
+      .join();
     expect(coloured === expected, `tiles ${coloured} are coloured, not ${expected}`);
   }
 
@@ -52,8 +64,12 @@ function start(scenario, scope) {
       point("click", "#chip canvas", tile(3));
       expectText(find("#chip aside"), `${scope}/data`, "3.9 KiB");
 
-      const [sent, idle] = [[0.95, 0.15], [0.15, 0.95]];
-      expect(colourAt("#traffic canvas", sent).join() !== colourAt("#traffic canvas", idle).join(), "no traffic");
+      const sent = [0.95, 0.15];
+      const idle = [0.15, 0.95];
+      expect(
+        colourAt("#traffic canvas", sent).join() !== colourAt("#traffic canvas", idle).join(),
+        "no traffic",
+      );
       expectTip("#traffic canvas", sent, "tile 1 → tile 9", "39.1 KiB");
       expectTip("#timeline .step", undefined, `${scope}/add`, "10 × compute", "slowest: tile 9");
       expectTip("#memory .peak", undefined, `${scope}/add`);
@@ -72,7 +88,10 @@ function start(scenario, scope) {
       expect(red > 2 * green, "a tile that overflows is not red");
       expectText(find("#findings"), "does not fit", "Tile 9 needs", "worst of 5");
       expectText(find("#memory"), "624.0 KiB", "buffers and scratch", `${scope}/add`);
-      expect(!find("#timeline") && !find("#traffic"), "it shows the times of a graph that never ran");
+      expect(
+        !find("#timeline") && !find("#traffic"),
+        "it shows the times of a graph that never ran",
+      );
     },
   };
 
@@ -82,7 +101,10 @@ function start(scenario, scope) {
       expectText(find("header"), "<b>", scope);
       expectText(find("#variables"), `${scope}/data: float32`);
       expect(!find("img, b") && document.scripts.length === 2, "a name became markup");
-      expect(document.documentElement.scrollWidth <= innerWidth, "the page is wider than the window");
+      expect(
+        document.documentElement.scrollWidth <= innerWidth,
+        "the page is wider than the window",
+      );
     } catch (error) {
       failures.push(error.stack);
     }

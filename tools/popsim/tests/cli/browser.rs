@@ -1,5 +1,5 @@
-//! The report in a real browser. These tests need `chromium` on the PATH, so they run only on request:
-//! `cargo test -p popsim --test cli browser -- --ignored`.
+//! The report in a real browser. These tests need `chromium` on the PATH, so they run only on
+//! request: `cargo test -p popsim --test cli browser -- --ignored`.
 
 #![cfg(unix)]
 
@@ -14,7 +14,7 @@ use crate::viewers::profile;
 /// If it ever ran, it would raise an error. An `alert` would hang the browser instead.
 const HOSTILE: &str = "</script></title>\"'><img src=x onerror=injected()><!--&amp;${1}";
 
-/// Opens the report of a profile with `browser.js` put before it, and runs one of that file's scenarios.
+/// Opens the report of a profile with `browser.js` put before it, and runs one of its scenarios.
 fn check(scenario: &str, scope: &str, len: usize) {
     let sandbox = Sandbox::new();
     let mut profile = profile(scope, len, 5).unwrap();
@@ -22,6 +22,7 @@ fn check(scenario: &str, scope: &str, len: usize) {
     profile.steps[0].codelets = vec![scope.into()];
     profile.save(sandbox.path("<b>.json")).unwrap();
     sandbox.run("report '<b>.json' -o report.html");
+
     let arguments = json!([scenario, scope]).to_string().replace('<', "\\u003c");
     let checks = format!(
         "<script>{}start(...{arguments})</script><body>",
@@ -55,6 +56,7 @@ fn check(scenario: &str, scope: &str, len: usize) {
         .arg(sandbox.path("checked.html"))
         .output()
         .expect("`chromium` is on the PATH");
+
     let page = String::from_utf8_lossy(&output.stdout);
     let verdict = page
         .split_once("data-verdict=\"")

@@ -27,5 +27,9 @@ fn huge_patterns_are_refused() {
         1,
         "limit",
     );
-    sandbox.fails("probe gather --count 1472 --bytes 600000", 1, "memory");
+    sandbox.fails(
+        "probe gather --count 1472 --bytes 600000",
+        1,
+        "fewer --bytes",
+    );
 }

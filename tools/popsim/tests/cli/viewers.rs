@@ -31,18 +31,18 @@ pub(crate) fn profile(scope: &str, len: usize, passes: usize) -> Result<Profile>
     let mut graph = Graph::new(Target::mk2().with_tiles(12)?);
     let (step, result) = {
         let graph = &mut *graph.scope(scope);
-        let (values, total) = (
-            graph.variable("data", [len])?,
-            graph.variable("total", [1])?,
-        );
+        let values = graph.variable("data", [len])?;
+        let total = graph.variable("total", [1])?;
         graph.map_split(&values, Split::among(4), 0..)?;
         graph.map_to_tile(&total, 9)?;
         graph.set_initial_value(&values, &vec![1.0; len])?;
         let result = graph.host_read("total", &total)?;
+
         let step = graph.compute_set("add");
         graph.add_vertex(step, 9, Total { values, total })?;
         (step, result)
     };
+
     match graph.compile(Program::repeat(passes, Program::repeat(2, step))) {
         Ok(mut engine) => engine
             .run_with(Io::new().output(&result, &mut [0.0]))
@@ -61,19 +61,17 @@ fn sandbox() -> Sandbox {
         ("wider", 8000, 5),
         ("full", 1 << 20, 5),
     ] {
-        profile("sum", len, passes)
-            .unwrap()
-            .save(sandbox.path(&format!("{name}.json")))
-            .unwrap();
+        let profile = profile("sum", len, passes).unwrap();
+        profile.save(sandbox.path(&format!("{name}.json"))).unwrap();
     }
     sandbox
 }
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    parts
-        .iter()
-        .for_each(|part| assert!(text.contains(part), "no `{part}` in:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "no `{part}` in:\n{text}");
+    }
 }
 
 #[test]
@@ -91,21 +89,19 @@ fn map_shows_variables_and_tiles() {
         &["4,000  always", "elements 2000..3000"],
     );
     assert_has(&sandbox.run("map small.json --tile 11"), &["needs 0 of"]);
+
     for (name, variables) in [("sum/data", 1), ("data", 1), ("sum", 2)] {
-        assert_eq!(
-            sandbox
-                .run(&format!("map small.json --tensor {name}"))
-                .matches("float32")
-                .count(),
-            variables
-        );
+        let text = sandbox.run(&format!("map small.json --tensor {name}"));
+        assert_eq!(text.matches("float32").count(), variables);
     }
+
     let json: Value = serde_json::from_str(&sandbox.run("map small.json --tile 1 --json")).unwrap();
     assert_eq!(json["variables"].as_array().unwrap().len(), 1);
     assert_eq!(
         json["variables"][0]["on_tile"],
         json!({"bytes": 4000, "elements": [{"start": 1000, "end": 2000}]})
     );
+
     sandbox.fails("map small.json --tensor dat", 1, "has `sum/data`");
     sandbox.fails("map small.json --tile 12", 1, "no tile 12");
 }
@@ -116,18 +112,12 @@ fn a_trace_covers_the_run_without_overlaps() {
     let slices = |name: &str| {
         sandbox.run(&format!("trace {name}.json -o trace.json"));
         let trace: Value = serde_json::from_str(&sandbox.read("trace.json")).unwrap();
-        trace["traceEvents"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|e| e["ph"] == "X")
-            .cloned()
-            .collect::<Vec<_>>()
+        let events = trace["traceEvents"].as_array().unwrap().iter();
+        Vec::from_iter(events.filter(|event| event["ph"] == "X").cloned())
     };
-    let (events, profile) = (
-        slices("small"),
-        Profile::load(sandbox.path("small.json")).unwrap(),
-    );
+    let events = slices("small");
+    let profile = Profile::load(sandbox.path("small.json")).unwrap();
+
     let mut now = 0.0;
     for phase in events.iter().filter(|event| event["tid"] != 1) {
         assert!(
@@ -137,6 +127,7 @@ fn a_trace_covers_the_run_without_overlaps() {
         now += phase["dur"].as_f64().unwrap();
     }
     assert!((now - profile.target.seconds(profile.cycles.total) * 1e6).abs() < 1e-3);
+
     assert_eq!(
         [0, 1, 2].map(|index| &events[index]["name"]),
         ["loop × 5", "loop × 10", "sum/add"]
@@ -163,35 +154,22 @@ fn diff_shows_what_moved_and_gates_it() {
         "+ sum/data: float32[8000]",
     ];
     assert_has(&sandbox.run("diff small.json wider.json"), &moved);
-    sandbox.run("diff small.json longer.json --max-regression 100");
-    sandbox.run("diff longer.json small.json --max-regression 0");
-    sandbox.run("diff full.json small.json --max-regression 0%");
-    sandbox.fails(
-        "diff small.json longer.json --max-regression 99.9",
-        1,
-        "exchange bytes +100.00%",
-    );
-    sandbox.fails(
-        "diff small.json longer.json --max-regression 5",
-        1,
-        "cycles +",
-    );
-    sandbox.fails(
-        "diff longer.json wider.json --max-regression 5",
-        1,
-        "memory of the fullest tile +",
-    );
-    sandbox.fails(
-        "diff small.json full.json --max-regression 1e9",
-        1,
-        "does not fit",
-    );
+
+    let gate = |old, new, percent| format!("diff {old}.json {new}.json --max-regression {percent}");
+    sandbox.run(&gate("small", "longer", "100"));
+    sandbox.run(&gate("longer", "small", "0"));
+    sandbox.run(&gate("full", "small", "0%"));
+
+    for (old, new, percent, cause) in [
+        ("small", "longer", "99.9", "exchange bytes +100.00%"),
+        ("small", "longer", "5", "cycles +"),
+        ("longer", "wider", "5", "memory of the fullest tile +"),
+        ("small", "full", "1e9", "does not fit"),
+    ] {
+        sandbox.fails(&gate(old, new, percent), 1, cause);
+    }
     for percent in ["-1", "nan", "inf", "some"] {
-        sandbox.fails(
-            &format!("diff small.json small.json --max-regression {percent}"),
-            2,
-            "from 0 up",
-        );
+        sandbox.fails(&gate("small", "small", percent), 2, "from 0 up");
     }
 }
 
@@ -200,18 +178,15 @@ fn a_failure_names_the_file_and_loses_none() {
     let sandbox = sandbox();
     sandbox.write("kept", "earlier");
     sandbox.write("next.json", r#"{"version": 2}"#);
+
     for command in ["report", "trace"] {
-        sandbox.fails(
-            &format!("{command} kept -o kept.out"),
-            1,
-            "cannot read kept: it is not a profile",
-        );
-        sandbox.fails(&format!("{command} next.json -o kept"), 1, "version 2");
-        sandbox.fails(
-            &format!("{command} small.json -o ./small.json"),
-            1,
-            "the profile itself",
-        );
+        for (arguments, cause) in [
+            ("kept -o kept.out", "cannot read kept: it is not a profile"),
+            ("next.json -o kept", "version 2"),
+            ("small.json -o ./small.json", "the profile itself"),
+        ] {
+            sandbox.fails(&format!("{command} {arguments}"), 1, cause);
+        }
     }
     sandbox.fails("diff small.json absent.json", 1, "absent.json");
     assert_eq!(sandbox.read("kept"), "earlier");
@@ -241,7 +216,7 @@ fn names_stay_text() {
 
 #[test]
 fn a_report_of_many_steps_and_variables_stays_small() {
-    let (sandbox, mut graph) = (Sandbox::new(), Graph::new(Target::mk2()));
+    let mut graph = Graph::new(Target::mk2());
     for index in 0..20_000 {
         let x = graph.variable::<f32>(&format!("op{index}/x"), [2]).unwrap();
         graph.map_split(&x, Split::among(2), [0, 1471]).unwrap();
@@ -250,6 +225,8 @@ fn a_report_of_many_steps_and_variables_stays_small() {
     }
     let mut engine = graph.compile(Sequence::new()).unwrap();
     engine.run().unwrap();
+
+    let sandbox = Sandbox::new();
     engine.profile().save(sandbox.path("large.json")).unwrap();
     sandbox.run("report large.json -o large.html");
     assert!(sandbox.read("large.html").len() < 2 << 20);
@@ -257,60 +234,58 @@ fn a_report_of_many_steps_and_variables_stays_small() {
 
 /// The JSON pointer of everything within a value.
 fn pointers(value: &Value, path: &str) -> Vec<String> {
-    let children: Vec<_> = match value {
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| (index.to_string(), item))
-            .collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, field)| (key.clone(), field))
-            .collect(),
-        _ => Vec::new(),
-    };
-    let within = children
-        .into_iter()
-        .flat_map(|(key, child)| pointers(child, &format!("{path}/{key}")));
-    within.chain([path.into()]).collect()
+    let mut found = Vec::new();
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        found.extend(pointers(item, &format!("{path}/{index}")));
+    }
+    for (key, field) in value.as_object().into_iter().flatten() {
+        found.extend(pointers(field, &format!("{path}/{key}")));
+    }
+    found.push(path.into());
+    found
 }
 
-/// Each round piles up the random edits that the reader accepts, then runs every viewer on the result.
+/// Tries random edits on a profile, keeps those that the reader accepts, and counts them.
+fn pile_up_edits(file: &mut Value, rng: &mut SmallRng) -> usize {
+    let numbers = [0, 1, 2, 11, 12, 1 << 31, 1 << 36, 1 << 63, u64::MAX].map(Value::from);
+    let others = [
+        json!(-1),
+        json!(""),
+        json!("é/1 ← 2"),
+        json!([]),
+        json!(null),
+    ];
+    let values = [&numbers[..], &others].concat();
+    let places = pointers(file, "");
+
+    let mut accepted = 0;
+    for _ in 0..400 {
+        let mut edited = file.clone();
+        let Some(place) = edited.pointer_mut(places.choose(rng).unwrap()) else {
+            continue;
+        };
+        place.clone_from(values.choose(rng).unwrap());
+
+        if let Ok(profile) = Profile::from_json(&edited.to_string()) {
+            assert!(profile.cost_summary().starts_with("target"));
+            *file = edited;
+            accepted += 1;
+        }
+    }
+    accepted
+}
+
 #[test]
 fn no_edit_that_is_accepted_breaks_a_viewer() {
-    let (sandbox, mut rng) = (sandbox(), SmallRng::seed_from_u64(1));
-    let values = json!([
-        0,
-        1,
-        2,
-        11,
-        12,
-        -1,
-        1u64 << 31,
-        1u64 << 36,
-        1u64 << 63,
-        u64::MAX,
-        "",
-        "é/1 ← 2",
-        [],
-        null
-    ]);
+    let sandbox = sandbox();
+    let mut rng = SmallRng::seed_from_u64(1);
+
     let mut accepted = 0;
     for name in ["small.json", "full.json"].repeat(20) {
         let mut file: Value = serde_json::from_str(&sandbox.read(name)).unwrap();
-        let places = pointers(&file, "");
-        for _ in 0..400 {
-            let mut edited = file.clone();
-            let Some(place) = edited.pointer_mut(places.choose(&mut rng).unwrap()) else {
-                continue;
-            };
-            place.clone_from(values.as_array().unwrap().choose(&mut rng).unwrap());
-            if let Ok(profile) = Profile::from_json(&edited.to_string()) {
-                assert!(profile.cost_summary().starts_with("target"));
-                (file, accepted) = (edited, accepted + 1);
-            }
-        }
+        accepted += pile_up_edits(&mut file, &mut rng);
         sandbox.write("edited.json", &file.to_string());
+
         for command in [
             "map",
             "map --tile 9",

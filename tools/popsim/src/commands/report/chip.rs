@@ -1,5 +1,5 @@
-//! The chip grid and the traffic matrix. They have too many cells for elements, so the script paints them
-//! from the figures given here.
+//! The chip grid and the traffic matrix. They have too many cells for HTML elements, so the script
+//! paints them from the figures given here.
 
 use maud::{Markup, html};
 use poplar_sim::Profile;
@@ -7,8 +7,7 @@ use poplar_sim::profile::display::Name;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Placed;
-use super::tables::VARIABLES_SHOWN;
+use super::widgets::{Placed, VARIABLES_SHOWN};
 
 /// The figures for single tensors that a page may carry, at about six bytes each.
 const MAX_TENSOR_FIGURES: usize = 400_000;
@@ -23,44 +22,19 @@ struct Layer {
     values: Vec<u64>,
 }
 
-pub(super) struct Chip<'a> {
+/// The grid of tiles, and every figure by which it can be coloured.
+pub(super) struct ChipView<'a> {
     profile: &'a Profile,
     totals: Vec<Layer>,
     tensors: Vec<Layer>,
 }
 
-impl<'a> Chip<'a> {
+impl<'a> ChipView<'a> {
     pub(super) fn new(profile: &'a Profile, variables: &[Placed]) -> Self {
-        let tiles = &profile.tiles;
-        let totals = [
-            ("Memory", "bytes", &tiles.memory_bytes),
-            ("Compute", "cycles", &tiles.compute_cycles),
-            ("Exchange", "cycles", &tiles.exchange_cycles),
-            ("Sent", "bytes", &tiles.sent_bytes),
-            ("Received", "bytes", &tiles.received_bytes),
-        ];
-        let totals = totals
-            .into_iter()
-            .take(if profile.has_run() { usize::MAX } else { 1 });
-        let totals = totals.map(|(name, unit, values)| Layer {
-            name: name.into(),
-            unit,
-            first: 0,
-            values: values.clone(),
-        });
-        let mut figures = 0;
-        let tensors = variables
-            .iter()
-            .take(VARIABLES_SHOWN)
-            .map(tensor_layer)
-            .take_while(|layer| {
-                figures += layer.values.len();
-                figures <= MAX_TENSOR_FIGURES
-            });
         Self {
             profile,
-            totals: totals.collect(),
-            tensors: tensors.collect(),
+            totals: total_layers(profile),
+            tensors: tensor_layers(variables),
         }
     }
 
@@ -81,6 +55,8 @@ impl<'a> Chip<'a> {
             "totals": totals,
             "tensors": tensors,
         });
+        let last_tile = profile.target.num_tiles() - 1;
+
         html! {
             section #chip data-figures=(figures) {
                 .heading {
@@ -98,13 +74,12 @@ impl<'a> Chip<'a> {
                     }
                 }
                 .split {
-                    div { canvas role="img" aria-label="The tiles, in rows from tile 0" {} (scale()) }
+                    div {
+                        canvas role="img" aria-label="The tiles, in rows from tile 0" {}
+                        (scale())
+                    }
                     aside {
-                        h3 {
-                            label {
-                                "Tile " input type="number" min="0" max=(profile.target.num_tiles() - 1);
-                            }
-                        }
+                        h3 { label { "Tile " input type="number" min="0" max=(last_tile); } }
                         p.note {}
                         .scroll { table { tbody {} } }
                     }
@@ -114,13 +89,51 @@ impl<'a> Chip<'a> {
     }
 }
 
+fn total_layers(profile: &Profile) -> Vec<Layer> {
+    let layer = |name: &str, unit, values: &[u64]| Layer {
+        name: name.into(),
+        unit,
+        first: 0,
+        values: values.to_vec(),
+    };
+
+    let tiles = &profile.tiles;
+    let mut layers = vec![layer("Memory", "bytes", &tiles.memory_bytes)];
+    if profile.has_run() {
+        layers.extend([
+            layer("Compute", "cycles", &tiles.compute_cycles),
+            layer("Exchange", "cycles", &tiles.exchange_cycles),
+            layer("Sent", "bytes", &tiles.sent_bytes),
+            layer("Received", "bytes", &tiles.received_bytes),
+        ]);
+    }
+    layers
+}
+
+/// A layer for each of the first variables, for as long as the page has room.
+fn tensor_layers(variables: &[Placed]) -> Vec<Layer> {
+    let mut layers = Vec::new();
+    let mut figures = 0;
+    for layer in variables.iter().take(VARIABLES_SHOWN).map(tensor_layer) {
+        figures += layer.values.len();
+        if figures > MAX_TENSOR_FIGURES {
+            break;
+        }
+        layers.push(layer);
+    }
+    layers
+}
+
 fn tensor_layer(placed: &Placed) -> Layer {
     let shares = placed.group.bytes_by_tile();
-    let (first, mut values) = (shares.first().map_or(0, |&(tile, _)| tile), Vec::new());
+    let first = shares.first().map_or(0, |&(tile, _)| tile);
+
+    let mut values = Vec::new();
     for (tile, bytes) in shares {
         values.resize(tile - first, 0);
         values.push(bytes);
     }
+
     Layer {
         name: Name(&placed.group.name).to_string(),
         unit: "bytes",
@@ -135,6 +148,7 @@ pub(super) fn traffic_section(profile: &Profile) -> Markup {
         "tilesPerGroup": profile.traffic.tiles_per_group,
         "bytes": profile.traffic.bytes,
     });
+
     html! {
         section #traffic data-figures=(figures) {
             h2 { "Who sends to whom" }
@@ -148,6 +162,7 @@ pub(super) fn traffic_section(profile: &Profile) -> Markup {
     }
 }
 
+/// An empty legend, which the script fills in.
 fn scale() -> Markup {
     html! { .scale.note { .legend { span.low {} i.ramp {} span.high {} } span.caption {} } }
 }

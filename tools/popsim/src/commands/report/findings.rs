@@ -1,11 +1,14 @@
 //! What an expert would point at first, in plain sentences.
+//!
+//! Each finding is a function of the profile, and gives nothing unless it has something to say.
 
 use maud::{Markup, html};
 use poplar_sim::Profile;
 use poplar_sim::profile::display::{Bytes, Count, Percent};
-use poplar_sim::profile::{Balance, Step, StepKind};
+use poplar_sim::profile::{Step, StepKind};
 
-use super::{Placed, code};
+use super::widgets::{Placed, code};
+use crate::profiles;
 
 /// From this many times the mean, one tile stands out.
 const STANDS_OUT: f64 = 1.5;
@@ -20,6 +23,7 @@ pub(super) fn section(profile: &Profile, variables: &[Placed], peak: &[(&str, u6
         busiest_sender(profile),
         idle_tiles(profile),
     ];
+
     html! {
         section #findings {
             h2 { "Findings" }
@@ -33,14 +37,12 @@ pub(super) fn section(profile: &Profile, variables: &[Placed], peak: &[(&str, u6
 }
 
 fn overflow(profile: &Profile) -> Markup {
-    let (memory, available) = (&profile.memory, profile.target.bytes_per_tile);
-    let over = profile
-        .tiles
-        .memory_bytes
-        .iter()
-        .filter(|&&bytes| bytes > available)
-        .count();
+    let memory = &profile.memory;
+    let available = profile.target.bytes_per_tile;
+    let needs = profile.tiles.memory_bytes.iter();
+    let over = needs.filter(|&&bytes| bytes > available).count();
     let spread = memory.total_bytes / profile.target.num_tiles() as u64;
+
     html! {
         strong { "The graph does not fit." }
         " Tile " (memory.fullest_tile) " needs " (Bytes(memory.max_tile_bytes - available))
@@ -56,48 +58,51 @@ fn overflow(profile: &Profile) -> Markup {
 }
 
 fn memory_peak(profile: &Profile, variables: &[Placed], peak: &[(&str, u64)]) -> Markup {
-    let (memory, all) = (&profile.memory, Count(profile.target.num_tiles() as u64));
+    let memory = &profile.memory;
+    let all_tiles = Count(profile.target.num_tiles() as u64);
+    let imbalance = profiles::balance(&profile.tiles.memory_bytes).imbalance;
+
+    // The peak also lists buffers and vertex state, which are not variables.
     let largest = peak.iter().find_map(|&(name, bytes)| {
-        Some((
-            variables.iter().find(|placed| placed.group.name == name)?,
-            bytes,
-        ))
+        let placed = variables.iter().find(|placed| placed.group.name == name)?;
+        Some((placed, bytes))
     });
-    let tiles = Balance::of(profile.tiles.memory_bytes.iter().copied().enumerate());
+
     html! {
         "Memory peaks on tile " (memory.fullest_tile) " at " (code(profile.peak_step_name()))
-        @if tiles.imbalance >= STANDS_OUT { (format!(", with {:.1}× the mean", tiles.imbalance)) } "."
+        @if imbalance >= STANDS_OUT { (format!(", with {imbalance:.1}× the mean")) } "."
         @if memory.temporaries > largest.map_or(0, |(_, bytes)| bytes) {
-            " That step's buffers and scratch take " (Bytes(memory.temporaries)) ", more than any variable."
+            " That step's buffers and scratch take " (Bytes(memory.temporaries))
+            ", more than any variable."
         } @else if let Some((Placed { group, balance }, bytes)) = largest {
             " The largest variable there, at " (Bytes(bytes)) ", is " (code(&group.name))
-            ", which lies on " (Count(balance.tiles as u64)) " of " (all) " tiles."
+            ", which lies on " (Count(balance.tiles as u64)) " of " (all_tiles) " tiles."
         }
     }
 }
 
 fn largest_phase(profile: &Profile) -> Option<Markup> {
-    let parts = profile
-        .cycles
-        .parts()
-        .into_iter()
-        .filter(|&(_, cycles)| cycles > 0);
-    let (phase, cycles) = parts.max_by_key(|&(_, cycles)| cycles)?;
-    let (subject, advice) = match phase {
-        "sync" => ("Barriers take", " Fewer, larger steps would cut that."),
-        "exchange" => (
-            "Exchange takes",
-            " Mapping data where it is used would cut that.",
-        ),
-        "host" => (
-            "Transfers to and from the host take",
-            " Keeping data on the chip would cut that.",
-        ),
-        _ => ("Compute takes", ""),
+    let (phase, cycles) = (profile.cycles.parts().into_iter())
+        .filter(|&(_, cycles)| cycles > 0)
+        .max_by_key(|&(_, cycles)| cycles)?;
+
+    let subject = match phase {
+        "sync" => "Barriers take",
+        "exchange" => "Exchange takes",
+        "host" => "Transfers to and from the host take",
+        _ => "Compute takes",
     };
-    Some(
-        html! { (subject) " " (Percent(cycles, profile.cycles.total)) " of the run, the largest share." (advice) },
-    )
+    let cure = match phase {
+        "sync" => Some("Fewer, larger steps"),
+        "exchange" => Some("Mapping data where it is used"),
+        "host" => Some("Keeping data on the chip"),
+        _ => None,
+    };
+
+    Some(html! {
+        (subject) " " (Percent(cycles, profile.cycles.total)) " of the run, the largest share."
+        @if let Some(cure) = cure { " " (cure) " would cut that." }
+    })
 }
 
 fn steps_on_chip(profile: &Profile) -> impl Iterator<Item = &Step> {
@@ -120,46 +125,45 @@ fn costliest_step(profile: &Profile) -> Option<Markup> {
 }
 
 fn longest_wait(profile: &Profile) -> Option<Markup> {
-    let wait = |step: &Step| {
-        step.slowest_tile_cycles
-            .saturating_sub(step.mean_tile_cycles)
-    };
-    let step = steps_on_chip(profile).max_by_key(|step| wait(step))?;
-    (wait(step) > profile.cycles.total / NEGLIGIBLE).then(|| {
-        html! {
-            "Tiles wait longest in " (code(&step.name)) ", for tile " (step.slowest_tile)
-            ". Sharing its work evenly would save up to " (Percent(wait(step), profile.cycles.total))
-            " of the run."
-        }
+    let wait_in = |step: &&Step| (step.slowest_tile_cycles).saturating_sub(step.mean_tile_cycles);
+    let step = steps_on_chip(profile).max_by_key(wait_in)?;
+    let wait = wait_in(&step);
+    if is_negligible(wait, profile) {
+        return None;
+    }
+
+    Some(html! {
+        "Tiles wait longest in " (code(&step.name)) ", for tile " (step.slowest_tile)
+        ". Sharing its work evenly would save up to " (Percent(wait, profile.cycles.total))
+        " of the run."
     })
 }
 
 fn busiest_sender(profile: &Profile) -> Option<Markup> {
-    let sent = Balance::of(profile.tiles.sent_bytes.iter().copied().enumerate());
-    let times_mean =
-        sent.max_tile_bytes as f64 * profile.tiles_used as f64 / sent.bytes.max(1) as f64;
-    let matters = profile.cycles.exchange > profile.cycles.total / NEGLIGIBLE;
-    (matters && times_mean >= STANDS_OUT).then(|| {
-        html! {
-            "Tile " (sent.fullest_tile) " sends the most: " (Bytes(sent.max_tile_bytes))
-            (format!(", {times_mean:.1}× the mean."))
-        }
+    let sent = profiles::balance(&profile.tiles.sent_bytes);
+    let share = sent.max_tile_bytes as f64 / sent.bytes.max(1) as f64;
+    let times_mean = share * profile.tiles_used as f64;
+    if is_negligible(profile.cycles.exchange, profile) || times_mean < STANDS_OUT {
+        return None;
+    }
+
+    Some(html! {
+        "Tile " (sent.fullest_tile) " sends the most: " (Bytes(sent.max_tile_bytes))
+        (format!(", {times_mean:.1}× the mean."))
     })
 }
 
 fn idle_tiles(profile: &Profile) -> Option<Markup> {
-    let (all, computing) = (
-        profile.target.num_tiles(),
-        profile
-            .tiles
-            .compute_cycles
-            .iter()
-            .filter(|&&cycles| cycles > 0)
-            .count(),
-    );
-    (profile.has_run() && computing <= all / 2).then(|| {
-        html! {
-            (Count((all - computing) as u64)) " of " (Count(all as u64)) " tiles never compute."
-        }
-    })
+    let all = profile.target.num_tiles() as u64;
+    let cycles = profile.tiles.compute_cycles.iter();
+    let computing = cycles.filter(|&&cycles| cycles > 0).count() as u64;
+    if !profile.has_run() || computing > all / 2 {
+        return None;
+    }
+
+    Some(html! { (Count(all - computing)) " of " (Count(all)) " tiles never compute." })
+}
+
+fn is_negligible(cycles: u64, profile: &Profile) -> bool {
+    cycles <= profile.cycles.total / NEGLIGIBLE
 }

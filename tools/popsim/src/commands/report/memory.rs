@@ -4,13 +4,12 @@ use maud::{Markup, html};
 use poplar_sim::Profile;
 use poplar_sim::profile::display::{Bytes, Count, Name};
 
-use super::{bar, code, percent};
+use super::widgets::{bar, code, percent};
 
 const MAX_COLUMNS: usize = 400;
 const HOLDERS_SHOWN: usize = 100;
 
 pub(super) fn section(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
-    let (shown, rest) = peak.split_at(peak.len().min(HOLDERS_SHOWN));
     html! {
         section #memory {
             .split {
@@ -22,51 +21,57 @@ pub(super) fn section(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
                 aside {
                     h3 { "Live at the peak" }
                     p.note {
-                        "On tile " (profile.memory.fullest_tile) ", at " (code(profile.peak_step_name()))
+                        "On tile " (profile.memory.fullest_tile)
+                        ", at " (code(profile.peak_step_name()))
                     }
-                    .scroll { table { tbody {
-                        @for &(name, bytes) in shown {
-                            tr data-tip={ (Name(name)) "\n" (Count(bytes)) " bytes" } {
-                                td.name { (code(name)) }
-                                td.number { (Bytes(bytes)) }
-                                td.share { (bar(bytes, profile.memory.max_tile_bytes)) }
-                            }
-                        }
-                        @if !rest.is_empty() { tr { td.note { "and " (rest.len()) " smaller" } } }
-                    } } }
+                    .scroll { table { tbody { (holders(profile, peak)) } } }
                 }
             }
         }
     }
 }
 
+/// A row for each of the largest things on the fullest tile.
+fn holders(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
+    let (shown, rest) = peak.split_at(peak.len().min(HOLDERS_SHOWN));
+    html! {
+        @for &(name, bytes) in shown {
+            tr data-tip={ (Name(name)) "\n" (Count(bytes)) " bytes" } {
+                td.name { (code(name)) }
+                td.number { (Bytes(bytes)) }
+                td.share { (bar(bytes, profile.memory.max_tile_bytes)) }
+            }
+        }
+        @if !rest.is_empty() { tr { td.note { "and " (rest.len()) " smaller" } } }
+    }
+}
+
 /// Where there are too many steps, a column stands for the fullest of several.
 fn chart(profile: &Profile) -> Markup {
-    let (top, available) = (profile.memory.max_tile_bytes, profile.target.bytes_per_tile);
-    let steps: Vec<_> = profile.steps.iter().enumerate().collect();
-    let columns = steps.chunks(steps.len().div_ceil(MAX_COLUMNS).max(1));
-    let columns = columns.filter_map(|steps| {
-        steps
-            .iter()
-            .rev()
-            .max_by_key(|(_, step)| step.max_tile_bytes)
+    let top = profile.memory.max_tile_bytes;
+    let available = profile.target.bytes_per_tile;
+    let lower_line = if profile.fits() { top / 2 } else { available };
+
+    let steps = Vec::from_iter(profile.steps.iter().enumerate());
+    let steps_per_column = steps.len().div_ceil(MAX_COLUMNS).max(1);
+    let columns = steps.chunks(steps_per_column).filter_map(|steps| {
+        // Going backwards makes the first of equals win, as it does for the profile's peak.
+        let backwards = steps.iter().rev();
+        backwards.max_by_key(|(_, step)| step.max_tile_bytes)
     });
-    let lines = if profile.fits() {
-        [top / 2, top]
-    } else {
-        [available, top]
-    };
+
     html! {
         .columns {
-            @for bytes in lines {
+            @for bytes in [lower_line, top] {
                 .line.limit[bytes == available] style={ "bottom:" (percent(bytes, top)) } {
                     span { (Bytes(bytes)) }
                 }
             }
             @for &(index, step) in columns {
                 @let bytes = step.max_tile_bytes;
-                .column.peak[index == profile.memory.peak_step].over[bytes > available]
-                    data-tip={ (Name(&step.name)) "\nstep " (index) ": " (Count(bytes)) " bytes" } {
+                @let is_peak = index == profile.memory.peak_step;
+                @let tip = format!("{}\nstep {index}: {} bytes", Name(&step.name), Count(bytes));
+                .column.peak[is_peak].over[bytes > available] data-tip=(tip) {
                     i style={ "height:" (percent(bytes, top)) } {}
                 }
             }

@@ -1,7 +1,14 @@
-// Paints the chip and the traffic matrix, and shows tips. Names are only ever written as `textContent`.
+// Paints the chip and the traffic matrix, zooms the timeline and shows tips. The figures come from
+// `data-` attributes of the page. Users' names are only ever written as `textContent`.
 "use strict";
 
-const RAMP = [[253, 235, 168], [134, 207, 160], [47, 158, 178], [44, 91, 176], [53, 35, 112]];
+const RAMP = [
+  [253, 235, 168],
+  [134, 207, 160],
+  [47, 158, 178],
+  [44, 91, 176],
+  [53, 35, 112],
+];
 
 const count = (value) => value.toLocaleString("en-US");
 const themeColour = (name) => getComputedStyle(document.body).getPropertyValue(name);
@@ -12,21 +19,26 @@ function amount(value, unit) {
   return power ? `${(value / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}iB` : `${value} B`;
 }
 
-// Colours values from the least above zero to the greatest, and labels the section's scale to match.
+// Returns a function that colours values, from the least above zero to the greatest, and labels the
+// section's scale to match.
 function colourScale(section, values, unit, caption) {
   const high = values.reduce((high, value) => Math.max(high, value), 0);
   const low = values.reduce((low, value) => (value ? Math.min(low, value) : low), high);
+
   section.querySelector(".legend").style.visibility = high ? "" : "hidden";
   section.querySelector(".low").textContent = amount(low, unit);
   section.querySelector(".high").textContent = amount(high, unit);
   section.querySelector(".caption").textContent = caption;
-  section.querySelector(".ramp").style.background = `linear-gradient(90deg, ${RAMP.map((rgb) => `rgb(${rgb})`)})`;
+  section.querySelector(".ramp").style.background =
+    `linear-gradient(90deg, ${RAMP.map((rgb) => `rgb(${rgb})`)})`;
+
   const idle = themeColour("--idle");
   return (value) => {
     if (!value) return idle;
     const position = (high > low ? (value - low) / (high - low) : 0.5) * (RAMP.length - 1);
     const stop = Math.min(Math.floor(position), RAMP.length - 2);
-    const mix = (from, channel) => Math.round(from + (RAMP[stop + 1][channel] - from) * (position - stop));
+    const mix = (from, channel) =>
+      Math.round(from + (RAMP[stop + 1][channel] - from) * (position - stop));
     return `rgb(${RAMP[stop].map(mix)})`;
   };
 }
@@ -40,16 +52,22 @@ class Grid {
   clear() {
     const { canvas, columns, rows } = this;
     canvas.style.width = "100%";
-    this.cell = Math.max(1, Math.min(this.largestCell, canvas.clientWidth / columns) * devicePixelRatio);
-    [canvas.width, canvas.height] = [Math.round(columns * this.cell), Math.round(rows * this.cell)];
+    this.cell = Math.max(
+      1,
+      Math.min(this.largestCell, canvas.clientWidth / columns) * devicePixelRatio,
+    );
+    canvas.width = Math.round(columns * this.cell);
+    canvas.height = Math.round(rows * this.cell);
     canvas.style.width = `min(100%, ${canvas.width / devicePixelRatio}px)`;
   }
 
   // On whole pixels, so that edges stay sharp.
   rectangle([column, row]) {
     const gap = this.cell > 8 * devicePixelRatio ? Math.round(devicePixelRatio) : 0;
-    const [left, top, right, bottom] = [column, row, column + 1, row + 1].map((edge) => Math.round(edge * this.cell));
-    return [left, top, right - left - gap, bottom - top - gap];
+    const pixel = (edge) => Math.round(edge * this.cell);
+    const left = pixel(column);
+    const top = pixel(row);
+    return [left, top, pixel(column + 1) - left - gap, pixel(row + 1) - top - gap];
   }
 
   fill(cell, colour) {
@@ -58,14 +76,19 @@ class Grid {
   }
 
   outline(cell) {
-    Object.assign(this.context, { strokeStyle: themeColour("--exchange"), lineWidth: 2 * devicePixelRatio });
+    this.context.strokeStyle = themeColour("--exchange");
+    this.context.lineWidth = 2 * devicePixelRatio;
     this.context.strokeRect(...this.rectangle(cell));
   }
 
   cellAt(event) {
     const box = this.canvas.getBoundingClientRect();
-    const index = (offset, size, cells) => Math.max(0, Math.min(cells - 1, Math.floor((offset / size) * cells)));
-    return [index(event.clientX - box.left, box.width, this.columns), index(event.clientY - box.top, box.height, this.rows)];
+    const index = (offset, size, cells) =>
+      Math.max(0, Math.min(cells - 1, Math.floor((offset / size) * cells)));
+    return [
+      index(event.clientX - box.left, box.width, this.columns),
+      index(event.clientY - box.top, box.height, this.rows),
+    ];
   }
 }
 
@@ -78,7 +101,8 @@ function chipLayout({ tiles_per_ipu: tiles, ipus }) {
     columns: across * (width + 1) - 1,
     rows: Math.ceil(ipus / across) * (height + 1) - 1,
     cellOf(tile) {
-      const [chip, within] = [Math.floor(tile / tiles), tile % tiles];
+      const chip = Math.floor(tile / tiles);
+      const within = tile % tiles;
       return [
         (chip % across) * (width + 1) + (within % width),
         Math.floor(chip / across) * (height + 1) + Math.floor(within / width),
@@ -87,7 +111,9 @@ function chipLayout({ tiles_per_ipu: tiles, ipus }) {
     tileAt([column, row]) {
       const chip = Math.floor(row / (height + 1)) * across + Math.floor(column / (width + 1));
       const within = (row % (height + 1)) * width + (column % (width + 1));
-      return column % (width + 1) < width && within < tiles && chip < ipus ? chip * tiles + within : null;
+      return column % (width + 1) < width && within < tiles && chip < ipus
+        ? chip * tiles + within
+        : null;
     },
   };
 }
@@ -102,21 +128,34 @@ const canvasTips = new Map();
 
 function setUpChip(section) {
   const { target, fullestTile, totals, tensors } = JSON.parse(section.dataset.figures);
-  const [canvas, select, input] = ["canvas", "select", "input"].map((name) => section.querySelector(name));
+  const canvas = section.querySelector("canvas");
+  const select = section.querySelector("select");
+  const input = section.querySelector("input");
   const buttons = section.querySelectorAll("[data-total]");
+
   const layout = chipLayout(target);
   const grid = new Grid(canvas, layout.columns, layout.rows, 44);
   const tiles = target.tiles_per_ipu * target.ipus;
   const valueOn = (layer, tile) => layer.values[tile - layer.first] ?? 0;
   const describe = (layer, tile) => `${layer.name}: ${amount(valueOn(layer, tile), layer.unit)}`;
+
   const memory = totals[0];
-  let [layer, chosenTile] = [memory, fullestTile];
+  let layer = memory;
+  let chosenTile = fullestTile;
 
   function paint() {
     const overflows = (value) => layer === memory && value > target.bytes_per_tile;
-    const caption = layer.values.some(overflows) ? "Red tiles do not fit." : "Click a tile to see what it holds.";
-    const colour = colourScale(section, layer.values.filter((value) => !overflows(value)), layer.unit, caption);
+    const caption = layer.values.some(overflows)
+      ? "Red tiles do not fit."
+      : "Click a tile to see what it holds.";
+    const colour = colourScale(
+      section,
+      layer.values.filter((value) => !overflows(value)),
+      layer.unit,
+      caption,
+    );
     const red = themeColour("--over");
+
     grid.clear();
     for (let tile = 0; tile < tiles; tile++) {
       const value = valueOn(layer, tile);
@@ -127,16 +166,24 @@ function setUpChip(section) {
 
   function colourBy(chosen) {
     layer = chosen;
-    buttons.forEach((button) => button.setAttribute("aria-pressed", totals[button.dataset.total] === layer));
+    buttons.forEach((button) =>
+      button.setAttribute("aria-pressed", totals[button.dataset.total] === layer),
+    );
     select.value = tensors.includes(layer) ? tensors.indexOf(layer) : "";
     select.classList.toggle("chosen", tensors.includes(layer));
     paint();
   }
 
   function choose(tile) {
-    chosenTile = input.value = tile;
-    section.querySelector("aside .note").textContent = totals.map((total) => describe(total, tile)).join(" · ");
-    const held = tensors.filter((tensor) => valueOn(tensor, tile)).sort((a, b) => valueOn(b, tile) - valueOn(a, tile));
+    chosenTile = tile;
+    input.value = tile;
+    section.querySelector("aside .note").textContent = totals
+      .map((total) => describe(total, tile))
+      .join(" · ");
+
+    const held = tensors
+      .filter((tensor) => valueOn(tensor, tile))
+      .sort((a, b) => valueOn(b, tile) - valueOn(a, tile));
     const list = section.querySelector("tbody");
     list.replaceChildren();
     for (const tensor of held) {
@@ -144,7 +191,10 @@ function setUpChip(section) {
       Object.assign(row.dataset, { tip: describe(tensor, tile), tensor: tensors.indexOf(tensor) });
       const name = Object.assign(document.createElement("code"), { textContent: tensor.name });
       Object.assign(row.insertCell(), { className: "name" }).append(name);
-      Object.assign(row.insertCell(), { className: "number", textContent: amount(valueOn(tensor, tile), "bytes") });
+      Object.assign(row.insertCell(), {
+        className: "number",
+        textContent: amount(valueOn(tensor, tile), "bytes"),
+      });
     }
     paint();
   }
@@ -153,18 +203,29 @@ function setUpChip(section) {
     const tile = layout.tileAt(grid.cellAt(event));
     if (tile === null) return null;
     const chip = target.ipus > 1 ? `, on chip ${Math.floor(tile / target.tiles_per_ipu)}` : "";
-    return [`Tile ${tile}${chip}`, ...[...new Set([layer, ...totals])].map((each) => describe(each, tile))].join("\n");
+    return [
+      `Tile ${tile}${chip}`,
+      ...[...new Set([layer, ...totals])].map((each) => describe(each, tile)),
+    ].join("\n");
   });
-  canvas.addEventListener("click", (event) => choose(layout.tileAt(grid.cellAt(event)) ?? chosenTile));
-  input.addEventListener("input", () => input.value && input.validity.valid && choose(input.valueAsNumber));
+  canvas.addEventListener("click", (event) =>
+    choose(layout.tileAt(grid.cellAt(event)) ?? chosenTile),
+  );
+  input.addEventListener(
+    "input",
+    () => input.value && input.validity.valid && choose(input.valueAsNumber),
+  );
   select.addEventListener("change", () => colourBy(tensors[select.value]));
-  buttons.forEach((button) => button.addEventListener("click", () => colourBy(totals[button.dataset.total])));
+  buttons.forEach((button) =>
+    button.addEventListener("click", () => colourBy(totals[button.dataset.total])),
+  );
   addEventListener("click", (event) => {
     const source = event.target.closest("[data-tensor]");
     if (!source) return;
     colourBy(tensors[source.dataset.tensor]);
     section.scrollIntoView({ block: "nearest" });
   });
+
   whenAppearanceChanges(paint);
   colourBy(memory);
   choose(fullestTile);
@@ -181,7 +242,8 @@ function setUpTraffic(section) {
   }
 
   function name(group) {
-    const [first, end] = [group * tilesPerGroup, Math.min(tiles, (group + 1) * tilesPerGroup)];
+    const first = group * tilesPerGroup;
+    const end = Math.min(tiles, first + tilesPerGroup);
     return end - first > 1 ? `tiles ${first}..${end}` : `tile ${first}`;
   }
 
@@ -194,14 +256,17 @@ function setUpTraffic(section) {
 }
 
 function setUpZoom(section) {
-  const [zoom, pan, tracks] = ["input", ".pan", ".tracks"].map((name) => section.querySelector(name));
+  const zoom = section.querySelector("input");
+  const pan = section.querySelector(".pan");
+  const tracks = section.querySelector(".tracks");
 
   // Both the middle and the result of `along` are fractions of the run.
   function zoomAround(middle) {
     tracks.style.width = `${100 * 2 ** zoom.value}%`;
     pan.scrollLeft = middle * tracks.clientWidth - pan.clientWidth / 2;
   }
-  const along = (box) => (box.left + box.width / 2 - tracks.getBoundingClientRect().left) / tracks.clientWidth;
+  const along = (box) =>
+    (box.left + box.width / 2 - tracks.getBoundingClientRect().left) / tracks.clientWidth;
 
   zoom.addEventListener("input", () => zoomAround(along(pan.getBoundingClientRect())));
   tracks.addEventListener("click", (event) => {
@@ -214,10 +279,12 @@ function setUpZoom(section) {
 
 function setUpTips(tip) {
   addEventListener("pointermove", (event) => {
-    const text = canvasTips.get(event.target)?.(event) ?? event.target.closest("[data-tip]")?.dataset.tip;
+    const text =
+      canvasTips.get(event.target)?.(event) ?? event.target.closest("[data-tip]")?.dataset.tip;
     tip.hidden = !text;
     tip.textContent = text ?? "";
-    const beside = (at, size, room) => Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size);
+    const beside = (at, size, room) =>
+      Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size);
     tip.style.left = `${beside(event.clientX, tip.offsetWidth, innerWidth)}px`;
     tip.style.top = `${beside(event.clientY, tip.offsetHeight, innerHeight)}px`;
   });
@@ -225,7 +292,9 @@ function setUpTips(tip) {
   document.documentElement.addEventListener("pointerleave", () => (tip.hidden = true));
 }
 
-for (const [id, setUp] of Object.entries({ chip: setUpChip, traffic: setUpTraffic, timeline: setUpZoom, tip: setUpTips })) {
+// A graph that has not run has no traffic and no timeline.
+const SET_UP = { chip: setUpChip, traffic: setUpTraffic, timeline: setUpZoom, tip: setUpTips };
+for (const [id, setUp] of Object.entries(SET_UP)) {
   const element = document.getElementById(id);
   if (element) setUp(element);
 }
