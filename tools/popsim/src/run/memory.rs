@@ -4,7 +4,7 @@
 //! Here the libraries have done the mapping, and the user can choose only the target and the plan.
 
 use anyhow::{Error, anyhow};
-use poplar_sim::{MemoryCause, OutOfMemory};
+use poplar_sim::{MemoryCause, OutOfMemory, Profile};
 
 use super::flags::PlanChoice;
 
@@ -38,12 +38,7 @@ impl Forced {
     }
 
     fn cure_on_the_same_machine(self, full: &OutOfMemory) -> Option<&'static str> {
-        let copies = full
-            .largest
-            .iter()
-            .filter(|(name, _)| name.contains("gather"));
-        let copied_bytes: u64 = copies.map(|(_, bytes)| bytes).sum();
-        if self.gather && full.needed.saturating_sub(copied_bytes) <= full.available {
+        if self.gather && has_room_without_the_gather_copy(&full.profile) {
             return Some("--gather keeps a second copy of the boxes, so try without it");
         }
 
@@ -65,4 +60,16 @@ impl Forced {
             }
         }
     }
+}
+
+/// Whether all the rest would fit if the tiles shared it evenly. The copy need not lie on the
+/// fullest tile to be the cause, because it takes tiles that the other variables could have used.
+fn has_room_without_the_gather_copy(profile: &Profile) -> bool {
+    let groups = profile.variable_groups();
+    let copies = groups.iter().filter(|group| group.name.contains("gather"));
+    let shares = copies.flat_map(|group| group.bytes_by_tile());
+    let copied_bytes: u64 = shares.map(|(_, bytes)| bytes).sum();
+
+    let rest = profile.memory.total_bytes.saturating_sub(copied_bytes);
+    rest.div_ceil(profile.target.num_tiles() as u64) <= profile.target.bytes_per_tile
 }

@@ -93,8 +93,11 @@ fn each_cure_for_a_full_tile_works() {
         sandbox.run(&format!("{nms} {cured}"));
     }
 
-    let hopeless = sandbox.fails(&format!("{nms} --plan fused --tiles 1"), 1, "memory");
-    assert!(!hopeless.contains("--plan"), "{hopeless}");
+    // These flags are not to blame when the boxes alone are too much.
+    for flags in ["--plan fused", "--plan staged --gather"] {
+        let message = sandbox.fails(&format!("{nms} {flags} --tiles 1"), 1, "--target host");
+        assert_eq!(message.matches("--").count(), 1, "{message}");
+    }
 }
 
 #[test]
