@@ -1,4 +1,6 @@
 //! What a kernel may know besides its fields.
+//!
+//! Nothing here depends on the host's threads, so a kernel cannot tell how its step was shared out.
 
 use std::ops::Range;
 

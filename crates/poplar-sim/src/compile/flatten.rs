@@ -7,10 +7,10 @@ use std::cmp::Reverse;
 
 use typed_index_collections::TiVec;
 
-use super::lower::{Direction, Lowering};
+use super::lower::{Lowering, TransferDirection};
 use crate::codelet::call::Access;
 use crate::error::{CompileError, Error, Result, require};
-use crate::executable::{Action, Code, ControlElement, Instruction};
+use crate::executable::{Code, ControlElement, Instruction, Opcode};
 use crate::graph::{ComputeSet, Handle, VertexSet};
 use crate::ids::{ComputeSetId, InstructionId, StepId};
 use crate::limits::MAX_STEPS;
@@ -43,7 +43,7 @@ pub(super) fn flatten(
     for program in programs {
         flattener.code.entries.push(flattener.next());
         flattener.program(program)?;
-        flattener.push(None, Action::Exit);
+        flattener.push(None, Opcode::Exit);
     }
 
     let mut code = flattener.code;
@@ -58,18 +58,18 @@ impl Flattener<'_, '_> {
         self.code.instructions.next_key()
     }
 
-    fn push(&mut self, step: Option<StepId>, action: Action) -> InstructionId {
-        let instruction = Instruction { step, action };
+    fn push(&mut self, step: Option<StepId>, opcode: Opcode) -> InstructionId {
+        let instruction = Instruction { step, opcode };
         self.code.instructions.push_and_get_key(instruction)
     }
 
     /// Holds the place of a jump forward, which is patched once its destination is known.
     fn push_placeholder(&mut self, step: Option<StepId>) -> InstructionId {
-        self.push(step, Action::Exit)
+        self.push(step, Opcode::Exit)
     }
 
-    fn patch(&mut self, placeholder: InstructionId, action: Action) {
-        self.code.instructions[placeholder].action = action;
+    fn patch(&mut self, placeholder: InstructionId, opcode: Opcode) {
+        self.code.instructions[placeholder].opcode = opcode;
     }
 
     fn program(&mut self, program: &Program) -> Result<()> {
@@ -100,52 +100,54 @@ impl Flattener<'_, '_> {
             }
             Statement::TooDeep => Err(CompileError::ProgramTooLarge.into()),
             simple => {
-                let (step, action) = self.simple(simple)?;
-                self.push(step, action);
+                let (step, opcode) = self.simple(simple)?;
+                self.push(step, opcode);
                 Ok(())
             }
         }
     }
 
     /// Lowers a statement that is one instruction.
-    fn simple(&mut self, statement: &Statement) -> Result<(Option<StepId>, Action)> {
+    fn simple(&mut self, statement: &Statement) -> Result<(Option<StepId>, Opcode)> {
         let graph = self.lowering.graph;
         Ok(match statement {
-            &Statement::Execute(set) => (Some(self.execute(set)?), Action::Run),
+            &Statement::Execute(set) => (Some(self.execute(set)?), Opcode::Run),
             Statement::Receive { stream, to } => {
                 graph.check_writeable("receive", to)?;
-                let step = self.stream(*stream, to, Direction::ToDevice)?;
-                (Some(step), Action::Receive { port: stream.port })
+                let step = self.stream(*stream, to, TransferDirection::ToDevice)?;
+                (Some(step), Opcode::Receive { port: stream.port })
             }
             Statement::Send { from, stream } => {
-                let step = self.stream(*stream, from, Direction::ToHost)?;
-                (Some(step), Action::Send { port: stream.port })
+                let step = self.stream(*stream, from, TransferDirection::ToHost)?;
+                (Some(step), Opcode::Send { port: stream.port })
             }
             Statement::Print { title, tensor } => {
                 graph.check_owner("print", tensor.raw.graph, "tensor")?;
-                let step = self.lowering.transfer(title, tensor, Direction::ToHost)?;
-                let action = Action::Print {
+                let step = self
+                    .lowering
+                    .transfer(title, tensor, TransferDirection::ToHost)?;
+                let opcode = Opcode::Print {
                     title: title.clone(),
                     dtype: tensor.dtype(),
                     shape: tensor.shape().into(),
                 };
-                (Some(step), action)
+                (Some(step), opcode)
             }
             Statement::WriteUndef(tensor) => {
-                let (step, action) = self.lowering.undefine(tensor)?;
-                (Some(step), action)
+                let (step, opcode) = self.lowering.undefine(tensor)?;
+                (Some(step), opcode)
             }
             Statement::SaveFloat(to) => {
                 let operation = "save_float_behaviour";
                 let (step, to) = self.lowering.control(operation, to, Access::Write)?;
-                (Some(step), Action::SaveFloat(to))
+                (Some(step), Opcode::SaveFloat(to))
             }
             Statement::RestoreFloat(from) => {
                 let (step, from) = self.test("restore_float_behaviour", from)?;
-                (Some(step), Action::RestoreFloat(from))
+                (Some(step), Opcode::RestoreFloat(from))
             }
-            &Statement::ChangeFloat { mask, bits } => (None, Action::ChangeFloat { mask, bits }),
-            Statement::Abort(message) => (None, Action::Abort(message.clone())),
+            &Statement::ChangeFloat { mask, bits } => (None, Opcode::ChangeFloat { mask, bits }),
+            Statement::Abort(message) => (None, Opcode::Abort(message.clone())),
             _ => unreachable!("`program` lays out the other statements"),
         })
     }
@@ -178,7 +180,7 @@ impl Flattener<'_, '_> {
             }
 
             for step in self.lowering.copies(&copies)? {
-                self.push(Some(step), Action::Run);
+                self.push(Some(step), Opcode::Run);
             }
             self.visited += copies.len();
             steps = &steps[copies.len()..];
@@ -186,7 +188,12 @@ impl Flattener<'_, '_> {
         Ok(())
     }
 
-    fn stream(&mut self, stream: Handle, tensor: &Tensor, direction: Direction) -> Result<StepId> {
+    fn stream(
+        &mut self,
+        stream: Handle,
+        tensor: &Tensor,
+        direction: TransferDirection,
+    ) -> Result<StepId> {
         let graph = self.lowering.graph;
         graph.check_owner("stream", stream.graph, "stream")?;
         graph.check_owner("stream", tensor.raw.graph, "tensor")?;
@@ -217,11 +224,11 @@ impl Flattener<'_, '_> {
         }
         let counter = self.code.counters;
         self.code.counters += 1;
-        self.push(None, Action::StartCount { counter, count });
+        self.push(None, Opcode::StartCount { counter, count });
 
         let start = self.next();
         self.program(body)?;
-        self.push(None, Action::Count { counter, to: start });
+        self.push(None, Opcode::Count { counter, to: start });
         self.code.loops.push(start..self.next());
         Ok(())
     }
@@ -238,11 +245,11 @@ impl Flattener<'_, '_> {
         let (step, control) = self.test("repeat_while", predicate)?;
         let test = self.push_placeholder(Some(step));
         self.program(body)?;
-        self.push(None, Action::Jump { to: start });
+        self.push(None, Opcode::Jump { to: start });
         let end = self.next();
 
         let destination = |value: bool| if value == runs_on { test.next() } else { end };
-        let switch = Action::Switch {
+        let switch = Opcode::Switch {
             control,
             cases: vec![(0, destination(false))],
             default: destination(true),
@@ -282,9 +289,9 @@ impl Flattener<'_, '_> {
         }
 
         for exit in exits {
-            self.patch(exit, Action::Jump { to: self.next() });
+            self.patch(exit, Opcode::Jump { to: self.next() });
         }
-        let switch = Action::Switch {
+        let switch = Opcode::Switch {
             control,
             cases: starts,
             default: test.next(),

@@ -6,9 +6,9 @@
 use typed_index_collections::{TiSlice, TiVec};
 
 use super::liveness::Liveness;
-use super::lower::{Direction, Lowering};
+use super::lower::{Lowering, TransferDirection};
 use crate::error::{Result, require};
-use crate::executable::{Action, Code, Effect, Instruction, PortInfo, Superstep, Use};
+use crate::executable::{Code, Effect, Instruction, Opcode, PortInfo, Superstep, Use};
 use crate::graph::{Graph, PortKind};
 use crate::ids::{PortId, StepId, VariableId};
 use crate::tensor::Tensor;
@@ -19,8 +19,8 @@ pub(super) fn lower(lowering: &mut Lowering<'_>, graph: &Graph) -> Result<TiVec<
     for port in &graph.ports {
         let mut transfer = |tensor, direction| lowering.transfer(&port.name, tensor, direction);
         let step = match &port.kind {
-            PortKind::Write(tensor) => Some(transfer(tensor, Direction::ToDevice)?),
-            PortKind::Read(tensor) => Some(transfer(tensor, Direction::ToHost)?),
+            PortKind::Write(tensor) => Some(transfer(tensor, TransferDirection::ToDevice)?),
+            PortKind::Read(tensor) => Some(transfer(tensor, TransferDirection::ToHost)?),
             PortKind::InputStream | PortKind::OutputStream => None,
         };
         ports.push(PortInfo {
@@ -135,8 +135,8 @@ fn sets_up(effect: Effect) -> bool {
 }
 
 fn stream_of(instruction: &Instruction) -> Option<PortId> {
-    match instruction.action {
-        Action::Receive { port } | Action::Send { port } => Some(port),
+    match instruction.opcode {
+        Opcode::Receive { port } | Opcode::Send { port } => Some(port),
         _ => None,
     }
 }

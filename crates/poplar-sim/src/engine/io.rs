@@ -1,4 +1,7 @@
 //! What one run borrows from its caller.
+//!
+//! An [`Io`] only collects handles with their data, with the element types erased. The engine
+//! checks them against its ports when the run starts.
 
 use std::io::Write;
 

@@ -23,7 +23,7 @@ use typed_index_collections::TiVec;
 use self::io::{Binding, Data};
 pub use self::io::{Io, Progress};
 pub use self::options::Options;
-use self::raw::{Host, Machine};
+use self::raw::{Host, Runtime};
 use self::run::{Run, State};
 use crate::dtype::{Element, Type};
 use crate::error::{Error, Result, RunError, require};
@@ -41,7 +41,7 @@ use crate::profile::Profile;
 pub struct Engine {
     executable: Arc<Verified>,
     options: Options,
-    machine: Machine,
+    runtime: Runtime,
     state: State,
     ports: TiVec<PortId, PortState>,
 }
@@ -66,7 +66,7 @@ impl Engine {
         );
 
         let mut engine = Self {
-            machine: Machine::new(Arc::clone(&executable), threads, options.simd)?,
+            runtime: Runtime::new(Arc::clone(&executable), threads, options.simd)?,
             state: State::new(&executable)?,
             ports: vec![PortState::default(); executable.ports.len()].into(),
             executable,
@@ -200,7 +200,7 @@ impl Engine {
     }
 
     fn start<'io>(&mut self) -> Run<'_, 'io> {
-        let session = self.machine.session();
+        let session = self.runtime.session();
         Run::new(
             &self.executable,
             session,
@@ -267,7 +267,7 @@ impl Engine {
     /// How many of the process's helper threads this engine has asked for. A small graph asks for
     /// none.
     pub fn helper_threads(&self) -> usize {
-        self.machine.helper_threads()
+        self.runtime.helper_threads()
     }
 
     /// About how much memory the engine takes, if each run lends it every array that it can use.
@@ -276,12 +276,12 @@ impl Engine {
         let executable = &*self.executable;
         if executable.strict {
             // Nothing is lent, and each byte has another that says whether it is defined.
-            return 2 * self.machine.allocated_bytes() + executable.table_bytes();
+            return 2 * self.runtime.allocated_bytes() + executable.table_bytes();
         }
         let ports = executable.ports.iter();
         let lent = ports.filter(|port| port.lendable.is_some() && !port.is_borrowed);
         let untouched: usize = lent.map(PortInfo::bytes).sum();
-        self.machine.allocated_bytes() - untouched + executable.table_bytes()
+        self.runtime.allocated_bytes() - untouched + executable.table_bytes()
     }
 
     fn port(&self, handle: Handle) -> Result<&PortInfo> {

@@ -40,12 +40,12 @@ impl Code {
 }
 
 pub(crate) struct Instruction {
-    /// The superstep of an action that touches variables.
+    /// The superstep of an opcode that touches variables.
     pub(crate) step: Option<StepId>,
-    pub(crate) action: Action,
+    pub(crate) opcode: Opcode,
 }
 
-pub(crate) enum Action {
+pub(crate) enum Opcode {
     /// Runs a compute set or some copies.
     Run,
     Receive {

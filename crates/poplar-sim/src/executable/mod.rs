@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use typed_index_collections::TiVec;
 
-pub(crate) use self::code::{Action, Code, ControlElement, Instruction};
+pub(crate) use self::code::{Code, ControlElement, Instruction, Opcode};
 pub(crate) use self::cost::{GroupTraffic, StepCost, TileCost};
 pub(crate) use self::step::{
     CallDetail, Compute, Effect, FROM, Move, Moves, Schedule, Superstep, TO, TransferArray, Use,

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use typed_index_collections::TiVec;
 
-use crate::executable::{Action, Code, Effect};
+use crate::executable::{Code, Effect, Opcode};
 use crate::ids::InstructionId;
 
 /// An instruction's use of a variable. A variable's *history* is all of these, in order.
@@ -39,7 +39,7 @@ impl Flow {
         let instructions = &code.instructions;
         let successors: TiVec<InstructionId, Neighbours> = instructions
             .iter_enumerated()
-            .map(|(at, instruction)| successors(at, &instruction.action))
+            .map(|(at, instruction)| successors(at, &instruction.opcode))
             .collect();
 
         let mut predecessors = TiVec::from(vec![Neighbours::new(); successors.len()]);
@@ -59,7 +59,7 @@ impl Flow {
             stretches.extend(std::iter::repeat_n(range, stretch.len()));
         }
 
-        let is_exit = |&at: &InstructionId| matches!(instructions[at].action, Action::Exit);
+        let is_exit = |&at: &InstructionId| matches!(instructions[at].opcode, Opcode::Exit);
         Self {
             successors,
             predecessors,
@@ -150,14 +150,14 @@ impl Flow {
     }
 }
 
-fn successors(at: InstructionId, action: &Action) -> Neighbours {
-    match *action {
-        Action::Count { to, .. } => smallvec![to, at.next()],
-        Action::Jump { to } => smallvec![to],
-        Action::Switch {
+fn successors(at: InstructionId, opcode: &Opcode) -> Neighbours {
+    match *opcode {
+        Opcode::Count { to, .. } => smallvec![to, at.next()],
+        Opcode::Jump { to } => smallvec![to],
+        Opcode::Switch {
             ref cases, default, ..
         } => cases.iter().map(|&(_, to)| to).chain([default]).collect(),
-        Action::Abort(_) | Action::Exit => SmallVec::new(),
+        Opcode::Abort(_) | Opcode::Exit => SmallVec::new(),
         _ => smallvec![at.next()],
     }
 }

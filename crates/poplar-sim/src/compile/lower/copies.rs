@@ -18,7 +18,7 @@ use crate::tensor::view::{MEMORY, Piece, VIEW};
 
 /// Which way a transfer goes.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::compile) enum Direction {
+pub(in crate::compile) enum TransferDirection {
     ToDevice,
     ToHost,
 }
@@ -171,11 +171,11 @@ impl Lowering<'_> {
         &mut self,
         name: &str,
         tensor: &Tensor,
-        direction: Direction,
+        direction: TransferDirection,
     ) -> Result<StepId> {
         let (kind, access) = match direction {
-            Direction::ToDevice => (StepKind::HostWrite, Access::Write),
-            Direction::ToHost => (StepKind::HostRead, Access::Read),
+            TransferDirection::ToDevice => (StepKind::HostWrite, Access::Write),
+            TransferDirection::ToHost => (StepKind::HostRead, Access::Read),
         };
         let pieces = tensor.view().pieces();
         let element_size = tensor.dtype().size() as u8;
@@ -185,11 +185,11 @@ impl Lowering<'_> {
         for Piece { variable, block } in &pieces {
             self.touch(name, *variable, block.len(), access)?;
             let (buffers, addresses) = match direction {
-                Direction::ToDevice => (
+                TransferDirection::ToDevice => (
                     [variable.buffer(), BufferId::HOST],
                     block.map(|at| [at[MEMORY], at[VIEW]]),
                 ),
-                Direction::ToHost => ([BufferId::HOST, variable.buffer()], block.clone()),
+                TransferDirection::ToHost => ([BufferId::HOST, variable.buffer()], block.clone()),
             };
             phases.before.push(buffers, addresses, element_size);
         }
@@ -199,7 +199,7 @@ impl Lowering<'_> {
         self.steps[step].host = Some(TransferArray {
             len: tensor.len(),
             element_size,
-            is_written: direction == Direction::ToHost,
+            is_written: direction == TransferDirection::ToHost,
         });
         Ok(step)
     }

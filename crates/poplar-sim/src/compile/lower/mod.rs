@@ -15,14 +15,14 @@ mod vertices;
 use rustc_hash::FxHashMap;
 use typed_index_collections::TiVec;
 
-pub(super) use self::copies::Direction;
+pub(super) use self::copies::TransferDirection;
 use super::exchange::CostModel;
 use super::layout;
 use super::schedule::MoveList;
 use super::tiles::TileMap;
 use crate::codelet::call::Access;
 use crate::error::{CompileError, Result, require};
-use crate::executable::{Action, Buffer, Compute, ControlElement, Effect, Superstep, Use};
+use crate::executable::{Buffer, Compute, ControlElement, Effect, Opcode, Superstep, Use};
 use crate::graph::Graph;
 use crate::ids::{BufferId, StepId, VariableId};
 use crate::profile::StepKind;
@@ -125,8 +125,8 @@ impl<'a> Lowering<'a> {
         Ok((step, control))
     }
 
-    /// A step that ends the life of each variable that a tensor covers wholly, and its action.
-    pub(super) fn undefine(&mut self, tensor: &Tensor) -> Result<(StepId, Action)> {
+    /// A step that ends the life of each variable that a tensor covers wholly, and its opcode.
+    pub(super) fn undefine(&mut self, tensor: &Tensor) -> Result<(StepId, Opcode)> {
         self.graph.check_writeable("write_undef", tensor)?;
         let name = self.graph.name_of(tensor);
 
@@ -137,7 +137,7 @@ impl<'a> Lowering<'a> {
             elements.push((piece.variable, piece.block.footprint(MEMORY)));
         }
         let step = self.finish(name, StepKind::Control, Phases::default());
-        Ok((step, Action::Undefine(elements)))
+        Ok((step, Opcode::Undefine(elements)))
     }
 
     /// Notes that the step under way uses some elements of a variable, and checks that it can.

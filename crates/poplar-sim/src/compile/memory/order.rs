@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use typed_index_collections::{TiSlice, TiVec};
 
-use crate::executable::{Action, Code, Occurrence, PortInfo, Site};
+use crate::executable::{Code, Occurrence, Opcode, PortInfo, Site};
 use crate::ids::{InstructionId, PortId};
 
 pub(in crate::compile) struct StepOrder {
@@ -33,7 +33,7 @@ impl StepOrder {
             before.push(occurrences.len());
             // `write_undef` has a step only for the sake of liveness, and takes no time.
             if let Some(step) = instruction.step
-                && !matches!(instruction.action, Action::Undefine(_))
+                && !matches!(instruction.opcode, Opcode::Undefine(_))
             {
                 let site = Site::Instruction(at);
                 occurrences.push(Occurrence { step, site });

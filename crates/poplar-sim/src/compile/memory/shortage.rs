@@ -31,7 +31,7 @@ const NEGLIGIBLE: u64 = 100;
 type Suspect = (MemoryCause, u64);
 
 /// The variables of one name that are live at the peak.
-struct Holding {
+struct LiveGroup {
     name: String,
     on_tile: u64,
     on_all_tiles: u64,
@@ -86,10 +86,10 @@ pub(super) fn explain(
 }
 
 /// All that is live at the peak, with the largest on the fullest tile first.
-fn holdings(profile: &Profile) -> Vec<Holding> {
+fn holdings(profile: &Profile) -> Vec<LiveGroup> {
     let groups = profile.live_at_peak().into_iter();
-    let mut holdings: Vec<Holding> = groups
-        .map(|live| Holding {
+    let mut holdings: Vec<LiveGroup> = groups
+        .map(|live| LiveGroup {
             on_tile: live.bytes_on(profile.memory.fullest_tile),
             on_all_tiles: live.bytes_by_tile().iter().map(|&(_, bytes)| bytes).sum(),
             name: live.name.into(),
@@ -100,13 +100,13 @@ fn holdings(profile: &Profile) -> Vec<Holding> {
 }
 
 /// Tells what a better mapping would free from what only a larger machine would.
-fn variables(holdings: &[Holding], num_tiles: usize) -> [Suspect; 2] {
-    let even_share = |held: &Holding| held.on_all_tiles.div_ceil(num_tiles as u64);
-    let excess = |held: &Holding| held.on_tile.saturating_sub(even_share(held));
+fn variables(holdings: &[LiveGroup], num_tiles: usize) -> [Suspect; 2] {
+    let even_share = |held: &LiveGroup| held.on_all_tiles.div_ceil(num_tiles as u64);
+    let excess = |held: &LiveGroup| held.on_tile.saturating_sub(even_share(held));
     let on_tile: u64 = holdings.iter().map(|held| held.on_tile).sum();
     let all_excess: u64 = holdings.iter().map(excess).sum();
 
-    let mut uneven: Vec<&Holding> = holdings.iter().collect();
+    let mut uneven: Vec<&LiveGroup> = holdings.iter().collect();
     uneven.sort_by_key(|held| Reverse(excess(held)));
     let least = uneven.first().map_or(0, |held| excess(held) / NEGLIGIBLE);
     uneven.retain(|held| excess(held) > least);

@@ -18,7 +18,7 @@ use typed_index_collections::TiVec;
 
 use crate::codelet::call::{Slot, SlotKind, Strip};
 use crate::codelet::raw::FieldTable;
-use crate::executable::{Compute, Executable, Move, Superstep};
+use crate::executable::{Compute, Executable, FROM, Move, Superstep};
 use crate::ids::{BufferId, StepId};
 use crate::strided::Dim;
 
@@ -175,9 +175,9 @@ impl<'a> MovePart<'a> {
 
     /// Visits parts that together have the elements whose source lies below `extent`.
     pub(super) fn cut(self, extent: usize, visit: &mut dyn FnMut(MovePart<'_>)) {
-        let room = extent as isize - self.offsets[1];
+        let room = extent as isize - self.offsets[FROM];
         let reaches = self.loops.iter();
-        let reaches = reaches.map(|dim| (dim.size as isize - 1) * dim.stride[1]);
+        let reaches = reaches.map(|dim| (dim.size as isize - 1) * dim.stride[FROM]);
         let lowest: isize = reaches.clone().map(|reach| reach.min(0)).sum();
         let end = reaches.map(|reach| reach.max(0)).sum::<isize>() + self.run as isize;
         if end <= room {
@@ -194,7 +194,7 @@ impl<'a> MovePart<'a> {
         };
 
         // The turns that fit whole go as one part, or a long loop would be cut turn by turn.
-        let whole_turns = match usize::try_from(outer.stride[1]) {
+        let whole_turns = match usize::try_from(outer.stride[FROM]) {
             Ok(0) | Err(_) => 0,
             Ok(stride) => outer
                 .size
@@ -214,7 +214,7 @@ impl<'a> MovePart<'a> {
                 loops: inner,
                 run: self.run,
             };
-            if outer.stride[1] > 0 && part.offsets[1] + lowest >= extent as isize {
+            if outer.stride[FROM] > 0 && part.offsets[FROM] + lowest >= extent as isize {
                 break;
             }
             part.cut(extent, visit);
@@ -272,8 +272,15 @@ mod tests {
             count in 1..8usize,
             extent in 40..130usize,
         ) {
-            let strip =
-                Strip { offset: 64, len, stride, first_row: 3, rows: count, buffer: BufferId::new(0), element_size: 4 };
+            let strip = Strip {
+                offset: 64,
+                len,
+                stride,
+                first_row: 3,
+                rows: count,
+                buffer: BufferId::new(0),
+                element_size: 4,
+            };
             let mut expected: Vec<_> = rows(&strip).collect();
             expected.iter_mut().for_each(|row| row.retain(|&address| address < extent));
 

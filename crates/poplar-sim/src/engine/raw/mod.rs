@@ -1,13 +1,13 @@
 //! The engine's memory and threads. With `codelet::raw`, which binds a kernel's fields, this is
 //! the only `unsafe` in the crate.
 //!
-//! A [`Machine`] keeps all the buffers of an executable in one arena, and knows where each starts.
-//! A [`Session`] is the machine during a run, when a buffer's start may point at a caller's array
+//! A [`Runtime`] keeps all the buffers of an executable in one arena, and knows where each starts.
+//! A [`Session`] is the runtime during a run, when a buffer's start may point at a caller's array
 //! instead. Running a step means turning offsets into slices and copies, on several threads.
 //!
 //! Soundness rests on four things, which the safety comments name.
 //!
-//! - **The verifier** has checked each phase's bounds, types and aliasing. A machine runs only a
+//! - **The verifier** has checked each phase's bounds, types and aliasing. A runtime runs only a
 //!   [`Verified`] executable.
 //! - **The team** gives each item of a phase to one thread, and returns only when all are done.
 //! - **The extents** cut every read of a borrowed variable to the array that was lent.
@@ -58,7 +58,7 @@ struct Lent {
 }
 
 /// The memory and threads on which one executable runs.
-pub(crate) struct Machine {
+pub(crate) struct Runtime {
     executable: Arc<Verified>,
     arena: Allocation,
     /// One for each seat of the team.
@@ -74,7 +74,7 @@ pub(crate) struct Machine {
     simd: Level,
 }
 
-impl Machine {
+impl Runtime {
     pub(crate) fn new(executable: Arc<Verified>, threads: usize, simd: Level) -> Result<Self> {
         let steps = &executable.steps;
         let most_chunks = steps.iter().map(most_chunks).max().unwrap_or(1);
@@ -117,12 +117,12 @@ impl Machine {
     pub(crate) fn session<'io>(&mut self) -> Session<'_, 'io> {
         self.team.begin_run();
         Session {
-            machine: self,
+            runtime: self,
             borrowed: PhantomData,
         }
     }
 
-    /// How many of the pool's helpers this machine has asked for.
+    /// How many of the pool's helpers this runtime has asked for.
     pub(crate) fn helper_threads(&self) -> usize {
         self.team.helpers()
     }
@@ -141,21 +141,21 @@ fn most_chunks(step: &Superstep) -> usize {
     before.max(compute).max(after)
 }
 
-/// A machine in use, to which the caller may lend arrays that live for `'io`.
+/// A runtime in use, to which the caller may lend arrays that live for `'io`.
 pub(crate) struct Session<'m, 'io> {
-    machine: &'m mut Machine,
+    runtime: &'m mut Runtime,
     /// Invariant, so that an array cannot be lent for less than the session lasts.
     borrowed: PhantomData<&'io mut &'io ()>,
 }
 
 impl Drop for Session<'_, '_> {
     fn drop(&mut self) {
-        let machine = &mut *self.machine;
-        for Lent { variable, .. } in machine.lent.drain(..) {
-            let start = machine.executable.buffers[variable].start;
-            machine.bases[variable] = machine.arena.at(start);
-            if machine.extents.of(variable).is_some() {
-                machine.extents.set(variable, 0);
+        let runtime = &mut *self.runtime;
+        for Lent { variable, .. } in runtime.lent.drain(..) {
+            let start = runtime.executable.buffers[variable].start;
+            runtime.bases[variable] = runtime.arena.at(start);
+            if runtime.extents.of(variable).is_some() {
+                runtime.extents.set(variable, 0);
             }
         }
     }
@@ -164,7 +164,7 @@ impl Drop for Session<'_, '_> {
 impl<'io> Session<'_, 'io> {
     /// Uses the caller's array as a port's variable, or hands it back if that is not possible.
     pub(crate) fn lend(&mut self, port: PortId, host: Host<'io>) -> Host<'io> {
-        let executable = &self.machine.executable;
+        let executable = &self.runtime.executable;
         let port = &executable.ports[port];
         let Some(variable) = port.lendable.filter(|_| !executable.strict) else {
             return host;
@@ -191,7 +191,7 @@ impl<'io> Session<'_, 'io> {
     /// The loan may have gaps. They are within the caller's allocation, and no step reads them,
     /// since the graph was given only a view that steps over them.
     pub(crate) fn borrow(&mut self, port: PortId, loan: Loan<'io>) {
-        let executable = &self.machine.executable;
+        let executable = &self.runtime.executable;
         let port = &executable.ports[port];
         let variable = port.lendable.filter(|_| port.is_borrowed);
         let variable = variable
@@ -203,15 +203,15 @@ impl<'io> Session<'_, 'io> {
             loan.start.0.addr().is_multiple_of(element_size),
             "a loan is aligned"
         );
-        self.machine
+        self.runtime
             .extents
             .set(variable, loan.bytes / element_size);
         self.replace_storage(variable, loan.start, false);
     }
 
     fn replace_storage(&mut self, variable: BufferId, start: Base, is_writeable: bool) {
-        self.machine.bases[variable] = start;
-        self.machine.lent.push(Lent {
+        self.runtime.bases[variable] = start;
+        self.runtime.lent.push(Lent {
             variable,
             is_writeable,
         });
@@ -222,16 +222,16 @@ impl<'io> Session<'_, 'io> {
             variable,
             is_writeable: false,
         };
-        self.machine.extents.of(variable).is_some() || self.machine.lent.contains(&input)
+        self.runtime.extents.of(variable).is_some() || self.runtime.lent.contains(&input)
     }
 
     /// The bytes of a buffer. A borrowed variable has none, since it may have gaps.
     pub(crate) fn bytes(&self, buffer: BufferId) -> &[u8] {
-        if self.machine.extents.of(buffer).is_some() {
+        if self.runtime.extents.of(buffer).is_some() {
             return &[];
         }
-        let start = self.machine.bases[buffer].0;
-        let len = self.machine.executable.buffers[buffer].bytes();
+        let start = self.runtime.bases[buffer].0;
+        let len = self.runtime.executable.buffers[buffer].bytes();
         // SAFETY: the arena was sized to hold the buffer, or `lend` has checked the array's length.
         // Nothing runs while `self` is borrowed.
         unsafe { std::slice::from_raw_parts(start, len) }
@@ -242,14 +242,14 @@ impl<'io> Session<'_, 'io> {
             !self.is_read_only(buffer),
             "the caller's input is never written"
         );
-        let start = self.machine.bases[buffer].0;
-        let len = self.machine.executable.buffers[buffer].bytes();
+        let start = self.runtime.bases[buffer].0;
+        let len = self.runtime.executable.buffers[buffer].bytes();
         // SAFETY: as in `bytes`; and the borrow is exclusive, and the array is not a shared one.
         unsafe { std::slice::from_raw_parts_mut(start, len) }
     }
 
     /// The scratch of the calls that [`run_call`](Self::run_call) runs.
     pub(crate) fn scratch_mut(&mut self) -> &mut [u8] {
-        self.machine.scratch[0].bytes_mut()
+        self.runtime.scratch[0].bytes_mut()
     }
 }

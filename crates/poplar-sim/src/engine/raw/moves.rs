@@ -1,6 +1,10 @@
 //! Executes one strided move.
+//!
+//! Elements are copied as plain bytes of their size, so four copies of the loops serve every type.
+//! The common shapes, such as one run or a transposition, have a loop of their own.
 
 use super::extent::MovePart;
+use crate::executable::{FROM, TO};
 use crate::strided::Dim;
 
 /// A transposition goes in bands of this width, so that both sides use whole cache lines.
@@ -26,8 +30,8 @@ pub(super) unsafe fn run(part: MovePart<'_>, element_size: u8, to: *mut u8, from
 /// As [`run`], and `E` is an element's bytes.
 #[inline(always)]
 unsafe fn run_as<E: Copy>(part: MovePart<'_>, to: *mut u8, from: *const u8) {
-    let to = to.cast::<E>().wrapping_offset(part.offsets[0]);
-    let from = from.cast::<E>().wrapping_offset(part.offsets[1]);
+    let to = to.cast::<E>().wrapping_offset(part.offsets[TO]);
+    let from = from.cast::<E>().wrapping_offset(part.offsets[FROM]);
     // SAFETY: passed on from the caller.
     unsafe {
         match (part.loops, part.run) {
@@ -43,8 +47,8 @@ unsafe fn run_as<E: Copy>(part: MovePart<'_>, to: *mut u8, from: *const u8) {
 unsafe fn nest<E: Copy>(to: *mut E, from: *const E, loops: &[Dim<2>], run: usize) {
     let turn = |(to, from): (*mut E, *const E), dim: &Dim<2>, i: usize| {
         (
-            to.wrapping_offset(i as isize * dim.stride[0]),
-            from.wrapping_offset(i as isize * dim.stride[1]),
+            to.wrapping_offset(i as isize * dim.stride[TO]),
+            from.wrapping_offset(i as isize * dim.stride[FROM]),
         )
     };
     // SAFETY: every pointer that is used is one of the move's elements.

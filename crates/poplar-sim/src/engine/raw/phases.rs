@@ -45,7 +45,7 @@ impl Session<'_, '_> {
     /// Runs the moves that come before a step's vertices, which are all that a copy or a transfer
     /// has.
     pub(crate) fn run_before(&mut self, id: StepId, host: Host<'_>) {
-        let step = &self.machine.executable.steps[id];
+        let step = &self.runtime.executable.steps[id];
         let is_written = matches!(host, Host::Sink(_));
         let (start, bytes) = match host {
             Host::None => (std::ptr::null_mut(), None),
@@ -70,21 +70,21 @@ impl Session<'_, '_> {
     }
 
     pub(crate) fn run_after(&mut self, id: StepId) {
-        let step = &self.machine.executable.steps[id];
+        let step = &self.runtime.executable.steps[id];
         assert!(step.host.is_none(), "a transfer has one phase");
         self.run_moves(id, MovePhase::After, Base(std::ptr::null_mut()));
     }
 
     fn run_moves(&mut self, id: StepId, phase: MovePhase, host: Base) {
-        let machine = &mut *self.machine;
-        let step = &machine.executable.steps[id];
+        let runtime = &mut *self.runtime;
+        let step = &runtime.executable.steps[id];
         let (moves, nanoseconds) = match phase {
-            MovePhase::Before => (&step.before, &mut machine.nanoseconds[id].before),
-            MovePhase::After => (&step.after, &mut machine.nanoseconds[id].after),
+            MovePhase::Before => (&step.before, &mut runtime.nanoseconds[id].before),
+            MovePhase::After => (&step.after, &mut runtime.nanoseconds[id].after),
         };
 
-        let bases = &machine.bases;
-        let extents = &machine.extents;
+        let bases = &runtime.bases;
+        let extents = &runtime.extents;
         let run = |_seat: usize, items: Range<usize>| {
             for copy in &moves.list[items] {
                 let [to, from] = copy
@@ -101,7 +101,7 @@ impl Session<'_, '_> {
                 }
             }
         };
-        machine.team.share(&moves.schedule, nanoseconds, &run);
+        runtime.team.share(&moves.schedule, nanoseconds, &run);
     }
 
     /// Runs a step's vertices on the team. Returns whether any reported its cycles.
@@ -125,11 +125,11 @@ impl Session<'_, '_> {
         only: Option<usize>,
         conditions: Conditions<'_>,
     ) -> Result<bool> {
-        let machine = &mut *self.machine;
-        let step = &machine.executable.steps[id];
+        let runtime = &mut *self.runtime;
+        let step = &runtime.executable.steps[id];
         let compute = &step.compute;
-        let fields = if machine.extents.limit_step(id) {
-            machine.extents.cut_fields(compute, &mut machine.cut_fields)
+        let fields = if runtime.extents.limit_step(id) {
+            runtime.extents.cut_fields(compute, &mut runtime.cut_fields)
         } else {
             FieldTable {
                 slots: &compute.slots,
@@ -147,14 +147,14 @@ impl Session<'_, '_> {
         let run = |seat: usize, items: Range<usize>| {
             let context = Context {
                 worker: 0,
-                workers: machine.executable.target.workers,
+                workers: runtime.executable.target.workers,
                 float: conditions.float,
                 step_seed: conditions.seed,
                 call: 0,
                 reported: 0,
                 cancellation: conditions.cancellation.cloned(),
             };
-            let bases = Bases::new(&machine.bases, machine.scratch[seat].at(0));
+            let bases = Bases::new(&runtime.bases, runtime.scratch[seat].at(0));
             // SAFETY: the step is verified, `fields` are its own, cut to the extents, and `bases`
             // are its buffers. The team gives these calls to no other thread, and no other thread
             // has this seat and so this scratch.
@@ -164,7 +164,7 @@ impl Session<'_, '_> {
                     fields,
                     items,
                     bases,
-                    &machine.reports,
+                    &runtime.reports,
                     context,
                 )
             };
@@ -179,7 +179,7 @@ impl Session<'_, '_> {
                     // Each codelet takes all its neighbouring calls at once, so that a tiny vertex
                     // costs no dispatch.
                     while let Some(codelet) = calls.next_codelet() {
-                        compute.codelets[codelet].run(machine.simd, codelet, &mut calls)?;
+                        compute.codelets[codelet].run(runtime.simd, codelet, &mut calls)?;
                     }
                 }
                 Ok(())
@@ -206,8 +206,8 @@ impl Session<'_, '_> {
         match only {
             Some(call) => run(0, call..call + 1),
             None => {
-                let nanoseconds = &mut machine.nanoseconds[id].compute;
-                machine.team.share(&compute.schedule, nanoseconds, &run);
+                let nanoseconds = &mut runtime.nanoseconds[id].compute;
+                runtime.team.share(&compute.schedule, nanoseconds, &run);
             }
         }
 
@@ -217,7 +217,7 @@ impl Session<'_, '_> {
             Some(_) if is_cancelled() => RunError::Cancelled,
             Some(error) => error,
         };
-        for report in &mut machine.reports {
+        for report in &mut runtime.reports {
             *report.get_mut() = 0;
         }
         Err(error.into())
@@ -226,7 +226,7 @@ impl Session<'_, '_> {
     /// The cycles that a call of the step just run reported, if it did. Each can be taken once.
     #[inline]
     pub(crate) fn take_report(&mut self, call: usize) -> Option<u64> {
-        let cycles = std::mem::take(self.machine.reports[call].get_mut());
+        let cycles = std::mem::take(self.runtime.reports[call].get_mut());
         (cycles > 0).then_some(cycles)
     }
 }

@@ -16,7 +16,7 @@ use crate::cancel::Cancellation;
 use crate::codelet::context::mix;
 use crate::dtype::Scalar;
 use crate::error::{Result, RunError, require};
-use crate::executable::{Action, ControlElement, Executable, workers};
+use crate::executable::{ControlElement, Executable, Opcode, workers};
 use crate::float::FloatBehaviour;
 use crate::ids::{InstructionId, PortId, StepId, VariableId};
 use crate::limits::MAX_VERTEX_CYCLES;
@@ -98,15 +98,15 @@ impl<'a, 'io> Run<'a, 'io> {
         loop {
             self.arrive(at)?;
             let instruction = &code.instructions[at];
-            let step = || instruction.step.expect("this action has a step");
+            let step = || instruction.step.expect("this opcode has a step");
 
             let mut next = at.next();
-            match instruction.action {
-                Action::Run => self.superstep(at, step())?,
-                Action::Receive { port } | Action::Send { port } => {
+            match instruction.opcode {
+                Opcode::Run => self.superstep(at, step())?,
+                Opcode::Receive { port } | Opcode::Send { port } => {
                     self.stream(step(), port, streams)?;
                 }
-                Action::Print {
+                Opcode::Print {
                     ref title,
                     dtype,
                     ref shape,
@@ -118,12 +118,12 @@ impl<'a, 'io> Run<'a, 'io> {
                     };
                     printed.map_err(RunError::Print)?;
                 }
-                Action::Undefine(ref elements) => {
+                Opcode::Undefine(ref elements) => {
                     if let Some(checker) = &mut self.state.checker {
                         checker.undefine(self.executable, &mut self.session, elements);
                     }
                 }
-                Action::Switch {
+                Opcode::Switch {
                     control,
                     ref cases,
                     default,
@@ -132,32 +132,32 @@ impl<'a, 'io> Run<'a, 'io> {
                     let case = cases.binary_search_by_key(&value, |&(value, _)| value.into());
                     next = case.map_or(default, |case| cases[case].1);
                 }
-                Action::StartCount { counter, count } => self.state.counters[counter] = count,
-                Action::Count { counter, to } => {
+                Opcode::StartCount { counter, count } => self.state.counters[counter] = count,
+                Opcode::Count { counter, to } => {
                     self.state.counters[counter] -= 1;
                     if self.state.counters[counter] > 0 {
                         next = to;
                     }
                 }
-                Action::Jump { to } => next = to,
-                Action::ChangeFloat { mask, bits } => {
+                Opcode::Jump { to } => next = to,
+                Opcode::ChangeFloat { mask, bits } => {
                     self.float = FloatBehaviour::from_bits(self.float.to_bits() & !mask | bits);
                 }
-                Action::SaveFloat(to) => {
+                Opcode::SaveFloat(to) => {
                     let bytes = self.float.to_bits().to_ne_bytes();
                     self.store(to.variable, to.element, &bytes);
                 }
-                Action::RestoreFloat(from) => {
+                Opcode::RestoreFloat(from) => {
                     self.float = FloatBehaviour::from_bits(self.load(step(), from)? as u32);
                 }
-                Action::Abort(ref message) => {
+                Opcode::Abort(ref message) => {
                     let message = message.clone();
                     return Err(RunError::Aborted { message }.into());
                 }
-                Action::Exit => return Ok(()),
+                Opcode::Exit => return Ok(()),
             }
 
-            let ends_a_pass = next <= at || matches!(instruction.action, Action::Count { .. });
+            let ends_a_pass = next <= at || matches!(instruction.opcode, Opcode::Count { .. });
             if ends_a_pass {
                 self.progress.iterations += 1;
                 if let Some(report) = &mut report_progress {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use self::names::{BufferNames, Shortener};
 use self::step::StepPrinter;
-use super::{Action, ControlElement, Executable, Life, PortInfo};
+use super::{ControlElement, Executable, Life, Opcode, PortInfo};
 use crate::float::FloatBehaviour;
 use crate::ids::{BufferId, InstructionId, StepId, VariableId};
 use crate::profile::StepKind;
@@ -26,15 +26,15 @@ const INDENT: usize = 2;
 
 impl Display for Executable {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let listing = Listing {
+        let printer = ExecutablePrinter {
             executable: self,
             names: BufferNames::new(self),
             shortener: Shortener::new(f),
         };
-        listing.heading(f)?;
-        listing.buffers(f)?;
-        listing.ports(f)?;
-        listing.programs(f)
+        printer.heading(f)?;
+        printer.buffers(f)?;
+        printer.ports(f)?;
+        printer.programs(f)
     }
 }
 
@@ -48,13 +48,13 @@ impl fmt::Debug for Executable {
     }
 }
 
-struct Listing<'a> {
+struct ExecutablePrinter<'a> {
     executable: &'a Executable,
     names: BufferNames<'a>,
     shortener: Shortener,
 }
 
-impl Listing<'_> {
+impl ExecutablePrinter<'_> {
     fn heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let executable = self.executable;
         let profile = &executable.blank_profile;
@@ -159,7 +159,7 @@ impl Listing<'_> {
             let indent = INDENT * open.len();
             write!(f, "{:>width$}", at.index(), width = MARGIN - INDENT)?;
             write!(f, "{:width$}", "", width = INDENT + indent)?;
-            self.action(f, &instruction.action, instruction.step)?;
+            self.opcode(f, &instruction.opcode, instruction.step)?;
             match instruction.step {
                 Some(step) if *first_runs.entry(step).or_insert(at) == at => {
                     writeln!(f)?;
@@ -172,7 +172,7 @@ impl Listing<'_> {
         Ok(())
     }
 
-    fn action(&self, f: &mut Formatter<'_>, action: &Action, step: Option<StepId>) -> fmt::Result {
+    fn opcode(&self, f: &mut Formatter<'_>, opcode: &Opcode, step: Option<StepId>) -> fmt::Result {
         let step = step.map(|step| &self.executable.steps[step]);
         let name = Name(step.map_or("", |step| &step.name));
         let is_copy = step.is_some_and(|step| step.kind == StepKind::Copy);
@@ -181,18 +181,18 @@ impl Listing<'_> {
             format!("{variable}[{}]", control.element)
         };
 
-        match action {
-            Action::Run if is_copy => write!(f, "copy {name}"),
-            Action::Run => write!(f, "execute {name}"),
-            Action::Receive { .. } => write!(f, "receive from {name}"),
-            Action::Send { .. } => write!(f, "send to {name}"),
-            Action::Print { .. } => write!(f, "print {name}"),
-            Action::Undefine(_) => write!(f, "undefine {name}"),
-            Action::StartCount { count: 1, .. } => write!(f, "repeat once"),
-            Action::StartCount { count, .. } => write!(f, "repeat {} times", Count(*count)),
-            Action::Count { to, .. } => write!(f, "go to {to} until the count runs out"),
-            Action::Jump { to } => write!(f, "go to {to}"),
-            Action::Switch {
+        match opcode {
+            Opcode::Run if is_copy => write!(f, "copy {name}"),
+            Opcode::Run => write!(f, "execute {name}"),
+            Opcode::Receive { .. } => write!(f, "receive from {name}"),
+            Opcode::Send { .. } => write!(f, "send to {name}"),
+            Opcode::Print { .. } => write!(f, "print {name}"),
+            Opcode::Undefine(_) => write!(f, "undefine {name}"),
+            Opcode::StartCount { count: 1, .. } => write!(f, "repeat once"),
+            Opcode::StartCount { count, .. } => write!(f, "repeat {} times", Count(*count)),
+            Opcode::Count { to, .. } => write!(f, "go to {to} until the count runs out"),
+            Opcode::Jump { to } => write!(f, "go to {to}"),
+            Opcode::Switch {
                 control,
                 cases,
                 default,
@@ -204,13 +204,13 @@ impl Listing<'_> {
                 let otherwise = if cases.is_empty() { "" } else { ", else " };
                 write!(f, "{otherwise}go to {default}")
             }
-            &Action::ChangeFloat { mask, bits } => float_change(f, mask, bits),
-            Action::SaveFloat(to) => write!(f, "save float behaviour in {}", element(to)),
-            Action::RestoreFloat(from) => {
+            &Opcode::ChangeFloat { mask, bits } => float_change(f, mask, bits),
+            Opcode::SaveFloat(to) => write!(f, "save float behaviour in {}", element(to)),
+            Opcode::RestoreFloat(from) => {
                 write!(f, "restore float behaviour from {}", element(from))
             }
-            Action::Abort(message) => write!(f, "abort: {}", Name(message)),
-            Action::Exit => write!(f, "exit"),
+            Opcode::Abort(message) => write!(f, "abort: {}", Name(message)),
+            Opcode::Exit => write!(f, "exit"),
         }
     }
 

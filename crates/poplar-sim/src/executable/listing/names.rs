@@ -73,7 +73,7 @@ pub(super) struct Shortener {
     shows_all: bool,
 }
 
-enum Entry<'a, T> {
+enum Shown<'a, T> {
     Item(&'a T),
     Gap(Omitted),
 }
@@ -105,8 +105,8 @@ impl Shortener {
         for entry in self.entries(items) {
             write!(f, "{:indent$}", "")?;
             match entry {
-                Entry::Item(item) => write_item(f, item)?,
-                Entry::Gap(omitted) => write!(f, "{omitted}")?,
+                Shown::Item(item) => write_item(f, item)?,
+                Shown::Gap(omitted) => write!(f, "{omitted}")?,
             }
             writeln!(f)?;
         }
@@ -125,14 +125,14 @@ impl Shortener {
                 write!(f, ", ")?;
             }
             match entry {
-                Entry::Item(item) => write_item(f, item)?,
-                Entry::Gap(omitted) => write!(f, "{omitted}")?,
+                Shown::Item(item) => write_item(f, item)?,
+                Shown::Gap(omitted) => write!(f, "{omitted}")?,
             }
         }
         Ok(())
     }
 
-    fn entries<T>(self, items: &[T]) -> impl Iterator<Item = Entry<'_, T>> {
+    fn entries<T>(self, items: &[T]) -> impl Iterator<Item = Shown<'_, T>> {
         // A gap that stood for one item would save nothing.
         let is_long = !self.shows_all && items.len() > LEADING_ITEMS + 2;
         let gap = match is_long {
@@ -140,9 +140,9 @@ impl Shortener {
             false => 0..0,
         };
 
-        let before = items[..gap.start].iter().map(Entry::Item);
-        let omitted = is_long.then_some(Entry::Gap(Omitted(gap.len())));
-        let after = items[gap.end..].iter().map(Entry::Item);
+        let before = items[..gap.start].iter().map(Shown::Item);
+        let omitted = is_long.then_some(Shown::Gap(Omitted(gap.len())));
+        let after = items[gap.end..].iter().map(Shown::Item);
         before.chain(omitted).chain(after)
     }
 }

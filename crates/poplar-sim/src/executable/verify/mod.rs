@@ -7,7 +7,7 @@
 //! | the engine assumes | so this checks |
 //! | --- | --- |
 //! | a buffer's bytes can be a slice | each buffer is aligned, and within the arena |
-//! | a field or a move stays in bounds | each lies within its buffer, the scratch or the host's array |
+//! | a field or a move stays in bounds | each is within its buffer, the scratch or the host array |
 //! | a pointer can be cast to its type | each has the element size of its buffer |
 //! | an empty slice has a valid pointer | an empty field has no buffer, offset or stride |
 //! | a row's number finds its strip | a list's strips are numbered in order |
