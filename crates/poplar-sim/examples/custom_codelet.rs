@@ -1,4 +1,5 @@
-//! A codelet of your own: a matrix times a vector, with rows spread over tiles and shared among workers.
+//! A codelet of your own: a matrix times a vector, with rows spread over tiles and shared among
+//! workers.
 //!
 //! `cargo run --release -p poplar-sim --example custom_codelet`
 
@@ -26,8 +27,14 @@ impl Codelet for Dots {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        // Two multiply-adds a cycle.
-        (n.dots.div_ceil(target.workers) * (5 + n.vector.div_ceil(2))) as u64
+        // Our count of the instructions that start a row and store its sum.
+        const ROW_OVERHEAD: usize = 5;
+        // The data path holds two `f32`s.
+        const MULTIPLY_ADDS_PER_CYCLE: usize = 2;
+
+        let rows_per_worker = n.dots.div_ceil(target.workers);
+        let per_row = ROW_OVERHEAD + n.vector.div_ceil(MULTIPLY_ADDS_PER_CYCLE);
+        (rows_per_worker * per_row) as u64
     }
 }
 
@@ -41,43 +48,35 @@ fn main() -> poplar_sim::Result<()> {
     let step = graph.compute_set("multiply");
     let split = Split::among(graph.target().num_tiles()).grain(graph.target().workers);
     for (tile, part) in split.parts(ROWS).enumerate() {
-        let (rows, dots) = (matrix.slice(part.clone())?, product.slice(part)?);
+        let rows = matrix.slice(part.clone())?;
+        let dots = product.slice(part)?;
         graph.map_to_tile(&rows, tile)?;
         graph.map_to_tile(&dots, tile)?;
-        graph.add_vertex(
-            step,
-            tile,
-            Dots {
-                rows: TensorList::rows(&rows),
-                vector: vector.clone(),
-                dots,
-            },
-        )?;
+        let vertex = Dots {
+            rows: TensorList::rows(&rows),
+            vector: vector.clone(),
+            dots,
+        };
+        graph.add_vertex(step, tile, vertex)?;
     }
-    let (matrix, vector) = (
-        graph.host_write("matrix", &matrix)?,
-        graph.host_write("vector", &vector)?,
-    );
+
+    let matrix = graph.host_write("matrix", &matrix)?;
+    let vector = graph.host_write("vector", &vector)?;
     let product = graph.host_read("product", &product)?;
 
     let mut engine = graph.compile(step)?;
     let row_numbers: Vec<f32> = (0..ROWS * COLUMNS).map(|i| (i / COLUMNS) as f32).collect();
-    engine.run_with(
-        Io::new()
-            .input(&matrix, &row_numbers)
-            .input(&vector, &[0.5; COLUMNS]),
-    )?;
+    let halves = [0.5; COLUMNS];
+    let inputs = Io::new()
+        .input(&matrix, &row_numbers)
+        .input(&vector, &halves);
+    engine.run_with(inputs)?;
+
     let product = engine.read(&product)?;
-    assert!(
-        product
-            .iter()
-            .enumerate()
-            .all(|(row, &dot)| dot == (row * COLUMNS / 2) as f32)
-    );
-    println!(
-        "product: {:?} …\n\n{}",
-        &product[..4],
-        engine.profile().cost_summary()
-    );
+    for (row, &dot) in product.iter().enumerate() {
+        assert_eq!(dot, (row * COLUMNS / 2) as f32);
+    }
+    println!("product: {:?} …\n", &product[..4]);
+    println!("{}", engine.profile().cost_summary());
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Heat spreading over a ring of rows, with a halo exchange between neighbouring tiles.
 //!
-//! Nothing here sends a halo: each vertex names the rows above and below its own, and the compiler adds the
-//! exchange. Give it a file name to save the profile for `popsim report`.
+//! Nothing here sends a halo: each vertex names the rows above and below its own, and the compiler
+//! adds the exchange. Give it a file name to save the profile for `popsim report`.
 //!
 //! `cargo run --release -p poplar-sim --example stencil -- stencil.json`
 
@@ -28,9 +28,12 @@ impl Codelet for Diffuse {
     #[inline(always)]
     fn compute<S: Simd>(_: S, cx: &mut Context, mut v: View<'_, Self>) -> Result<(), Fault> {
         for row in cx.share(v.new.len(), 1) {
-            let (above, here, below) = (v.old.row(row), v.old.row(row + 1), v.old.row(row + 2));
+            let above = v.old.row(row);
+            let here = v.old.row(row + 1);
+            let below = v.old.row(row + 2);
             for (x, cell) in v.new.row_mut(row).iter_mut().enumerate() {
-                let (left, right) = (here[(x + COLUMNS - 1) % COLUMNS], here[(x + 1) % COLUMNS]);
+                let left = here[(x + COLUMNS - 1) % COLUMNS];
+                let right = here[(x + 1) % COLUMNS];
                 *cell = (above[x] + left + here[x] + right + below[x]) / 5.0;
             }
         }
@@ -38,8 +41,13 @@ impl Codelet for Diffuse {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        // Five loads and a store for each pair of cells; the arithmetic hides behind them.
-        20 + (n.new.rows.div_ceil(target.workers) * COLUMNS / 2 * 6) as u64
+        // Our count of the instructions that find the rows.
+        const SETUP: usize = 20;
+        // Five loads and a store for each pair of cells. The arithmetic hides behind them.
+        const PER_PAIR: usize = 6;
+
+        let rows_per_worker = n.new.rows.div_ceil(target.workers);
+        (SETUP + rows_per_worker * COLUMNS / 2 * PER_PAIR) as u64
     }
 }
 
@@ -54,14 +62,11 @@ fn diffuse(
         let mut old = TensorList::rows(&from.index((own.start + ROWS - 1) % ROWS)?);
         old.push_rows(&from.slice(own.clone())?);
         old.push(&from.index(own.end % ROWS)?);
-        graph.add_vertex(
-            step,
-            tile,
-            Diffuse {
-                old,
-                new: TensorList::rows(&to.slice(own)?),
-            },
-        )?;
+        let vertex = Diffuse {
+            old,
+            new: TensorList::rows(&to.slice(own)?),
+        };
+        graph.add_vertex(step, tile, vertex)?;
     }
     Ok(step)
 }
@@ -71,19 +76,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let heat = graph.variable::<f32>("heat", [ROWS, COLUMNS])?;
     graph.map_linearly(&heat)?;
     let next = graph.clone_like("next", &heat)?;
+
     let there_and_back = Sequence::from_iter([
         diffuse(&mut graph, &heat, &next)?,
         diffuse(&mut graph, &next, &heat)?,
     ]);
-    let (input, output) = (
-        graph.host_write("heat", &heat)?,
-        graph.host_read("heat", &heat)?,
-    );
+    let input = graph.host_write("heat", &heat)?;
+    let output = graph.host_read("heat", &heat)?;
 
     let mut engine = graph.compile(Program::repeat(50, there_and_back))?;
     let mut spark = vec![0.0; ROWS * COLUMNS];
     spark[0] = 1000.0;
     engine.run_with(Io::new().input(&input, &spark))?;
+
     let heat = engine.read(&output)?;
     let total: f32 = heat.iter().sum();
     assert!((total - 1000.0).abs() < 0.1, "heat is conserved");
@@ -94,7 +99,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         heat[0]
     );
     println!("{}\n{}", profile.mapping_dump(), profile.cost_summary());
-    std::env::args()
-        .nth(1)
-        .map_or(Ok(()), |path| Ok(profile.save(path)?))
+    if let Some(path) = std::env::args().nth(1) {
+        profile.save(path)?;
+    }
+    Ok(())
 }

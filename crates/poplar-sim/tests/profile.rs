@@ -8,15 +8,17 @@ use poplar_sim::{Profile, Result};
 /// Written by the first release. It is never edited: every later release must open it.
 const VERSION_1: &str = include_str!("profile-v1.json");
 
-/// The profile of a graph on `mk2` that has only what `add` makes, with each tensor written by the host.
+/// The profile of a graph on `mk2` that has only what `add` makes, with each tensor written by the
+/// host.
 fn profile_of(add: impl FnOnce(&mut Graph) -> Result<Vec<Tensor<f32>>>) -> Profile {
     let mut graph = Graph::new(Target::mk2());
     for (index, tensor) in add(&mut graph).unwrap().iter().enumerate() {
         graph.host_write(&format!("input{index}"), tensor).unwrap();
     }
-    graph
-        .compile(Sequence::new())
-        .map_or_else(|error| error.profile().unwrap().clone(), |e| e.profile())
+    match graph.compile(Sequence::new()) {
+        Ok(engine) => engine.profile(),
+        Err(error) => error.profile().unwrap().clone(),
+    }
 }
 
 fn spread(
@@ -79,20 +81,17 @@ stage*/keys: 12 × float32[40] 12 times on tiles 0..4, 10 each
 
 #[test]
 fn a_mapping_does_not_grow_with_frames() {
-    let dump = "x: float32[500, 8, 29] 4000 times (tile +184 each time) on tiles 0..4, 8 each, 5 on the last\n";
-    let (short, long) = (frames(50), frames(500));
+    let dump = "x: float32[500, 8, 29] 4000 times (tile +184 each time) \
+                on tiles 0..4, 8 each, 5 on the last\n";
+    let short = frames(50);
+    let long = frames(500);
     assert_eq!(long.mapping_dump(), dump);
     assert!(long.to_json().len() < short.to_json().len() + 100);
-    let Balance {
-        tiles,
-        bytes,
-        max_tile_bytes,
-        ..
-    } = Balance::of(long.variable_groups()[0].bytes_by_tile());
-    assert_eq!(
-        (tiles, bytes, max_tile_bytes),
-        (32, 500 * 8 * 29 * 4, 500 * 8 * 4)
-    );
+
+    let balance = Balance::of(long.variable_groups()[0].bytes_by_tile());
+    assert_eq!(balance.tiles, 32);
+    assert_eq!(balance.bytes, 500 * 8 * 29 * 4);
+    assert_eq!(balance.max_tile_bytes, 500 * 8 * 4);
 }
 
 #[test]
@@ -119,14 +118,10 @@ fn the_summary_of_a_graph_that_does_not_fit_says_why() {
     ] {
         assert!(summary.contains(expected), "{summary}");
     }
-    assert_eq!(
-        profile
-            .peak_contents()
-            .iter()
-            .map(|held| held.1)
-            .sum::<u64>(),
-        profile.memory.max_tile_bytes
-    );
+
+    let contents = profile.peak_contents().into_iter();
+    let total: u64 = contents.map(|(_, bytes)| bytes).sum();
+    assert_eq!(total, profile.memory.max_tile_bytes);
 }
 
 #[test]
@@ -171,27 +166,20 @@ fn a_bad_file_is_refused_with_the_cause() {
 #[test]
 fn a_small_file_cannot_ask_for_endless_unfolding() {
     let mut file: serde_json::Value = serde_json::from_str(VERSION_1).unwrap();
-    let (times, one) = (
-        1u64 << 35,
-        serde_json::json!({"len": 1, "parts": 1, "grain": 1, "tile": 0, "step": 0}),
-    );
+    let times = 1u64 << 35;
+    let one = serde_json::json!({"len": 1, "parts": 1, "grain": 1, "tile": 0, "step": 0});
     file["variables"][0]["shape"] = serde_json::json!([times]);
     file["variables"][0]["mapping"]["patterns"] =
         serde_json::json!([{"repeat": {"times": times, "step": 1, "body": [{"spread": one}]}}]);
-    assert!(
-        Profile::from_json(&file.to_string())
-            .unwrap_err()
-            .to_string()
-            .contains("unfold to more than")
-    );
+
+    let error = Profile::from_json(&file.to_string()).unwrap_err();
+    assert!(error.to_string().contains("unfold to more than"), "{error}");
 }
 
 #[test]
 fn saving_replaces_a_file_whole() {
-    let (profile, folder) = (
-        Profile::from_json(VERSION_1).unwrap(),
-        tempfile::tempdir().unwrap(),
-    );
+    let profile = Profile::from_json(VERSION_1).unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let [path, earlier] = ["profile.json", "earlier"].map(|name| folder.path().join(name));
     std::fs::write(&path, "earlier").unwrap();
     std::fs::hard_link(&path, &earlier).unwrap();

@@ -1,11 +1,17 @@
 //! The view algebra against `ndarray`: every view must show the same elements in the same order.
 
+use std::collections::BTreeSet;
+
 use ndarray::{ArrayD, Axis};
+use poplar_sim::Region;
 use poplar_sim::prelude::*;
 use proptest::prelude::*;
 use rand::prelude::*;
 use tests::device::{devices, seeded};
 use tests::views::{Pair, random_mapping};
+
+/// The value of the first element of the second variable. Those of the first count from 0.
+const SECOND_VARIABLE: u32 = 1000;
 
 fn numbered(graph: &mut Graph, shape: &[usize], first: u32) -> Pair<u32> {
     let values: Vec<u32> = (first..).take(shape.iter().product()).collect();
@@ -21,7 +27,8 @@ fn random_pair(graph: &mut Graph, rng: &mut SmallRng) -> Pair<u32> {
     let shape: Vec<usize> = (0..rng.random_range(1..4))
         .map(|_| rng.random_range(1..7))
         .collect();
-    let (first, second) = (numbered(graph, &shape, 0), numbered(graph, &shape, 1000));
+    let first = numbered(graph, &shape, 0);
+    let second = numbered(graph, &shape, SECOND_VARIABLE);
     random_mapping(graph, &first.tensor, rng).unwrap();
     random_mapping(graph, &second.tensor, rng).unwrap();
     let start = if rng.random() {
@@ -32,23 +39,60 @@ fn random_pair(graph: &mut Graph, rng: &mut SmallRng) -> Pair<u32> {
     (0..rng.random_range(0..8)).fold(start, |pair, _| pair.random_view(rng))
 }
 
+fn counts_up(values: &[u32]) -> bool {
+    values.windows(2).all(|pair| pair[0] + 1 == pair[1])
+}
+
+/// Where a region's loops say that one of its elements is.
+#[derive(Clone, Copy)]
+struct Located {
+    position: isize,
+    column: isize,
+    address: usize,
+}
+
+/// Goes through a region's loops, moving the column as if it never wrapped round.
+fn elements_of(region: &Region, row_len: isize) -> Vec<Located> {
+    let (_, address) = region.address();
+    let position = region.start() as isize;
+    let mut elements = vec![Located {
+        position,
+        column: position % row_len,
+        address,
+    }];
+
+    for dim in region.dims() {
+        let turns = |first: Located| {
+            (0..dim.size).map(move |turn| Located {
+                position: first.position + turn as isize * dim.stride,
+                column: first.column + turn as isize * (dim.stride % row_len),
+                address: first.address + turn * dim.memory_stride,
+            })
+        };
+        elements = elements.into_iter().flat_map(turns).collect();
+    }
+    elements
+}
+
 proptest! {
     #![proptest_config(seeded(1500))]
 
     #[test]
     fn views_show_what_ndarray_shows(device in devices(), seed: u64) {
-        let (mut graph, rng) = (Graph::new(device.target), &mut SmallRng::seed_from_u64(seed));
+        let mut graph = Graph::new(device.target);
+        let rng = &mut SmallRng::seed_from_u64(seed);
         let Pair { tensor, array } = random_pair(&mut graph, rng);
         let values: Vec<u32> = array.iter().copied().collect();
         prop_assert_eq!(tensor.shape(), array.shape());
-        prop_assert_eq!(tensor.is_contiguous(), values.windows(2).all(|pair| pair[0] + 1 == pair[1]));
-        let distinct: std::collections::BTreeSet<_> = values.iter().collect();
+        prop_assert_eq!(tensor.is_contiguous(), counts_up(&values));
+        let distinct: BTreeSet<_> = values.iter().collect();
         prop_assert_eq!(tensor.contains_aliases(), distinct.len() < values.len());
 
         let clone = graph.clone_like("clone", &tensor)?;
         prop_assert!(!clone.contains_aliases());
         prop_assert_eq!(graph.tile_mapping(&clone)?, graph.tile_mapping(&tensor)?);
-        let (direct, copied) = (graph.host_read("direct", &tensor)?, graph.host_read("copied", &clone)?);
+        let direct = graph.host_read("direct", &tensor)?;
+        let copied = graph.host_read("copied", &clone)?;
         let mut engine = graph.compile_with([Program::copy(&tensor, &clone)], &device.options)?;
         engine.run()?;
         prop_assert_eq!(engine.read_array(&direct)?, &array);
@@ -57,42 +101,35 @@ proptest! {
 
     #[test]
     fn regions_cover_a_view_in_memory_order(seed: u64, row_len in 1..9usize) {
-        let (mut graph, rng) = (Graph::new(Target::mk2().with_tiles(5)?), &mut SmallRng::seed_from_u64(seed));
+        let mut graph = Graph::new(Target::mk2().with_tiles(5)?);
+        let rng = &mut SmallRng::seed_from_u64(seed);
         let Pair { tensor, array } = random_pair(&mut graph, rng);
         let values: Vec<u32> = array.iter().copied().collect();
         let mapping = graph.tile_mapping(&tensor)?;
+
         let mut seen = vec![0; values.len()];
-        for region in graph.regions(&tensor)?.iter().flat_map(|region| region.split_at_rows(row_len)) {
-            let first =
-                (region.start() as isize, region.start() as isize % row_len as isize, region.address().1);
-            let elements = region.dims().fold(vec![first], |outer, dim| {
-                let turn = move |(position, column, address), i: usize| {
-                    let columns = i as isize * (dim.stride % row_len as isize);
-                    (position + i as isize * dim.stride, column + columns, address + i * dim.memory_stride)
-                };
-                outer.into_iter().flat_map(|at| (0..dim.size).map(move |i| turn(at, i))).collect()
-            });
-            for (position, column, address) in elements {
-                let position = position as usize;
+        let regions = graph.regions(&tensor)?;
+        for region in regions.iter().flat_map(|region| region.split_at_rows(row_len)) {
+            let on_tile = &mapping[region.tile()];
+            for element in elements_of(&region, row_len as isize) {
+                let position = element.position as usize;
                 seen[position] += 1;
-                prop_assert_eq!(
-                    (position % row_len, values[position] as usize % 1000),
-                    (column as usize, address)
-                );
-                prop_assert!(mapping[region.tile()].iter().any(|interval| interval.contains(&position)));
+                prop_assert_eq!(position % row_len, element.column as usize);
+                prop_assert_eq!((values[position] % SECOND_VARIABLE) as usize, element.address);
+                prop_assert!(on_tile.iter().any(|interval| interval.contains(&position)));
             }
         }
         prop_assert!(seen.iter().all(|&count| count == 1));
 
-        let runs = graph.contiguous_regions(&tensor, &mapping.concat(), true)?;
-        let addresses = |run: &Vec<std::ops::Range<usize>>| {
-            run.iter().flat_map(|part| values[part.clone()].to_vec()).collect()
-        };
-        let runs: Vec<Vec<u32>> = runs.iter().map(addresses).collect();
-        prop_assert!(runs.iter().all(|run| run.windows(2).all(|pair| pair[0] + 1 == pair[1])));
-        prop_assert!(
-            runs.concat().into_iter().eq(values.into_iter().collect::<std::collections::BTreeSet<_>>())
-        );
+        let mut all_addresses = Vec::new();
+        for run in graph.contiguous_regions(&tensor, &mapping.concat(), true)? {
+            let positions = run.into_iter().flatten();
+            let addresses: Vec<u32> = positions.map(|position| values[position]).collect();
+            prop_assert!(counts_up(&addresses));
+            all_addresses.extend(addresses);
+        }
+        let distinct: BTreeSet<u32> = values.into_iter().collect();
+        prop_assert!(all_addresses.into_iter().eq(distinct));
     }
 }
 
@@ -107,7 +144,8 @@ fn huge_views_stay_a_few_regions() -> anyhow::Result<()> {
         .slice(7..(1 << 34) - 9)?
         .reverse(0)?;
     assert!(graph.regions(&view)?.len() < 10);
-    let (left, right) = (x.slice_axis(1, 0..9)?, x.slice_axis(1, 9..1 << 16)?);
+    let left = x.slice_axis(1, 0..9)?;
+    let right = x.slice_axis(1, 9..1 << 16)?;
     assert!(!Tensor::concat(&[right, left], 1)?.contains_aliases());
     Ok(())
 }
@@ -177,10 +215,9 @@ fn bad_views_are_errors() -> anyhow::Result<()> {
             "case {case}: {view:?}"
         );
     }
-    assert!(
-        x.typed::<i32>().is_err()
-            && x.reinterpret::<u64>().is_err()
-            && x.reinterpret::<u32>().is_ok()
-    );
+
+    assert!(x.typed::<i32>().is_err());
+    assert!(x.reinterpret::<u64>().is_err());
+    assert!(x.reinterpret::<u32>().is_ok());
     Ok(())
 }

@@ -31,12 +31,11 @@ fn races_name_both_vertices() -> Result<()> {
         (true, ["writes `x`[3]", "`from` of vertex 1"]),
     ] {
         let mut graph = graph();
-        let (x, y) = (
-            counting(&mut graph, "x", 8, 0)?,
-            counting(&mut graph, "y", 8, 0)?,
-        );
+        let x = counting(&mut graph, "x", 8, 0)?;
+        let y = counting(&mut graph, "y", 8, 0)?;
         let step = shift(&mut graph, "step", 4, &y.slice(0..1)?, &x.slice(0..4)?)?;
-        let (contested, other) = (x.slice(3..6)?, y.slice(5..8)?);
+        let contested = x.slice(3..6)?;
+        let other = y.slice(5..8)?;
         let (from, to) = if reads {
             (contested, other)
         } else {
@@ -58,10 +57,8 @@ fn races_name_both_vertices() -> Result<()> {
 #[test]
 fn writes_to_constants_and_aliases() -> Result<()> {
     let mut graph = graph();
-    let (x, one) = (
-        counting(&mut graph, "x", 2, 0)?,
-        graph.scalar_constant("one", 1u32, 0)?,
-    );
+    let x = counting(&mut graph, "x", 2, 0)?;
+    let one = graph.scalar_constant("one", 1u32, 0)?;
     assert_eq!(graph.constant_value(&one.broadcast_to([3, 2])?), Some(1));
     assert_says(
         graph.host_write("x", &x.broadcast(2, 0)?),
@@ -75,6 +72,7 @@ fn writes_to_constants_and_aliases() -> Result<()> {
 
 #[test]
 fn only_a_certain_read_of_an_unwritten_variable_is_refused() -> Result<()> {
+    /// Arranges a write, a read and a `write_undef` of `x`, given a flag to branch on.
     type Build = fn(Program, Program, Program, &Tensor<u32>) -> Program;
     let cases: [(Build, bool); 6] = [
         (|write, read, _, _| sequence([write, read]).into(), true),
@@ -100,14 +98,10 @@ fn only_a_certain_read_of_an_unwritten_variable_is_refused() -> Result<()> {
     ];
     for (build, compiles) in cases {
         let mut graph = graph();
-        let (flag, x) = (
-            counting(&mut graph, "flag", 1, 0)?,
-            graph.variable_on("x", [1], 0)?,
-        );
-        let (write, read) = (
-            Program::copy(&flag, &x),
-            shift(&mut graph, "reader", 0, &x, &flag)?.into(),
-        );
+        let flag = counting(&mut graph, "flag", 1, 0)?;
+        let x = graph.variable_on("x", [1], 0)?;
+        let write = Program::copy(&flag, &x);
+        let read = shift(&mut graph, "reader", 0, &x, &flag)?.into();
         let compiled = graph.compile(build(write, read, Program::write_undef(&x), &flag));
         if compiles {
             drop(compiled?)

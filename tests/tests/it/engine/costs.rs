@@ -1,13 +1,18 @@
 //! The model's mechanisms: exchange, workers, memory and loops.
 
 use poplar_sim::prelude::*;
-use poplar_sim::{Profile, Result};
+use poplar_sim::{LinkLoad, Profile, Result};
 use proptest::prelude::*;
 use rand::prelude::*;
 use tests::device::seeded;
 use tests::views::{Pair, random_mapping};
 
-use super::{Shift, counting, sequence, shift};
+use super::{Shift, counting, shift};
+
+// The figures of the Mk2, in tile cycles.
+const SYNC: u64 = 90;
+const LAUNCH: u64 = 11;
+const WORKERS: u64 = 6;
 
 fn profile(graph: Graph, program: impl Into<Program>) -> Result<Profile> {
     let mut engine = graph.compile(program)?;
@@ -18,9 +23,9 @@ fn profile(graph: Graph, program: impl Into<Program>) -> Result<Profile> {
 fn tile_of_each(graph: &Graph, tensor: &Tensor<u32>) -> Result<Vec<usize>> {
     let mut tiles = vec![0; tensor.len()];
     for (tile, intervals) in graph.tile_mapping(tensor)?.into_iter().enumerate() {
-        intervals
-            .into_iter()
-            .for_each(|interval| tiles[interval].fill(tile));
+        for interval in intervals {
+            tiles[interval].fill(tile);
+        }
     }
     Ok(tiles)
 }
@@ -30,8 +35,8 @@ proptest! {
 
     #[test]
     fn a_copy_exchanges_the_elements_that_change_tile(tiles in 1..9usize, seed: u64) {
-        let (mut graph, rng) =
-            (Graph::new(Target::mk2().with_tiles(tiles)?), &mut SmallRng::seed_from_u64(seed));
+        let mut graph = Graph::new(Target::mk2().with_tiles(tiles)?);
+        let rng = &mut SmallRng::seed_from_u64(seed);
         let tensor = counting(&mut graph, "from", 120, 0)?.reshape([4, 5, 6])?;
         random_mapping(&mut graph, &tensor, rng)?;
         let pair = Pair { tensor, array: ndarray::ArrayD::zeros(vec![4, 5, 6]) };
@@ -39,12 +44,16 @@ proptest! {
         prop_assume!(!from.contains_aliases());
         let to = graph.variable("to", [from.len()])?;
         random_mapping(&mut graph, &to, rng)?;
+
+        let senders = tile_of_each(&graph, &from)?;
+        let receivers = tile_of_each(&graph, &to)?;
         let mut expected = vec![vec![0; tiles]; tiles];
-        for (from, to) in
-            tile_of_each(&graph, &from)?.into_iter().zip(tile_of_each(&graph, &to)?).filter(|(a, b)| a != b)
-        {
-            expected[from][to] += 4;
+        for (sender, receiver) in senders.into_iter().zip(receivers) {
+            if sender != receiver {
+                expected[sender][receiver] += 4;
+            }
         }
+
         let profile = profile(graph, Program::copy(&from, &to))?;
         prop_assert_eq!(profile.exchange_bytes, expected.iter().flatten().sum::<u64>());
         for (from, row) in profile.traffic.bytes.iter().enumerate() {
@@ -58,20 +67,17 @@ proptest! {
 fn a_local_edge_is_free_and_a_remote_one_is_exchanged_both_ways() -> Result<()> {
     for (tile, bytes, syncs) in [(5, 0, 0), (6, 800, 2)] {
         let mut graph = Graph::new(Target::mk2());
-        let (from, to) = (
-            counting(&mut graph, "from", 100, 5)?,
-            graph.variable_on("to", [100], 5)?,
-        );
+        let from = counting(&mut graph, "from", 100, 5)?;
+        let to = graph.variable_on("to", [100], 5)?;
         let step = shift(&mut graph, "step", tile, &from, &to)?;
         let Profile {
             exchange_bytes,
             cycles,
             ..
         } = profile(graph, step)?;
-        assert_eq!(
-            (exchange_bytes, cycles.sync, cycles.compute),
-            (bytes, syncs * 90, 11 + 6 * 110)
-        );
+        assert_eq!(exchange_bytes, bytes);
+        assert_eq!(cycles.sync, syncs * SYNC);
+        assert_eq!(cycles.compute, LAUNCH + WORKERS * (10 + 100));
         assert_eq!(
             cycles.total,
             cycles.compute + cycles.exchange + cycles.sync + cycles.host
@@ -83,27 +89,20 @@ fn a_local_edge_is_free_and_a_remote_one_is_exchanged_both_ways() -> Result<()> 
 #[test]
 fn a_multicast_is_sent_once_and_a_tiles_vertices_share_it() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (from, step) = (
-        counting(&mut graph, "from", 100, 0)?,
-        graph.compute_set("step"),
-    );
+    let from = counting(&mut graph, "from", 100, 0)?;
+    let step = graph.compute_set("step");
     for tile in [1, 1, 2, 3] {
         let to = graph.variable_on("to", [1], tile)?;
-        graph.add_vertex(
-            step,
-            tile,
-            Shift {
-                from: from.clone(),
-                to,
-                add: 0,
-            },
-        )?;
+        let vertex = Shift {
+            from: from.clone(),
+            to,
+            add: 0,
+        };
+        graph.add_vertex(step, tile, vertex)?;
     }
     let tiles = profile(graph, step)?.tiles;
-    assert_eq!(
-        (tiles.sent_bytes, tiles.received_bytes),
-        (vec![400, 0, 0, 0], vec![0, 400, 400, 400])
-    );
+    assert_eq!(tiles.sent_bytes, [400, 0, 0, 0]);
+    assert_eq!(tiles.received_bytes, [0, 400, 400, 400]);
     Ok(())
 }
 
@@ -111,23 +110,21 @@ fn a_multicast_is_sent_once_and_a_tiles_vertices_share_it() -> Result<()> {
 fn six_vertices_cost_one_and_a_seventh_waits() -> Result<()> {
     for (vertices, turns) in [(1, 1), (6, 1), (7, 2)] {
         let mut graph = Graph::new(Target::mk2());
-        let (from, step) = (
-            counting(&mut graph, "from", 1, 0)?,
-            graph.compute_set("step"),
-        );
+        let from = counting(&mut graph, "from", 1, 0)?;
+        let step = graph.compute_set("step");
         for _ in 0..vertices {
             let to = graph.variable_on("to", [90], 0)?;
-            graph.add_vertex(
-                step,
-                0,
-                Shift {
-                    from: from.clone(),
-                    to,
-                    add: 0,
-                },
-            )?;
+            let vertex = Shift {
+                from: from.clone(),
+                to,
+                add: 0,
+            };
+            graph.add_vertex(step, 0, vertex)?;
         }
-        assert_eq!(profile(graph, step)?.cycles.total, 11 + 6 * 100 * turns);
+        assert_eq!(
+            profile(graph, step)?.cycles.total,
+            LAUNCH + WORKERS * (10 + 90) * turns
+        );
     }
     Ok(())
 }
@@ -154,20 +151,19 @@ impl Codelet for Dwindle {
 #[test]
 fn a_loop_is_one_step_with_the_work_that_was_reported() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (left, step) = (
-        counting(&mut graph, "left", 4, 0)?.index(3)?,
-        graph.compute_set("dwindle"),
-    );
+    let left = counting(&mut graph, "left", 4, 0)?.index(3)?;
+    let step = graph.compute_set("dwindle");
     graph.add_vertex(step, 0, Dwindle { left: left.clone() })?;
     let profile = profile(
         graph,
         Program::repeat_while_true(Sequence::new(), &left, step),
     )?;
-    assert_eq!(profile.cycles.compute, 3 * 11 + 6 * (300 + 200 + 7));
-    assert!(
-        profile.steps.iter().map(|step| step.executions).eq([4, 3])
-            && profile.loops[0].iterations == 3
+    assert_eq!(
+        profile.cycles.compute,
+        3 * LAUNCH + WORKERS * (300 + 200 + 7)
     );
+    assert!(profile.steps.iter().map(|step| step.executions).eq([4, 3]));
+    assert_eq!(profile.loops[0].iterations, 3);
     Ok(())
 }
 
@@ -175,24 +171,23 @@ fn a_loop_is_one_step_with_the_work_that_was_reported() -> Result<()> {
 fn variables_that_are_never_live_together_share_memory() -> Result<()> {
     let peak = |undefine: bool| {
         let mut graph = Graph::new(Target::mk2());
-        let (seed, mut prog) = (counting(&mut graph, "seed", 1, 0)?, Sequence::new());
+        let seed = counting(&mut graph, "seed", 1, 0)?;
+        let mut prog = Sequence::new();
         for _ in 0..3 {
             let big = graph.variable_on("big", [10_000], 0)?;
             if undefine {
                 prog.add(Program::write_undef(&big));
             }
-            let halves = [0..5000, 5000..10_000].map(|half| {
-                shift(&mut graph, "fill", 0, &seed, &big.slice(half).unwrap())
-                    .unwrap()
-                    .into()
-            });
-            prog.add(sequence(halves))
-                .add(shift(&mut graph, "use", 0, &big, &seed)?);
+            for half in [0..5000, 5000..10_000] {
+                prog.add(shift(&mut graph, "fill", 0, &seed, &big.slice(half)?)?);
+            }
+            prog.add(shift(&mut graph, "use", 0, &big, &seed)?);
         }
         let memory = profile(graph, prog)?.memory;
         Ok::<_, poplar_sim::Error>(memory.always_live + memory.other_variables)
     };
-    assert_eq!((peak(true)?, peak(false)?), (40_004, 120_004));
+    assert_eq!(peak(true)?, 40_004);
+    assert_eq!(peak(false)?, 120_004);
     Ok(())
 }
 
@@ -200,10 +195,8 @@ fn variables_that_are_never_live_together_share_memory() -> Result<()> {
 fn crossing_between_chips_costs_more() -> Result<()> {
     let cycles = |to: usize| {
         let mut graph = Graph::new(Target::mk1().with_ipus(2)?);
-        let (from, to) = (
-            counting(&mut graph, "from", 1, 1215)?,
-            graph.variable_on("to", [1], to)?,
-        );
+        let from = counting(&mut graph, "from", 1, 1215)?;
+        let to = graph.variable_on("to", [1], to)?;
         Ok::<_, poplar_sim::Error>(profile(graph, Program::copy(&from, &to))?.cycles.total)
     };
     assert_eq!([cycles(1214)?, cycles(0)?, cycles(1216)?], [169, 248, 1016]);
@@ -213,26 +206,22 @@ fn crossing_between_chips_costs_more() -> Result<()> {
 #[test]
 fn planners_are_quoted_what_the_compiler_charges() -> Result<()> {
     let target = Target::mk1().with_ipus(2)?;
-    for senders in [1, 50, 1000] {
-        for (receivers_from, crosses) in [(senders + 100, false), (1216, true)] {
-            if receivers_from + senders > 1216 && !crosses {
-                continue;
-            }
-            let mut graph = Graph::new(target.clone());
-            let mut copies = Sequence::new();
-            for tile in 0..senders {
-                let from = counting(&mut graph, "from", 64, tile)?;
-                let to = graph.variable_on("to", [64], receivers_from + tile)?;
-                copies.add(Program::copy(&from, &to));
-            }
-
-            let links = crosses.then_some(poplar_sim::LinkLoad {
-                bytes: 256 * senders as u64,
-                messages: senders as u64,
-            });
-            let quoted = target.exchange_cycles_with_links(256, links);
-            assert_eq!(profile(graph, copies)?.cycles.total, quoted);
+    // Each tile sends to one that is a column or more away, on its own chip or on the other.
+    for (senders, distance) in [(1, 100), (50, 100), (1, 1216), (50, 1216), (1000, 1216)] {
+        let mut graph = Graph::new(target.clone());
+        let mut copies = Sequence::new();
+        for tile in 0..senders {
+            let from = counting(&mut graph, "from", 64, tile)?;
+            let to = graph.variable_on("to", [64], tile + distance)?;
+            copies.add(Program::copy(&from, &to));
         }
+
+        let links = (distance == target.tiles_per_ipu).then_some(LinkLoad {
+            bytes: 256 * senders as u64,
+            messages: senders as u64,
+        });
+        let quoted = target.exchange_cycles_with_links(256, links);
+        assert_eq!(profile(graph, copies)?.cycles.total, quoted);
     }
     Ok(())
 }

@@ -27,18 +27,15 @@ impl Codelet for Locate {
 #[test]
 fn arrays_are_borrowed_for_one_run() -> Result<()> {
     let mut graph = Graph::new(Target::host());
-    let (input, addresses) = (
-        graph.variable_on("input", [3], 0)?,
-        graph.variable_on("addresses", [2], 0)?,
-    );
-    let (write, read) = (
-        graph.host_write("input", &input)?,
-        graph.host_read("addresses", &addresses)?,
-    );
+    let input = graph.variable_on("input", [3], 0)?;
+    let addresses = graph.variable_on("addresses", [2], 0)?;
+    let write = graph.host_write("input", &input)?;
+    let read = graph.host_read("addresses", &addresses)?;
     let step = graph.compute_set("locate");
     graph.add_vertex(step, 0, Locate { input, addresses })?;
     let mut engine = graph.compile(step)?;
-    let (data, mut found) = ([1, 2, 3], [0; 2]);
+    let data = [1, 2, 3];
+    let mut found = [0; 2];
     engine.run_with(Io::new().input(&write, &data).output(&read, &mut found))?;
     assert_eq!(
         found,
@@ -57,41 +54,35 @@ fn arrays_are_borrowed_for_one_run() -> Result<()> {
 #[test]
 fn an_input_that_the_program_overwrites_is_copied() -> Result<()> {
     let mut graph = Graph::new(Target::host());
-    let (x, y) = (
-        graph.variable_on("x", [2], 0)?,
-        graph.variable_on("y", [2], 0)?,
-    );
-    let (write, read) = (graph.host_write("x", &x)?, graph.host_read("y", &y)?);
+    let x = graph.variable_on("x", [2], 0)?;
+    let y = graph.variable_on("y", [2], 0)?;
+    let write = graph.host_write("x", &x)?;
+    let read = graph.host_read("y", &y)?;
     let steps = [(&x, &y), (&y, &x), (&x, &y)]
         .map(|(from, to)| shift(&mut graph, "shift", 0, from, to).unwrap());
-    let (data, mut result) = (std::hint::black_box([10, 20]), [0; 2]);
-    graph
-        .compile(Sequence::from_iter(steps))?
-        .run_with(Io::new().input(&write, &data).output(&read, &mut result))?;
-    assert_eq!((std::hint::black_box(data), result), ([10, 20], [13, 23]));
+    let data = std::hint::black_box([10, 20]);
+    let mut result = [0; 2];
+    let mut engine = graph.compile(Sequence::from_iter(steps))?;
+    engine.run_with(Io::new().input(&write, &data).output(&read, &mut result))?;
+    assert_eq!(std::hint::black_box(data), [10, 20]);
+    assert_eq!(result, [13, 23]);
     Ok(())
 }
 
 #[test]
 fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (preset, state) = (
-        counting(&mut graph, "preset", 2, 0)?,
-        graph.variable_on("state", [2], 0)?,
-    );
-    let (write, _) = (
-        graph.host_write("preset", &preset)?,
-        graph.host_write("state", &state)?,
-    );
+    let preset = counting(&mut graph, "preset", 2, 0)?;
+    let state = graph.variable_on("state", [2], 0)?;
+    let write = graph.host_write("preset", &preset)?;
+    graph.host_write("state", &state)?;
     let read = graph.host_read("state", &state)?;
-    let mut engine = graph.compile_with(
-        [
-            Program::copy(&preset, &state),
-            Program::copy(&state.reverse(0)?, &state),
-        ],
-        &strict(),
-    )?;
-    (0..2).try_for_each(|program| engine.run_with(Io::new().program(program)))?;
+    let set_up = Program::copy(&preset, &state);
+    let reverse = Program::copy(&state.reverse(0)?, &state);
+    let mut engine = graph.compile_with([set_up, reverse], &strict())?;
+
+    engine.run_with(Io::new().program(0))?;
+    engine.run_with(Io::new().program(1))?;
     assert_eq!(engine.read(&read)?, [1, 0]);
     engine.write_array(&write, ndarray::array![7, 8].slice(ndarray::s![..;-1]))?;
     engine.run()?;
@@ -108,28 +99,20 @@ fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
 fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
     for dtype in DType::ALL {
         let mut graph = Graph::new(Target::mk1());
-        let (from, to) = (
-            graph.variable_of("from", dtype, [37, 19])?,
-            graph.variable_of("to", dtype, [19, 37])?,
-        );
+        let from = graph.variable_of("from", dtype, [37, 19])?;
+        let to = graph.variable_of("to", dtype, [19, 37])?;
         graph.map_linearly(&from)?;
         graph.map_linearly(&to)?;
-        let (write, read) = (
-            graph.host_write("from", &from)?,
-            graph.host_read("to", &to)?,
-        );
+        let write = graph.host_write("from", &from)?;
+        let read = graph.host_read("to", &to)?;
         let bytes: Vec<u8> = (0..=from.len() * dtype.size())
             .map(|i| (i % 251) as u8)
             .collect();
         let mut engine = graph.compile(Program::copy(&from.transpose()?, &to))?;
         engine.run_with(Io::new().input(&write, &bytes[1..]))?;
         let elements: Vec<&[u8]> = bytes[1..].chunks(dtype.size()).collect();
-        assert!(
-            engine
-                .read(&read)?
-                .chunks(dtype.size())
-                .eq((0..from.len()).map(|i| elements[i % 37 * 19 + i / 37]))
-        );
+        let transposed = (0..from.len()).map(|i| elements[i % 37 * 19 + i / 37]);
+        assert!(engine.read(&read)?.chunks(dtype.size()).eq(transposed));
     }
     Ok(())
 }
@@ -137,14 +120,10 @@ fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
 #[test]
 fn streams_move_data_inside_a_loop() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (x, y) = (
-        graph.variable_on("x", [2], 0)?,
-        graph.variable_on("y", [2], 9)?,
-    );
-    let (source, sink) = (
-        graph.input_stream("source", 2)?,
-        graph.output_stream("sink", 2)?,
-    );
+    let x = graph.variable_on("x", [2], 0)?;
+    let y = graph.variable_on("y", [2], 9)?;
+    let source = graph.input_stream("source", 2)?;
+    let sink = graph.output_stream("sink", 2)?;
     let step = shift(&mut graph, "shift", 3, &x, &y)?;
     let body = sequence([
         Program::receive(&source, &x.reverse(0)?),
@@ -153,7 +132,8 @@ fn streams_move_data_inside_a_loop() -> Result<()> {
     ]);
     let mut engine = graph.compile_with([Program::repeat(3, body)], &strict())?;
 
-    let (mut results, mut passes) = (Vec::new(), 0);
+    let mut results = Vec::new();
+    let mut passes = 0;
     let mut count = |progress: poplar_sim::Progress| passes = progress.iterations;
     engine.run_with(
         Io::new()
@@ -161,12 +141,12 @@ fn streams_move_data_inside_a_loop() -> Result<()> {
             .stream_to(&sink, &mut results)
             .on_progress(&mut count),
     )?;
-    assert_eq!(
-        (results, passes, engine.profile().host_bytes),
-        (vec![3, 2, 5, 4, 3, 2], 3, 48)
-    );
+    assert_eq!(results, [3, 2, 5, 4, 3, 2]);
+    assert_eq!(passes, 3);
+    assert_eq!(engine.profile().host_bytes, 48);
 
-    let (mut next, mut sum) = (0, 0);
+    let mut next = 0;
+    let mut sum = 0;
     let produce = |pair: &mut [u32]| pair.fill(std::mem::replace(&mut next, 10));
     engine.run_with(
         Io::new()
@@ -188,27 +168,21 @@ fn streams_move_data_inside_a_loop() -> Result<()> {
 #[test]
 fn programs_share_variables_and_forks_do_not() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (zero, state, next) = (
-        counting(&mut graph, "zero", 1, 0)?,
-        graph.variable_on("state", [1], 1)?,
-        graph.variable_on("next", [1], 2)?,
-    );
+    let zero = counting(&mut graph, "zero", 1, 0)?;
+    let state = graph.variable_on("state", [1], 1)?;
+    let next = graph.variable_on("next", [1], 2)?;
     let advance = sequence([
         shift(&mut graph, "advance", 0, &state, &next)?.into(),
         Program::copy(&next, &state),
     ]);
-    let mut engine = graph.compile_with(
-        [
-            Program::copy(&zero, &state),
-            advance.into(),
-            Program::print("state", &state),
-        ],
-        &strict(),
-    )?;
+    let reset = Program::copy(&zero, &state);
+    let print = Program::print("state", &state);
+    let mut engine = graph.compile_with([reset, advance.into(), print], &strict())?;
+
     let mut text = Vec::new();
-    [0, 1, 1, 2, 1, 2]
-        .into_iter()
-        .try_for_each(|program| engine.run_with(Io::new().program(program).print_to(&mut text)))?;
+    for program in [0, 1, 1, 2, 1, 2] {
+        engine.run_with(Io::new().program(program).print_to(&mut text))?;
+    }
     assert_eq!(text, b"state: [2]\nstate: [3]\n");
     assert_says(
         engine.fork()?.run_with(Io::new().program(2)),
@@ -236,10 +210,8 @@ impl Codelet for Saturates {
 #[test]
 fn floating_point_behaviour_is_saved_and_restored() -> Result<()> {
     let mut graph = Graph::new(Target::mk2());
-    let (saved, answers) = (
-        graph.variable_on("saved", [], 0)?,
-        graph.variable_on("answers", [4], 0)?,
-    );
+    let saved = graph.variable_on("saved", [], 0)?;
+    let answers = graph.variable_on("answers", [4], 0)?;
     let mut prog = Sequence::new();
     let changes = [
         sequence([]),
@@ -255,16 +227,14 @@ fn floating_point_behaviour_is_saved_and_restored() -> Result<()> {
     ];
     for (i, change) in changes.into_iter().enumerate() {
         let ask = graph.compute_set("ask");
-        graph.add_vertex(
-            ask,
-            0,
-            Saturates {
-                answer: answers.index(i)?,
-            },
-        )?;
+        let vertex = Saturates {
+            answer: answers.index(i)?,
+        };
+        graph.add_vertex(ask, 0, vertex)?;
         prog.add(change).add(ask);
     }
-    let (answers, mut engine) = (graph.host_read("answers", &answers)?, graph.compile(prog)?);
+    let answers = graph.host_read("answers", &answers)?;
+    let mut engine = graph.compile(prog)?;
     for _ in 0..2 {
         engine.run()?;
         assert_eq!(

@@ -1,7 +1,11 @@
 //! The compiler and the engine, with codelets of their own.
+//!
+//! Most cases are built from the few helpers here. `random` compares whole graphs with the
+//! interpreter in `naive`, and the verifier has its own tests inside `poplar-sim`.
 
 mod compile_errors;
 mod costs;
+mod generator;
 mod host;
 mod listing;
 mod memory;
@@ -20,9 +24,9 @@ codelet! {
 
 impl Codelet for Shift {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        v.to.iter_mut()
-            .zip(v.from.iter().cycle())
-            .for_each(|(to, from)| *to = from.wrapping_add(v.add));
+        for (to, from) in v.to.iter_mut().zip(v.from.iter().cycle()) {
+            *to = from.wrapping_add(v.add);
+        }
         Ok(())
     }
 
@@ -40,15 +44,12 @@ fn shift(
     to: &Tensor<u32>,
 ) -> Result<ComputeSet> {
     let step = graph.compute_set(name);
-    graph.add_vertex(
-        step,
-        tile,
-        Shift {
-            from: from.clone(),
-            to: to.clone(),
-            add: 1,
-        },
-    )?;
+    let vertex = Shift {
+        from: from.clone(),
+        to: to.clone(),
+        add: 1,
+    };
+    graph.add_vertex(step, tile, vertex)?;
     Ok(step)
 }
 
@@ -70,6 +71,7 @@ fn strict() -> Options {
     }
 }
 
+/// Checks that a call failed, with a message that has each of the phrases.
 #[track_caller]
 fn assert_says<T: std::fmt::Debug>(result: Result<T>, phrases: &[&str]) {
     let message = result.expect_err("an error").to_string();

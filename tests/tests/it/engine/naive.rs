@@ -1,5 +1,5 @@
-//! An interpreter over one flat memory, which knows nothing of tiles, liveness or strides, and the one
-//! codelet that it shares with the engine.
+//! An interpreter over one flat memory, which knows nothing of tiles, liveness or strides, and the
+//! one codelet that it shares with the engine.
 
 use poplar_sim::prelude::*;
 
@@ -35,12 +35,9 @@ codelet! {
 
 impl Codelet for Mix {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        mix(
-            v.vector.iter().chain(v.list.iter().flatten()).copied(),
-            v.sums.into_iter().flatten(),
-            v.outputs,
-            v.modulus,
-        );
+        let inputs = v.vector.iter().chain(v.list.iter().flatten()).copied();
+        let sums = v.sums.into_iter().flatten();
+        mix(inputs, sums, v.outputs, v.modulus);
         Ok(())
     }
 
@@ -50,64 +47,88 @@ impl Codelet for Mix {
     }
 }
 
+/// Positions in the interpreter's memory.
 pub(super) type Addresses = Vec<u32>;
+
+/// A vertex of [`Mix`], with its vector and its list as one list of inputs.
+#[derive(Clone)]
+pub(super) struct NaiveVertex {
+    pub(super) inputs: Addresses,
+    pub(super) sums: Addresses,
+    pub(super) outputs: Addresses,
+    pub(super) modulus: u32,
+}
 
 #[derive(Clone)]
 pub(super) enum Naive {
-    Copy(Addresses, Addresses),
-    /// Each vertex's inputs, sums, outputs and modulus.
-    Execute(Vec<(Addresses, Addresses, Addresses, u32)>),
+    Copy {
+        from: Addresses,
+        to: Addresses,
+    },
+    Execute(Vec<NaiveVertex>),
     Sequence(Vec<Naive>),
     Repeat(usize, Box<Naive>),
-    While(Box<Naive>, u32, Box<Naive>),
-    Switch(u32, Vec<Naive>),
+    While {
+        condition: Box<Naive>,
+        predicate: u32,
+        body: Box<Naive>,
+    },
+    /// Runs the case at the control's value, or else the last.
+    Switch {
+        control: u32,
+        cases: Vec<Naive>,
+    },
+}
+
+pub(super) fn load(memory: &[u32], addresses: &Addresses) -> Vec<u32> {
+    addresses.iter().map(|&at| memory[at as usize]).collect()
+}
+
+fn store(memory: &mut [u32], addresses: &Addresses, values: Vec<u32>) {
+    for (&at, value) in addresses.iter().zip(values) {
+        memory[at as usize] = value;
+    }
+}
+
+impl NaiveVertex {
+    /// Reads memory as it was before the compute set.
+    fn run(&self, before: &[u32], memory: &mut [u32]) {
+        let inputs = load(before, &self.inputs).into_iter();
+        let mut sums = load(before, &self.sums);
+        let mut outputs = vec![0; self.outputs.len()];
+        mix(inputs, sums.iter_mut(), &mut outputs, self.modulus);
+
+        store(memory, &self.sums, sums);
+        store(memory, &self.outputs, outputs);
+    }
 }
 
 impl Naive {
-    pub(super) fn run(&self, memory: &mut Vec<u32>) {
-        let load = |memory: &[u32], addresses: &Addresses| {
-            addresses
-                .iter()
-                .map(|&at| memory[at as usize])
-                .collect::<Vec<_>>()
-        };
-        let store = |memory: &mut [u32], addresses: &Addresses, values: Vec<u32>| {
-            addresses
-                .iter()
-                .zip(values)
-                .for_each(|(&at, value)| memory[at as usize] = value);
-        };
+    pub(super) fn run(&self, memory: &mut [u32]) {
         match self {
-            Self::Copy(from, to) => {
-                let values = load(memory, from);
-                store(memory, to, values);
-            }
+            Self::Copy { from, to } => store(memory, to, load(memory, from)),
             Self::Execute(vertices) => {
-                let before = memory.clone();
-                for (inputs, sums, outputs, modulus) in vertices {
-                    let (mut new_sums, mut new_outputs) =
-                        (load(&before, sums), vec![0; outputs.len()]);
-                    mix(
-                        load(&before, inputs).into_iter(),
-                        new_sums.iter_mut(),
-                        &mut new_outputs,
-                        *modulus,
-                    );
-                    store(memory, sums, new_sums);
-                    store(memory, outputs, new_outputs);
+                let before = memory.to_vec();
+                for vertex in vertices {
+                    vertex.run(&before, memory);
                 }
             }
             Self::Sequence(steps) => steps.iter().for_each(|step| step.run(memory)),
             Self::Repeat(count, body) => (0..*count).for_each(|_| body.run(memory)),
-            Self::While(condition, predicate, body) => {
+            Self::While {
+                condition,
+                predicate,
+                body,
+            } => {
                 condition.run(memory);
                 while memory[*predicate as usize] != 0 {
                     body.run(memory);
                     condition.run(memory);
                 }
             }
-            Self::Switch(control, cases) => {
-                cases[(memory[*control as usize] as usize).min(cases.len() - 1)].run(memory)
+            Self::Switch { control, cases } => {
+                let value = memory[*control as usize] as usize;
+                cases[value.min(cases.len() - 1)].run(memory);
             }
         }
     }

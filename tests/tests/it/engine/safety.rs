@@ -32,36 +32,25 @@ const TILES: usize = 64;
 
 fn fussy(threads: usize) -> Result<(Engine, HostWrite<u32>, HostRead<u32>)> {
     let mut graph = Graph::new(Target::mk2());
-    let (input, output) = (
-        graph.variable_on("input", [TILES], 0)?,
-        graph.variable_on("output", [TILES], 0)?,
-    );
+    let input = graph.variable_on("input", [TILES], 0)?;
+    let output = graph.variable_on("output", [TILES], 0)?;
     let step = graph.compute_set("fuss");
     for tile in 0..TILES {
-        graph.add_vertex(
-            step,
-            tile,
-            Fussy {
-                input: input.index(tile)?,
-                output: output.index(tile)?,
-            },
-        )?;
+        let vertex = Fussy {
+            input: input.index(tile)?,
+            output: output.index(tile)?,
+        };
+        graph.add_vertex(step, tile, vertex)?;
     }
-    let (write, read) = (
-        graph.host_write("input", &input)?,
-        graph.host_read("output", &output)?,
-    );
-    Ok((
-        graph.compile_with(
-            [Program::repeat(3, step)],
-            &Options {
-                threads,
-                ..Options::default()
-            },
-        )?,
-        write,
-        read,
-    ))
+    let write = graph.host_write("input", &input)?;
+    let read = graph.host_read("output", &output)?;
+
+    let options = Options {
+        threads,
+        ..Options::default()
+    };
+    let engine = graph.compile_with([Program::repeat(3, step)], &options)?;
+    Ok((engine, write, read))
 }
 
 #[test]
@@ -69,7 +58,8 @@ fn the_lowest_failure_is_reported_and_the_engine_runs_again() -> Result<()> {
     for threads in 1..=4 {
         let (mut engine, write, read) = fussy(threads)?;
         let mut data = [5; TILES];
-        (data[9], data[50]) = (2, 1);
+        data[9] = 2;
+        data[50] = 1;
         assert_says(
             engine.run_with(Io::new().input(&write, &data)),
             &["two is too many", "Fussy on tile 9", "`fuss`"],
@@ -78,10 +68,9 @@ fn the_lowest_failure_is_reported_and_the_engine_runs_again() -> Result<()> {
         assert_says(engine.read(&read), &["no run has finished"]);
         data[9] = 5;
         let error = engine.run_with(Io::new().input(&write, &data)).unwrap_err();
-        assert!(
-            error.fault::<std::num::ParseIntError>().is_some()
-                && error.to_string().contains("tile 50")
-        );
+        assert!(error.fault::<std::num::ParseIntError>().is_some());
+        assert!(error.to_string().contains("tile 50"));
+
         engine.run_with(Io::new().input(&write, &[5; TILES]))?;
         assert_eq!(engine.read(&read)?, [10; TILES]);
     }
@@ -97,13 +86,9 @@ fn engines_on_several_threads_do_not_disturb_each_other() -> Result<()> {
             scope.spawn(move || {
                 for value in (0..50).map(|run| 1000 * thread + run) {
                     let mut doubled = [0; TILES];
-                    engine
-                        .run_with(
-                            Io::new()
-                                .input(&write, &[value; TILES])
-                                .output(&read, &mut doubled),
-                        )
-                        .unwrap();
+                    let input = [value; TILES];
+                    let io = Io::new().input(&write, &input).output(&read, &mut doubled);
+                    engine.run_with(io).unwrap();
                     assert_eq!(doubled, [2 * value; TILES]);
                 }
             });
@@ -114,7 +99,9 @@ fn engines_on_several_threads_do_not_disturb_each_other() -> Result<()> {
 
 #[test]
 fn a_wrong_buffer_or_another_graphs_handle_is_an_error() -> Result<()> {
-    let ((mut engine, write, read), (_, foreign_write, foreign_read)) = (fussy(1)?, fussy(1)?);
+    let (mut engine, write, read) = fussy(1)?;
+    let (_, foreign_write, foreign_read) = fussy(1)?;
+
     assert_says(
         engine.write(&write, &[0; TILES - 1]),
         &["`input`", "[64]", "252 bytes"],
@@ -151,17 +138,14 @@ fn a_wrong_buffer_or_another_graphs_handle_is_an_error() -> Result<()> {
 fn another_graphs_parts_are_errors() -> Result<()> {
     let mut other = Graph::new(Target::mk2());
     counting(&mut other, "padding", 1, 0)?;
-    let (foreign, foreign_step) = (
-        counting(&mut other, "foreign", 1, 0)?,
-        other.compute_set("foreign"),
-    );
-    let (function, stream) = (
-        other.function(Sequence::new()),
-        other.input_stream::<u32>("stream", 1)?,
-    );
+    let foreign = counting(&mut other, "foreign", 1, 0)?;
+    let foreign_step = other.compute_set("foreign");
+    let function = other.function(Sequence::new());
+    let stream = other.input_stream::<u32>("stream", 1)?;
     for case in 0..8 {
         let mut graph = Graph::new(Target::mk2());
-        let (own, step) = (counting(&mut graph, "own", 1, 0)?, graph.compute_set("own"));
+        let own = counting(&mut graph, "own", 1, 0)?;
+        let step = graph.compute_set("own");
         let vertex = |from: &Tensor<u32>| Shift {
             from: from.clone(),
             to: own.clone(),
@@ -230,7 +214,8 @@ impl<F: Field<State = ()> + 'static> Codelet for Liar<F> {
 fn a_codelet_that_lies_about_its_fields_only_fails() -> Result<()> {
     fn run<F: Field<State = ()> + 'static>(inputs: usize) -> Result<()> {
         let mut graph = Graph::new(Target::mk2());
-        let (x, step) = (counting(&mut graph, "x", 3, 0)?, graph.compute_set("lie"));
+        let x = counting(&mut graph, "x", 3, 0)?;
+        let step = graph.compute_set("lie");
         graph.add_vertex(
             step,
             0,

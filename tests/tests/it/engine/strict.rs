@@ -39,19 +39,14 @@ impl Codelet for Sloppy {
 fn a_kernel_must_write_its_outputs_and_not_read_them() -> Result<()> {
     let run = |habit| {
         let mut graph = Graph::new(Target::mk2());
-        let (out, step) = (
-            graph.variable_on("result", [3], 0)?,
-            graph.compute_set("step"),
-        );
-        graph.add_vertex(
-            step,
-            5,
-            Sloppy {
-                out,
-                spare: 1,
-                habit,
-            },
-        )?;
+        let out = graph.variable_on("result", [3], 0)?;
+        let step = graph.compute_set("step");
+        let vertex = Sloppy {
+            out,
+            spare: 1,
+            habit,
+        };
+        graph.add_vertex(step, 5, vertex)?;
         graph.compile_with([step], &strict())?.run()
     };
     let place = [
@@ -79,14 +74,10 @@ fn a_kernel_must_write_its_outputs_and_not_read_them() -> Result<()> {
 fn an_undefined_element_is_followed_through_copies_to_its_reader() -> Result<()> {
     for reader in 0..4 {
         let mut graph = Graph::new(Target::mk2());
-        let (seed, half) = (
-            counting(&mut graph, "seed", 3, 0)?,
-            graph.variable_on("half", [4], 1)?,
-        );
-        let (moved, sink) = (
-            graph.variable_on("moved", [4], 2)?,
-            graph.variable_on("sink", [1], 3)?,
-        );
+        let seed = counting(&mut graph, "seed", 3, 0)?;
+        let half = graph.variable_on("half", [4], 1)?;
+        let moved = graph.variable_on("moved", [4], 2)?;
+        let sink = graph.variable_on("sink", [1], 3)?;
         let (read, phrases): (Program, &[&str]) = match reader {
             0 => (
                 shift(&mut graph, "reader", 3, &moved.reverse(0)?, &sink)?.into(),
