@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 /// let mut graph = Graph::new(Target::host());
 /// let x = graph.scalar_constant("x", 1, 0)?;
 /// let y = graph.clone_like("y", &x)?;
-/// let mut engine = graph.compile(Program::repeat(u64::MAX, Program::copy(&x, &y)))?;
+/// let mut engine = graph.compile(Program::repeat(usize::MAX, Program::copy(&x, &y)))?;
 ///
 /// let cancellation = Cancellation::new();
 /// let button = cancellation.clone();
