@@ -4,6 +4,7 @@ mod argmax;
 mod ctc;
 mod elementwise;
 mod engine;
+mod manual;
 mod nms;
 mod reduce;
 mod runner;
