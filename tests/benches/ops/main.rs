@@ -5,6 +5,7 @@ mod elementwise;
 mod engine;
 mod nms;
 mod reduce;
+mod runner;
 mod sort;
 
 fn main() {
@@ -17,5 +18,6 @@ fn main() {
     reduce::benches(&mut criterion);
     sort::benches(&mut criterion);
     nms::benches(&mut criterion);
+    runner::benches(&mut criterion);
     criterion.final_summary();
 }
