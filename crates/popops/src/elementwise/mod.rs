@@ -130,7 +130,7 @@ pub fn map_many_into(
 ///
 /// let doubled = graph.host_read("doubled", &doubled)?;
 /// let whole = graph.host_read("whole", &whole)?;
-/// let mut engine = graph.compile([both])?;
+/// let mut engine = graph.compile(both)?;
 /// engine.run()?;
 /// assert_eq!(engine.read(&doubled)?, [5.0]);
 /// assert_eq!(engine.read(&whole)?, [2]);
