@@ -5,6 +5,8 @@
 //! and then a sort drops the worse half and raises the bar. Soon nearly every stretch of classes is
 //! dismissed by one vector comparison, so a large frame costs about as much as reading it.
 
+use std::ops::RangeInclusive;
+
 use bytemuck::{Pod, Zeroable, cast_slice};
 use fearless_simd::{Level, f32x16, prelude::*};
 
@@ -119,6 +121,11 @@ impl<'a> Shortlister<'a> {
         let firsts = (block.first.0..).step_by(STRETCH_LEN);
         for (stretch, first) in values.chunks(STRETCH_LEN).zip(firsts) {
             prefetch_after(cast_slice(stretch));
+            if self.bar == IMPOSSIBLE && all_contend(stretch, &valid) {
+                self.pile_up(stretch, Class(first), block.format.blank);
+                continue;
+            }
+
             let mut notable = notable_in(simd, stretch, *valid.start(), self.bar);
             if notable == 0 {
                 continue;
@@ -143,6 +150,25 @@ impl<'a> Shortlister<'a> {
             self.raise_bar();
         }
         Ok(())
+    }
+
+    /// Takes a whole stretch in a vectorised loop. For a small alphabet, that is the whole pass.
+    #[inline(always)]
+    fn pile_up(&mut self, stretch: &[f32], first: Class, blank: Class) {
+        let added = &mut self.pile[self.count..][..stretch.len()];
+        for (offset, (contender, &value)) in added.iter_mut().zip(stretch).enumerate() {
+            *contender = Contender::new(value, Class(first.0 + offset as u32));
+        }
+        self.count += stretch.len();
+        self.examined += stretch.len();
+
+        // The pile has no order yet, so its last can take the blank's place.
+        let last = added[stretch.len() - 1];
+        if let Some(blank) = added.get_mut(blank.0.wrapping_sub(first.0) as usize) {
+            *blank = last;
+            self.count -= 1;
+        }
+        self.raise_bar();
     }
 
     #[inline(never)]
@@ -203,6 +229,16 @@ impl<'a> Shortlister<'a> {
         order::sort(self.level, &mut self.pile[..self.count], self.spare);
         &self.pile[..self.count.min(self.wanted)]
     }
+}
+
+/// Whether all the values are valid, and would beat a bar that has not been raised yet.
+#[inline(always)]
+fn all_contend(stretch: &[f32], valid: &RangeInclusive<f32>) -> bool {
+    let least = valid.start().max(f32::MIN);
+    let contends = |value: f32| (least <= value) & (value <= *valid.end());
+    stretch
+        .iter()
+        .fold(true, |all, &value| all & contends(value))
 }
 
 /// A bit for each value that is not from `least` to `bar`, and so contends or is invalid. The bits

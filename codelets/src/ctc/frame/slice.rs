@@ -110,6 +110,7 @@ impl<'a> FrameSlice<'a> {
 
 impl FrameFormat {
     /// The `f64`s of room that it takes to widen one block.
+    #[inline(always)]
     pub(in crate::ctc) fn widening_len(self) -> usize {
         let block_len = BLOCK_LEN.min(self.classes as usize);
         match self.dtype {

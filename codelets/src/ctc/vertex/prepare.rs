@@ -160,6 +160,7 @@ impl Codelet for PrepareFrames {
         let mut cycles = 0;
         let prepared = prepared.chunks_exact_mut(format.prepared_words());
         for (index, (prepared, bytes)) in prepared.zip(v.frames).enumerate() {
+            cx.check_cancelled()?;
             let frame = FrameSlice::whole(format, bytes);
             let found = prepare(simd, frame, &mut workspace, prepared)
                 .map_err(|problem| v.held.error(index, problem))?;

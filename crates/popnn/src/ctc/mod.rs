@@ -2,11 +2,10 @@
 //!
 //! There are three ways in, and each is a thin layer over the next:
 //!
-//! | call | takes | use it to |
-//! | --- | --- | --- |
-//! | [`Decoder`] | `ndarray` views | get the labels |
-//! | [`CtcOps`] on a [`Runner`](poplar_sim::Runner) | a [`Batch`] of any type and layout | share a runner with other operations, or write a front end |
-//! | [`beam_search`] | tensors | make the search part of a larger graph |
+//! - A [`Decoder`] takes `ndarray` views, and returns the labels.
+//! - [`CtcOps`] does the same on a [`Runner`](poplar_sim::Runner) that other operations may share,
+//!   for a [`Batch`] of any type and layout.
+//! - [`beam_search`] takes tensors, and makes the search part of a larger graph.
 //!
 //! A [`Vocabulary`] turns the labels into text.
 //!

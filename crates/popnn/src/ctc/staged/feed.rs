@@ -1,7 +1,7 @@
 //! Wires the way of the current frame from the tile that holds it to the tiles that search.
 //!
 //! Each holder of a section has a slot, which it fills if it has the frame. Relays then pick the
-//! filled one from among `fan_in`, level by level, until it is in the one slot that the search reads:
+//! filled one from among `fan_in`, level by level, until it is in the slot that the search reads:
 //!
 //! ```text
 //! fetch    ·  ·  ·  x  ·  ·  ·  ·
