@@ -17,7 +17,7 @@ use super::rules::Rules;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
-pub(super) struct BoxBlock<C: Real, P: Real> {
+pub(super) struct BoxBlock<C, P> {
     corners: [[C; LANES]; 4],
     pub(super) class: [i32; LANES],
     pub(super) index: [u32; LANES],
@@ -117,26 +117,27 @@ impl<C: Real, P: Real> BoxBlock<C, P> {
     }
 
     /// Each lane's IoU with a pick, and the lanes whose score that changes, were they live.
+    ///
+    /// A caller that knows that the pick needs no care may turn `CAREFUL` off. That frees its loop
+    /// of a call, around which the block could not stay in registers.
     #[inline(always)]
-    pub(super) fn overlap<S: Simd>(
+    pub(super) fn overlap<S: Simd, const CAREFUL: bool>(
         &self,
         simd: S,
         pick: &Pick<C>,
         boxes: &Boxes<'_, C, P>,
     ) -> (C::Lanes<S>, mask32x16<S>) {
         let corners = pick.candidate.corners;
-        let [left, top, right, bottom] = corners;
         let [x1, y1, x2, y2] = self.edges(simd);
         let [width, height] = self.shared(simd, corners);
 
         let zero = Lanes::all(simd, C::ZERO);
         let intersection = width.greater(zero) * height.greater(zero);
-        let pick_area = Lanes::all(simd, (right - left) * (bottom - top));
-        let union = (x2 - x1) * (y2 - y1) + pick_area - intersection;
+        let union = (x2 - x1) * (y2 - y1) + Lanes::all(simd, pick.area) - intersection;
         // An empty union gives NaN. Like an IoU of 0, it exceeds nothing.
         let mut iou = intersection / union;
 
-        if pick.needs_care != 0 {
+        if CAREFUL && pick.needs_care != 0 {
             let in_range = union.at_least(Lanes::all(simd, C::nearest(rescale::TINY)))
                 & C::Lanes::<S>::all(simd, C::INFINITY).above(union);
             let spoilt = !in_range & self.meets(simd, corners) & self.live(simd);
@@ -170,7 +171,7 @@ impl<C: Real, P: Real> BoxBlock<C, P> {
 
     /// What becomes of `scores`, which are this block's, when they meet a pick.
     #[inline(always)]
-    pub(super) fn apply<S: Simd>(
+    pub(super) fn apply<S: Simd, const CAREFUL: bool>(
         &self,
         simd: S,
         scores: P::Lanes<S>,
@@ -179,7 +180,7 @@ impl<C: Real, P: Real> BoxBlock<C, P> {
         work: &mut WorkCount,
     ) -> P::Lanes<S> {
         let gone = Lanes::all(simd, P::GONE);
-        let (iou, hit) = self.overlap(simd, pick, boxes);
+        let (iou, hit) = self.overlap::<S, CAREFUL>(simd, pick, boxes);
         work.overlaps += LANES;
         let Some(sigma) = boxes.rules.sigma else {
             return scores.replace(hit, gone);
@@ -197,7 +198,7 @@ impl<C: Real, P: Real> BoxBlock<C, P> {
 
     /// Takes a pick out of this block, if it is here, and applies it to the rest.
     #[inline(always)]
-    pub(super) fn suppress<S: Simd>(
+    pub(super) fn suppress<S: Simd, const CAREFUL: bool>(
         &mut self,
         simd: S,
         pick: &Pick<C>,
@@ -208,7 +209,9 @@ impl<C: Real, P: Real> BoxBlock<C, P> {
         let others = self
             .scores(simd)
             .replace(is_pick, Lanes::all(simd, P::GONE));
-        self.score = self.apply(simd, others, pick, boxes, work).values();
+        self.score = self
+            .apply::<S, CAREFUL>(simd, others, pick, boxes, work)
+            .values();
     }
 }
 

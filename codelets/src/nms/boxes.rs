@@ -14,7 +14,7 @@ use super::rules::{NO_CLASS, Rules};
 /// their types, and can lie at any word.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
-pub(super) struct BoxCandidate<C: Real> {
+pub(super) struct BoxCandidate<C> {
     /// The low corner and then the high one.
     pub(super) corners: [C; 4],
     pub(super) class: i32,
@@ -24,8 +24,9 @@ pub(super) struct BoxCandidate<C: Real> {
 /// A candidate that has been picked, ready to meet the others.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
-pub(super) struct Pick<C: Real> {
+pub(super) struct Pick<C> {
     pub(super) candidate: BoxCandidate<C>,
+    pub(super) area: C,
     /// The box's numbers before they became corners, which may have overflowed.
     pub(super) numbers: [C; 4],
     /// Not zero if an overlap with this pick may need [`rescale`].
@@ -36,12 +37,14 @@ impl<C: Real> Pick<C> {
     #[inline(always)]
     pub(super) fn new<P>(numbers: [C; 4], class: i32, index: u32, rules: &Rules<C, P>) -> Self {
         let corners = rules.format.corners(numbers);
+        let [left, top, right, bottom] = corners;
         Self {
             candidate: BoxCandidate {
                 corners,
                 class,
                 index,
             },
+            area: (right - left) * (bottom - top),
             numbers,
             needs_care: rescale::may_be_needed(corners, rules).into(),
         }
@@ -132,8 +135,7 @@ impl<'a, C: Real, P: Real> Boxes<'a, C, P> {
 
     #[inline(always)]
     pub(super) fn numbers(&self, row: usize) -> [C; 4] {
-        let bytes = &self.bytes[row * self.rules.box_bytes()..];
-        read_box(bytes, self.rules.box_type)
+        read_box(self.bytes, self.rules.box_type, row)
     }
 
     #[inline(always)]

@@ -1,8 +1,8 @@
 //! What the kernels cost on a tile.
 //!
-//! The cost of NMS depends on the data, so a kernel counts its [`WorkCount`] by kind as it runs, and a
-//! [`Pace`] prices the count. A planner prices a typical count instead. Nobody has published cycles
-//! for NMS on an IPU, so each figure here is our count of the instructions.
+//! The cost of NMS depends on the data, so a kernel keeps a [`WorkCount`] as it runs,
+//! and a [`Pace`] prices the count. A planner prices a typical count instead. Nobody has published
+//! cycles for NMS on an IPU, so each figure here is our count of the instructions.
 
 use poplar_sim::{DType, Target};
 
@@ -29,6 +29,8 @@ pub const STORE_CYCLES: u64 = 24;
 pub const FETCH_CYCLES: u64 = 12;
 /// The worker cycles to find that there is nothing to do.
 pub(super) const IDLE_CYCLES: u64 = 6;
+/// The worker cycles to find that a winner is nowhere near a shard.
+pub(super) const OUT_OF_REACH_CYCLES: u64 = JOIN;
 
 /// On the output of real detectors, there are about this many candidates for each that survives.
 pub const CANDIDATES_PER_PICK: usize = 12;

@@ -5,8 +5,8 @@
 //! candidate, lets it remove or decay those that it overlaps, and starts again. Each pick fills
 //! one *slot* of the result.
 //!
-//! [`FusedPool`] and [`FusedTree`] do a whole entry in one vertex, the first for a few picks and
-//! the second for many. The other kernels are the stages of a loop that makes one pick a pass:
+//! [`Fused`] does a whole entry in one vertex. The other kernels are the stages of a loop that
+//! makes one pick a pass:
 //!
 //! ```text
 //! LoadShard ──▶ records ──▶ Select ──▶ winner ──▶ (Fetch) ──▶ Store, AnyLive
@@ -40,7 +40,7 @@ mod slots;
 mod winner;
 
 pub use self::error::DataError;
-pub use self::fused::{FusedMethod, FusedPool, FusedTree};
+pub use self::fused::{Fused, FusedMethod};
 pub use self::read::{ReadClasses, ReadScores};
 pub use self::real::{Lanes, Real, computed_in};
 pub use self::record::{NO_CANDIDATE, Record, key_words};

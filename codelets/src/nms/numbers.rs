@@ -52,19 +52,21 @@ impl Convertible for Bool {
     }
 }
 
-/// The four numbers at the start of `bytes`, which need no alignment.
+/// The four numbers of box `row` among `bytes`, which hold boxes of `dtype` and need no alignment.
 #[inline(always)]
-pub(super) fn read_box<C: Real>(bytes: &[u8], dtype: DType) -> [C; 4] {
+pub(super) fn read_box<C: Real>(bytes: &[u8], dtype: DType, row: usize) -> [C; 4] {
     if dtype == C::DTYPE {
-        pod_read_unaligned(&bytes[..size_of::<[C; 4]>()])
+        let len = size_of::<[C; 4]>();
+        pod_read_unaligned(&bytes[row * len..][..len])
     } else {
-        convert_box(bytes, dtype)
+        convert_box(bytes, dtype, row)
     }
 }
 
 #[inline(never)]
-fn convert_box<C: Real>(bytes: &[u8], dtype: DType) -> [C; 4] {
-    let bytes = &bytes[..4 * dtype.size()];
+fn convert_box<C: Real>(bytes: &[u8], dtype: DType, row: usize) -> [C; 4] {
+    let len = 4 * dtype.size();
+    let bytes = &bytes[row * len..][..len];
     with_dtype!(dtype, T => pod_read_unaligned::<[T; 4]>(bytes).map(Convertible::to_f64))
         .map(C::nearest)
 }

@@ -67,6 +67,12 @@ impl<'a, P: Real> Record<'a, P> {
         Self::read(&words[..=Self::SCORE_WORDS], 0)
     }
 
+    /// The bytes that follow the key, which start with the box.
+    #[inline(always)]
+    pub(super) fn after_key(words: &[u32]) -> &[u8] {
+        cast_slice(&words[Self::SCORE_WORDS + 1..])
+    }
+
     /// Writes as much of the record as there is room for, and zeros in the rest.
     ///
     /// # Panics

@@ -17,7 +17,7 @@ use poplar_sim::prelude::*;
 
 use super::block::{BoxBlock, best, block_words, decay, empty_hull, enclose};
 use super::boxes::{BoxCandidate, Boxes, Pick};
-use super::cost::{IDLE_CYCLES, Pace, WorkCount};
+use super::cost::{IDLE_CYCLES, OUT_OF_REACH_CYCLES, Pace, WorkCount};
 use super::numbers::read_box;
 use super::real::{LANES, Lanes, Real, lanes_of};
 use super::record::Record;
@@ -133,20 +133,20 @@ impl<C: Real, P: Real> Codelet for Suppress<C, P> {
             return Ok(());
         }
 
-        let winner = Record::<P>::read(v.winner, rules.box_bytes());
-        let numbers = read_box(winner.box_bytes, rules.box_type);
-        let holds_winner = winner.index == own_index;
         // Detectors list their boxes row by row, so most shards are nowhere near the winner.
+        let numbers = read_box(Record::<P>::after_key(v.winner), rules.box_type, 0);
         let is_near = intersects(v.hull, rules.format.corners(numbers));
+        let holds_winner = Record::<P>::key(v.winner).index == own_index;
+        if !holds_winner && !is_near {
+            cx.report_cycles(OUT_OF_REACH_CYCLES);
+            return Ok(());
+        }
+
+        let winner = Record::<P>::read(v.winner, rules.box_bytes());
         let mut work = WorkCount {
             joins: 1,
             ..WorkCount::default()
         };
-        if !holds_winner && !is_near {
-            cx.report_cycles(work.cycles(v.pace));
-            return Ok(());
-        }
-
         let mut shard = ShardState {
             boxes: Boxes {
                 bytes: v.boxes,
@@ -223,7 +223,7 @@ impl<C: Real, P: Real> ShardState<'_, C, P> {
                 continue;
             }
             work.overlaps += LANES;
-            let (iou, hit) = block.overlap(simd, pick, &self.boxes);
+            let (iou, hit) = block.overlap::<S, true>(simd, pick, &self.boxes);
             if !(hit & live).any_true() {
                 continue;
             }

@@ -112,7 +112,7 @@ impl<C: Real, P: Real> Codelet for Store<C, P> {
 }
 
 codelet! {
-    /// Copies the boxes that [`FusedTree`](super::FusedTree) picked into their slots.
+    /// Copies the boxes that [`Fused`](super::Fused) picked into their slots.
     ///
     /// It is a step of its own, so that the slots can lie elsewhere, and the tile never holds the
     /// tree and them at once.

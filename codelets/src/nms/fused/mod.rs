@@ -30,12 +30,12 @@ const FEW_PICKS: usize = 512;
 /// score is a candidate, they meet near this many picks for each square root of the scores.
 const PICKS_PER_ROOT: usize = 4;
 
-/// Which of the two kernels does a whole entry.
+/// How [`Fused`] finds its picks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FusedMethod {
-    /// [`FusedPool`].
+    /// Keeps a pool of the best candidates, which suits a few picks.
     Pool,
-    /// [`FusedTree`].
+    /// Builds a tree of all the candidates, which suits many picks.
     Tree,
 }
 
@@ -126,8 +126,8 @@ fn with_sign_of_zero<P: Real>(score: P, original: P) -> P {
 }
 
 codelet! {
-    /// Makes an entry's picks, as many as it has slots, from a pool of its best candidates.
-    pub struct FusedPool<C: Real, P: Real> {
+    /// Makes an entry's picks, as many as it has slots.
+    pub struct Fused<C: Real, P: Real> {
         /// Four numbers a box.
         boxes: Input<Dyn>,
         /// [`Rules::scores_per_box`] for each box.
@@ -140,7 +140,8 @@ codelet! {
         picked_indices: Output<i32>,
         /// The score in each slot, after any decay.
         picked_scores: Output<Dyn>,
-        /// Four numbers a slot, as they came.
+        /// Four numbers a slot, as they came; or none, to leave them to
+        /// [`CollectBoxes`](super::CollectBoxes).
         picked_boxes: Output<Dyn>,
         /// One for each slot, or none.
         picked_classes: Output<i32>,
@@ -150,6 +151,8 @@ codelet! {
         workspace: Scratch<u64>,
         /// The batch entry, for errors.
         entry: Param<u32>,
+        /// How to find the picks.
+        method: Param<FusedMethod>,
         /// What to pick.
         rules: Param<Rules<C, P>>,
         /// For the report of its work.
@@ -157,7 +160,7 @@ codelet! {
     }
 }
 
-impl<C: Real, P: Real> Codelet for FusedPool<C, P> {
+impl<C: Real, P: Real> Codelet for Fused<C, P> {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
@@ -171,75 +174,23 @@ impl<C: Real, P: Real> Codelet for FusedPool<C, P> {
             classes: v.picked_classes,
         };
 
-        let pool = CandidatePool::new(
-            simd,
-            scores,
-            slots.len(),
-            &v.rules,
-            cast_slice_mut(v.workspace),
-        );
-        *v.length = fill_slots(simd, cx, pool, &boxes, scores, slots, v.pace)?;
-        Ok(())
-    }
-
-    fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
-        let work = FusedMethod::Pool.work(n.boxes / 4, n.picked_indices, &n.rules);
-        work.cycles(n.pace)
-    }
-}
-
-codelet! {
-    /// Makes an entry's picks, as many as it has slots, from a tree of all its candidates.
-    /// [`CollectBoxes`](super::CollectBoxes) then fetches their boxes.
-    pub struct FusedTree<C: Real, P: Real> {
-        /// Four numbers a box.
-        boxes: Input<Dyn>,
-        /// [`Rules::scores_per_box`] for each box.
-        scores: Input<P>,
-        /// One for each box, or none.
-        classes: Input<i32>,
-        /// The entry's boxes in this run, or nothing if it always has them all.
-        extent: Input<u32>,
-        /// The box number in each slot.
-        picked_indices: Output<i32>,
-        /// The score in each slot, after any decay.
-        picked_scores: Output<Dyn>,
-        /// One for each slot, or none.
-        picked_classes: Output<i32>,
-        /// The slots that are used.
-        length: OutputScalar<i32>,
-        /// Of [`FusedMethod::workspace_len`].
-        workspace: Scratch<u64>,
-        /// The batch entry, for errors.
-        entry: Param<u32>,
-        /// What to pick.
-        rules: Param<Rules<C, P>>,
-        /// For the report of its work.
-        pace: Param<Pace>,
-    }
-}
-
-impl<C: Real, P: Real> Codelet for FusedTree<C, P> {
-    const WORKERS: Workers = Workers::Supervisor;
-
-    #[inline(always)]
-    fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let boxes = Boxes::of_entry(v.boxes, v.classes, v.rules);
-        let (boxes, scores) = boxes.checked(v.scores, v.extent, v.entry)?;
-        let slots = Slots {
-            indices: v.picked_indices,
-            scores: v.picked_scores,
-            boxes: &mut [],
-            classes: v.picked_classes,
+        let workspace = v.workspace;
+        *v.length = match v.method {
+            FusedMethod::Pool => {
+                let words = cast_slice_mut(workspace);
+                let pool = CandidatePool::new(simd, scores, slots.len(), &v.rules, words);
+                fill_slots(simd, cx, pool, &boxes, scores, slots, v.pace)?
+            }
+            FusedMethod::Tree => {
+                let tree = Tree::new(simd, &boxes, scores, cast_slice_mut(workspace));
+                fill_slots(simd, cx, tree, &boxes, scores, slots, v.pace)?
+            }
         };
-
-        let tree = Tree::new(simd, &boxes, scores, cast_slice_mut(v.workspace));
-        *v.length = fill_slots(simd, cx, tree, &boxes, scores, slots, v.pace)?;
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
-        let work = FusedMethod::Tree.work(n.boxes / 4, n.picked_indices, &n.rules);
+        let work = n.method.work(n.boxes / 4, n.picked_indices, &n.rules);
         work.cycles(n.pace)
     }
 }

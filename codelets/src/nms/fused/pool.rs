@@ -13,6 +13,8 @@
 //!
 //! Invariant: between calls, every score in the pool has met every pick so far.
 
+use std::ops::Range;
+
 use bytemuck::cast_slice_mut;
 use fearless_simd::Simd;
 
@@ -36,8 +38,8 @@ fn most_blocks(scores: usize) -> usize {
 
 /// The words of the workspace for so many scores and slots.
 pub(super) fn words(scores: usize, slots: usize, rules: &Rules) -> usize {
-    // A pick has corners and numbers, a class, an index and a flag.
-    let pick_words = 8 * words_of(rules.box_type) + 3;
+    // A pick has corners, numbers and an area; and a class, an index and a flag.
+    let pick_words = 9 * words_of(rules.box_type) + 3;
     waiting::words(scores, words_of(rules.score_type))
         + most_blocks(scores) * block_words(rules)
         + slots * pick_words
@@ -74,6 +76,8 @@ pub(super) struct CandidatePool<'a, C: Real, P: Real> {
     used_blocks: usize,
     picks: &'a mut [Pick<C>],
     made_picks: usize,
+    /// Whether any of those picks needs care.
+    needs_care: bool,
     work: WorkCount,
 }
 
@@ -99,6 +103,7 @@ impl<'a, C: Real, P: Real> CandidatePool<'a, C, P> {
             used_blocks: 0,
             picks: cast_slice_mut(picks),
             made_picks: 0,
+            needs_care: false,
             work: WorkCount::default(),
         }
     }
@@ -125,18 +130,50 @@ impl<'a, C: Real, P: Real> CandidatePool<'a, C, P> {
             },
         );
 
-        for block in &mut band[..len.div_ceil(LANES)] {
-            let mut scores = block.scores(simd);
-            for pick in &self.picks[..self.made_picks] {
-                scores = block.apply(simd, scores, pick, boxes, &mut self.work);
-            }
-            block.score = scores.values();
+        let band = self.used_blocks..self.used_blocks + len.div_ceil(LANES);
+        if self.needs_care {
+            self.catch_up::<S, true>(simd, band, boxes);
+        } else {
+            self.catch_up::<S, false>(simd, band, boxes);
         }
 
         self.used_blocks += len.div_ceil(LANES);
         self.band += self.band / 2;
         self.work.moves += len;
         self.work.joins += 1;
+    }
+
+    /// Applies the picks so far to some blocks.
+    #[inline(always)]
+    fn catch_up<S: Simd, const CAREFUL: bool>(
+        &mut self,
+        simd: S,
+        blocks: Range<usize>,
+        boxes: &Boxes<'_, C, P>,
+    ) {
+        for block in &mut self.blocks[blocks] {
+            let mut scores = block.scores(simd);
+            for pick in &self.picks[..self.made_picks] {
+                scores = block.apply::<S, CAREFUL>(simd, scores, pick, boxes, &mut self.work);
+            }
+            block.score = scores.values();
+        }
+    }
+
+    /// Applies a new pick to the pool, and returns how many candidates remain in it.
+    #[inline(always)]
+    fn sweep<S: Simd, const CAREFUL: bool>(
+        &mut self,
+        simd: S,
+        pick: &Pick<C>,
+        boxes: &Boxes<'_, C, P>,
+    ) -> usize {
+        let mut live = 0;
+        for block in &mut self.blocks[..self.used_blocks] {
+            block.suppress::<S, CAREFUL>(simd, pick, boxes, &mut self.work);
+            live += count(block.live(simd));
+        }
+        live
     }
 
     /// Moves the live lanes to the front.
@@ -176,11 +213,12 @@ impl<C: Real, P: Real> Contest<C, P> for CandidatePool<'_, C, P> {
 
     #[inline(always)]
     fn suppress<S: Simd>(&mut self, simd: S, pick: &Pick<C>, boxes: &Boxes<'_, C, P>) {
-        let mut live = 0;
-        for block in &mut self.blocks[..self.used_blocks] {
-            block.suppress(simd, pick, boxes, &mut self.work);
-            live += count(block.live(simd));
-        }
+        self.needs_care |= pick.needs_care != 0;
+        let live = if self.needs_care {
+            self.sweep::<S, true>(simd, pick, boxes)
+        } else {
+            self.sweep::<S, false>(simd, pick, boxes)
+        };
         self.picks[self.made_picks] = *pick;
         self.made_picks += 1;
         self.work.joins += 1;

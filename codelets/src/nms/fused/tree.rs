@@ -245,7 +245,7 @@ impl<C: Real, P: Real> Contest<C, P> for Tree<'_, C, P> {
                 Some(lane) if level == 0 => {
                     let child = node * LANES + lane;
                     let leaf = &mut self.leaves[child];
-                    leaf.suppress(simd, pick, boxes, &mut self.work);
+                    leaf.suppress::<S, true>(simd, pick, boxes, &mut self.work);
                     let best = best(simd, from_ref(leaf));
                     self.report(0, child, best);
                     add_visits(&mut self.work, 0, 1);

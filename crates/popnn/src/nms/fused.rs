@@ -1,7 +1,7 @@
 //! Wires the fused plan, in which one vertex makes all of an entry's picks.
 
 use codelets::nms::cost::Pace;
-use codelets::nms::{CollectBoxes, FusedMethod, FusedPool, FusedTree, Real};
+use codelets::nms::{CollectBoxes, Fused, FusedMethod, Real};
 use poplar_sim::{Graph, Result, Sequence};
 
 use super::operands::Operands;
@@ -23,53 +23,33 @@ pub(super) fn build<C: Real, P: Real>(
 
     let step = graph.compute_set("fused");
     for shard in tiling.shards() {
-        let boxes = shard.of(&operands.boxes)?;
-        let scores = shard.of(&operands.scores)?.typed()?;
-        let classes = shard.of(&operands.classes)?;
         let slots = result.slots_of(shard.entry, 0..tiling.most_picks)?;
-        let length = result.lengths.index(shard.entry)?;
-
-        match method {
-            FusedMethod::Pool => {
-                let vertex = FusedPool {
-                    boxes,
-                    scores,
-                    classes,
-                    extent: operands.extent.clone(),
-                    picked_indices: slots.indices,
-                    picked_scores: slots.scores,
-                    picked_boxes: slots.boxes,
-                    picked_classes: slots.classes,
-                    length,
-                    workspace,
-                    entry: shard.entry as u32,
-                    rules,
-                    pace,
-                };
-                graph.add_vertex(step, shard.tile, vertex)?;
-            }
-            FusedMethod::Tree => {
-                let vertex = FusedTree {
-                    boxes,
-                    scores,
-                    classes,
-                    extent: operands.extent.clone(),
-                    picked_indices: slots.indices,
-                    picked_scores: slots.scores,
-                    picked_classes: slots.classes,
-                    length,
-                    workspace,
-                    entry: shard.entry as u32,
-                    rules,
-                    pace,
-                };
-                graph.add_vertex(step, shard.tile, vertex)?;
-            }
-        }
+        let picked_boxes = if tiling.spreads_boxes() {
+            slots.boxes.slice_axis(1, 0..0)?
+        } else {
+            slots.boxes
+        };
+        let vertex = Fused {
+            boxes: shard.of(&operands.boxes)?,
+            scores: shard.of(&operands.scores)?.typed()?,
+            classes: shard.of(&operands.classes)?,
+            extent: operands.extent.clone(),
+            picked_indices: slots.indices,
+            picked_scores: slots.scores,
+            picked_boxes,
+            picked_classes: slots.classes,
+            length: result.lengths.index(shard.entry)?,
+            workspace,
+            entry: shard.entry as u32,
+            method,
+            rules,
+            pace,
+        };
+        graph.add_vertex(step, shard.tile, vertex)?;
     }
     prog.add(step);
 
-    if method == FusedMethod::Tree {
+    if tiling.spreads_boxes() {
         collect_boxes(graph, prog, tiling, pace, operands, result)?;
     }
     result.pad(graph, prog, tiling.most_picks)

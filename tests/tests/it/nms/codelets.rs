@@ -2,8 +2,8 @@
 
 use ::codelets::nms::cost::Pace;
 use ::codelets::nms::{
-    AnyLive, BoxFormat, CollectBoxes, Fetch, FusedMethod, FusedPool, FusedTree, LoadShard,
-    NO_CANDIDATE, NO_CLASS, Record, Rules, Select, Store, Suppress, lane_words,
+    AnyLive, BoxFormat, CollectBoxes, Fetch, Fused, FusedMethod, LoadShard, NO_CANDIDATE, NO_CLASS,
+    Record, Rules, Select, Store, Suppress, lane_words,
 };
 use poplar_sim::{Bool, DType, Target};
 use tests::harness::{Downloads, Harness};
@@ -216,39 +216,28 @@ fn any_live_asks_for_some_entry_and_not_all() {
 }
 
 #[test]
-fn both_fused_kernels_fill_their_slots_and_pad_the_rest() {
-    let classes = [7, 8, 7, 7, 7, 9];
-    let pool = Harness::run(|h| FusedPool::<f32, f32> {
-        boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
-        scores: h.input(&SIX_SCORES),
-        classes: h.input(&classes),
-        extent: h.input(&[]),
-        picked_indices: h.output("indices", 5),
-        picked_scores: h.output::<f32>("scores", 5).untyped(),
-        picked_boxes: h.output::<f32>("boxes", 20).untyped(),
-        picked_classes: h.output("classes", 5),
-        length: h.output("length", 1),
-        workspace: FusedMethod::Pool.workspace_len(6, 5, &HARD),
-        entry: 0,
-        rules: HARD.rounded(),
-        pace: pace(),
-    })
-    .unwrap();
-    let tree = Harness::run(|h| FusedTree::<f32, f32> {
-        boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
-        scores: h.input(&SIX_SCORES),
-        classes: h.input(&classes),
-        extent: h.input(&[]),
-        picked_indices: h.output("indices", 5),
-        picked_scores: h.output::<f32>("scores", 5).untyped(),
-        picked_classes: h.output("classes", 5),
-        length: h.output("length", 1),
-        workspace: FusedMethod::Tree.workspace_len(6, 5, &HARD),
-        entry: 0,
-        rules: HARD.rounded(),
-        pace: pace(),
-    })
-    .unwrap();
+fn both_fused_methods_fill_their_slots_and_pad_the_rest() {
+    let fused = |method: FusedMethod, box_numbers| {
+        let vertex = |h: &mut Harness| Fused::<f32, f32> {
+            boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
+            scores: h.input(&SIX_SCORES),
+            classes: h.input(&[7, 8, 7, 7, 7, 9]),
+            extent: h.input(&[]),
+            picked_indices: h.output("indices", 5),
+            picked_scores: h.output::<f32>("scores", 5).untyped(),
+            picked_boxes: h.output::<f32>("boxes", box_numbers).untyped(),
+            picked_classes: h.output("classes", 5),
+            length: h.output("length", 1),
+            workspace: method.workspace_len(6, 5, &HARD),
+            entry: 0,
+            method,
+            rules: HARD.rounded(),
+            pace: pace(),
+        };
+        Harness::run(vertex).unwrap()
+    };
+    let pool = fused(FusedMethod::Pool, 20);
+    let tree = fused(FusedMethod::Tree, 0);
     let collected = Harness::run(|h| CollectBoxes {
         boxes: h.input(SIX_BOXES.as_flattened()).untyped(),
         indices: h.input(&tree.get("indices")),
