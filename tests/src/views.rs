@@ -34,7 +34,8 @@ impl<T: Element> Pair<T> {
     fn try_random_view(self, rng: &mut SmallRng) -> Result<Self> {
         let Self { tensor, array } = &self;
         let axis = rng.random_range(0..array.ndim());
-        let (size, times) = (array.shape()[axis], rng.random_range(1..4));
+        let size = array.shape()[axis];
+        let times = rng.random_range(1..4);
         let pick = |entries: Vec<usize>| array.select(Axis(axis), &entries);
         let (tensor, array) = match rng.random_range(0..if array.len() < 300 { 10 } else { 7 }) {
             0 => {
@@ -133,7 +134,8 @@ pub fn random_mapping<T: Type>(
             rng.random_range(0..tiles)..,
         ),
         _ => {
-            let (flat, mut start) = (tensor.flatten(), 0);
+            let flat = tensor.flatten();
+            let mut start = 0;
             while start < flat.len() {
                 let end = flat
                     .len()

@@ -14,7 +14,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::memory::{Destination, Readable};
+use super::memory::{BlockSink, Readable};
 use super::op::{BinaryOp, UnaryOp};
 use super::step::{Action, KernelStep, Place};
 use crate::stream::prefetch_after;
@@ -116,7 +116,7 @@ pub(super) fn run<S: Simd>(
     simd: S,
     steps: &[KernelStep],
     readable: &Readable<'_>,
-    destination: Destination<'_, '_>,
+    destination: BlockSink<'_, '_>,
 ) {
     let mut running = steps[0].operands[0];
     let first = ChainOperand::at(running, readable);
@@ -137,12 +137,12 @@ pub(super) fn run<S: Simd>(
     let group_len = VECTORS * lanes;
     let starts = (0..first.elements.len() / group_len).map(|group| group * group_len);
     match destination {
-        Destination::Stream(stream, _) => {
+        BlockSink::Stream(stream, _) => {
             for start in starts {
                 stream.write(simd, &pass(simd, first, links, start));
             }
         }
-        Destination::Block(block) => {
+        BlockSink::Block(block) => {
             let groups = cast_slice_mut(block).chunks_exact_mut(group_len);
             for (start, group) in starts.zip(groups) {
                 let results = pass(simd, first, links, start);

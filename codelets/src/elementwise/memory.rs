@@ -42,13 +42,13 @@ pub(super) enum FreshOutputs<'a, 'rows> {
 }
 
 /// Where a step puts its block.
-pub(super) enum Destination<'a, 'stream> {
+pub(super) enum BlockSink<'a, 'stream> {
     Block(&'a mut [u8]),
     /// The next so many bytes of a stream.
     Stream(&'a mut Stream<'stream>, usize),
 }
 
-impl<'a> Destination<'a, '_> {
+impl<'a> BlockSink<'a, '_> {
     /// The block, for a step that uses ordinary stores.
     #[inline(always)]
     pub(super) fn into_block(self) -> &'a mut [u8] {
@@ -95,7 +95,7 @@ impl<'a> KernelMemory<'a, '_> {
         &mut self,
         range: BlockRange,
         result: Place,
-    ) -> (Readable<'_>, Destination<'_, 'a>) {
+    ) -> (Readable<'_>, BlockSink<'_, 'a>) {
         let mut readable = Readable {
             range,
             inputs: self.inputs,
@@ -111,20 +111,18 @@ impl<'a> KernelMemory<'a, '_> {
                 let (own, above) = rest.split_at_mut(stride);
                 readable.below = below;
                 readable.above = above;
-                Destination::Block(&mut own[..range.len * usize::from(size)])
+                BlockSink::Block(&mut own[..range.len * usize::from(size)])
             }
             Place::Output { index, size } => {
                 readable.below = self.registers;
                 let index = usize::from(index);
                 let bytes = range.bytes(size);
                 match (index.checked_sub(self.fresh_len), &mut self.fresh) {
-                    (Some(row), _) => Destination::Block(&mut self.updated.row_mut(row)[bytes]),
+                    (Some(row), _) => BlockSink::Block(&mut self.updated.row_mut(row)[bytes]),
                     (None, FreshOutputs::Rows(rows)) => {
-                        Destination::Block(&mut rows.row_mut(index)[bytes])
+                        BlockSink::Block(&mut rows.row_mut(index)[bytes])
                     }
-                    (None, FreshOutputs::Stream(stream)) => {
-                        Destination::Stream(stream, bytes.len())
-                    }
+                    (None, FreshOutputs::Stream(stream)) => BlockSink::Stream(stream, bytes.len()),
                 }
             }
             Place::None | Place::Input { .. } => {

@@ -39,7 +39,7 @@ pub fn log_softmax(
     axis: isize,
 ) -> Result<Tensor> {
     let graph = &mut *graph.scope(OPERATION);
-    let rows = Normaliser::new(graph, prog, input, axis)?;
+    let rows = RowOffsets::new(graph, prog, input, axis)?;
     map(graph, prog, &rows.expr, &[input, &rows.max, &rows.log_sum])
 }
 
@@ -56,19 +56,19 @@ pub fn log_softmax_in_place(
     graph.check_writeable(OPERATION, tensor)?;
 
     let graph = &mut *graph.scope(OPERATION);
-    let rows = Normaliser::new(graph, prog, tensor, axis)?;
+    let rows = RowOffsets::new(graph, prog, tensor, axis)?;
     map_in_place(graph, prog, &rows.expr, &[tensor, &rows.max, &rows.log_sum])
 }
 
 /// What must be taken off each row. The tensors keep the axis, with size 1, so that they broadcast.
-struct Normaliser {
+struct RowOffsets {
     max: Tensor,
     log_sum: Tensor,
     /// The result, from the input, `max` and `log_sum`.
     expr: Expr,
 }
 
-impl Normaliser {
+impl RowOffsets {
     fn new(graph: &mut Graph, prog: &mut Sequence, input: &Tensor, axis: isize) -> Result<Self> {
         let dtype = input.dtype();
         require!(

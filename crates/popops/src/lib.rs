@@ -1,12 +1,13 @@
-//! General operations for [`poplar_sim`] graphs: they take any view and any mapping, on every target, and
-//! never remap their caller's tensors.
+//! General operations for [`poplar_sim`] graphs. They take any view and any mapping, on every
+//! target, and never remap their caller's tensors. To call one on `ndarray` arrays, without a
+//! graph, see [`ArrayOps`].
 //!
 //! | family | start at |
 //! | --- | --- |
-//! | reductions | [`reduce`], [`reduce_many`] |
-//! | sorting and selection | [`sort`], [`argsort`], [`sort_key_value`], [`top_k`] |
+//! | reductions | [`reduce()`], [`reduce_many`] |
+//! | sorting and selection | [`sort()`], [`argsort`], [`sort_key_value`], [`top_k`] |
 //! | fused element-wise expressions | [`map`], [`expr`], [`cast`] |
-//! | the rest | [`fill`], [`iota`], [`dynamic_slice`], [`counted_for_loop`] |
+//! | the rest | [`fill()`], [`iota`], [`dynamic_slice`], [`counted_for_loop`] |
 //!
 //! Each adds variables and vertices to a graph, and steps to a sequence:
 //!
@@ -15,13 +16,15 @@
 //! use popops::TopKParams;
 //! use popops::expr::{_1, abs};
 //!
-//! let (mut graph, mut prog) = (Graph::new(Target::host()), Sequence::new());
+//! let mut graph = Graph::new(Target::host());
+//! let mut prog = Sequence::new();
 //! let x = graph.variable::<f32>("x", [4])?;
 //! graph.map_linearly(&x)?;
 //! let sizes = popops::map(&mut graph, &mut prog, &abs(_1), &[&x])?;
 //! let largest = popops::top_k(&mut graph, &mut prog, &sizes, &TopKParams::largest(2))?;
 //!
-//! let (input, output) = (graph.host_write("x", &x)?, graph.host_read("indices", &largest.indices)?);
+//! let input = graph.host_write("x", &x)?;
+//! let output = graph.host_read("indices", &largest.indices)?;
 //! let mut engine = graph.compile(prog)?;
 //! engine.run_with(Io::new().input(&input, &[1.0, -7.0, 3.0, 0.5]))?;
 //! assert_eq!(engine.read(&output)?, [1, 2]);

@@ -22,13 +22,12 @@ impl Codelet for Increment {
 
 fn tiny_vertices(count: usize) -> Result<(Graph, ComputeSet)> {
     let mut graph = Graph::new(Target::mk2());
-    let (x, step) = (
-        graph.variable::<u32>("x", [count])?,
-        graph.compute_set("increment"),
-    );
+    let x = graph.variable::<u32>("x", [count])?;
+    let step = graph.compute_set("increment");
     graph.set_initial_value(&x, &vec![0; count])?;
     for i in 0..count {
-        let (x, tile) = (x.index(i)?, i * graph.target().num_tiles() / count);
+        let x = x.index(i)?;
+        let tile = i * graph.target().num_tiles() / count;
         graph.map_to_tile(&x, tile)?;
         graph.add_vertex(step, tile, Increment { x })?;
     }
@@ -37,10 +36,8 @@ fn tiny_vertices(count: usize) -> Result<(Graph, ComputeSet)> {
 
 fn transposition(side: usize) -> Result<Engine> {
     let mut graph = Graph::new(Target::mk2());
-    let (from, to) = (
-        graph.variable::<f32>("from", [side, side])?,
-        graph.variable("to", [side, side])?,
-    );
+    let from = graph.variable::<f32>("from", [side, side])?;
+    let to = graph.variable("to", [side, side])?;
     graph.map_linearly(&from)?;
     graph.map_linearly(&to)?;
     let input = graph.host_write("from", &from)?;

@@ -23,7 +23,7 @@ pub(crate) struct VocabFlags {
 }
 
 /// What the classes of some data mean.
-pub(crate) struct Classes {
+pub(crate) struct ClassMeanings {
     pub blank: usize,
     /// Their text, if there is a vocabulary.
     pub alphabet: Option<Alphabet>,
@@ -49,7 +49,11 @@ impl VocabFlags {
     }
 
     /// Settles the blank and the text of data that has `count` classes.
-    pub(crate) fn classes(&self, vocabulary: Option<&Vocabulary>, count: usize) -> Result<Classes> {
+    pub(crate) fn classes(
+        &self,
+        vocabulary: Option<&Vocabulary>,
+        count: usize,
+    ) -> Result<ClassMeanings> {
         let given = self.blank.map(|blank| class_at(blank, count)).transpose()?;
         let alphabet = vocabulary.map(|vocabulary| vocabulary.alphabet(count, given));
         let alphabet = alphabet.transpose().map_err(name_the_flag)?;
@@ -58,7 +62,7 @@ impl VocabFlags {
             "say which class is the blank with --blank: models put it first (0) or last (-1), \
              and a wrong guess decodes garbage",
         )?;
-        Ok(Classes { blank, alphabet })
+        Ok(ClassMeanings { blank, alphabet })
     }
 }
 

@@ -186,7 +186,7 @@ macro_rules! element_types {
         #[serde(rename_all = "lowercase")]
         pub enum DType {
             $(
-                #[doc = concat!("NumPy's `", $name, "`, and Rust's [`type@", stringify!($rust), "`].")]
+                #[doc = concat!("NumPy's `", $name, "`, and Rust's `", stringify!($rust), "`.")]
                 $dtype,
             )*
         }

@@ -110,7 +110,7 @@ impl AnyArray {
 
     /// A view of all of it.
     pub fn view(&self) -> AnyView<'_> {
-        AnyView::from_bytes(self.dtype, &self.shape, self.bytes()).expect("it holds its shape")
+        AnyView::row_major(self.dtype, &self.shape, self.bytes())
     }
 
     /// The elements, in row-major order.

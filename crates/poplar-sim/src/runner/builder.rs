@@ -32,7 +32,7 @@ pub struct Builder<'a> {
     /// The steps of a run.
     pub prog: Sequence,
     signature: &'a Signature,
-    takes_gaps: bool,
+    is_strict: bool,
     input_tensors: Vec<Tensor>,
     extent: Option<Tensor<u32>>,
     ports: Ports,
@@ -62,6 +62,10 @@ pub(super) enum InputPort {
     Dense(HostWrite),
     /// A borrowed variable for each slab, in row-major order of the slab axes.
     Borrowed(Vec<HostWrite>),
+    /// Strict mode's stand-in for a borrowed variable. It takes the elements in row-major order,
+    /// without the repeats of a broadcast, and leaves the gaps undefined. The operation sees the
+    /// same view either way, so it adds floats in the same order.
+    Packed(HostWrite),
 }
 
 pub(super) struct OutputPort {
@@ -72,12 +76,12 @@ pub(super) struct OutputPort {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(target: Target, signature: &'a Signature, takes_gaps: bool) -> Self {
+    pub(super) fn new(target: Target, signature: &'a Signature, is_strict: bool) -> Self {
         Self {
             graph: Graph::new(target),
             prog: Sequence::new(),
             signature,
-            takes_gaps,
+            is_strict,
             input_tensors: Vec::new(),
             extent: None,
             ports: Ports {
@@ -123,7 +127,7 @@ impl<'a> Builder<'a> {
     pub fn input(&mut self, input: usize, name: &str) -> Result<Tensor> {
         let form = self.form(input)?;
         if !form.is_dense {
-            return self.borrowed_input(input, name);
+            return self.strided_input(input, name);
         }
 
         let order = &form.axes_in_memory_order;
@@ -153,7 +157,7 @@ impl<'a> Builder<'a> {
         create: impl FnOnce(&mut Graph) -> Result<Tensor>,
     ) -> Result<Tensor> {
         let form = self.form(input)?;
-        if self.takes_gaps && !form.is_row_major() {
+        if self.graph.target().is_host() && !form.is_row_major() {
             return self.input(input, name);
         }
 
@@ -258,51 +262,40 @@ impl<'a> Builder<'a> {
         self.connect(input, InputPort::Dense(handle), tensor)
     }
 
-    fn borrowed_input(&mut self, input: usize, name: &str) -> Result<Tensor> {
+    fn strided_input(&mut self, input: usize, name: &str) -> Result<Tensor> {
         let form = self.form(input)?;
-        let mut loops: PerAxis<_> = form
-            .shape
-            .iter()
-            .copied()
-            .zip(form.strides.clone())
-            .collect();
-        for &axis in &form.slab_axes {
-            loops[axis] = (1, 0);
-        }
-        let reaches = loops
-            .iter()
-            .map(|&(size, stride)| (size as isize - 1) * stride);
-        let first = reaches
-            .clone()
-            .map(|reach| reach.min(0).unsigned_abs())
-            .sum();
-        let span = 1 + reaches.map(isize::unsigned_abs).sum::<usize>();
-
+        let span = form.span_of_slab();
         let count = form.slabs();
-        let mut handles = Vec::new();
+
+        let mut memories = Vec::new();
         let mut slabs = Vec::new();
         for slab in 0..count {
-            let memory = self.graph.variable_of(name, form.dtype, [span])?;
+            let memory = self.graph.variable_of(name, form.dtype, [span.len])?;
             if count == 1 {
                 self.graph.map_linearly(&memory)?;
             } else {
                 let tile = slab * self.graph.target().num_tiles() / count;
                 self.graph.map_to_tile(&memory, tile)?;
             }
-            handles.push(
-                self.graph
-                    .host_borrow(&format!("{name}[{slab}]"), &memory)?,
-            );
-            slabs.push(memory.strided(first, &loops)?);
+            slabs.push(memory.strided(span.first, &span.loops)?);
+            memories.push(memory);
         }
-
         for &axis in form.slab_axes.iter().rev() {
             let rows = slabs.chunks(form.shape[axis]);
-            slabs = rows
-                .map(|row| Tensor::concat(row, axis))
-                .collect::<Result<_>>()?;
+            let joined = rows.map(|row| Tensor::concat(row, axis));
+            slabs = joined.collect::<Result<_>>()?;
         }
-        self.connect(input, InputPort::Borrowed(handles), slabs.swap_remove(0))
+        let tensor = slabs.swap_remove(0);
+
+        let port = if self.is_strict {
+            InputPort::Packed(self.graph.host_write(name, &tensor.unbroadcast())?)
+        } else {
+            let borrow =
+                |(slab, memory)| self.graph.host_borrow(&format!("{name}[{slab}]"), memory);
+            let handles = memories.iter().enumerate().map(borrow);
+            InputPort::Borrowed(handles.collect::<Result<_>>()?)
+        };
+        self.connect(input, port, tensor)
     }
 }
 

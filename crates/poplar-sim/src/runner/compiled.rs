@@ -37,8 +37,22 @@ impl Compiled {
         })
     }
 
-    /// Runs on arrays that the signature takes.
-    pub(super) fn run(&mut self, inputs: &[AnyView<'_>], hooks: &mut Hooks) -> Result<Outputs<'_>> {
+    /// Runs on arrays that the signature takes, and adds any bytes that it copies to the count.
+    pub(super) fn run(
+        &mut self,
+        inputs: &[AnyView<'_>],
+        hooks: &mut Hooks,
+        copied_bytes: &mut usize,
+    ) -> Result<Outputs<'_>> {
+        let mut packed = Vec::new();
+        for (port, array) in self.ports.inputs.iter().zip(inputs) {
+            if let InputPort::Packed(handle) = port {
+                let copy = without_repeats(array).to_array()?;
+                *copied_bytes += copy.bytes().len();
+                packed.push((handle, copy));
+            }
+        }
+
         let extent = [self.signature.extent(inputs).unwrap_or(0) as u32];
         let expected_iterations = self.ports.expected_iterations;
         let mut report = hooks.progress.as_mut().map(|report| {
@@ -61,10 +75,14 @@ impl Compiled {
             io.add_input(handle, &extent);
         }
 
+        for (handle, copy) in &packed {
+            io.add_input(handle, copy.bytes());
+        }
+
         let forms = self.signature.inputs.iter();
         for ((port, form), array) in self.ports.inputs.iter().zip(forms).zip(inputs) {
             match port {
-                InputPort::Unused => {}
+                InputPort::Unused | InputPort::Packed(_) => {}
                 InputPort::Dense(handle) => {
                     let bytes = array.dense_bytes().expect("it has a dense form's strides");
                     io.add_input(handle, bytes);
@@ -116,6 +134,17 @@ impl Compiled {
     pub(super) fn helper_threads(&self) -> usize {
         self.engine.helper_threads()
     }
+}
+
+/// One entry of each axis along which an array is broadcast.
+fn without_repeats<'a>(array: &AnyView<'a>) -> AnyView<'a> {
+    let mut distinct = array.clone();
+    for (axis, stride) in array.element_strides().enumerate() {
+        if stride == 0 {
+            distinct = distinct.slice_axis(axis, 0..1);
+        }
+    }
+    distinct
 }
 
 /// The memory of one slab, counted in row-major order of the slab axes.

@@ -92,8 +92,9 @@ pub trait Operation: Clone + PartialEq + Send + Sync + 'static {
 /// # What is copied
 ///
 /// An array whose elements fill its memory, in any order of the axes, is read where it lies. So on
-/// `host` is a sliced, reversed or broadcast one, unless in strict mode. Any other is first copied:
-/// one that is unaligned or byte-swapped, or whose axes interleave, as sliding windows do.
+/// `host` is a sliced, reversed or broadcast one, except in strict mode, which lends nothing. Any
+/// other is first copied: one that is unaligned or byte-swapped, or whose axes interleave, as
+/// sliding windows do.
 pub struct Runner {
     target: Target,
     options: Options,
@@ -176,7 +177,8 @@ impl Runner {
         operation: &O,
         inputs: &[AnyView<'_>],
     ) -> Result<Outputs<'_>> {
-        let takes_gaps = self.takes_gaps();
+        // On a simulated chip, the gaps would take tile memory and show in the profile.
+        let takes_gaps = self.target.is_host();
         let is_readable = |input: &AnyView<'_>| signature::can_read_in_place(input, takes_gaps);
         if inputs.iter().all(is_readable) {
             return self.run_in_place(operation, inputs);
@@ -197,12 +199,6 @@ impl Runner {
         self.run_in_place(operation, &inputs)
     }
 
-    /// Whether a variable may have gaps, or room to spare. On a simulated chip those would take
-    /// tile memory and show in the profile, and strict mode would find them undefined.
-    fn takes_gaps(&self) -> bool {
-        self.target.is_host() && !self.options.strict
-    }
-
     fn run_in_place<O: Operation>(
         &mut self,
         operation: &O,
@@ -213,7 +209,7 @@ impl Runner {
             self.cache.insert(operation, compiled);
         }
         let compiled = self.cache.latest_mut().expect("a graph has been selected");
-        compiled.run(inputs, &mut self.hooks)
+        compiled.run(inputs, &mut self.hooks, &mut self.stats.copied_bytes)
     }
 
     /// An operation's first graph fits its arrays exactly, which is all that a user of one shape
@@ -223,7 +219,10 @@ impl Runner {
         operation: &O,
         inputs: &[AnyView<'_>],
     ) -> Result<Compiled> {
-        if self.takes_gaps()
+        // A simulated chip's profile should be that of the real shape, and strict mode would find
+        // the spare room undefined.
+        let takes_room = self.target.is_host() && !self.options.strict;
+        if takes_room
             && self.cache.knows(operation)
             && let Some(roomy) = Signature::roomy(inputs, |input| operation.varying_axis(input))
             // The capacity may be past a limit that the arrays are within. And if it is the
@@ -243,7 +242,7 @@ impl Runner {
         build: &dyn Fn(&mut Builder<'_>) -> Result<()>,
     ) -> Result<Compiled> {
         let started = Instant::now();
-        let mut builder = Builder::new(self.target.clone(), &signature, self.takes_gaps());
+        let mut builder = Builder::new(self.target.clone(), &signature, self.options.strict);
         build(&mut builder)?;
         let built = builder.finish()?;
         let build_time = started.elapsed();

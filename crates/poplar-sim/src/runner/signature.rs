@@ -43,6 +43,15 @@ pub(super) struct InputForm {
     pub(super) slab_axes: PerAxis<usize>,
 }
 
+/// The memory of one slab at its capacity, from its lowest element to its highest.
+pub(super) struct Span {
+    pub(super) len: usize,
+    /// Where the element whose indices are all 0 lies.
+    pub(super) first: usize,
+    /// The size and stride of each axis.
+    pub(super) loops: PerAxis<(usize, isize)>,
+}
+
 /// Whether a variable, and a view of it, can stand for the array's own memory.
 pub(super) fn can_read_in_place(array: &AnyView<'_>, takes_gaps: bool) -> bool {
     array.is_native() && (array.dense_bytes().is_some() || (takes_gaps && axes_nest(array)))
@@ -151,6 +160,26 @@ impl InputForm {
     pub(super) fn slabs(&self) -> usize {
         let sizes = self.slab_axes.iter().map(|&axis| self.shape[axis]);
         sizes.product()
+    }
+
+    pub(super) fn span_of_slab(&self) -> Span {
+        let mut span = Span {
+            len: 1,
+            first: 0,
+            loops: PerAxis::new(),
+        };
+        for (axis, (&size, &stride)) in self.shape.iter().zip(&self.strides).enumerate() {
+            let size = if self.slab_axes.contains(&axis) {
+                1
+            } else {
+                size
+            };
+            let reach = (size - 1) * stride.unsigned_abs();
+            span.len += reach;
+            span.first += if stride < 0 { reach } else { 0 };
+            span.loops.push((size, stride));
+        }
+        span
     }
 
     pub(super) fn is_row_major(&self) -> bool {

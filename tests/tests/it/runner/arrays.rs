@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use ndarray::{Array, Array1, Array2, ArrayD, ArrayViewD, Axis, Ix2, IxDyn, Slice, array, s};
-use poplar_sim::{AnyArray, AnyView, Builder, DType, Operation, Program, Runner, Scalar};
+use poplar_sim::{
+    AnyArray, AnyView, Builder, DType, Operation, Options, Program, Runner, Scalar, Target,
+};
+use popops::{ArrayOps, ArrayReduceParams, ReduceOp};
 use proptest::prelude::*;
 use tests::device::{devices, seeded};
 
@@ -64,9 +67,51 @@ proptest! {
 }
 
 #[test]
+fn strict_mode_sums_a_strided_array_in_the_same_order() -> Result<()> {
+    let values = Array::from_shape_fn((9, 40, 6), |(i, j, k)| {
+        let position = (i * 240 + j * 6 + k) as i32;
+        (-1.7f32).powi(position * 7 % 31)
+    });
+    let views = [
+        values.slice(s![..;-1, .., ..]),
+        values.slice(s![.., ..;-1, ..;-1]).reversed_axes(),
+        values.slice(s![1.., ..;3, ..5]).reversed_axes(),
+        values.slice(s![.., 2.., ..]).permuted_axes([1, 0, 2]),
+    ];
+
+    let strict = Options {
+        strict: true,
+        ..Options::default()
+    };
+    let mut runners = [Runner::new(), Runner::on(Target::host(), strict)];
+    for view in views {
+        for axes in [&[0, 1, 2][..], &[0], &[1], &[0, 2]] {
+            let params = ArrayReduceParams::new(ReduceOp::Add, axes.iter().copied());
+            let [plain, strict] = runners
+                .each_mut()
+                .map(|runner| runner.reduce(view, &params));
+            assert_eq!(
+                plain?.bytes(),
+                strict?.bytes(),
+                "{:?} {axes:?}",
+                view.strides()
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_shape_past_the_limits_is_an_error() {
+    let wide = AnyArray::from(Array2::<u8>::zeros((0, 1 << 40)));
+    let error = echo(&mut Runner::new(), wide.view()).unwrap_err();
+    assert!(error.to_string().contains("past the limit"), "{error}");
+}
+
+#[test]
 fn a_transposed_array_is_not_copied_on_a_simulated_chip_either() -> Result<()> {
     let matrix = array![[1.5, 2.5, 3.5], [4.5, 5.5, 6.5]];
-    let mut runner = Runner::on(poplar_sim::Target::mk2(), Default::default());
+    let mut runner = Runner::on(Target::mk2(), Options::default());
     assert_eq!(
         echo(&mut runner, matrix.t().into())?.into_ndarray::<f64, Ix2>()?,
         matrix.t()

@@ -1,4 +1,4 @@
-//! The `Runner`, through two small operations of its own, so that no library is under test.
+//! The `Runner`, mostly through two small operations of its own.
 
 mod arrays;
 mod cache;

@@ -19,7 +19,7 @@ use serde::Serialize;
 use crate::array::Array;
 use crate::npy;
 use crate::run::{self, Outcome, PlanFlag, RunFlags};
-use crate::vocab::{Classes, VocabFlags};
+use crate::vocab::{ClassMeanings, VocabFlags};
 
 /// Decodes a model's output with the exact CTC prefix beam search
 ///
@@ -90,7 +90,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         .map_err(|error| args.explain_batch(&error))?;
 
     let classes = batch.shape().classes;
-    let Classes { blank, alphabet } = args.vocab.classes(vocabulary.as_ref(), classes)?;
+    let ClassMeanings { blank, alphabet } = args.vocab.classes(vocabulary.as_ref(), classes)?;
     let params = Params {
         input: args.input_kind(),
         blank,

@@ -103,14 +103,19 @@ impl<'a> AnyView<'a> {
             "{dtype} of shape {shape:?} takes {wanted} bytes, not {}",
             bytes.len()
         );
+        Ok(Self::row_major(dtype, shape, bytes))
+    }
 
+    /// [`from_bytes`](Self::from_bytes) without the limits, for a shape that is known to fit.
+    pub(crate) fn row_major(dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Self {
         let mut strides = PerAxis::from_elem(0, shape.len());
         let mut inner_bytes = dtype.size();
-        for (stride, size) in strides.iter_mut().zip(shape).rev() {
+        for (stride, &size) in strides.iter_mut().zip(shape).rev() {
             *stride = inner_bytes as isize;
-            inner_bytes *= size;
+            inner_bytes = inner_bytes.saturating_mul(size);
         }
-        Ok(Self::new(dtype, bytes.as_ptr(), shape, strides))
+        assert_eq!(inner_bytes, bytes.len(), "the bytes are those of the shape");
+        Self::new(dtype, bytes.as_ptr(), shape, strides)
     }
 
     /// Elements at any `strides`, which count bytes as NumPy's do. The element whose indices are
