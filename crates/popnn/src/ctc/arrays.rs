@@ -112,9 +112,16 @@ impl CtcOps for Runner {
             None => self.run(&operation, &[data])?,
         };
 
-        let labels: Array3<u32> = outputs.take("labels")?.into_ndarray()?;
+        // A graph with room to spare gives longer rows than the batch has frames.
+        let frames = batch.shape().frames;
+        let whole = outputs.get("labels")?;
+        let labels = if whole.shape()[2] == frames {
+            outputs.take("labels")?
+        } else {
+            whole.view().slice_axis(2, 0..frames).to_array()?
+        };
         Ok(Labellings {
-            labels: labels.slice_axis_move(Axis(2), (..batch.shape().frames).into()),
+            labels: labels.into_ndarray()?,
             lengths: outputs.take("lengths")?.into_ndarray()?,
             log_probs: outputs.take("log_probs")?.into_ndarray()?,
         })

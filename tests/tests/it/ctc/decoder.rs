@@ -100,6 +100,7 @@ fn a_stream_of_batches_is_read_where_it_lies() -> Result<()> {
                 let batch = Batch::new(data, Some(layout), lengths)?;
                 let found = runner.beam_search(&batch, &params, strategy)?;
                 assert_eq!(found.labels.dim(), (3, 2, frames));
+                assert!(found.labels.is_standard_layout());
                 assert_eq!(bits(found.hypotheses()), expected);
             }
         }

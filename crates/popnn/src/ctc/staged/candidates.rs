@@ -6,7 +6,7 @@ use codelets::ctc::{
 };
 use poplar_sim::{Graph, Program, Result, Sequence, Tensor};
 
-use super::feed::Slot;
+use super::feed::FrameSlot;
 use super::state::{SearchState, Winners};
 use crate::ctc::plan::{Plan, SortStage};
 use crate::ctc::variables::spread;
@@ -16,7 +16,7 @@ pub(super) fn choose(
     graph: &mut Graph,
     pass: &mut Sequence,
     state: &SearchState<'_>,
-    slot: &Slot,
+    slot: &FrameSlot,
 ) -> Result<Winners> {
     let SearchState { plan, stages, .. } = state;
     let shares = stages.copy_shares().chain(stages.extension_shares());
@@ -45,7 +45,7 @@ fn generate(
     graph: &mut Graph,
     pass: &mut Sequence,
     state: &SearchState<'_>,
-    slot: &Slot,
+    slot: &FrameSlot,
     candidates: &Tensor<i64>,
     copies: &Tensor<f32>,
 ) -> Result<()> {

@@ -21,7 +21,7 @@ use crate::ctc::plan::{Plan, TileShare};
 use crate::ctc::variables;
 
 /// What the search needs of the current frame of each entry.
-pub(super) struct Slot {
+pub(super) struct FrameSlot {
     /// `[batch, 1, words]`, of which the others are views.
     whole: Tensor<u32>,
     /// `[batch]`.
@@ -39,7 +39,7 @@ struct RelayLevel {
     spacing: usize,
 }
 
-impl Slot {
+impl FrameSlot {
     pub(super) fn new(graph: &mut Graph, plan: &Plan) -> Result<Self> {
         let format = plan.format();
         let whole = variables::per_holder(graph, "slot", plan, 0..1, 1, format.slot_words())?;

@@ -25,7 +25,7 @@ use poplar_sim::{Graph, Program, Result, Sequence};
 use popops::expr::{_1, min};
 use popops::{Count, ReduceOp, ReduceParams};
 
-use self::feed::Slot;
+use self::feed::FrameSlot;
 use self::state::SearchState;
 use crate::ctc::decoded::Decoded;
 use crate::ctc::frames::PreparedFrames;
@@ -54,7 +54,7 @@ fn take_all_frames(graph: &mut Graph, prog: &mut Sequence, state: &SearchState<'
     let longest = popops::reduce(graph, prog, lengths, &ReduceParams::all(ReduceOp::Max))?;
 
     let mut choose = Sequence::new();
-    let slot = Slot::new(&mut graph.scope("frame"), state.plan)?;
+    let slot = FrameSlot::new(&mut graph.scope("frame"), state.plan)?;
     let winners = candidates::choose(&mut graph.scope("frame"), &mut choose, state, &slot)?;
     let choose = graph.function(choose);
 
