@@ -104,17 +104,6 @@ impl<'a, P: Real> Waiting<'a, P> {
 
     #[inline(always)]
     fn append<S: Simd>(&mut self, scores: P::Lanes<S>, indices: u32x16<S>, chosen: mask32x16<S>) {
-        // Without vectors, `compress` goes byte by byte: slow to run, and minutes to compile.
-        if indices.simd.level().is_fallback() {
-            let scores = scores.values();
-            for lane in lanes_of(chosen) {
-                self.scores[self.len] = scores[lane];
-                self.indices[self.len] = indices[lane];
-                self.len += 1;
-            }
-            return;
-        }
-
         let end = self.len..self.len + LANES;
         self.scores[end.clone()].copy_from_slice(&scores.chosen(chosen));
         indices.compress(chosen).store_slice(&mut self.indices[end]);
