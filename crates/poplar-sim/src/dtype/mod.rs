@@ -48,6 +48,7 @@ impl DType {
     }
 
     /// The bytes of one element, which is also its alignment.
+    #[inline]
     pub const fn size(self) -> usize {
         self.facts().size
     }
@@ -195,6 +196,7 @@ macro_rules! element_types {
             /// Every type.
             pub const ALL: [Self; [$($name),*].len()] = [$(Self::$dtype),*];
 
+            #[inline]
             const fn facts(self) -> Facts {
                 match self {
                     $(Self::$dtype => Facts {

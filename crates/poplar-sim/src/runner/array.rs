@@ -94,11 +94,13 @@ impl AnyArray {
     }
 
     /// The size of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The bytes of the elements, in this computer's byte order.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.storage.bytes()[self.used.clone()]
     }

@@ -173,6 +173,7 @@ impl Outputs<'_> {
     ///
     /// # Errors
     /// If there is none of this name, or it has been taken.
+    #[inline]
     pub fn get(&self, name: &str) -> Result<&AnyArray> {
         let result = self.position(name).and_then(|at| self.results[at].as_ref());
         result.ok_or_else(|| missing(name))
@@ -187,6 +188,7 @@ impl Outputs<'_> {
         result.ok_or_else(|| missing(name))
     }
 
+    #[inline]
     fn position(&self, name: &str) -> Option<usize> {
         self.ports.iter().position(|port| port.name == name)
     }

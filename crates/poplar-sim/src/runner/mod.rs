@@ -177,13 +177,14 @@ impl Runner {
         operation: &O,
         inputs: &[AnyView<'_>],
     ) -> Result<Outputs<'_>> {
+        // A graph that takes the arrays' strides has shown that it can read them in place.
+        if inputs.iter().all(AnyView::is_native) && self.cache.select(operation, inputs) {
+            return self.run_latest(inputs);
+        }
+
         // On a simulated chip, the gaps would take tile memory and show in the profile.
         let takes_gaps = self.target.is_host();
         let is_readable = |input: &AnyView<'_>| signature::can_read_in_place(input, takes_gaps);
-        if inputs.iter().all(is_readable) {
-            return self.run_in_place(operation, inputs);
-        }
-
         let mut copies = Vec::new();
         for input in inputs {
             let copy = (!is_readable(input))
@@ -196,18 +197,16 @@ impl Runner {
         let inputs: SmallVec<[_; 4]> = inputs
             .map(|(input, copy)| copy.as_ref().map_or_else(|| input.clone(), AnyArray::view))
             .collect();
-        self.run_in_place(operation, &inputs)
-    }
 
-    fn run_in_place<O: Operation>(
-        &mut self,
-        operation: &O,
-        inputs: &[AnyView<'_>],
-    ) -> Result<Outputs<'_>> {
-        if !self.cache.select(operation, inputs) {
-            let compiled = self.compile_for(operation, inputs)?;
+        let is_unchanged = copies.iter().all(Option::is_none);
+        if is_unchanged || !self.cache.select(operation, &inputs) {
+            let compiled = self.compile_for(operation, &inputs)?;
             self.cache.insert(operation, compiled);
         }
+        self.run_latest(&inputs)
+    }
+
+    fn run_latest(&mut self, inputs: &[AnyView<'_>]) -> Result<Outputs<'_>> {
         let compiled = self.cache.latest_mut().expect("a graph has been selected");
         compiled.run(inputs, &mut self.hooks, &mut self.stats.copied_bytes)
     }

@@ -59,10 +59,12 @@ pub(crate) struct Loan<'a> {
 impl<'a, T: HostElement, D: Dimension> From<ArrayView<'a, T, D>> for AnyView<'a> {
     #[inline]
     fn from(array: ArrayView<'a, T, D>) -> Self {
-        let strides = array.strides().iter();
-        let strides = strides.map(|stride| stride.wrapping_mul(size_of::<T>() as isize));
+        let mut strides = PerAxis::from_slice(array.strides());
+        for stride in &mut strides {
+            *stride = stride.wrapping_mul(size_of::<T>() as isize);
+        }
         let first = array.as_ptr().cast();
-        Self::new(T::Stored::DTYPE, first, array.shape(), strides.collect())
+        Self::new(T::Stored::DTYPE, first, array.shape(), strides)
     }
 }
 
@@ -307,25 +309,28 @@ impl<'a> AnyView<'a> {
 
     /// All the bytes, if the elements ascend without gaps or repeats in some order of the axes.
     pub(crate) fn dense_bytes(&self) -> Option<&'a [u8]> {
-        if self.is_empty() {
+        let len = self.len();
+        if len == 0 {
             return Some(&[]);
         }
-        let row_major = self.dense_elements(0..self.shape.len());
-        let len = self.len();
-        let is_dense =
-            row_major == len || self.dense_elements(self.axes_in_memory_order().into_iter()) == len;
+        let is_dense = self.dense_elements(0..self.shape.len()) == len
+            || self.dense_elements(self.axes_in_memory_order().into_iter()) == len;
         // SAFETY: the elements fill these bytes.
         is_dense.then(|| unsafe { self.run_at(0, len) })
     }
 
     /// How many elements follow one another in memory, when the last of these axes runs fastest.
     fn dense_elements(&self, axes: impl DoubleEndedIterator<Item = usize>) -> usize {
+        let shape = self.shape.as_slice();
+        let strides = self.strides.as_slice();
+        let size = self.dtype.size();
+
         let mut elements = 1;
-        for axis in axes.rev().filter(|&axis| self.shape[axis] != 1) {
-            if self.strides[axis] != (elements * self.dtype.size()) as isize {
+        for axis in axes.rev().filter(|&axis| shape[axis] != 1) {
+            if strides[axis] != (elements * size) as isize {
                 break;
             }
-            elements *= self.shape[axis];
+            elements *= shape[axis];
         }
         elements
     }
