@@ -184,7 +184,8 @@ impl Session<'_, '_> {
                 }
                 Ok(())
             }));
-            if calls.any_reported() {
+            // A store for every chunk would pass this cache line back and forth between cores.
+            if calls.any_reported() && !any_reported.load(Relaxed) {
                 any_reported.store(true, Relaxed);
             }
 
