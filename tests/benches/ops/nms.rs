@@ -6,6 +6,7 @@ use poplar_sim::{Options, Target};
 use popnn::nms::{Classes, NmsParams, Suppressor};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
+use rand::seq::SliceRandom;
 use tests::nms::Scene;
 
 /// Boxes of `[batch, len, 4]` and scores of `[batch, len, classes]`.
@@ -51,20 +52,26 @@ pub(crate) fn benches(criterion: &mut Criterion) {
     stream(criterion, all);
 }
 
-/// A thousand sizes, on one suppressor and on one for each size.
+/// A thousand calls with one number of boxes, and with a thousand numbers of the same mean. Every
+/// iteration starts a new suppressor, so the compiling is part of the time.
 fn stream(criterion: &mut Criterion, params: NmsParams) {
-    let sizes = 100..1100;
-    let (boxes, scores) = detected(1, sizes.end, 1);
-    let mut group = criterion.benchmark_group("nms-stream");
-    for (name, count) in [("varying", 1), ("fixed", sizes.len())] {
-        let new = |_| Suppressor::new(params).unwrap();
-        let mut suppressors: Vec<_> = (0..count).map(new).collect();
+    const CALLS: usize = 1000;
+    const FEWEST: usize = 100;
+
+    let (boxes, scores) = detected(1, FEWEST + CALLS, 1);
+    let fixed = vec![FEWEST + CALLS / 2; CALLS];
+    let mut varying: Vec<usize> = (FEWEST..).take(CALLS).collect();
+    varying.shuffle(&mut SmallRng::seed_from_u64(0));
+
+    let mut group = criterion.benchmark_group("nms/stream");
+    for (name, lengths) in [("fixed", fixed), ("varying", varying)] {
         group.bench_function(name, |b| {
             b.iter(|| {
-                for len in sizes.clone() {
+                let mut suppressor = Suppressor::new(params).unwrap();
+                for &len in &lengths {
                     let boxes = boxes.slice(s![0, ..len, ..]);
                     let scores = scores.slice(s![0, ..len, ..]);
-                    suppressors[len % count].filter(boxes, scores).unwrap();
+                    suppressor.filter(boxes, scores).unwrap();
                 }
             });
         });
