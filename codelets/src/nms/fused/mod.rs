@@ -7,6 +7,7 @@
 mod contest;
 mod partition;
 mod pool;
+mod stack;
 mod tree;
 mod waiting;
 
@@ -15,6 +16,7 @@ use poplar_sim::prelude::*;
 
 use self::contest::Contest;
 use self::pool::CandidatePool;
+use self::stack::in_own_frame;
 use self::tree::Tree;
 use super::boxes::Boxes;
 use super::cost::{Pace, WorkCount};
@@ -176,15 +178,15 @@ impl<C: Real, P: Real> Codelet for Fused<C, P> {
 
         let workspace = v.workspace;
         *v.length = match v.method {
-            FusedMethod::Pool => {
+            FusedMethod::Pool => in_own_frame!(simd, {
                 let words = cast_slice_mut(workspace);
                 let pool = CandidatePool::new(simd, scores, slots.len(), &v.rules, words);
-                fill_slots(simd, cx, pool, &boxes, scores, slots, v.pace)?
-            }
-            FusedMethod::Tree => {
+                fill_slots(simd, cx, pool, &boxes, scores, slots, v.pace)
+            })?,
+            FusedMethod::Tree => in_own_frame!(simd, {
                 let tree = Tree::new(simd, &boxes, scores, cast_slice_mut(workspace));
-                fill_slots(simd, cx, tree, &boxes, scores, slots, v.pace)?
-            }
+                fill_slots(simd, cx, tree, &boxes, scores, slots, v.pace)
+            })?,
         };
         Ok(())
     }

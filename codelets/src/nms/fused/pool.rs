@@ -19,6 +19,7 @@ use bytemuck::cast_slice_mut;
 use fearless_simd::Simd;
 
 use super::contest::Contest;
+use super::stack::in_own_frame;
 use super::waiting::{self, Waiting};
 use crate::nms::block::{BoxBlock, best, block_words, words_of};
 use crate::nms::boxes::{Boxes, Pick};
@@ -132,9 +133,9 @@ impl<'a, C: Real, P: Real> CandidatePool<'a, C, P> {
 
         let band = self.used_blocks..self.used_blocks + len.div_ceil(LANES);
         if self.needs_care {
-            self.catch_up::<S, true>(simd, band, boxes);
+            in_own_frame!(simd, self.catch_up::<S, true>(simd, band, boxes));
         } else {
-            self.catch_up::<S, false>(simd, band, boxes);
+            in_own_frame!(simd, self.catch_up::<S, false>(simd, band, boxes));
         }
 
         self.used_blocks += len.div_ceil(LANES);
@@ -207,7 +208,7 @@ impl<C: Real, P: Real> Contest<C, P> for CandidatePool<'_, C, P> {
             if score >= self.floor || self.waiting.len() == 0 {
                 return (score, index);
             }
-            self.admit(simd, boxes);
+            in_own_frame!(simd, self.admit(simd, boxes));
         }
     }
 
@@ -215,9 +216,9 @@ impl<C: Real, P: Real> Contest<C, P> for CandidatePool<'_, C, P> {
     fn suppress<S: Simd>(&mut self, simd: S, pick: &Pick<C>, boxes: &Boxes<'_, C, P>) {
         self.needs_care |= pick.needs_care != 0;
         let live = if self.needs_care {
-            self.sweep::<S, true>(simd, pick, boxes)
+            in_own_frame!(simd, self.sweep::<S, true>(simd, pick, boxes))
         } else {
-            self.sweep::<S, false>(simd, pick, boxes)
+            in_own_frame!(simd, self.sweep::<S, false>(simd, pick, boxes))
         };
         self.picks[self.made_picks] = *pick;
         self.made_picks += 1;
