@@ -198,8 +198,8 @@ impl Runner {
             .map(|(input, copy)| copy.as_ref().map_or_else(|| input.clone(), AnyArray::view))
             .collect();
 
-        let is_unchanged = copies.iter().all(Option::is_none);
-        if is_unchanged || !self.cache.select(operation, &inputs) {
+        // The copies have other strides, for which there may be a graph.
+        if !self.cache.select(operation, &inputs) {
             let compiled = self.compile_for(operation, &inputs)?;
             self.cache.insert(operation, compiled);
         }

@@ -190,17 +190,6 @@ impl<'a> AnyView<'a> {
         self
     }
 
-    /// Exchanges two axes.
-    ///
-    /// # Panics
-    /// If either does not exist.
-    #[must_use]
-    pub fn swap_axes(mut self, a: usize, b: usize) -> Self {
-        self.shape.swap(a, b);
-        self.strides.swap(a, b);
-        self
-    }
-
     /// Adds an axis of size 1, which becomes number `axis`.
     ///
     /// # Panics
