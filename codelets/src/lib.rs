@@ -11,3 +11,4 @@ pub mod nms;
 pub mod reduce;
 pub mod sort;
 mod stream;
+pub mod table;

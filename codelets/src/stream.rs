@@ -23,6 +23,12 @@ pub(crate) fn prefetch_after(block: &[u8]) {
     }
 }
 
+/// Asks for the line that holds `bytes[offset]`. An offset past the end does no harm.
+#[inline(always)]
+pub(crate) fn prefetch_at(bytes: &[u8], offset: usize) {
+    arch::prefetch(bytes.as_ptr().wrapping_add(offset));
+}
+
 /// A buffer that is written once, from front to back, with streaming stores.
 ///
 /// After a streaming store, nothing may access its bytes until the same thread has run a fence.
