@@ -6,13 +6,9 @@ import sys
 from pathlib import Path
 
 from . import growth, measure, table
-from .measure import Timing
+from .measure import Timing, report
 from .workload import Answer, Peer, Workload
 from .workloads import WORKLOADS
-
-
-def report(name: str, outcome: str) -> None:
-    print(f"  {name:45} {outcome}", file=sys.stderr)
 
 
 def time_peers(name: str, workload: Workload) -> list[tuple[Peer, Timing]]:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from . import table
 from .measure import calls_worth_timing
 from .workload import Array, Arrays, gaussian
-from .workloads import WORKLOADS
+from .workloads import WORKLOADS, nms
 
 FACTOR = 10
 
@@ -49,6 +50,8 @@ def _wider(boxes: Array, scores: Array) -> Arrays:
 def grown(name: str, inputs: Arrays) -> Arrays:
     if name.startswith("ctc"):
         return _longer(**inputs)
+    if name == "nms-all":
+        return nms.large_scene(FACTOR * len(inputs["boxes"])).inputs
     if name.startswith("nms"):
         return _wider(**inputs)
     return {key: gaussian(FACTOR * len(x), *x.shape[1:]).astype(x.dtype) for key, x in inputs.items()}
@@ -98,6 +101,5 @@ def _row(binary: Path, name: str) -> list[str]:
 
 def markdown(binary: Path, names: Iterable[str]) -> str:
     measures = "run / peak memory / build + compile"
-    head = ["workload", f"host: {measures}", f"mk2: {measures}", "host: one thread over all"]
-    lines = [head, ["---", "---:", "---:", "---:"], *(_row(binary, name) for name in names)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    figures = [f"host: {measures}", f"mk2: {measures}", "host: one thread over all"]
+    return table.lines(["workload"], figures, (_row(binary, name) for name in names))

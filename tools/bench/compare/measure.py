@@ -6,6 +6,7 @@ import os
 import shlex
 import statistics
 import subprocess
+import sys
 import tempfile
 import timeit
 from collections.abc import Callable
@@ -31,8 +32,12 @@ class Timing:
     setup_seconds: float = 0.0
 
 
-def calls_worth_timing(seconds: float) -> int:
-    return min(max(round(SECONDS_EACH / seconds), MIN_CALLS), MAX_CALLS)
+def report(name: str, outcome: str) -> None:
+    print(f"  {name:45} {outcome}", file=sys.stderr)
+
+
+def calls_worth_timing(seconds: float, budget: float = SECONDS_EACH) -> int:
+    return min(max(round(budget / seconds), MIN_CALLS), MAX_CALLS)
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -52,18 +57,25 @@ def _peer_in_this_process(workload: str, index: int) -> Timing:
     return Timing(median_seconds(call), answer)
 
 
-def popsim(binary: Path, workload: Workload, target: str) -> Timing:
+def save_inputs(workload: Workload, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in workload.inputs.items():
+        np.save(folder / name, array)
+
+
+def popsim(binary: Path, workload: Workload, target: str, budget: float = SECONDS_EACH) -> Timing:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for input_name, array in workload.inputs.items():
-            np.save(folder / input_name, array)
+        save_inputs(workload, folder)
 
         def run(repeat: int) -> dict[str, float]:
             flags = shlex.split(f"{workload.command} --target {target} --repeat {repeat} --out out")
             printed = subprocess.check_output([binary.resolve(), *flags], cwd=folder)
             return dict(json.loads(printed.splitlines()[-1]))
 
-        times = run(calls_worth_timing(run(3)["run_s"]))
+        times = run(3)
+        if times["run_s"] < budget:
+            times = run(calls_worth_timing(times["run_s"], budget))
         outputs = {file.stem: np.load(file) for file in (folder / "out").iterdir()}
     return Timing(times["run_s"], workload.answer(outputs), times["build_s"] + times["compile_s"])
 

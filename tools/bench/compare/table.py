@@ -1,6 +1,6 @@
 """The results, as a Markdown table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .measure import Timing
@@ -20,24 +20,29 @@ class Row:
     mk2: Timing | None
 
     def cells(self) -> list[str]:
-        cells = [f"`{self.workload}`", self.peer, _milliseconds(self.peer_seconds)]
+        cells = [f"`{self.workload}`", self.peer, milliseconds(self.peer_seconds)]
         for run in self.host, self.mk2:
             if run:
-                cells += [_milliseconds(run.seconds), _figure(run.seconds / self.peer_seconds)]
+                cells += [milliseconds(run.seconds), figure(run.seconds / self.peer_seconds)]
             else:
                 cells += ["FAILED", "-"]
-        setup = [_milliseconds(run.setup_seconds) if run else "-" for run in (self.host, self.mk2)]
-        return [*cells, _milliseconds(self.memcpy_seconds), " / ".join(setup)]
+        setup = [milliseconds(run.setup_seconds) if run else "-" for run in (self.host, self.mk2)]
+        return [*cells, milliseconds(self.memcpy_seconds), " / ".join(setup)]
 
 
 def markdown(rows: Iterable[Row]) -> str:
-    rule = ["---"] * len(NAMES) + ["---:"] * len(FIGURES)
-    return "\n".join(f"| {' | '.join(line)} |" for line in [NAMES + FIGURES, rule, *map(Row.cells, rows)])
+    return lines(NAMES, FIGURES, map(Row.cells, rows))
 
 
-def _milliseconds(seconds: float) -> str:
-    return _figure(seconds * 1000)
+def lines(names: Sequence[str], figures: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table whose columns of names are aligned to the left, and whose figures to the right."""
+    rule = ["---"] * len(names) + ["---:"] * len(figures)
+    return "\n".join(f"| {' | '.join(line)} |" for line in [[*names, *figures], rule, *rows])
 
 
-def _figure(value: float) -> str:
+def milliseconds(seconds: float) -> str:
+    return figure(seconds * 1000)
+
+
+def figure(value: float) -> str:
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"

@@ -12,6 +12,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "nms-dense": lambda: nms.hard("dense", threshold=0.01, iou=0.5),
     "nms-multi": lambda: nms.hard("multi", threshold=0.05, iou=0.6),
     "nms-soft": lambda: nms.soft("dense", threshold=0.05, sigma=0.5),
+    "nms-all": lambda: nms.large_scene(count=100_000),
     "sort-rows": lambda: sort.rows(count=1024, length=1024),
     "sort-long": lambda: sort.long_row(length=2**22),
     "sort-pairs": lambda: sort.pairs(length=2**20),

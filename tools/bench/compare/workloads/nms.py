@@ -58,13 +58,13 @@ class Detections:
         return Workload(command, {"boxes": self.boxes, "scores": self.scores}, self.picks, peers, tolerance)
 
 
-def _onnx_runtime(iou: float) -> Suppress:
+def onnx_runtime_nms(iou: float, limit: int = MAX_DETECTIONS) -> Suppress:
     model = onnx_operator.session(
         "(float[1, N, 4] boxes, float[1, 1, N] scores, int64[1] k, float[1] iou) => (int64[K, 3] picks)",
         "picks = NonMaxSuppression(boxes, scores, k, iou)",
         threads=1,
     )
-    limits = {"k": np.full(1, MAX_DETECTIONS, np.int64), "iou": np.full(1, iou, np.float32)}
+    limits = {"k": np.full(1, limit, np.int64), "iou": np.full(1, iou, np.float32)}
 
     def suppress(boxes: Array, scores: Array) -> tuple[Array, Array]:
         feed = {"boxes": boxes.reshape(1, -1, 4), "scores": scores.reshape(1, 1, -1), **limits}
@@ -93,10 +93,37 @@ def _tensorflow_soft(threshold: float, sigma: float) -> Suppress:
 
 def hard(sample: str, threshold: float, iou: float) -> Workload:
     detections = Detections(**recorded(sample), threshold=threshold)
-    return detections.workload(f"--iou {iou}", detections.peers("ONNX Runtime", lambda: _onnx_runtime(iou)))
+    return detections.workload(
+        f"--iou {iou}", detections.peers("ONNX Runtime", lambda: onnx_runtime_nms(iou))
+    )
 
 
 def soft(sample: str, threshold: float, sigma: float) -> Workload:
     detections = Detections(**recorded(sample), threshold=threshold)
     peers = detections.peers("TensorFlow", lambda: _tensorflow_soft(threshold, sigma))
     return detections.workload(f"--sigma {sigma}", peers, tolerance=1e-5)
+
+
+def every_survivor(boxes: Array, scores: Array, iou: float) -> Workload:
+    """One image with no limit on the picks, where a spatial index pays. The answer is their indices."""
+
+    def r_tree() -> Call:
+        import powerboxes
+
+        wide_boxes = boxes.astype(np.float64)
+        wide_scores = scores.astype(np.float64)
+        return lambda: [powerboxes.rtree_nms(wide_boxes, wide_scores, iou, 0.0)]
+
+    command = f"nms --boxes boxes.npy --scores scores.npy --iou {iou}"
+    inputs = {"boxes": boxes, "scores": scores}
+    return Workload(command, inputs, lambda outputs: [outputs["indices"][0]], [Peer("powerboxes", r_tree)])
+
+
+def large_scene(count: int) -> Workload:
+    """Small things all over an aerial photograph, most of which survive."""
+    random = np.random.default_rng(0)
+    corners = random.integers(40 * int(count**0.5), size=(count, 2))
+    boxes = np.hstack([corners, corners + random.integers(10, 80, (count, 2))])
+    scores = (random.permutation(count) + 1) / count
+    # No overlap of such small whole boxes is so near this threshold that float32 and float64 disagree.
+    return every_survivor(boxes.astype(np.float32), scores.astype(np.float32), iou=0.40003)

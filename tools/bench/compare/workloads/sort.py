@@ -8,7 +8,7 @@ from ..parallel import alone_and_threaded, on_threads, shares
 from ..workload import Answer, Array, Call, Peer, Workload, gaussian
 
 
-def _sorter(buffer: Array, threads: int) -> Callable[[], None]:
+def threaded_sort(buffer: Array, threads: int) -> Callable[[], None]:
     """Sorts `buffer` in place: partitions it into one range for each thread, then sorts those."""
     ranges = shares(buffer.size, threads)
     sort_ranges = on_threads(lambda part: buffer[part].sort(), ranges, threads)
@@ -52,7 +52,7 @@ def long_row(length: int) -> Workload:
 
     def numpy(threads: int) -> Call:
         result = np.empty_like(keys)
-        sort = _sorter(result, threads)
+        sort = threaded_sort(result, threads)
 
         def call() -> Answer:
             np.copyto(result, keys)
@@ -74,7 +74,7 @@ def pairs(length: int) -> Workload:
     def packed(threads: int) -> Call:
         """NumPy's stable sort is not vectorised, but a key above its position sorts stably as an int64."""
         words, positions = np.empty(length, np.int64), np.arange(length)
-        sort = _sorter(words, threads)
+        sort = threaded_sort(words, threads)
 
         def call() -> Answer:
             bits = keys.view(np.int32)
