@@ -3,10 +3,11 @@
 //! The time axis is the operation's varying one. A graph may so have room for more frames than a
 //! run brings, and the run's extent then takes the place of the frame count.
 
-use ndarray::{Array2, Array3, ArrayView1, Axis};
+use ndarray::{Array2, ArrayView1};
 use poplar_sim::{Builder, Operation, Result, Runner, Tensor};
 
 use super::batch::{Batch, shape_of};
+use super::labellings::Labellings;
 use super::params::{Layout, Params};
 use super::plan::Plan;
 use super::prepare::Lengths;
@@ -16,49 +17,6 @@ use crate::strategy::Strategy;
 /// The numbers of the operation's inputs.
 const DATA: usize = 0;
 const LENGTHS: usize = 1;
-
-/// The best labellings of each entry, best first. Where too few are possible, the rest are empty,
-/// with a log-probability of −∞.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Labellings {
-    /// `[batch, top_paths, frames]`, zero past each path's length.
-    pub labels: Array3<u32>,
-    /// `[batch, top_paths]`.
-    pub lengths: Array2<u32>,
-    /// `[batch, top_paths]`, in natural logs.
-    pub log_probs: Array2<f32>,
-}
-
-/// A labelling that the search found.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Hypothesis {
-    /// Its classes, without blanks or repeats that stand for one label.
-    pub labels: Vec<u32>,
-    /// The natural log of the probability of its paths that stayed in the beam.
-    pub log_prob: f32,
-}
-
-impl Labellings {
-    /// For each entry, those of its labellings that are possible.
-    pub fn hypotheses(&self) -> Vec<Vec<Hypothesis>> {
-        let (entries, paths) = self.log_probs.dim();
-        let hypothesis = |entry: usize, path: usize| {
-            let log_prob = self.log_probs[[entry, path]];
-            let length = self.lengths[[entry, path]] as usize;
-            let row = self.labels.index_axis(Axis(0), entry);
-            let row = row.index_axis_move(Axis(0), path);
-            let labels = row.slice_axis_move(Axis(0), (..length).into()).to_vec();
-            log_prob
-                .is_finite()
-                .then_some(Hypothesis { labels, log_prob })
-        };
-
-        let of_entry = |entry| (0..paths).map_while(move |path| hypothesis(entry, path));
-        (0..entries)
-            .map(|entry| of_entry(entry).collect())
-            .collect()
-    }
-}
 
 /// CTC decoding on a [`Runner`].
 pub trait CtcOps {
@@ -120,10 +78,13 @@ impl CtcOps for Runner {
         } else {
             whole.view().slice_axis(2, 0..frames).to_array()?
         };
+        let log_probs: Array2<f32> = outputs.take("log_probs")?.into_ndarray()?;
         Ok(Labellings {
             labels: labels.into_ndarray()?,
             lengths: outputs.take("lengths")?.into_ndarray()?,
-            log_probs: outputs.take("log_probs")?.into_ndarray()?,
+            totals: log_probs.clone(),
+            log_probs,
+            times: None,
         })
     }
 }

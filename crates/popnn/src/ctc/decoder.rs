@@ -3,8 +3,9 @@
 use ndarray::{Array1, ArrayView2, ArrayView3};
 use poplar_sim::{Element, Options, Result, Runner, Target};
 
-use super::arrays::{CtcOps, Hypothesis};
+use super::arrays::CtcOps;
 use super::batch::Batch;
+use super::labellings::Hypothesis;
 use super::params::{Layout, Params};
 use crate::strategy::Strategy;
 

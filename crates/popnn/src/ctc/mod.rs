@@ -39,6 +39,7 @@ mod decoded;
 mod decoder;
 mod frames;
 mod fused;
+mod labellings;
 mod params;
 mod plan;
 mod prepare;
@@ -46,14 +47,17 @@ mod search;
 mod staged;
 mod variables;
 mod vocabulary;
+mod words;
 
 pub use codelets::ctc::{DataError, DataProblem, InputKind, MAX_BEAM_WIDTH};
 
-pub use self::arrays::{CtcOps, Hypothesis, Labellings};
+pub use self::arrays::CtcOps;
 pub use self::batch::{Batch, BatchError};
 pub use self::decoded::Decoded;
 pub use self::decoder::Decoder;
+pub use self::labellings::{Hypothesis, Labellings, Span, Times};
 pub use self::params::{Layout, Params, Shape};
 pub use self::plan::Plan;
 pub use self::search::{beam_search, create_input};
-pub use self::vocabulary::{Alphabet, Vocabulary, VocabularyError};
+pub use self::vocabulary::{Alphabet, SpellingError, Vocabulary, VocabularyError};
+pub use self::words::Word;

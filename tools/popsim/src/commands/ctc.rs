@@ -189,9 +189,13 @@ impl Transcript {
             labels: output(outcome, "labels")?,
             lengths: output(outcome, "lengths")?,
             log_probs: output(outcome, "log_probs")?,
+            totals: output(outcome, "log_probs")?,
+            times: None,
         };
 
-        let read = |Hypothesis { labels, log_prob }| {
+        let read = |Hypothesis {
+                        labels, log_prob, ..
+                    }| {
             let text = match alphabet {
                 Some(alphabet) => alphabet.text(&labels),
                 None => format!("{labels:?}"),

@@ -1,9 +1,11 @@
-//! What can be wrong with a vocabulary.
+//! What can be wrong with a vocabulary, or with text that is to be spelt in one.
 //!
 //! Text from a file is quoted with its control characters escaped, so a message is safe to print.
 
 use std::io;
 use std::path::PathBuf;
+
+use poplar_sim::profile::display::Counted;
 
 /// The most characters of a token or a line that a message quotes.
 const MAX_QUOTED_CHARS: usize = 60;
@@ -116,6 +118,46 @@ impl VocabularyError {
 /// Lets `?` pass it on from a function that also decodes.
 impl From<VocabularyError> for poplar_sim::Error {
     fn from(error: VocabularyError) -> Self {
+        Self::argument("ctc", error.to_string())
+    }
+}
+
+/// Why a text has no labels.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SpellingError {
+    /// No token spells a character where it stands.
+    #[error(
+        "line {line} has {character:?} (U+{:04X}) in {}, which the vocabulary cannot spell{}",
+        u32::from(*.character),
+        quote(.word),
+        if .character.is_numeric() { "; write numbers out in words" } else { "" }
+    )]
+    Character {
+        /// The character.
+        character: char,
+        /// The word that it is in.
+        word: String,
+        /// The line, counted from 1.
+        line: usize,
+    },
+    /// There is not one line for each entry.
+    #[error(
+        "the text has {} and the data has {}, but each entry needs one line",
+        Counted(*.lines, "line", "lines"),
+        Counted(*.entries, "entry", "entries")
+    )]
+    Lines {
+        /// The lines, up to the last that is not empty.
+        lines: usize,
+        /// The batch's entries.
+        entries: usize,
+    },
+}
+
+/// Lets `?` pass it on from a function that also aligns.
+impl From<SpellingError> for poplar_sim::Error {
+    fn from(error: SpellingError) -> Self {
         Self::argument("ctc", error.to_string())
     }
 }

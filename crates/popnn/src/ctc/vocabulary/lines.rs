@@ -21,11 +21,7 @@ const FAIRSEQ_REPEAT: &str = " #fairseq:overwrite";
 
 /// The listing that the lines most likely mean, and any other that they could mean.
 pub(super) fn read(text: &str) -> Result<(Listing, Option<Listing>), VocabularyError> {
-    let text = if text.contains('\n') {
-        text.replace('\r', "")
-    } else {
-        text.replace('\r', "\n")
-    };
+    let text = with_line_feeds(text);
     let lines = Vec::from_iter(text.lines().take(MAX_LINES + 1));
     if lines.len() > MAX_LINES {
         let reason = format!("has more than the limit of {MAX_LINES} lines");
@@ -49,6 +45,15 @@ pub(super) fn read(text: &str) -> Result<(Listing, Option<Listing>), VocabularyE
         return Err(VocabularyError::form(reason));
     }
     Ok((plain(&lines), None))
+}
+
+/// The text with a line feed for each line break, whichever system saved it.
+pub(super) fn with_line_feeds(text: &str) -> String {
+    if text.contains('\n') {
+        text.replace('\r', "")
+    } else {
+        text.replace('\r', "\n")
+    }
 }
 
 fn is_blank_line(line: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Turns the labels that a search returns into text.
+//! Turns the labels that a search returns into text, and text into labels.
 //!
 //! A model's toolkit lists its tokens in a file, and every toolkit has its own form of file. Some
 //! list the blank and some leave it out, and only the model's number of classes tells which. So
@@ -12,11 +12,17 @@
 //!
 //! A token that slips by one class still gives text, only the wrong text. So whatever does not fit
 //! the classes exactly is an error, and never a guess.
+//!
+//! On the way back, `characters` rewrites typed text in the characters that the alphabet has, and
+//! `pieces` cuts the result into labels.
 
+mod alphabet;
+mod characters;
 mod error;
 mod json;
 mod lines;
 mod listing;
+mod pieces;
 mod spelling;
 #[cfg(test)]
 mod tests;
@@ -25,9 +31,9 @@ use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub use self::error::VocabularyError;
+pub use self::alphabet::Alphabet;
+pub use self::error::{SpellingError, VocabularyError};
 use self::listing::{Listing, Token};
-pub use self::spelling::Alphabet;
 
 /// Twice the largest `tokenizer.json` in common use, which has 262,144 tokens.
 const MAX_FILE_BYTES: u64 = 64 << 20;

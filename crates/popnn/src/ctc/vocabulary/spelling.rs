@@ -20,72 +20,24 @@ const CONTINUATION: &str = "##";
 /// Ends the last token of a word in the first form of BPE.
 const END_OF_WORD: &str = "</w>";
 /// The space of wav2vec 2.0 and its kin.
-const BAR: &str = "|";
+pub(super) const BAR: &str = "|";
 /// A vocabulary that has these has all of ASCII's punctuation, and so its bar is a bar.
 const PUNCTUATION: [&str; 2] = ["{", "~"];
 
-/// The text of each class of one model. [`Vocabulary::alphabet`](super::Vocabulary::alphabet)
-/// makes it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Alphabet {
-    spellings: Vec<Vec<u8>>,
-    blank: usize,
-}
+/// The bytes of each token. `style` is theirs if their file gave it.
+pub(super) fn spellings(tokens: &[&str], style: Option<Style>) -> Vec<Vec<u8>> {
+    let style = style.unwrap_or_else(|| Style::of(tokens));
+    let mut spellings = Vec::from_iter(tokens.iter().map(|token| style.spell(token)));
 
-impl Alphabet {
-    /// Takes a token for each class, and their style if their file gave it.
-    pub(super) fn new(tokens: &[&str], blank: usize, style: Option<Style>) -> Self {
-        let style = style.unwrap_or_else(|| Style::of(tokens));
-        let mut spellings = Vec::from_iter(tokens.iter().map(|token| style.spell(token)));
-
-        let has_space = spellings.iter().any(|bytes| bytes.contains(&b' '));
-        let has_punctuation = tokens.iter().any(|token| PUNCTUATION.contains(token));
-        if !has_space && !has_punctuation {
-            let bars = spellings
-                .iter_mut()
-                .filter(|bytes| *bytes == BAR.as_bytes());
-            bars.for_each(|bytes| *bytes = vec![b' ']);
-        }
-        Self { spellings, blank }
+    let has_space = spellings.iter().any(|bytes| bytes.contains(&b' '));
+    let has_punctuation = tokens.iter().any(|token| PUNCTUATION.contains(token));
+    if !has_space && !has_punctuation {
+        let bars = spellings
+            .iter_mut()
+            .filter(|bytes| *bytes == BAR.as_bytes());
+        bars.for_each(|bytes| *bytes = vec![b' ']);
     }
-
-    /// The number of classes, the blank included.
-    pub fn classes(&self) -> usize {
-        self.spellings.len()
-    }
-
-    /// The blank's class.
-    pub fn blank(&self) -> usize {
-        self.blank
-    }
-
-    /// The UTF-8 that a label adds to the text, which may be only part of a character. A space in
-    /// it is a boundary between words. The blank adds nothing, and a label that is no class has
-    /// `None`.
-    ///
-    /// ```
-    /// let vocabulary = popnn::ctc::Vocabulary::from_tokens(["<blk>", "▁caf", "<0xC3>"]);
-    /// let alphabet = vocabulary.alphabet(3, None)?;
-    /// assert_eq!(alphabet.spelling(1), Some(&b" caf"[..]));
-    /// assert_eq!(alphabet.spelling(2), Some(&[0xC3][..]));
-    /// # Ok::<(), popnn::ctc::VocabularyError>(())
-    /// ```
-    pub fn spelling(&self, label: u32) -> Option<&[u8]> {
-        self.spellings.get(label as usize).map(Vec::as_slice)
-    }
-
-    /// The text of a labelling, with no space at either end. Bytes that make no character, and
-    /// labels that are no class, become U+FFFD.
-    ///
-    /// The text is the model's own, with any control characters that its tokens have. To show it
-    /// on a terminal, wrap it in [`Name`](poplar_sim::profile::display::Name), which escapes them.
-    pub fn text(&self, labels: &[u32]) -> String {
-        let mut bytes = Vec::new();
-        for &label in labels {
-            bytes.extend_from_slice(self.spelling(label).unwrap_or("\u{fffd}".as_bytes()));
-        }
-        String::from_utf8_lossy(&bytes).trim_matches(' ').to_owned()
-    }
+    spellings
 }
 
 /// How a vocabulary's tokens stand for text.
@@ -154,7 +106,7 @@ impl Style {
 }
 
 /// The byte of a token such as `<0xC3>`.
-fn byte_token(token: &str) -> Option<u8> {
+pub(super) fn byte_token(token: &str) -> Option<u8> {
     let digits = token.strip_prefix("<0x")?.strip_suffix('>')?;
     u8::from_str_radix(digits, 16)
         .ok()

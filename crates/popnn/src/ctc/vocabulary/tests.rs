@@ -263,3 +263,90 @@ fn a_language_is_chosen_by_name() {
             .contains("not valid JSON")
     );
 }
+
+/// An alphabet of tokens that are separated by commas, with the blank after them.
+fn alphabet(tokens: &str) -> Alphabet {
+    let count = tokens.split(',').count();
+    let vocabulary = Vocabulary::from_tokens(tokens.split(','));
+    vocabulary.alphabet(count + 1, Some(count)).unwrap()
+}
+
+#[test]
+fn typed_text_is_spelt_by_the_longest_tokens_that_lead_somewhere() {
+    // The tokens, a text, and the tokens that spell it.
+    let cases = [
+        ("|,A,T", " A, \t tt. \r\n– a|t", "A | T T | A | T"),
+        ("|,a,t,<UNK>,[PAD]", "AT <UNK> “t”", "a t | <UNK> | t"),
+        ("|,A,a", "A\u{a0}a\u{ad}a", "A | a a"),
+        ("|,A,'", "a’a`a", "A ' A ' A"),
+        ("|,A,’", "a'a", "A ’ A"),
+        ("|,A", "aʼa", "A A"),
+        ("|,É,E", "é e\u{301}", "É | É"),
+        ("|,e,\u{301}", "É e\u{301}", "e \u{301} | e \u{301}"),
+        ("\u{9df}", "\u{9df}\u{9af}\u{9bc}", "\u{9df} \u{9df}"),
+        ("A,S,ß", "aß", "A ß"),
+        ("A,S", "aß", "A S S"),
+        ("i,z", "İZ", "i z"),
+        ("你,好", "你 好。", "你 好"),
+        ("▁,▁a,▁ab,bc,a,b", "abc ab b", "▁a bc ▁ab ▁ b"),
+        ("▁,a", "a a", "a ▁ a"),
+        ("▁b,a", "a b", "a ▁b"),
+        ("▁it,'s", "it's it'", "▁it 's ▁it"),
+        ("play,##ing,##s,s", "playing s", "play ##ing s"),
+        ("lo,w</w>,w,er</w>", "low lower", "lo w</w> lo w er</w>"),
+        (
+            "<0x61>,<0x41>,a,▁caf,<0xC3>,<0xA9>",
+            "Cafe\u{301}a",
+            "▁caf <0xC3> <0xA9> a",
+        ),
+        ("▁a,b", "...", ""),
+    ];
+    for (tokens, text, expected) in cases {
+        let alphabet = alphabet(tokens);
+        let labels = alphabet.spell(text).unwrap();
+        let spelt = Vec::from_iter(labels.iter().flat_map(|&label| alphabet.token(label)));
+        assert_eq!(spelt.join(" "), expected, "{text:?}");
+    }
+}
+
+#[test]
+fn text_that_cannot_be_spelt_is_refused_with_its_character_and_line() {
+    let cases = [
+        ("|,A,E", "a\r\rae\u{301}!", "line 3 has 'é' (U+00E9) in"),
+        ("|,A", "a a7", "'7' (U+0037) in \"a7\""),
+        ("|,A", "a\n\u{1b}", "line 2 has '\\u{1b}'"),
+        ("▁a,b", "a\nb", "line 2 has 'b'"),
+        ("▁a,<0xC3>", "aé", "'é'"),
+        ("a,aa", &("a".repeat(500) + "b"), "'b'"),
+    ];
+    for (tokens, text, cause) in cases {
+        let message = alphabet(tokens).spell(text).unwrap_err().to_string();
+        assert!(message.contains(cause), "`{message}` lacks `{cause}`");
+    }
+}
+
+#[test]
+fn each_entry_has_one_line() {
+    let alphabet = alphabet("a,b");
+    for text in ["a\n\nb", "\u{feff}a\r\n\r\nb \r\n \r\n", "a\r\rb\r"] {
+        let lines = alphabet.spell_lines(text, 3).unwrap();
+        assert_eq!(lines, [&[0][..], &[], &[1]]);
+    }
+    assert_eq!(alphabet.spell_lines("a\n\n", 2).unwrap(), [&[0][..], &[]]);
+
+    for entries in [1, 3] {
+        let error = alphabet.spell_lines("a\nb\n", entries).unwrap_err();
+        assert_eq!(error, SpellingError::Lines { lines: 2, entries });
+    }
+}
+
+#[test]
+fn only_the_very_text_of_some_labelling_can_be_spelt() {
+    let alphabet = alphabet("▁a,▁ab,bc,'s");
+    for text in ["", "abc", "ab's a", "bc"] {
+        assert!(alphabet.can_spell(text), "{text}");
+    }
+    for text in ["A", "a.", "a'", "c", "a bc"] {
+        assert!(!alphabet.can_spell(text), "{text}");
+    }
+}
