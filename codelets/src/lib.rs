@@ -7,6 +7,7 @@ pub mod argmax;
 pub mod ctc;
 pub mod elementwise;
 pub mod math;
+pub mod ngram;
 pub mod nms;
 pub mod reduce;
 pub mod sort;
