@@ -4,6 +4,7 @@ pub mod ctc;
 pub mod device;
 pub mod elementwise;
 pub mod harness;
+pub mod lm;
 #[cfg(doctest)]
 mod manual;
 pub mod nms;

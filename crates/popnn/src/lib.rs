@@ -15,10 +15,9 @@
 //! Both are thin layers over graph operations, [`ctc::beam_search`] and [`nms::nms`], which run on any target
 //! and chain with those of [`popops`], [`log_softmax`] and [`max_and_argmax`].
 
-#![forbid(unsafe_code)]
-
 mod argmax;
 pub mod ctc;
+pub mod lm;
 pub mod nms;
 mod softmax;
 mod strategy;

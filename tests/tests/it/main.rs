@@ -4,6 +4,7 @@ mod argmax;
 mod ctc;
 mod elementwise;
 mod engine;
+mod lm;
 mod manual;
 mod nms;
 mod reduce;
