@@ -1,5 +1,6 @@
 //! Plain references, and the harnesses that compare the libraries with them.
 
+pub mod align;
 pub mod ctc;
 pub mod device;
 pub mod elementwise;

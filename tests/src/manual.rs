@@ -8,6 +8,7 @@ macro_rules! pages {
 }
 
 pages! {
+    alignment: "docs/alignment.md",
     arrays: "docs/arrays.md",
     codelets: "docs/codelets.md",
     ctc: "docs/ctc.md",

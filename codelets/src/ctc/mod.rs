@@ -14,6 +14,7 @@
 //! | `search` | plain functions that take the beams through a frame |
 //! | [`cost`] | what those functions cost |
 //! | `vertex` | the codelets, which only unpack their fields and call the functions |
+//! | [`align`] | forced alignment, which starts from the same prepared frames |
 //!
 //! [`Decode`] calls all of `search` in one vertex, and each staged codelet calls one part of it.
 //! The two plans therefore share their arithmetic and their tie rule.
@@ -34,6 +35,7 @@
 //!
 //! Records such as [`Beam`] travel in integer tensors, and [`words`] gives a record's length.
 
+pub mod align;
 pub mod cost;
 mod error;
 mod format;

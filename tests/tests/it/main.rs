@@ -1,5 +1,6 @@
 //! The libraries against their references. It is one binary, so that each kernel is linked once.
 
+mod align;
 mod argmax;
 mod ctc;
 mod elementwise;

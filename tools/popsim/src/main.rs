@@ -11,6 +11,7 @@ mod probe;
 mod profiles;
 mod render;
 mod run;
+mod speech;
 mod vocab;
 
 use std::io::{self, IsTerminal};

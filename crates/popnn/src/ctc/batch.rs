@@ -109,6 +109,11 @@ impl<'a> Batch<'a> {
         self.layout
     }
 
+    /// The valid frames of each entry, if they were given.
+    pub fn lengths(&self) -> Option<&[u32]> {
+        self.lengths.as_deref()
+    }
+
     /// The data's type and sizes.
     pub fn shape(&self) -> Shape {
         self.shape

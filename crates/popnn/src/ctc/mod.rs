@@ -7,7 +7,8 @@
 //!   for a [`Batch`] of any type and layout.
 //! - [`beam_search`] takes tensors, and makes the search part of a larger graph.
 //!
-//! A [`Vocabulary`] turns the labels into text.
+//! A [`Vocabulary`] turns the labels into text. Where the text is known, [`AlignOps`] and [`align()`]
+//! find when it was said. Labels with times give [`Word`]s, and those give [`Subtitles`].
 //!
 //! For a graph, make a [`Plan`], lay the input out with [`create_input`], and add the search:
 //!
@@ -33,24 +34,29 @@
 //! # Ok::<(), poplar_sim::Error>(())
 //! ```
 
+mod align;
 mod arrays;
 mod batch;
 mod decoded;
 mod decoder;
 mod frames;
 mod fused;
+mod input;
 mod labellings;
 mod params;
 mod plan;
 mod prepare;
 mod search;
 mod staged;
+mod subtitles;
 mod variables;
 mod vocabulary;
 mod words;
 
+pub use codelets::ctc::align::AlignError;
 pub use codelets::ctc::{DataError, DataProblem, InputKind, MAX_BEAM_WIDTH};
 
+pub use self::align::{AlignOps, AlignParams, AlignPlan, Aligned, Texts, align};
 pub use self::arrays::CtcOps;
 pub use self::batch::{Batch, BatchError};
 pub use self::decoded::Decoded;
@@ -59,5 +65,6 @@ pub use self::labellings::{Hypothesis, Labellings, Span, Times};
 pub use self::params::{Layout, Params, Shape};
 pub use self::plan::Plan;
 pub use self::search::{beam_search, create_input};
+pub use self::subtitles::{Cue, FrameLength, Subtitles, to_ctm};
 pub use self::vocabulary::{Alphabet, SpellingError, Vocabulary, VocabularyError};
 pub use self::words::Word;

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use popnn::Strategy;
-use popnn::ctc::{Batch, InputKind, Params, Vocabulary};
+use popnn::ctc::{Batch, CtcOps, InputKind, Params, Vocabulary};
 use popnn::nms::NmsParams;
 
-use super::ctc::{self, Transcript};
 use super::nms::{self, DetectorOutput};
 use crate::run::{Outcome, RunFlags, TargetFlags};
+use crate::speech::{self, Table, Transcript};
 use crate::{console, npy};
 
 const SCORE_THRESHOLD: f64 = 0.4;
@@ -40,8 +40,13 @@ pub(super) fn run(args: &Args) -> Result<()> {
         ..Params::new(InputKind::Logits, alphabet.blank())
     };
     let batch = Batch::new(speech.any_view(), None, None)?;
-    let decoded = ctc::search(&flags, &batch, &params, Strategy::Auto)?;
-    let paths = Transcript::of(&decoded, Some(&alphabet))?;
+    let decoded = speech::call(&flags, |runner| {
+        runner.beam_search(&batch, &params, Strategy::Auto)
+    })?;
+    let paths = Table {
+        transcript: &Transcript::of(&decoded, Some(&alphabet))?,
+        frame_length: None,
+    };
 
     let detections = DetectorOutput {
         boxes: npy::parse(include_bytes!("../../demo/boxes.npy"))?,

@@ -2,6 +2,7 @@
 //!
 //! The doc comment of `Args` is the command's help, and its `after_help` gives an example.
 
+mod align;
 mod calibration;
 mod completions;
 mod ctc;
@@ -42,6 +43,7 @@ const TARGET_HELP: &str = "The device: host, mk1, mk2, bow, or a FILE.toml that 
 enum Command {
     Demo(demo::Args),
     Ctc(ctc::Args),
+    Align(align::Args),
     Nms(nms::Args),
     Reduce(reduce::Args),
     Eval(eval::Args),
@@ -61,6 +63,7 @@ impl Command {
         match self {
             Self::Demo(args) => demo::run(args),
             Self::Ctc(args) => ctc::run(args),
+            Self::Align(args) => align::run(args),
             Self::Nms(args) => nms::run(args),
             Self::Reduce(args) => reduce::run(args),
             Self::Eval(args) => eval::run(args),

@@ -67,6 +67,11 @@ impl Outcome<'_> {
             .array
     }
 
+    /// Whether the call gave an output of this name.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.outputs.iter().any(|output| output.name == name)
+    }
+
     pub(crate) fn profile(&self) -> Profile {
         self.runner.profile().expect("a call has run")
     }

@@ -1,5 +1,6 @@
 //! Runs the `popsim` binary as a user would.
 
+mod align;
 mod browser;
 mod ctc;
 mod eval;

@@ -125,6 +125,10 @@ impl Plan {
         self.setting.format()
     }
 
+    pub(super) fn tiles_per_entry(&self) -> usize {
+        self.setting.tiles_per_entry
+    }
+
     /// The tile at a position of an entry.
     pub(super) fn tile(&self, entry: usize, position: usize) -> usize {
         self.setting.tile(entry, position)
