@@ -1,4 +1,5 @@
-//! Elementary functions for kernels.
+//! Elementary functions of single numbers, for kernels. Expressions have their own, of slices, in
+//! `vector`.
 //!
 //! Invariant: a result has the same bits on every processor and at every vector width, because each
 //! function is a fixed sequence of IEEE 754 operations, with no fused multiply-add and no call to
@@ -17,7 +18,8 @@
 //! assert_eq!(log_add(-3.0, f32::NEG_INFINITY), -3.0);
 //! ```
 
-mod halves;
+pub(crate) mod halves;
+pub(crate) mod vector;
 
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 

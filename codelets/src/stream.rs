@@ -7,9 +7,6 @@
 
 use std::marker::PhantomData;
 
-use bytemuck::cast_slice_mut;
-use fearless_simd::prelude::*;
-
 /// The bytes of a cache line.
 pub(crate) const LINE_BYTES: usize = 64;
 /// How far ahead of the reads the prefetches run: about what memory delivers during its latency.
@@ -48,27 +45,31 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Gives up the next `len` bytes, for ordinary stores.
-    ///
-    /// # Panics
-    /// If fewer are left.
-    #[inline(always)]
-    pub(crate) fn take(&mut self, len: usize) -> &'a mut [u8] {
-        let (next, rest) = std::mem::take(&mut self.unwritten).split_at_mut(len);
-        self.unwritten = rest;
-        next
+    /// How many bytes lie before the next cache line.
+    pub(crate) fn bytes_to_line(&self) -> usize {
+        self.unwritten.as_ptr().addr().wrapping_neg() % LINE_BYTES
     }
 
-    /// Writes vectors to the next bytes.
+    /// Writes the next bytes. Only whole lines can be streamed, so the ends take ordinary stores.
     ///
     /// # Panics
-    /// If too few are left, or they are not aligned for `f32`.
+    /// If too few are left.
     #[inline(always)]
-    pub(crate) fn write<S: Simd, const N: usize>(&mut self, simd: S, vectors: &[S::f32s; N]) {
-        let lanes = S::f32s::LEN;
-        let elements = cast_slice_mut(self.take(N * lanes * size_of::<f32>()));
-        for (vector, to) in vectors.iter().zip(elements.chunks_exact_mut(lanes)) {
-            arch::stream(simd, vector.as_slice(), to);
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        let head_len = self.bytes_to_line().min(bytes.len());
+        let (next, rest) = std::mem::take(&mut self.unwritten).split_at_mut(bytes.len());
+        self.unwritten = rest;
+
+        let (lines, tail) = next[head_len..].as_chunks_mut();
+        let (new_lines, new_tail) = bytes[head_len..].as_chunks();
+        for (line, new) in lines.iter_mut().zip(new_lines) {
+            arch::stream(new, line);
+        }
+        if !tail.is_empty() {
+            tail.copy_from_slice(new_tail);
+        }
+        if head_len > 0 {
+            next[..head_len].copy_from_slice(&bytes[..head_len]);
         }
     }
 }
@@ -88,7 +89,7 @@ impl Drop for Stream<'_> {
 mod arch {
     use std::arch::x86_64::*;
 
-    use fearless_simd::Simd;
+    use super::LINE_BYTES;
 
     #[inline(always)]
     pub(super) fn prefetch(address: *const u8) {
@@ -99,23 +100,18 @@ mod arch {
     /// Only [`Stream::write`](super::Stream::write) calls this, on bytes that nothing can reach
     /// again before the fence.
     #[inline(always)]
-    pub(super) fn stream(simd: impl Simd, from: &[f32], to: &mut [f32]) {
-        assert_eq!(from.len(), to.len());
-        let address = to.as_ptr().addr();
+    pub(super) fn stream(from: &[u8; LINE_BYTES], to: &mut [u8; LINE_BYTES]) {
+        const PART: usize = size_of::<__m128i>();
 
-        if simd.level().as_avx512().is_some() && to.len() == 16 && address.is_multiple_of(64) {
-            // SAFETY: the line above checks the instruction set, the lengths and the alignment.
-            unsafe { _mm512_stream_ps(to.as_mut_ptr(), _mm512_loadu_ps(from.as_ptr())) }
-        } else if simd.level().as_avx2().is_some() && to.len() == 8 && address.is_multiple_of(32) {
-            // SAFETY: the line above checks the instruction set, the lengths and the alignment.
-            unsafe { _mm256_stream_ps(to.as_mut_ptr(), _mm256_loadu_ps(from.as_ptr())) }
-        } else if to.len().is_multiple_of(4) && address.is_multiple_of(16) {
-            for (to, from) in to.chunks_exact_mut(4).zip(from.chunks_exact(4)) {
-                // SAFETY: both chunks have four elements, and the alignment is checked above.
-                unsafe { _mm_stream_ps(to.as_mut_ptr(), _mm_loadu_ps(from.as_ptr())) }
+        assert!(to.as_ptr().addr().is_multiple_of(PART));
+        for (to, from) in to.chunks_exact_mut(PART).zip(from.chunks_exact(PART)) {
+            // SAFETY: both chunks have a vector's size, and the alignment is checked above.
+            unsafe {
+                _mm_stream_si128(
+                    to.as_mut_ptr().cast(),
+                    _mm_loadu_si128(from.as_ptr().cast()),
+                )
             }
-        } else {
-            to.copy_from_slice(from);
         }
     }
 
@@ -130,8 +126,8 @@ mod arch {
     pub(super) fn prefetch(_: *const u8) {}
 
     #[inline(always)]
-    pub(super) fn stream(_: impl fearless_simd::Simd, from: &[f32], to: &mut [f32]) {
-        to.copy_from_slice(from);
+    pub(super) fn stream(from: &[u8; super::LINE_BYTES], to: &mut [u8; super::LINE_BYTES]) {
+        *to = *from;
     }
 
     pub(super) fn fence() {}

@@ -1,9 +1,15 @@
-//! Spreads the elements of a broadcast input over one block, so that the input is never expanded
-//! in memory.
+//! Lines a broadcast input up with one block, so that the input is never expanded in memory.
+//!
+//! A *row* is one run of a pattern's innermost loop. Where rows are long, a chain or a pair reads the input
+//! through a [`Window`]. Otherwise its elements are gathered into a register.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::Level;
 
-use super::block::by_size;
+use super::block::{by_size, wide};
+
+/// A short row is written in pieces of this many bytes, each one vector store.
+const PIECE_BYTES: usize = 32;
 
 /// How a broadcast input lines up with a vertex's output: as a nest of loops over the output, each
 /// of which either moves through the input or repeats it.
@@ -37,6 +43,15 @@ impl BroadcastLoop {
     }
 }
 
+/// How the rows of a block lie in an operand's elements, from the block's first on.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    /// How far each row starts after the one before.
+    pub row_stride: usize,
+    /// Whether each row is one element over and over.
+    pub repeats: bool,
+}
+
 impl BroadcastPattern {
     /// From the loops, innermost first: the turns of each, and whether it repeats the input.
     pub fn new(loops: impl IntoIterator<Item = (usize, bool)>) -> Self {
@@ -59,16 +74,62 @@ impl BroadcastPattern {
         Self { loops: merged }
     }
 
+    pub(super) fn row_len(&self) -> usize {
+        self.loops[0].turns
+    }
+
+    /// The loop that steps from each row of `row_len` to the next. That length divides this
+    /// pattern's own, as those of all the patterns of a vertex do.
+    fn row_loop(&self, row_len: usize) -> BroadcastLoop {
+        let inner = self.loops[0];
+        if inner.turns == row_len {
+            return self.loops.get(1).copied().unwrap_or(BroadcastLoop::ONCE);
+        }
+        BroadcastLoop {
+            turns: inner.turns / row_len,
+            stride: inner.stride * row_len,
+        }
+    }
+
+    /// The elements of a *sweep*, which is as many rows of `row_len` as lie at one stride.
+    pub(super) fn sweep_len(&self, row_len: usize) -> usize {
+        row_len * self.row_loop(row_len).turns
+    }
+
+    /// Where in the input the output's element `start` lies.
+    pub(super) fn position(&self, start: usize) -> usize {
+        let inner = self.loops[0];
+        self.offset_of(start / inner.turns) + start % inner.turns * inner.stride
+    }
+
+    /// The window for a block that lies within a sweep.
+    pub(super) fn window(&self, row_len: usize) -> Window {
+        Window {
+            row_stride: self.row_loop(row_len).stride,
+            repeats: self.loops[0].repeats(),
+        }
+    }
+
     /// Fills `block` with what the input holds for the output's elements from `start` on. Each
     /// element has `size` bytes.
-    pub(super) fn gather(&self, size: usize, input: &[u8], start: usize, block: &mut [u8]) {
+    pub(super) fn gather(
+        &self,
+        level: Level,
+        size: usize,
+        input: &[u8],
+        start: usize,
+        block: &mut [u8],
+    ) {
         // A row that only repeats is gathered once and then doubled, as it may be very short.
         let mut filled = match self.loops[..] {
             [row, outer] if outer.repeats() => block.len().min(row.turns * size),
             _ => block.len(),
         };
         let head = &mut block[..filled];
-        by_size!(size, T => self.gather_as::<T>(cast_slice(input), start, cast_slice_mut(head)));
+        by_size!(size, T => {
+            const PIECE: usize = PIECE_BYTES / size_of::<T>();
+            wide!(level, self.gather_as::<T, PIECE>(cast_slice(input), start, cast_slice_mut(head)));
+        });
 
         while filled < block.len() {
             let more = filled.min(block.len() - filled);
@@ -77,10 +138,15 @@ impl BroadcastPattern {
         }
     }
 
-    /// Here a *row* is one run of the innermost loop.
-    fn gather_as<T: Pod>(&self, input: &[T], start: usize, mut block: &mut [T]) {
+    #[inline(always)]
+    fn gather_as<T: Pod, const PIECE: usize>(
+        &self,
+        input: &[T],
+        start: usize,
+        mut block: &mut [T],
+    ) {
         let inner = self.loops[0];
-        let next = self.loops.get(1).copied().unwrap_or(BroadcastLoop::ONCE);
+        let next = self.row_loop(inner.turns);
         let mut row = start / inner.turns;
         let mut column = start % inner.turns;
 
@@ -91,17 +157,16 @@ impl BroadcastPattern {
 
             for _ in 0..rows {
                 let len = block.len().min(inner.turns - column);
-                let (run, rest) = block.split_at_mut(len);
                 if inner.repeats() {
-                    run.fill(input[offset]);
+                    repeat::<T, PIECE>(input[offset], len, block);
                 } else {
-                    run.copy_from_slice(&input[offset + column..][..len]);
+                    copy::<T, PIECE>(&input[offset + column..], len, block);
                 }
-                if rest.is_empty() {
+                if len == block.len() {
                     return;
                 }
 
-                block = rest;
+                block = &mut block[len..];
                 column = 0;
                 offset += next.stride;
             }
@@ -117,5 +182,27 @@ impl BroadcastPattern {
             row /= outer.turns;
         }
         offset
+    }
+}
+
+// These two write at least `len` elements at the start of `block`. What they write past that, the
+// next row overwrites. Whole pieces need neither a call nor a loop for the odd elements.
+
+#[inline(always)]
+fn repeat<T: Pod, const PIECE: usize>(element: T, len: usize, block: &mut [T]) {
+    match block.as_chunks_mut::<PIECE>().0 {
+        [piece, ..] if len <= PIECE => *piece = [element; PIECE],
+        pieces if len <= pieces.len() * PIECE => {
+            pieces[..len.div_ceil(PIECE)].fill([element; PIECE])
+        }
+        _ => block[..len].fill(element),
+    }
+}
+
+#[inline(always)]
+fn copy<T: Pod, const PIECE: usize>(elements: &[T], len: usize, block: &mut [T]) {
+    match (block.first_chunk_mut::<PIECE>(), elements.first_chunk()) {
+        (Some(piece), Some(new)) if len <= PIECE => *piece = *new,
+        _ => block[..len].copy_from_slice(&elements[..len]),
     }
 }

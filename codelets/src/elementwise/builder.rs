@@ -2,13 +2,11 @@
 //!
 //! Equal values are defined once, so a part that an expression repeats is computed once.
 //!
-//! The builder also places the conversions between a value's stored and held forms (see
-//! [`step`](super::step)). A `float16` stays wide until it is written, so it is rounded once. A
-//! narrow integer must wrap after every operation, so it is narrowed and widened again:
+//! The builder also places the conversions between the stored and the held form of `float16` (see
+//! [`step`](super::step)). A value stays wide until it is written, so it is rounded once:
 //!
 //! ```text
-//! float16   a * b + c    read, widen, mul,                add, narrow
-//! uint8     a * b + c    read, widen, mul, narrow, widen, add, narrow
+//! a * b + c    read, widen, mul, add, narrow
 //! ```
 
 use std::collections::HashMap;
@@ -16,10 +14,9 @@ use std::collections::HashMap;
 use poplar_sim::{DType, Target};
 
 use super::kernel::Kernel;
-use super::layout::KernelLayout;
 use super::op::{BinaryOp, UnaryOp};
-use super::schedule::{Definition, KernelOutput, ValueId, schedule};
-use super::step::{Action, KernelSource};
+use super::schedule::{Definition, KernelOutput, ValueId};
+use super::step::{Action, KernelSource, held_as};
 
 /// A value in a [`KernelBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +66,7 @@ impl KernelBuilder {
     /// [computed in](DType::computed_in). A `float16` constant thus has the range and the precision
     /// of `float32`.
     pub fn constant(&mut self, dtype: DType, bits: u64) -> KernelValue {
-        let held = self.define(Action::Constant(bits.to_le_bytes()), dtype, &[]);
+        let held = self.define(Action::Constant(bits), dtype, &[]);
         KernelValue { held, dtype }
     }
 
@@ -77,9 +74,18 @@ impl KernelBuilder {
     pub fn unary(&mut self, op: UnaryOp, x: KernelValue) -> KernelValue {
         assert!(op.domain().contains(x.dtype), "{op:?} of {x:?}");
 
-        let result = self.define(Action::Unary(op), x.dtype, &[x.held]);
+        let held = self.define(Action::Unary(op), x.dtype, &[x.held]);
         let dtype = if op.is_test() { DType::Bool } else { x.dtype };
-        self.wrap(result, dtype)
+        KernelValue { held, dtype }
+    }
+
+    /// The float whose square root is `pow(x, 0.5)`. That is `x`, except that `pow` ignores the
+    /// sign of −0 and of −∞, and a square root does not.
+    pub fn radicand(&mut self, x: KernelValue) -> KernelValue {
+        assert!(x.dtype.is_float(), "the radicand of {x:?}");
+
+        let held = self.define(Action::Radicand, x.dtype, &[x.held]);
+        KernelValue { held, ..x }
     }
 
     /// Applies an operation to two values of one type.
@@ -90,13 +96,13 @@ impl KernelBuilder {
         );
 
         let (op, operands) = op.mirrored([a.held, b.held]);
-        let result = self.define(Action::Binary(op), a.dtype, &operands);
+        let held = self.define(Action::Binary(op), a.dtype, &operands);
         let dtype = if op.is_comparison() {
             DType::Bool
         } else {
             a.dtype
         };
-        self.wrap(result, dtype)
+        KernelValue { held, dtype }
     }
 
     /// `a` where `condition` holds, and `b` elsewhere.
@@ -118,12 +124,14 @@ impl KernelBuilder {
 
     /// Converts a value. A cast to `float16` rounds at once, even from `float16`.
     pub fn cast(&mut self, x: KernelValue, to: DType) -> KernelValue {
-        let converted = if x.dtype.computed_in() == to.computed_in() {
+        let converted = if held_as(x.dtype) == held_as(to) {
             x.held
         } else {
             self.define(Action::Cast(to), x.dtype, &[x.held])
         };
-        self.confine(converted, to)
+        let stored = self.narrow(converted, to);
+        let held = self.widen(stored, to);
+        KernelValue { held, dtype: to }
     }
 
     /// The kernel that writes these values to its outputs, whose vertices together have `len`
@@ -134,43 +142,24 @@ impl KernelBuilder {
             dtype,
         };
         let outputs: Vec<_> = outputs.iter().map(store).collect();
-
-        let (prologue, body) = schedule(&self.definitions, &outputs);
-        let layout = KernelLayout::new(&prologue, &body, target, len);
-        Kernel::new([prologue, body].concat().into(), layout)
-    }
-
-    /// The result of an operation. An integer wraps at its own width, and a float stays as it is.
-    fn wrap(&mut self, held: ValueId, dtype: DType) -> KernelValue {
-        if dtype.is_integer() {
-            self.confine(held, dtype)
-        } else {
-            KernelValue { held, dtype }
-        }
-    }
-
-    /// What a held value would be after it was stored as `dtype` and read back.
-    fn confine(&mut self, held: ValueId, dtype: DType) -> KernelValue {
-        let stored = self.narrow(held, dtype);
-        let held = self.widen(stored, dtype);
-        KernelValue { held, dtype }
+        Kernel::new(&self.definitions, &outputs, target, len)
     }
 
     fn widen(&mut self, stored: ValueId, dtype: DType) -> ValueId {
-        if dtype.computed_in() == dtype {
+        if held_as(dtype) == dtype {
             return stored;
         }
         self.define(Action::Widen, dtype, &[stored])
     }
 
     fn narrow(&mut self, held: ValueId, dtype: DType) -> ValueId {
-        if dtype.computed_in() == dtype {
+        if held_as(dtype) == dtype {
             return held;
         }
 
         // Narrowing undoes widening, and the scheduler drops a widening that nothing else uses.
         let definition = &self.definitions[held.index()];
-        if definition.action == Action::Widen && definition.dtype == dtype {
+        if definition.action == Action::Widen {
             return definition.operands[0];
         }
         self.define(Action::Narrow, dtype, &[held])

@@ -1,7 +1,7 @@
-//! Runs a *chain* of cheap `float32` steps, each feeding only the next, as one loop.
+//! Runs a *chain* of cheap float operations, each feeding only the next, as one loop.
 //!
-//! Such steps take less time than the stores between them, and a separate loop for each leaves the
-//! memory idle while the later ones run. In a chain the running value stays in the processor's
+//! Such operations take less time than the stores between them, and a separate loop for each leaves
+//! the memory idle while the later ones run. In a chain the running value stays in the processor's
 //! vector registers:
 //!
 //! ```text
@@ -13,212 +13,278 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+use half::f16;
+use poplar_sim::DType;
 
+use super::link::{Chain, ChainOp, MAX_LINKS, MIN_CHAIN_ROW, VECTORS};
 use super::memory::{BlockSink, Readable};
-use super::op::{BinaryOp, UnaryOp};
-use super::step::{Action, KernelStep, Place};
+use super::pair::canonical;
+use super::step::{KernelStep, Place};
+use crate::math::halves::{narrow_at, widen_at};
+use crate::math::vector::Real;
 use crate::stream::prefetch_after;
 
-/// The most steps in a chain.
-pub(super) const MAX_CHAIN_LEN: usize = 8;
-/// The vectors in a *group*, which passes through a chain together: half the registers of the
-/// narrower instruction sets.
-const VECTORS: usize = 8;
-/// A chain takes whole multiples of this many elements, which is a group of the widest vectors.
-pub(super) const GRAIN: usize = 128;
-
-/// The most of `len` elements that a chain can take, or all of them if it can take none.
-#[inline(always)]
-pub(super) fn round_down(len: usize) -> usize {
-    if len < GRAIN { len } else { len - len % GRAIN }
-}
-
-/// What a step does to the running value. In the `From` forms, that is the right operand.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum ChainOp {
-    Add,
-    Sub,
-    SubFrom,
-    Mul,
-    Div,
-    DivFrom,
-    Max,
-    MaxFrom,
-    Min,
-    MinFrom,
-    Abs,
-    Neg,
-    Square,
-    Sqrt,
-    Relu,
-}
-
-impl ChainOp {
-    /// The form of an action in a chain, if it has one, given which operand is the running value.
-    pub(super) fn new(action: Action, running_is_right: bool) -> Option<Self> {
-        let either = |left, right| if running_is_right { right } else { left };
-        Some(match action {
-            Action::Binary(BinaryOp::Add) => Self::Add,
-            Action::Binary(BinaryOp::Sub) => either(Self::Sub, Self::SubFrom),
-            Action::Binary(BinaryOp::Mul) => Self::Mul,
-            Action::Binary(BinaryOp::Div) => either(Self::Div, Self::DivFrom),
-            Action::Binary(BinaryOp::Max) => either(Self::Max, Self::MaxFrom),
-            Action::Binary(BinaryOp::Min) => either(Self::Min, Self::MinFrom),
-            Action::Unary(UnaryOp::Abs) => Self::Abs,
-            Action::Unary(UnaryOp::Neg) => Self::Neg,
-            Action::Unary(UnaryOp::Square) => Self::Square,
-            Action::Unary(UnaryOp::Sqrt) => Self::Sqrt,
-            Action::Unary(UnaryOp::Relu) => Self::Relu,
-            _ => return None,
-        })
+/// Computes the block of a step whose action is `chain`.
+pub(super) fn run(
+    chain: Chain,
+    level: Level,
+    step: &KernelStep,
+    readable: &Readable<'_>,
+    sink: BlockSink<'_, '_>,
+) {
+    match step.dtype {
+        DType::F64 => run_as::<f64>(chain, level, &step.operands, readable, sink),
+        _ => run_as::<f32>(chain, level, &step.operands, readable, sink),
     }
 }
 
-/// A block that a chain reads.
-#[derive(Clone, Copy, Default)]
-struct ChainOperand<'a> {
-    elements: &'a [f32],
-    /// Whether it is part of an input, and so is likely to be out of the cache.
-    is_input: bool,
-    /// 0 if all its elements are equal, so that one group in the cache serves for all; otherwise 1.
-    stride: usize,
+fn run_as<T: Real>(
+    chain: Chain,
+    level: Level,
+    places: &[Place],
+    readable: &Readable<'_>,
+    sink: BlockSink<'_, '_>,
+) {
+    let mut operands = places
+        .iter()
+        .map(|&place| ChainOperand::at(place, readable));
+    let first = operands.next().expect("a chain has a first value");
+
+    let mut links = [(ChainOp::Abs, first); MAX_LINKS];
+    let links = &mut links[..chain.ops().len()];
+    for (link, &op) in links.iter_mut().zip(chain.ops()) {
+        link.0 = op;
+        if op.takes_operand() {
+            link.1 = operands.next().expect("the link has its operand");
+        }
+    }
+
+    let bound = BoundChain::<T> {
+        first,
+        links,
+        narrows: chain.narrows,
+        len: readable.range.len,
+        row_len: readable.range.row_len.min(readable.range.len),
+    };
+    dispatch!(level, simd => bound.run(simd, sink));
 }
 
-impl<'a> ChainOperand<'a> {
+/// What a chain reads, from the start of its block on.
+#[derive(Clone, Copy)]
+struct ChainOperand<'a, T> {
+    elements: Elements<'a, T>,
+    row_stride: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Elements<'a, T> {
+    Held(&'a [T]),
+    Halves(&'a [f16]),
+    /// Each row is one element over and over.
+    RepeatedHeld(&'a [T]),
+    RepeatedHalves(&'a [f16]),
+}
+
+impl<'a, T: Real> ChainOperand<'a, T> {
     #[inline(always)]
     fn at(place: Place, readable: &Readable<'a>) -> Self {
-        if place == Place::None {
-            return Self::default();
-        }
+        let (bytes, window) = readable.window(place);
+        let elements = match (usize::from(place.size) == size_of::<T>(), window.repeats) {
+            (true, false) => Elements::Held(cast_slice(bytes)),
+            (true, true) => Elements::RepeatedHeld(cast_slice(bytes)),
+            (false, false) => Elements::Halves(cast_slice(bytes)),
+            (false, true) => Elements::RepeatedHalves(cast_slice(bytes)),
+        };
         Self {
-            elements: cast_slice(readable.get(place)),
-            is_input: matches!(place, Place::Input { .. }),
-            stride: usize::from(!readable.is_uniform(place)),
+            elements,
+            row_stride: window.row_stride,
+        }
+    }
+}
+
+/// A chain with the operands of one block.
+struct BoundChain<'a, T> {
+    first: ChainOperand<'a, T>,
+    /// An operation that takes no operand ignores the one beside it.
+    links: &'a [(ChainOp, ChainOperand<'a, T>)],
+    narrows: bool,
+    len: usize,
+    row_len: usize,
+}
+
+type Group<T, S> = [<T as fearless_simd::SimdFloatElement>::Native<S>; VECTORS];
+
+impl<T: Real> BoundChain<'_, T> {
+    /// The last group of a row overlaps the one before it, so there are no odd elements.
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, mut sink: BlockSink<'_, '_>) {
+        let group_len = VECTORS * T::Native::<S>::LEN;
+        let size = if self.narrows {
+            size_of::<f16>()
+        } else {
+            size_of::<T>()
+        };
+        let mut staged = [T::zeroed(); MIN_CHAIN_ROW];
+
+        for row in 0..self.len / self.row_len {
+            let mut done = 0;
+            while done < self.row_len {
+                let column = done.min(self.row_len - group_len);
+                let group = self.pass(simd, row, column);
+
+                match &mut sink {
+                    BlockSink::Block(block) => {
+                        self.store(
+                            simd,
+                            group,
+                            &mut block[(row * self.row_len + column) * size..],
+                        );
+                    }
+                    BlockSink::Stream(stream) => {
+                        let staged = cast_slice_mut(&mut staged);
+                        self.store(simd, group, staged);
+                        stream.write(&staged[(done - column) * size..group_len * size]);
+                    }
+                }
+                done += group_len;
+            }
         }
     }
 
     #[inline(always)]
-    fn group(self, start: usize, len: usize) -> &'a [f32] {
-        let group = &self.elements[start * self.stride..][..len];
-        if self.is_input {
-            prefetch_after(cast_slice(group));
-        }
-        group
-    }
-}
+    fn store<S: Simd>(&self, simd: S, group: Group<T, S>, bytes: &mut [u8]) {
+        let lanes = T::Native::<S>::LEN;
+        let group_len = VECTORS * lanes;
 
-/// An operation of a chain, with its other operand if it has one.
-type ChainLink<'a> = (ChainOp, ChainOperand<'a>);
-
-/// Computes the result of the last of `steps`, and of no other.
-#[inline(always)]
-pub(super) fn run<S: Simd>(
-    simd: S,
-    steps: &[KernelStep],
-    readable: &Readable<'_>,
-    destination: BlockSink<'_, '_>,
-) {
-    let mut running = steps[0].operands[0];
-    let first = ChainOperand::at(running, readable);
-
-    let mut links = [(ChainOp::Abs, ChainOperand::default()); MAX_CHAIN_LEN];
-    for (link, step) in links.iter_mut().zip(steps) {
-        let [left, right, _] = step.operands;
-        let running_is_right = left != running;
-        let op = ChainOp::new(step.action, running_is_right).expect("the scheduler chained it");
-        let other = if running_is_right { left } else { right };
-
-        *link = (op, ChainOperand::at(other, readable));
-        running = step.result;
-    }
-    let links = &links[..steps.len()];
-
-    let lanes = S::f32s::LEN;
-    let group_len = VECTORS * lanes;
-    let starts = (0..first.elements.len() / group_len).map(|group| group * group_len);
-    match destination {
-        BlockSink::Stream(stream, _) => {
-            for start in starts {
-                stream.write(simd, &pass(simd, first, links, start));
+        if size_of::<T>() == size_of::<f32>() && self.narrows {
+            let halves: &mut [f16] = cast_slice_mut(&mut bytes[..group_len * size_of::<f16>()]);
+            for (i, vector) in group.iter().enumerate() {
+                narrow_at(
+                    simd,
+                    cast_slice(vector.as_slice()),
+                    &mut halves[i * lanes..][..lanes],
+                );
             }
+            prefetch_after(cast_slice(halves));
+        } else {
+            let elements: &mut [T] = cast_slice_mut(&mut bytes[..group_len * size_of::<T>()]);
+            for (i, vector) in group.iter().enumerate() {
+                vector.store_slice(&mut elements[i * lanes..][..lanes]);
+            }
+            prefetch_after(cast_slice(elements));
         }
-        BlockSink::Block(block) => {
-            let groups = cast_slice_mut(block).chunks_exact_mut(group_len);
-            for (start, group) in starts.zip(groups) {
-                let results = pass(simd, first, links, start);
-                for (vector, elements) in results.iter().zip(group.chunks_exact_mut(lanes)) {
-                    vector.store_slice(elements);
+    }
+
+    /// Takes the group that begins at a column of a row through the links.
+    #[inline(always)]
+    fn pass<S: Simd>(&self, simd: S, row: usize, column: usize) -> Group<T, S> {
+        let lanes = T::Native::<S>::LEN;
+        let zero = splat::<T, S>(simd, 0.0);
+        let mut running = [zero; VECTORS];
+
+        // Updates each running vector, alone or with the matching vector of an operand.
+        macro_rules! each {
+            (|$x:pat_param| $value:expr) => {
+                each!(_i, |$x| $value)
+            };
+            ($i:ident, |$x:pat_param| $value:expr) => {
+                for ($i, slot) in running.iter_mut().enumerate() {
+                    let $x = *slot;
+                    *slot = $value;
                 }
+            };
+            ($operand:expr, |$x:pat_param, $other:ident| $value:expr) => {{
+                let start = row * $operand.row_stride;
+                match $operand.elements {
+                    Elements::Held(elements) => {
+                        let group = &elements[start + column..][..VECTORS * lanes];
+                        prefetch_after(cast_slice(group));
+                        each!(i, |$x| {
+                            let $other =
+                                T::Native::<S>::from_slice(simd, &group[i * lanes..][..lanes]);
+                            $value
+                        });
+                    }
+                    Elements::Halves(halves) if size_of::<T>() == size_of::<f32>() => {
+                        let group = &halves[start + column..][..VECTORS * lanes];
+                        prefetch_after(cast_slice(group));
+                        each!(i, |$x| {
+                            let $other = widened::<T, S>(simd, &group[i * lanes..][..lanes]);
+                            $value
+                        });
+                    }
+                    repeated => {
+                        let $other = repeated.splat(simd, start);
+                        each!(|$x| $value);
+                    }
+                }
+            }};
+        }
+
+        each!(self.first, |_, loaded| loaded);
+        for (op, operand) in self.links {
+            match op {
+                ChainOp::Add => each!(operand, |a, b| a + b),
+                ChainOp::Sub => each!(operand, |a, b| a - b),
+                ChainOp::SubFrom => each!(operand, |b, a| a - b),
+                ChainOp::Mul => each!(operand, |a, b| a * b),
+                ChainOp::Div => each!(operand, |a, b| a / b),
+                ChainOp::DivFrom => each!(operand, |b, a| a / b),
+                ChainOp::Max => each!(operand, |a, b| max(a, b)),
+                ChainOp::MaxFrom => each!(operand, |b, a| max(a, b)),
+                ChainOp::Min => each!(operand, |a, b| min(a, b)),
+                ChainOp::MinFrom => each!(operand, |b, a| min(a, b)),
+                ChainOp::Abs => each!(|x| x.abs()),
+                ChainOp::Neg => each!(|x| -x),
+                ChainOp::Square => each!(|x| x * x),
+                ChainOp::Sqrt => each!(|x| x.sqrt()),
+                ChainOp::Relu => each!(|x| x.simd_le(zero).select(zero, x)),
+                ChainOp::Radicand => each!(|x| x.is_infinite().select(x.abs(), x + zero)),
             }
+        }
+
+        // Every link keeps a NaN, so it is enough to give it its fixed bits once, at the end.
+        each!(|x| canonical(x));
+        running
+    }
+}
+
+impl<T: Real> Elements<'_, T> {
+    /// One element in every lane.
+    #[inline(always)]
+    fn splat<S: Simd>(self, simd: S, index: usize) -> T::Native<S> {
+        match self {
+            Self::Held(held) | Self::RepeatedHeld(held) => SimdBase::splat(simd, held[index]),
+            Self::Halves(halves) | Self::RepeatedHalves(halves) => widened::<T, S>(
+                simd,
+                &[halves[index]; MIN_CHAIN_ROW / VECTORS][..T::Native::<S>::LEN],
+            ),
         }
     }
 }
 
-/// Takes the group of `first` that begins at `start` through the links.
 #[inline(always)]
-fn pass<S: Simd>(
-    simd: S,
-    first: ChainOperand<'_>,
-    links: &[ChainLink<'_>],
-    start: usize,
-) -> [S::f32s; VECTORS] {
-    let lanes = S::f32s::LEN;
-    let zero = S::f32s::splat(simd, 0.0);
-    let nan = S::f32s::splat(simd, f32::NAN);
-    let mut running = [zero; VECTORS];
+fn splat<T: Real, S: Simd>(simd: S, x: f64) -> T::Native<S> {
+    SimdBase::splat(simd, T::from_f64(x))
+}
 
-    // Updates each running vector, alone or with the matching vector of an operand.
-    macro_rules! each {
-        (|$x:ident| $value:expr) => {
-            for slot in &mut running {
-                let $x = *slot;
-                *slot = $value;
-            }
-        };
-        ($operand:expr, |$x:pat_param, $other:ident| $value:expr) => {{
-            let group = $operand.group(start, VECTORS * lanes);
-            for (i, slot) in running.iter_mut().enumerate() {
-                let $x = *slot;
-                let $other = S::f32s::from_slice(simd, &group[i * lanes..][..lanes]);
-                *slot = $value;
-            }
-        }};
-    }
-
-    each!(first, |_, loaded| loaded);
-    for &(op, operand) in links {
-        match op {
-            ChainOp::Add => each!(operand, |a, b| a + b),
-            ChainOp::Sub => each!(operand, |a, b| a - b),
-            ChainOp::SubFrom => each!(operand, |b, a| a - b),
-            ChainOp::Mul => each!(operand, |a, b| a * b),
-            ChainOp::Div => each!(operand, |a, b| a / b),
-            ChainOp::DivFrom => each!(operand, |b, a| a / b),
-            ChainOp::Max => each!(operand, |a, b| max::<S>(a, b)),
-            ChainOp::MaxFrom => each!(operand, |b, a| max::<S>(a, b)),
-            ChainOp::Min => each!(operand, |a, b| min::<S>(a, b)),
-            ChainOp::MinFrom => each!(operand, |b, a| min::<S>(a, b)),
-            ChainOp::Abs => each!(|x| x.abs()),
-            ChainOp::Neg => each!(|x| -x),
-            ChainOp::Square => each!(|x| x * x),
-            ChainOp::Sqrt => each!(|x| x.sqrt()),
-            ChainOp::Relu => each!(|x| x.simd_le(zero).select(zero, x)),
-        }
-    }
-
-    // Every link keeps a NaN, so it is enough to give it its fixed bits once, at the end.
-    each!(|x| x.simd_eq(x).select(x, nan));
-    running
+/// A vector of halves. Only a chain of `f32` has any.
+#[inline(always)]
+fn widened<T: Real, S: Simd>(simd: S, halves: &[f16]) -> T::Native<S> {
+    let mut vector = splat::<T, S>(simd, 0.0);
+    widen_at(simd, halves, cast_slice_mut(vector.as_mut_slice()));
+    vector
 }
 
 /// The larger of each pair, or NaN if either is.
 #[inline(always)]
-fn max<S: Simd>(a: S::f32s, b: S::f32s) -> S::f32s {
+fn max<S: Simd, V: SimdFloat<S>>(a: V, b: V) -> V {
     a.simd_eq(a).select(a.simd_gt(b).select(a, b), a)
 }
 
 /// The smaller of each pair, or NaN if either is.
 #[inline(always)]
-fn min<S: Simd>(a: S::f32s, b: S::f32s) -> S::f32s {
+fn min<S: Simd, V: SimdFloat<S>>(a: V, b: V) -> V {
     a.simd_eq(a).select(a.simd_lt(b).select(a, b), a)
 }

@@ -11,6 +11,7 @@
 use poplar_sim::{DType, Target};
 
 use super::op::{BinaryOp, Rate, UnaryOp};
+use super::schedule::KernelProgram;
 use super::step::{Action, KernelSource, KernelStep};
 
 // The worker cycles to enter a vertex of each kind, from PopLibs' estimators. A kernel of several
@@ -44,7 +45,8 @@ pub(super) struct KernelCost {
 }
 
 impl KernelCost {
-    pub(super) fn of(prologue: &[KernelStep], body: &[KernelStep], target: &Target) -> Self {
+    pub(super) fn of(stepwise: &KernelProgram, target: &Target) -> Self {
+        let KernelProgram { prologue, body } = stepwise;
         let only_moves = !body.iter().any(computes);
         let mut per_group = [0; 3];
         let mut entry = 0;
@@ -82,15 +84,16 @@ pub(super) fn store_cycles(bytes: usize, target: &Target) -> u64 {
 
 /// Whether a tile would run a loop for the step. It reads operands within the loops that use them.
 fn computes(step: &KernelStep) -> bool {
-    matches!(
-        step.action,
-        Action::Unary(_) | Action::Binary(_) | Action::Select | Action::Cast(_)
-    )
+    match step.action {
+        Action::Unary(_) | Action::Binary(_) | Action::Select | Action::Radicand => true,
+        Action::Cast(to) => to.computed_in() != step.dtype.computed_in(),
+        _ => false,
+    }
 }
 
 fn entry_cycles(step: &KernelStep) -> u64 {
     match step.action {
-        Action::Unary(UnaryOp::Exp) => EXP_ENTRY,
+        Action::Unary(UnaryOp::Exp | UnaryOp::ExpUnfused) => EXP_ENTRY,
         Action::Unary(_) => UNARY_ENTRY,
         Action::Cast(_) | Action::Widen | Action::Narrow => CAST_ENTRY,
         _ if step.dtype == DType::F32 => FLOAT32_BINARY_ENTRY,
@@ -104,6 +107,9 @@ fn rate(step: &KernelStep, target: &Target) -> Rate {
     match step.action {
         Action::Unary(op) => op.rate(dtype).slowed(slowdown),
         Action::Binary(op) => op.rate(dtype).slowed(slowdown),
+        Action::Radicand => UnaryOp::Abs.rate(dtype).slowed(slowdown),
+        Action::Cast(to) if !computes(step) && to.size() > dtype.size() => WIDEN,
+        Action::Cast(_) if !computes(step) => NARROW,
         Action::Cast(to) => CONVERT.slowed(slowdown.max(target.slowdown(to))),
         // Choosing between two elements is the second half of a maximum, whatever their type.
         Action::Select => BinaryOp::Max.rate(DType::I32),
@@ -112,6 +118,9 @@ fn rate(step: &KernelStep, target: &Target) -> Rate {
         Action::Read(_) | Action::Constant(_) | Action::Copy => {
             let [.., largest_group] = GROUP_SIZES;
             Rate::new(1, (MOVE_BYTES / dtype.size() as u64).min(largest_group))
+        }
+        Action::Locate(_) | Action::Chain(_) | Action::Pair(_) => {
+            unreachable!("the stepwise program is not fused")
         }
     }
 }

@@ -1,41 +1,16 @@
 //! The operations on integers, which wrap, and on `bool`.
 //!
-//! A narrow integer arrives here widened to 32 bits, and the builder narrows the result, which
-//! wraps it at its own width. Only the operations that look at a value's high bits need to know
-//! that width: they mask off the copies of the sign that widening added.
+//! Each width has loops of its own, so a vector holds as many elements as it can. An operation that
+//! is the same for both signs has them for the unsigned types alone.
 
-use fearless_simd::Simd;
+use fearless_simd::Level;
 use num_traits::PrimInt;
-use poplar_sim::DType;
+use poplar_sim::{DType, Kind};
 
-use super::block::{BlockData, wide};
+use super::block::{BlockData, by_integer, by_size, each};
+use super::division::divide;
 use super::error::ArithmeticError;
-use super::op::{BinaryOp, UnaryOp, was_rounded_up};
-
-/// Evaluates `$body` with `$T` as the integer type that `$dtype` is held in, and `$U` as the
-/// unsigned one of that width. A loop that is the same for both signs uses `$U`, so that the
-/// compiler can merge its copies.
-macro_rules! by_integer {
-    ($dtype:expr, $T:ident, $U:ident => $body:expr) => {
-        match $dtype.computed_in() {
-            DType::I32 => by_integer!(@as $T = i32, $U = u32 => $body),
-            DType::U32 => by_integer!(@as $T = u32, $U = u32 => $body),
-            DType::I64 => by_integer!(@as $T = i64, $U = u64 => $body),
-            DType::U64 => by_integer!(@as $T = u64, $U = u64 => $body),
-            other => unreachable!("no integer is held as {other}"),
-        }
-    };
-    (@as $T:ident = $held:ty, $U:ident = $unsigned:ty => $body:expr) => {{
-        type $T = $held;
-        type $U = $unsigned;
-        $body
-    }};
-}
-
-/// How many more bits a value has when it is held than when it is stored.
-fn spare_bits(dtype: DType) -> u32 {
-    8 * (dtype.computed_in().size() - dtype.size()) as u32
-}
+use super::op::{BinaryOp, UnaryOp};
 
 fn any_negative<T: PrimInt>(values: &[T]) -> bool {
     values.iter().any(|&x| x < T::zero())
@@ -43,119 +18,93 @@ fn any_negative<T: PrimInt>(values: &[T]) -> bool {
 
 #[inline(never)]
 pub(super) fn unary(
+    level: Level,
     op: UnaryOp,
     dtype: DType,
     block: &mut BlockData<'_>,
 ) -> Result<(), ArithmeticError> {
-    if dtype == DType::Bool {
-        // Both operations on one `bool` are its negation.
-        block.unary(|x: u8| u8::from(x == 0));
-        return Ok(());
+    macro_rules! unsigned {
+        (|$x:ident: $U:ident| $y:expr) => {
+            by_size!(dtype.size(), $U => each!(level, block, |$x: $U| $y))
+        };
     }
 
-    let spare = spare_bits(dtype);
-    by_integer!(dtype, T, U => {
-        let own_bits = U::MAX >> spare;
-        match op {
-            UnaryOp::Abs => block.unary(|x: T| x.abs_diff(0)),
-            UnaryOp::Neg => block.unary(U::wrapping_neg),
-            UnaryOp::Signum => block.unary(|x: T| x.cmp(&0) as T),
-            UnaryOp::Square => block.unary(|x: U| x.wrapping_mul(x)),
-            UnaryOp::Sqrt if any_negative::<T>(block.operand(0)) => {
-                return Err(ArithmeticError::NegativeRoot);
-            }
-            UnaryOp::Sqrt => block.unary(U::isqrt),
-            UnaryOp::BitwiseNot => block.unary(|x: U| !x),
-            UnaryOp::Popcount => block.unary(|x: U| U::from((x & own_bits).count_ones())),
-            UnaryOp::CountLeadingZeros => {
-                block.unary(|x: U| U::from((x & own_bits).leading_zeros() - spare));
-            }
-            _ => unreachable!("the builder checks that {op:?} takes integers"),
-        }
-    });
-    Ok(())
-}
-
-#[inline(always)]
-pub(super) fn binary(
-    simd: impl Simd,
-    op: BinaryOp,
-    dtype: DType,
-    block: &mut BlockData<'_>,
-) -> Result<(), ArithmeticError> {
-    let is_32_bits = dtype.computed_in().size() == size_of::<u32>();
     match op {
-        _ if dtype == DType::Bool => logic(op, block),
-        BinaryOp::Add if is_32_bits => wide!(simd, block.binary(u32::wrapping_add)),
-        BinaryOp::Sub if is_32_bits => wide!(simd, block.binary(u32::wrapping_sub)),
-        BinaryOp::Mul if is_32_bits => wide!(simd, block.binary(u32::wrapping_mul)),
-        _ => return baseline_binary(op, dtype, block),
+        // Both operations on one `bool` are its negation.
+        _ if dtype == DType::Bool => each!(level, block, |x: u8| u8::from(x == 0)),
+        UnaryOp::Abs => by_integer!(dtype, T, U => each!(level, block, |x: T| x.abs_diff(0))),
+        UnaryOp::Signum => by_integer!(dtype, T, U => block.unary(|x: T| x.cmp(&0) as T)),
+        UnaryOp::Neg => unsigned!(|x: U| x.wrapping_neg()),
+        UnaryOp::Square => unsigned!(|x: U| x.wrapping_mul(x)),
+        UnaryOp::BitwiseNot => each!(level, block, |x: u8| !x),
+        UnaryOp::Popcount => unsigned!(|x: U| x.count_ones() as U),
+        UnaryOp::CountLeadingZeros => unsigned!(|x: U| x.leading_zeros() as U),
+        UnaryOp::Sqrt if by_integer!(dtype, T, U => any_negative::<T>(block.operand(0))) => {
+            return Err(ArithmeticError::NegativeRoot);
+        }
+        UnaryOp::Sqrt => by_size!(dtype.size(), U => block.unary(U::isqrt)),
+        _ => unreachable!("the builder checks that {op:?} takes integers"),
     }
     Ok(())
 }
 
-/// Every operation on two integers, in the vectors that all processors have.
 #[inline(never)]
-fn baseline_binary(
+pub(super) fn binary(
+    level: Level,
     op: BinaryOp,
     dtype: DType,
     block: &mut BlockData<'_>,
 ) -> Result<(), ArithmeticError> {
-    let divides = matches!(
-        op,
-        BinaryOp::Div | BinaryOp::Rem | BinaryOp::FloorDiv | BinaryOp::FloorMod
-    );
+    macro_rules! unsigned {
+        (|$a:ident: $U:ident, $b:ident| $y:expr) => {
+            by_size!(dtype.size(), $U => each!(level, block, |$a: $U, $b| $y))
+        };
+    }
+    macro_rules! own_sign {
+        (|$a:ident, $b:ident| $y:expr) => {
+            by_integer!(dtype, T, U => each!(level, block, |$a: T, $b| $y))
+        };
+    }
 
-    by_integer!(dtype, T, U => {
-        if divides && block.operand::<U>(1).contains(&0) {
-            return Err(ArithmeticError::ZeroDivisor);
+    match op {
+        _ if dtype == DType::Bool => logic(level, op, block),
+        BinaryOp::Add => unsigned!(|a: U, b| a.wrapping_add(b)),
+        BinaryOp::Sub => unsigned!(|a: U, b| a.wrapping_sub(b)),
+        BinaryOp::Mul => unsigned!(|a: U, b| a.wrapping_mul(b)),
+        BinaryOp::Div | BinaryOp::Rem | BinaryOp::FloorDiv | BinaryOp::FloorMod => {
+            return divide(level, op, dtype, block);
         }
-        if op == BinaryOp::Pow && any_negative::<T>(block.operand(1)) {
+        BinaryOp::Pow if by_integer!(dtype, T, U => any_negative::<T>(block.operand(1))) => {
             return Err(ArithmeticError::NegativeExponent);
         }
+        BinaryOp::Pow => by_size!(dtype.size(), U => block.binary(|a: U, b| power(a, b) as U)),
+
+        BinaryOp::Max => own_sign!(|a, b| a.max(b)),
+        BinaryOp::Min => own_sign!(|a, b| a.min(b)),
+        BinaryOp::Eq => unsigned!(|a: U, b| u8::from(a == b)),
+        BinaryOp::Neq => unsigned!(|a: U, b| u8::from(a != b)),
+        BinaryOp::Lt => own_sign!(|a, b| u8::from(a < b)),
+        BinaryOp::Lteq => own_sign!(|a, b| u8::from(a <= b)),
+
+        // These treat every bit alike, so one loop serves all widths.
+        BinaryOp::BitwiseAnd => each!(level, block, |a: u8, b| a & b),
+        BinaryOp::BitwiseOr => each!(level, block, |a: u8, b| a | b),
+        BinaryOp::BitwiseXor => each!(level, block, |a: u8, b| a ^ b),
+        BinaryOp::BitwiseXnor => each!(level, block, |a: u8, b| !(a ^ b)),
 
         // A count that is negative is huge as a `U`. Like any other that is not below the width,
         // it shifts every bit out.
-        const WIDTH: U = U::BITS as U;
-        let own_bits = U::MAX >> spare_bits(dtype);
-
-        match op {
-            BinaryOp::Add => block.binary(U::wrapping_add),
-            BinaryOp::Sub => block.binary(U::wrapping_sub),
-            BinaryOp::Mul => block.binary(U::wrapping_mul),
-            BinaryOp::Div => block.binary(T::wrapping_div),
-            BinaryOp::Rem => block.binary(T::wrapping_rem),
-            BinaryOp::FloorDiv => block.binary(|a: T, b| {
-                a.wrapping_div(b) - T::from(was_rounded_up(a.wrapping_rem(b), b))
-            }),
-            BinaryOp::FloorMod => block.binary(|a: T, b| {
-                let remainder = a.wrapping_rem(b);
-                if was_rounded_up(remainder, b) { remainder + b } else { remainder }
-            }),
-            BinaryOp::Pow => block.binary(|base: U, exponent| power(base, exponent) as U),
-            BinaryOp::Max => block.binary(T::max),
-            BinaryOp::Min => block.binary(T::min),
-            BinaryOp::Eq => block.binary(|a: U, b| u8::from(a == b)),
-            BinaryOp::Neq => block.binary(|a: U, b| u8::from(a != b)),
-            BinaryOp::Lt => block.binary(|a: T, b| u8::from(a < b)),
-            BinaryOp::Lteq => block.binary(|a: T, b| u8::from(a <= b)),
-            // These treat every bit alike, so one loop serves both widths.
-            BinaryOp::BitwiseAnd => block.binary(|a: u32, b| a & b),
-            BinaryOp::BitwiseOr => block.binary(|a: u32, b| a | b),
-            BinaryOp::BitwiseXor => block.binary(|a: u32, b| a ^ b),
-            BinaryOp::BitwiseXnor => block.binary(|a: u32, b| !(a ^ b)),
-            BinaryOp::ShiftLeft => block.binary(|x: U, count| {
-                if count < WIDTH { x << count } else { 0 }
-            }),
-            BinaryOp::ShiftRight => block.binary(|x: U, count| {
-                if count < WIDTH { (x & own_bits) >> count } else { 0 }
-            }),
-            BinaryOp::ShiftRightSignExtend => block.binary(|x: T, count| {
-                if (count as U) < WIDTH { x >> count } else { x >> (WIDTH - 1) >> 1 }
-            }),
-            _ => unreachable!("the builder checks that {op:?} takes integers, and mirrors it"),
+        BinaryOp::ShiftLeft => {
+            unsigned!(|x: U, count| if count < U::BITS as U { x << count } else { 0 });
         }
-    });
+        BinaryOp::ShiftRightSignExtend if dtype.kind() == Kind::Signed => {
+            unsigned!(|x: U, count| (x.cast_signed() >> count.min(U::BITS as U - 1)) as U);
+        }
+        BinaryOp::ShiftRight | BinaryOp::ShiftRightSignExtend => {
+            unsigned!(|x: U, count| if count < U::BITS as U { x >> count } else { 0 });
+        }
+        _ => unreachable!("the builder checks that {op:?} takes integers, and mirrors it"),
+    }
     Ok(())
 }
 
@@ -176,22 +125,21 @@ fn power<U: Into<u64>>(base: U, exponent: U) -> u64 {
 }
 
 /// The operations on two `bool`s, each a byte in which anything but zero is true.
-#[inline(never)]
-fn logic(op: BinaryOp, block: &mut BlockData<'_>) {
-    macro_rules! each {
+fn logic(level: Level, op: BinaryOp, block: &mut BlockData<'_>) {
+    macro_rules! truths {
         ($operator:tt) => {
-            block.binary(|a: u8, b| u8::from(u8::from(a != 0) $operator u8::from(b != 0)))
+            each!(level, block, |a: u8, b| u8::from(a.min(1) $operator b.min(1)))
         };
     }
     match op {
         BinaryOp::LogicalAnd | BinaryOp::BitwiseAnd => {
-            block.binary(|a: u8, b| u8::from(a.min(b) != 0));
+            each!(level, block, |a: u8, b| a.min(b).min(1))
         }
-        BinaryOp::LogicalOr | BinaryOp::BitwiseOr => block.binary(|a: u8, b| u8::from(a | b != 0)),
-        BinaryOp::Eq | BinaryOp::BitwiseXnor => each!(==),
-        BinaryOp::Neq | BinaryOp::BitwiseXor => each!(!=),
-        BinaryOp::Lt => each!(<),
-        BinaryOp::Lteq => each!(<=),
+        BinaryOp::LogicalOr | BinaryOp::BitwiseOr => each!(level, block, |a: u8, b| (a | b).min(1)),
+        BinaryOp::Eq | BinaryOp::BitwiseXnor => truths!(==),
+        BinaryOp::Neq | BinaryOp::BitwiseXor => truths!(!=),
+        BinaryOp::Lt => truths!(<),
+        BinaryOp::Lteq => truths!(<=),
         _ => unreachable!("the builder checks that {op:?} takes bool, and mirrors it"),
     }
 }

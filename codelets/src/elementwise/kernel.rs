@@ -1,21 +1,23 @@
 //! A compiled expression, and the one way to make a vertex of it.
 //!
-//! A kernel is opaque. Its steps and its layout are made together and only make sense together, so
+//! A kernel is opaque. Its programs and its layout are made together and only make sense together, so
 //! neither they nor the codelet that runs them can be reached from outside this module's parent.
 
 use std::sync::Arc;
 
-use poplar_sim::{ComputeSet, Graph, Result, TensorList};
+use poplar_sim::{ComputeSet, Graph, Result, Target, TensorList};
 
 use super::broadcast::BroadcastPattern;
-use super::layout::KernelLayout;
+use super::layout::{KernelLayout, outgrows_caches};
 use super::map::Map;
-use super::step::KernelStep;
+use super::program::KernelPrograms;
+use super::schedule::{Definition, KernelOutput};
 
 /// What a [`KernelBuilder`](super::KernelBuilder) makes, and all the vertices of one map share.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    steps: Arc<[KernelStep]>,
+    /// Just one, as a table that the vertices can share.
+    programs: Arc<[KernelPrograms]>,
     layout: KernelLayout,
 }
 
@@ -34,8 +36,19 @@ pub struct KernelFields {
 }
 
 impl Kernel {
-    pub(super) fn new(steps: Arc<[KernelStep]>, layout: KernelLayout) -> Self {
-        Self { steps, layout }
+    /// The kernel for these outputs, whose vertices together have `len` elements.
+    pub(super) fn new(
+        definitions: &[Definition],
+        outputs: &[KernelOutput],
+        target: &Target,
+        len: usize,
+    ) -> Self {
+        let streams = outputs.len() == 1 && outgrows_caches(definitions, outputs, len);
+        let programs = KernelPrograms::new(definitions, outputs, streams);
+        Self {
+            layout: KernelLayout::new(&programs, target),
+            programs: Arc::new([programs]),
+        }
     }
 
     /// Adds a vertex that runs this kernel. Fields that do not suit the kernel fail its run.
@@ -55,7 +68,7 @@ impl Kernel {
             updated: fields.updated,
             patterns: fields.patterns,
             registers: self.layout.scratch_words(fields.len),
-            steps: Arc::clone(&self.steps),
+            programs: Arc::clone(&self.programs),
             layout: self.layout,
             len: fields.len,
         };

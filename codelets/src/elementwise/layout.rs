@@ -3,57 +3,65 @@
 //! A longer block spreads the cost of choosing each step over more elements, but all the registers
 //! together must stay in the first-level cache of the host, or be a small part of a tile's memory.
 
-use poplar_sim::Target;
+use poplar_sim::{DType, Target};
 
 use super::cost::KernelCost;
-use super::step::{KernelStep, Place};
+use super::program::KernelPrograms;
+use super::schedule::{Definition, KernelOutput};
+use super::step::{Action, Area, KernelSource};
 use crate::stream::LINE_BYTES;
 
 /// Blocks are whole multiples of this many elements, which keeps every register aligned.
 const MIN_BLOCK: usize = 8;
-/// The most elements in a block: enough to hide the cost of choosing each step.
-const MAX_BLOCK: usize = 512;
-/// A kernel that is one chain has no results to keep in the cache, so its blocks may be longer.
-const MAX_CHAIN_BLOCK: usize = 2048;
+/// The most bytes in a block of the widest type: enough to hide the cost of choosing each step.
+const MAX_BLOCK_BYTES: usize = 4 << 10;
+/// A kernel of one step has no results to keep in the cache, so its blocks may be longer.
+const MAX_LONE_BLOCK_BYTES: usize = 8 << 10;
 
 /// What the registers may take of the host's first-level cache.
 const HOST_WORKSPACE_BYTES: usize = 32 << 10;
 /// What the registers may take of a tile's memory.
 const TILE_WORKSPACE_BYTES: usize = 8 << 10;
 
-/// An output of so many elements has left the host's caches before anything reads it.
-const UNCACHED_LEN: usize = 1 << 21;
+/// A little more than the last-level cache of most processors. Streaming stores are slower than
+/// stores that hit that cache, and faster than those that miss it.
+const CACHED_BYTES: usize = 40 << 20;
 
-/// How a kernel's steps divide, and what they need of a tile.
+/// Whether a kernel reads and writes so much that its output is best written round the caches.
+pub(super) fn outgrows_caches(
+    definitions: &[Definition],
+    outputs: &[KernelOutput],
+    len: usize,
+) -> bool {
+    let is_input =
+        |value: &&Definition| matches!(value.action, Action::Read(KernelSource::Input(_)));
+    let input_types = definitions.iter().filter(is_input).map(|input| input.dtype);
+    let types = input_types.chain(outputs.iter().map(|output| output.dtype));
+    len.saturating_mul(types.map(DType::size).sum()) > CACHED_BYTES
+}
+
+/// What a kernel needs of a tile, whichever of its programs runs.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct KernelLayout {
-    /// The number of leading steps that run for the first block alone. Step `i` of them fills
-    /// register `i` with one value.
-    pub prologue: u32,
     registers: u32,
     /// The bytes of the widest element in any register.
     pub element_bytes: u32,
     max_block: u32,
-    /// Whether the output is so long that it is best written round the caches.
-    pub bypasses_caches: bool,
     pub cost: KernelCost,
 }
 
 impl KernelLayout {
-    /// The layout for a kernel whose vertices together have `len` elements.
-    pub(super) fn new(
-        prologue: &[KernelStep],
-        body: &[KernelStep],
-        target: &Target,
-        len: usize,
-    ) -> Self {
+    pub(super) fn new(programs: &KernelPrograms, target: &Target) -> Self {
         let mut registers = 0;
         let mut element_bytes = 0;
-        for step in prologue.iter().chain(body) {
-            if let Place::Register { index, size } = step.result {
-                registers = registers.max(u32::from(index) + 1);
-                element_bytes = element_bytes.max(size.into());
+        let mut widest = 1;
+        for step in programs.steps() {
+            if step.result.area == Area::Register {
+                registers = registers.max(u32::from(step.result.index) + 1);
+                element_bytes = element_bytes.max(step.result.size.into());
             }
+            let sizes = step.operands.iter().map(|operand| operand.size);
+            widest = sizes.fold(widest.max(step.result.size), u8::max);
         }
 
         let workspace = if target.is_host() {
@@ -61,19 +69,19 @@ impl KernelLayout {
         } else {
             TILE_WORKSPACE_BYTES
         };
-        let longest = match body.first() {
-            Some(first) if usize::from(first.chain_len) == body.len() => MAX_CHAIN_BLOCK,
-            _ => MAX_BLOCK,
+        let block_bytes = if programs.is_one_step() {
+            MAX_LONE_BLOCK_BYTES
+        } else {
+            MAX_BLOCK_BYTES
         };
+        let longest = block_bytes / usize::from(widest);
         let fitting = workspace / (registers * element_bytes).max(1) as usize;
 
         Self {
-            prologue: prologue.len() as u32,
             registers,
             element_bytes,
             max_block: 1 << fitting.clamp(MIN_BLOCK, longest).ilog2(),
-            bypasses_caches: target.is_host() && len >= UNCACHED_LEN,
-            cost: KernelCost::of(prologue, body, target),
+            cost: KernelCost::of(&programs.stepwise, target),
         }
     }
 

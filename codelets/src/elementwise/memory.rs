@@ -8,31 +8,15 @@
 //! |<------- below --------->|  written   |<- above -->|
 //! ```
 
-use std::ops::Range;
-
 use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::Level;
 use poplar_sim::codelet::{Rows, RowsMut};
 
 use super::block::by_size;
-use super::broadcast::BroadcastPattern;
-use super::step::{KernelSource, Place};
+use super::broadcast::{BroadcastPattern, Window};
+use super::cuts::BlockRange;
+use super::step::{Area, KernelSource, Place};
 use crate::stream::Stream;
-
-/// Which of a vertex's elements are in the current block.
-#[derive(Clone, Copy)]
-pub(super) struct BlockRange {
-    pub start: usize,
-    pub len: usize,
-}
-
-impl BlockRange {
-    /// The block's bytes within a row whose elements have `size` bytes.
-    #[inline(always)]
-    fn bytes(self, size: u8) -> Range<usize> {
-        let size = usize::from(size);
-        self.start * size..(self.start + self.len) * size
-    }
-}
 
 /// The outputs that a kernel writes and never reads.
 pub(super) enum FreshOutputs<'a, 'rows> {
@@ -44,17 +28,16 @@ pub(super) enum FreshOutputs<'a, 'rows> {
 /// Where a step puts its block.
 pub(super) enum BlockSink<'a, 'stream> {
     Block(&'a mut [u8]),
-    /// The next so many bytes of a stream.
-    Stream(&'a mut Stream<'stream>, usize),
+    Stream(&'a mut Stream<'stream>),
 }
 
 impl<'a> BlockSink<'a, '_> {
-    /// The block, for a step that uses ordinary stores.
+    /// The block, for any step but a chain or a copy.
     #[inline(always)]
     pub(super) fn into_block(self) -> &'a mut [u8] {
         match self {
             Self::Block(block) => block,
-            Self::Stream(stream, bytes) => stream.take(bytes),
+            Self::Stream(_) => unreachable!("the scheduler lets no such step write a stream"),
         }
     }
 }
@@ -65,12 +48,13 @@ pub(super) struct RegisterFile {
     /// The bytes from one register to the next.
     pub stride: usize,
     /// How many registers, from the first, hold one value throughout.
-    pub uniform: u32,
+    pub uniform: usize,
 }
 
 /// All that a kernel reads and writes.
 pub(super) struct KernelMemory<'a, 'rows> {
     pub inputs: Rows<'a, u8>,
+    pub patterns: &'a [BroadcastPattern],
     pub fresh: FreshOutputs<'a, 'rows>,
     /// The number of fresh outputs. The updated ones are numbered after them.
     pub fresh_len: usize,
@@ -81,8 +65,9 @@ pub(super) struct KernelMemory<'a, 'rows> {
 
 /// What a step may read: the inputs, and the registers on either side of the one that it writes.
 pub(super) struct Readable<'a> {
-    range: BlockRange,
+    pub range: BlockRange,
     inputs: Rows<'a, u8>,
+    patterns: &'a [BroadcastPattern],
     below: &'a [u8],
     above: &'a [u8],
     file: RegisterFile,
@@ -99,13 +84,15 @@ impl<'a> KernelMemory<'a, '_> {
         let mut readable = Readable {
             range,
             inputs: self.inputs,
+            patterns: self.patterns,
             below: &[],
             above: &[],
             file: self.file,
         };
 
-        let destination = match result {
-            Place::Register { index, size } => {
+        let Place { area, index, size } = result;
+        let destination = match area {
+            Area::Register => {
                 let stride = self.file.stride;
                 let (below, rest) = self.registers.split_at_mut(usize::from(index) * stride);
                 let (own, above) = rest.split_at_mut(stride);
@@ -113,7 +100,7 @@ impl<'a> KernelMemory<'a, '_> {
                 readable.above = above;
                 BlockSink::Block(&mut own[..range.len * usize::from(size)])
             }
-            Place::Output { index, size } => {
+            Area::Output => {
                 readable.below = self.registers;
                 let index = usize::from(index);
                 let bytes = range.bytes(size);
@@ -122,10 +109,10 @@ impl<'a> KernelMemory<'a, '_> {
                     (None, FreshOutputs::Rows(rows)) => {
                         BlockSink::Block(&mut rows.row_mut(index)[bytes])
                     }
-                    (None, FreshOutputs::Stream(stream)) => BlockSink::Stream(stream, bytes.len()),
+                    (None, FreshOutputs::Stream(stream)) => BlockSink::Stream(stream),
                 }
             }
-            Place::None | Place::Input { .. } => {
+            Area::Input | Area::Broadcast => {
                 unreachable!("a step writes a register or an output")
             }
         };
@@ -136,33 +123,34 @@ impl<'a> KernelMemory<'a, '_> {
     #[inline(never)]
     pub(super) fn read(
         &mut self,
+        level: Level,
         range: BlockRange,
         source: KernelSource,
-        patterns: &[BroadcastPattern],
         result: Place,
     ) {
         let inputs = self.inputs;
-        match (source, result) {
-            (KernelSource::Output(row), Place::Register { index, size }) => {
+        let patterns = self.patterns;
+        let Place { index, size, .. } = result;
+        match source {
+            KernelSource::Output(row) => {
                 let row = usize::from(row) - self.fresh_len;
                 let old = &self.updated.as_rows().row(row)[range.bytes(size)];
                 let register = &mut self.registers[usize::from(index) * self.file.stride..];
                 register[..old.len()].copy_from_slice(old);
             }
-            (KernelSource::Scalar(row), _) => {
+            KernelSource::Scalar(row) => {
                 let element = inputs.row(row.into());
                 let block = self.split(range, result).1.into_block();
                 by_size!(element.len(), T => {
                     cast_slice_mut::<u8, T>(block).fill(cast_slice(element)[0]);
                 });
             }
-            (KernelSource::Broadcast(row), _) => {
+            KernelSource::Broadcast(row) => {
                 let row = usize::from(row);
                 let block = self.split(range, result).1.into_block();
-                let size = block.len() / range.len;
-                patterns[row].gather(size, inputs.row(row), range.start, block);
+                patterns[row].gather(level, size.into(), inputs.row(row), range.start, block);
             }
-            _ => unreachable!("an input is used where it lies, and an output saved in a register"),
+            KernelSource::Input(_) => unreachable!("an input is used where it lies"),
         }
     }
 }
@@ -171,15 +159,22 @@ impl<'a> Readable<'a> {
     /// Whether every element of the block at a place has the same value.
     #[inline(always)]
     pub(super) fn is_uniform(&self, place: Place) -> bool {
-        matches!(place, Place::Register { index, .. } if u32::from(index) < self.file.uniform)
+        place.area == Area::Register && usize::from(place.index) < self.file.uniform
     }
 
-    /// The block at a place, which is empty for an operand that the step does not have.
+    /// The block of an input or a register.
     #[inline(always)]
     pub(super) fn get(&self, place: Place) -> &'a [u8] {
-        match place {
-            Place::Input { index, size } => &self.inputs.row(index.into())[self.range.bytes(size)],
-            Place::Register { index, size } => {
+        self.elements(place, self.range.len)
+    }
+
+    /// The first `len` elements of a block.
+    #[inline(always)]
+    fn elements(&self, Place { area, index, size }: Place, len: usize) -> &'a [u8] {
+        let range = BlockRange { len, ..self.range };
+        match area {
+            Area::Input => &self.inputs.row(index.into())[range.bytes(size)],
+            Area::Register => {
                 let stride = self.file.stride;
                 let offset = usize::from(index) * stride;
                 let onwards = if offset < self.below.len() {
@@ -187,9 +182,29 @@ impl<'a> Readable<'a> {
                 } else {
                     &self.above[offset - self.below.len() - stride..]
                 };
-                &onwards[..self.range.len * usize::from(size)]
+                &onwards[..len * usize::from(size)]
             }
-            Place::None | Place::Output { .. } => &[],
+            Area::Broadcast | Area::Output => unreachable!("{area:?} has no block to read"),
         }
+    }
+
+    /// The bytes behind any operand of a chain or a pair, and where the block's rows lie in them.
+    #[inline(always)]
+    pub(super) fn window(&self, place: Place) -> (&'a [u8], Window) {
+        let BlockRange { start, row_len, .. } = self.range;
+        if place.area == Area::Broadcast {
+            let row = usize::from(place.index);
+            let pattern = &self.patterns[row];
+            let first_byte = pattern.position(start) * usize::from(place.size);
+            return (&self.inputs.row(row)[first_byte..], pattern.window(row_len));
+        }
+
+        let repeats = self.is_uniform(place);
+        let window = Window {
+            row_stride: if repeats { 0 } else { row_len },
+            repeats,
+        };
+        let len = if repeats { 1 } else { self.range.len };
+        (self.elements(place, len), window)
     }
 }

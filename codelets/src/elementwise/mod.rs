@@ -14,21 +14,26 @@
 //! ```
 //!
 //! Each step is one vector loop, so the cost of choosing it is shared by a whole block. Inputs are
-//! read where they lie, and the last step writes the output.
+//! read where they lie, and the last step writes the output. Cheap float steps that feed one
+//! another are fused further, into a *chain* that keeps its values in the processor's registers.
 //!
 //! Invariant: a result depends on its own element's operands alone, never on the block, the vertex
 //! or the SIMD level. Stochastic rounding is the exception.
 
 // What a kernel is.
 mod error;
+mod link;
 mod op;
 mod step;
 
 // Making one.
 mod builder;
+mod constant;
 mod cost;
+mod fuse;
 mod kernel;
 mod layout;
+mod program;
 mod schedule;
 
 // Running one.
@@ -36,10 +41,14 @@ mod block;
 mod broadcast;
 mod cast;
 mod chain;
+mod cuts;
+mod division;
 mod float;
 mod integer;
+mod interpreter;
 mod map;
 mod memory;
+mod pair;
 mod rounding;
 mod traps;
 
@@ -50,10 +59,10 @@ mod slice;
 
 pub use self::broadcast::BroadcastPattern;
 pub use self::builder::{KernelBuilder, KernelValue};
+pub use self::constant::{binary_of_constants, unary_of_constant};
 pub use self::count::{AdvanceCount, StartCount};
 pub use self::error::ArithmeticError;
 pub use self::fill::{Fill, Iota};
-pub use self::float::{binary_of_constants, unary_of_constant};
 pub use self::kernel::{Kernel, KernelFields};
 pub use self::op::{BinaryOp, Domain, UnaryOp};
 pub(crate) use self::rounding::HalfRounding;

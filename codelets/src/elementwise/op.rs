@@ -1,7 +1,6 @@
 //! The table of operations: each one's name, the types that it takes and gives, and what it costs
 //! on a tile. The loops themselves are in [`float`](super::float) and [`integer`](super::integer).
 
-use num_traits::Zero;
 use poplar_sim::{DType, Kind};
 
 /// The types that an operation takes.
@@ -126,6 +125,8 @@ operations! {
         Expm1             "expm1"               Floats   [9/2, 7/4]
         Log               "log"                 Floats   [12/2, 4/4]
         Log1p             "log1p"               Floats   [15/2, 7/4]
+        ExpUnfused        "exp_unfused"         Floats   [6/2, 4/4]
+        LogUnfused        "log_unfused"         Floats   [12/2, 4/4]
         Sin               "sin"                 Floats   [2304/1, 25/1]
         Cos               "cos"                 Floats   [2304/1, 25/1]
         Tan               "tan"                 Floats   [4613/1, 56/1]
@@ -208,11 +209,4 @@ impl BinaryOp {
             _ => (self, [a, b]),
         }
     }
-}
-
-/// Whether a quotient that was truncated, and left this remainder, was thereby rounded up. That is
-/// where `floor_div` and `floor_mod` part from `div` and `rem`.
-#[inline(always)]
-pub(super) fn was_rounded_up<T: Zero + PartialOrd>(remainder: T, divisor: T) -> bool {
-    !remainder.is_zero() && (remainder < T::zero()) != (divisor < T::zero())
 }

@@ -2,17 +2,16 @@
 //!
 //! Values are computed in the order in which they were defined, with three savings. A value that no
 //! output needs is dropped. One that is the same for every element goes in the *prologue*, which
-//! runs for the first block alone. And a register is used again once its value has been read for
+//! runs once for all the blocks. And a register is used again once its value has been read for
 //! the last time.
 //!
-//! Invariant: no step, and no [chain](super::chain) of steps, writes a place that it also reads.
+//! Invariant: no step writes a place that it also reads.
 
 use std::collections::HashMap;
 
 use poplar_sim::DType;
 
-use super::chain::{ChainOp, MAX_CHAIN_LEN};
-use super::step::{Action, KernelSource, KernelStep, Place};
+use super::step::{Action, Area, KernelSource, KernelStep, Place};
 
 /// The most values in the prologue, since each keeps a register for good. Any more are computed
 /// again for each block.
@@ -40,6 +39,18 @@ pub(super) struct Definition {
     pub operands: Vec<ValueId>,
 }
 
+impl Definition {
+    /// Whether all its elements are equal, given which of the earlier values are so.
+    pub(super) fn is_uniform(&self, is_uniform: impl Fn(ValueId) -> bool) -> bool {
+        match self.action {
+            Action::Read(source) => matches!(source, KernelSource::Scalar(_)),
+            // Stochastic rounding differs from element to element.
+            Action::Narrow | Action::Locate(_) => false,
+            _ => self.operands.iter().copied().all(is_uniform),
+        }
+    }
+}
+
 /// A value that the kernel writes out.
 #[derive(Clone, Copy)]
 pub(super) struct KernelOutput {
@@ -47,24 +58,35 @@ pub(super) struct KernelOutput {
     pub dtype: DType,
 }
 
-/// The steps for the first block alone, and then those for every block.
+/// The steps that compute a kernel.
+#[derive(Debug)]
+pub(super) struct KernelProgram {
+    /// These run once. Step `i` fills register `i` with one value.
+    pub prologue: Box<[KernelStep]>,
+    /// These run for every block.
+    pub body: Box<[KernelStep]>,
+}
+
+/// If it `streams`, only a chain or a copy writes an output, since no other step can stream.
 pub(super) fn schedule(
     definitions: &[Definition],
     outputs: &[KernelOutput],
-) -> (Vec<KernelStep>, Vec<KernelStep>) {
+    streams: bool,
+) -> KernelProgram {
     let mut scheduler = Scheduler {
         definitions,
         uses: count_uses(definitions, outputs),
-        places: vec![Place::None; definitions.len()],
+        places: vec![None; definitions.len()],
         ..Scheduler::default()
     };
-    let prologue = scheduler.prologue();
-    let body = scheduler.body(outputs);
-    (prologue, body)
+    KernelProgram {
+        prologue: scheduler.prologue().into(),
+        body: scheduler.body(outputs, streams).into(),
+    }
 }
 
 /// How often each value is read by an output, or by a value that an output needs.
-fn count_uses(definitions: &[Definition], outputs: &[KernelOutput]) -> Vec<usize> {
+pub(super) fn count_uses(definitions: &[Definition], outputs: &[KernelOutput]) -> Vec<usize> {
     let mut uses = vec![0; definitions.len()];
     for output in outputs {
         uses[output.stored.index()] += 1;
@@ -85,17 +107,12 @@ struct Scheduler<'a> {
     definitions: &'a [Definition],
     /// For each value, how many reads of it are still to come.
     uses: Vec<usize>,
-    /// For each value, where it lies, or [`Place::None`] until it has been computed.
-    places: Vec<Place>,
+    /// For each value, where it lies, once it has been computed.
+    places: Vec<Option<Place>>,
     steps: Vec<KernelStep>,
-    /// The position of the step that starts the latest chain.
-    chain_start: usize,
     /// How many registers have ever been handed out.
     registers: usize,
     free: Vec<u16>,
-    /// Registers that are free once the latest chain ends. A chain runs as one loop, so it reads
-    /// all its operands until then.
-    held_by_chain: Vec<u16>,
 }
 
 impl Scheduler<'_> {
@@ -104,23 +121,17 @@ impl Scheduler<'_> {
     }
 
     fn place(&self, id: ValueId) -> Place {
-        self.places[id.index()]
+        self.places[id.index()].expect("a value is computed before it is read")
     }
 
     fn is_pending(&self, id: ValueId) -> bool {
-        self.uses[id.index()] > 0 && self.place(id) == Place::None
+        self.uses[id.index()] > 0 && self.places[id.index()].is_none()
     }
 
     fn prologue(&mut self) -> Vec<KernelStep> {
         for id in self.ids() {
-            let definition = &self.definitions[id.index()];
-            let is_in_prologue = |&operand: &ValueId| self.place(operand) != Place::None;
-            let is_uniform = match definition.action {
-                Action::Read(source) => matches!(source, KernelSource::Scalar(_)),
-                // Stochastic rounding differs from element to element.
-                Action::Narrow if definition.dtype.is_float() => false,
-                _ => definition.operands.iter().all(is_in_prologue),
-            };
+            let is_in_prologue = |operand: ValueId| self.places[operand.index()].is_some();
+            let is_uniform = self.definitions[id.index()].is_uniform(is_in_prologue);
 
             if is_uniform && self.is_pending(id) && self.steps.len() < MAX_PROLOGUE_LEN {
                 // A use that never comes keeps the register from being freed.
@@ -131,9 +142,10 @@ impl Scheduler<'_> {
         std::mem::take(&mut self.steps)
     }
 
-    fn body(mut self, outputs: &[KernelOutput]) -> Vec<KernelStep> {
+    fn body(mut self, outputs: &[KernelOutput], streams: bool) -> Vec<KernelStep> {
         let outputs = outputs.iter().enumerate().map(|(row, output)| {
-            let place = Place::Output {
+            let place = Place {
+                area: Area::Output,
                 index: short(row),
                 size: output.dtype.size() as u8,
             };
@@ -141,30 +153,19 @@ impl Scheduler<'_> {
         });
 
         // A value that nothing else reads is computed straight into its output.
+        let goes_straight = |id: ValueId| {
+            let is_chain = matches!(self.definitions[id.index()].action, Action::Chain(_));
+            self.uses[id.index()] == 1 && (is_chain || !streams)
+        };
         let destinations: HashMap<_, _> = outputs
             .clone()
-            .filter(|(output, _)| self.uses[output.stored.index()] == 1)
             .map(|(output, place)| (output.stored, place))
+            .filter(|&(id, _)| goes_straight(id))
             .collect();
 
-        // What the outputs hold is saved before any is written.
-        let (saves, others): (Vec<_>, Vec<_>) = self
-            .ids()
-            .filter(|&id| self.is_pending(id))
-            .partition(|id| {
-                let action = self.definitions[id.index()].action;
-                matches!(action, Action::Read(KernelSource::Output(_)))
-            });
-        for id in saves {
-            self.emit(id, None);
-        }
-
-        for id in others {
-            let definition = &self.definitions[id.index()];
-            if let Action::Read(KernelSource::Input(index)) = definition.action {
-                let size = definition.dtype.size() as u8;
-                self.places[id.index()] = Place::Input { index, size };
-            } else {
+        self.place_sources();
+        for id in self.ids() {
+            if self.is_pending(id) {
                 self.emit(id, destinations.get(&id).copied());
             }
         }
@@ -174,13 +175,30 @@ impl Scheduler<'_> {
                 self.steps.push(KernelStep {
                     action: Action::Copy,
                     dtype: output.dtype,
-                    operands: [self.place(output.stored), Place::None, Place::None],
+                    operands: [self.place(output.stored)].into(),
                     result: place,
-                    chain_len: 0,
                 });
             }
         }
         self.steps
+    }
+
+    /// Inputs are used where they lie, and what the outputs hold is saved before any is written.
+    fn place_sources(&mut self) {
+        for id in self.ids() {
+            let Definition { action, dtype, .. } = self.definitions[id.index()];
+            let size = dtype.size() as u8;
+            let in_field = |area, index| Some(Place { area, index, size });
+
+            match action {
+                Action::Read(KernelSource::Input(row)) => {
+                    self.places[id.index()] = in_field(Area::Input, row);
+                }
+                Action::Locate(row) => self.places[id.index()] = in_field(Area::Broadcast, row),
+                Action::Read(KernelSource::Output(_)) if self.is_pending(id) => self.emit(id, None),
+                _ => {}
+            }
+        }
     }
 
     /// Adds the step that computes a value, into `destination` or else into a register.
@@ -188,63 +206,35 @@ impl Scheduler<'_> {
         let definition = &self.definitions[id.index()];
         let Definition { action, dtype, .. } = *definition;
 
-        let running = self.running_operand(definition);
-        if running.is_some() {
-            self.steps[self.chain_start].chain_len += 1;
-        } else {
-            self.chain_start = self.steps.len();
-            self.free.append(&mut self.held_by_chain);
-        }
-
         // The result gets its register before the operands give theirs up, so it shares none.
-        let result = destination.unwrap_or_else(|| Place::Register {
+        let result = destination.unwrap_or_else(|| Place {
+            area: Area::Register,
             index: self.allocate(),
             size: action.result_size(dtype),
         });
-        self.places[id.index()] = result;
+        self.places[id.index()] = Some(result);
 
-        let mut operands = [Place::None; 3];
-        for (place, &operand) in operands.iter_mut().zip(&definition.operands) {
-            *place = self.place(operand);
-            self.count_read(operand, running == Some(operand));
-        }
-
-        let starts_chain = running.is_none() && can_chain(action, dtype);
+        let operands = definition
+            .operands
+            .iter()
+            .map(|&operand| self.read(operand));
+        let operands = operands.collect();
         self.steps.push(KernelStep {
             action,
             dtype,
             operands,
             result,
-            chain_len: starts_chain.into(),
         });
     }
 
     /// Notes one read of a value, and gives up its register after the last.
-    fn count_read(&mut self, id: ValueId, is_running: bool) {
+    fn read(&mut self, id: ValueId) -> Place {
+        let place = self.place(id);
         self.uses[id.index()] -= 1;
-        if self.uses[id.index()] > 0 {
-            return;
+        if self.uses[id.index()] == 0 && place.area == Area::Register {
+            self.free.push(place.index);
         }
-
-        match self.place(id) {
-            // A chain keeps its running value in the processor, and never reads this register.
-            Place::Register { index, .. } if is_running => self.free.push(index),
-            Place::Register { index, .. } => self.held_by_chain.push(index),
-            _ => {}
-        }
-    }
-
-    /// The operand through which a value continues the latest chain, if it can.
-    fn running_operand(&self, next: &Definition) -> Option<ValueId> {
-        let last = self.steps.last()?;
-        let has_room = self.steps.len() - self.chain_start < MAX_CHAIN_LEN;
-        if !(has_room && can_chain(last.action, last.dtype) && can_chain(next.action, next.dtype)) {
-            return None;
-        }
-
-        let feeds_only_this =
-            |&id: &ValueId| self.place(id) == last.result && self.uses[id.index()] == 1;
-        next.operands.iter().copied().find(feeds_only_this)
+        place
     }
 
     fn allocate(&mut self) -> u16 {
@@ -253,10 +243,6 @@ impl Scheduler<'_> {
             short(self.registers - 1)
         })
     }
-}
-
-fn can_chain(action: Action, dtype: DType) -> bool {
-    dtype.computed_in() == DType::F32 && ChainOp::new(action, false).is_some()
 }
 
 fn short(index: usize) -> u16 {

@@ -4,12 +4,12 @@
 //! its result, much as a machine instruction names registers, except that a register here holds a
 //! whole block.
 //!
-//! A value has two forms. In a tensor it is *stored* in its own type. Between steps it is *held* in
-//! the type that it is [computed in](DType::computed_in), which is wider for `float16` and the
-//! narrow integers. Arithmetic sees only held values, so those types need no loops of their own.
+//! A `float16` value has two forms. In a tensor it is *stored* in its own type, and between steps
+//! it is *held* as a `float32`. Every other type is held as it is stored.
 
 use poplar_sim::DType;
 
+use super::link::Chain;
 use super::op::{BinaryOp, UnaryOp};
 
 /// Where a kernel reads a value from. Each index is a row of the
@@ -27,64 +27,79 @@ pub enum KernelSource {
     Output(u16),
 }
 
+/// The type in which a value lies between steps.
+pub(super) fn held_as(dtype: DType) -> DType {
+    if dtype == DType::F16 {
+        DType::F32
+    } else {
+        dtype
+    }
+}
+
 /// What a step does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Action {
     Read(KernelSource),
-    /// The little-endian bits of a held value. As bytes, they do not pad the step.
-    Constant([u8; 8]),
+    /// Stands for a broadcast input, which a chain or a pair reads where it lies. It is never a step.
+    Locate(u16),
+    /// The bits of a held value.
+    Constant(u64),
     Copy,
-    /// From the stored form to the held one, which is exact.
+    /// From the stored form of `float16` to the held one, which is exact.
     Widen,
-    /// From the held form to the stored one. A float is rounded, and an integer wraps.
+    /// From the held form of `float16` to the stored one, which rounds it.
     Narrow,
     Cast(DType),
     Unary(UnaryOp),
     Binary(BinaryOp),
     Select,
+    /// Gives −0 and −∞ the other sign, after which a square root is `pow(x, 0.5)`.
+    Radicand,
+    Chain(Chain),
+    /// A [`Binary`](Self::Binary) action that reads its operands as a chain does.
+    Pair(BinaryOp),
 }
 
 impl Action {
     /// The bytes of an element of the result, given the type of the operands.
     pub(super) fn result_size(self, dtype: DType) -> u8 {
         let result = match self {
-            Self::Read(_) | Self::Copy | Self::Narrow => dtype,
-            Self::Cast(to) => to.computed_in(),
+            Self::Read(_) | Self::Locate(_) | Self::Copy | Self::Narrow => dtype,
+            Self::Chain(chain) if chain.narrows => DType::F16,
+            Self::Cast(to) => held_as(to),
             Self::Unary(op) if op.is_test() => DType::Bool,
             Self::Binary(op) if op.is_comparison() => DType::Bool,
-            _ => dtype.computed_in(),
+            _ => held_as(dtype),
         };
         result.size() as u8
     }
 }
 
-/// Where a block lies. `size` is the bytes of each of its elements.
+/// Where a block lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Place {
-    /// Stands for an operand that the step does not have.
-    None,
-    Input {
-        index: u16,
-        size: u8,
-    },
-    Register {
-        index: u16,
-        size: u8,
-    },
-    Output {
-        index: u16,
-        size: u8,
-    },
+pub(super) struct Place {
+    pub area: Area,
+    /// The row of a field, or the number of a register.
+    pub index: u16,
+    /// The bytes of each element.
+    pub size: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Area {
+    Input,
+    /// An input that has a pattern. Only a chain or a pair can read it.
+    Broadcast,
+    Register,
+    Output,
 }
 
 /// One loop over a block. Its result is never in the place of an operand.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct KernelStep {
     pub action: Action,
     /// The type of the operands, as the expression names it.
     pub dtype: DType,
-    pub operands: [Place; 3],
+    pub operands: Box<[Place]>,
     pub result: Place,
-    /// If a [chain](super::chain) starts here, its number of steps; otherwise 0.
-    pub chain_len: u8,
 }

@@ -9,7 +9,7 @@ use poplar_sim::{DType, FloatBehaviour};
 use super::block::BlockData;
 use super::error::ArithmeticError;
 use super::op::{BinaryOp, UnaryOp};
-use super::step::{Action, KernelStep};
+use super::step::{Action, KernelStep, held_as};
 
 /// Finds the first exception of a step that `behaviour` traps.
 #[cold]
@@ -28,7 +28,7 @@ pub(super) fn check(
         _ => return Ok(()),
     };
 
-    let len = block.operands[0].len() / dtype.computed_in().size();
+    let len = block.operands[0].len() / held_as(dtype).size();
     for index in 0..len {
         let a = float_at(block.operands[0], dtype, index);
         let b = match step.action {
@@ -55,7 +55,7 @@ pub(super) fn check(
 
 /// An element of a block of held values. One that is not a float raises nothing, and counts as 0.
 fn float_at(block: &[u8], dtype: DType, index: usize) -> f64 {
-    match dtype.computed_in() {
+    match held_as(dtype) {
         DType::F32 => cast_slice::<u8, f32>(block)[index].into(),
         DType::F64 => cast_slice(block)[index],
         _ => 0.0,

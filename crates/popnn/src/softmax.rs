@@ -4,7 +4,7 @@
 //! exponential at most 1, so none overflows and the largest is exact.
 
 use poplar_sim::{Graph, Result, Sequence, Tensor, require};
-use popops::expr::{_1, _2, _3, Expr, cast, exp, log};
+use popops::expr::{_1, _2, _3, Expr, cast, exp_unfused, log_unfused};
 use popops::{ReduceOp, ReduceParams, map, map_in_place, reduce};
 
 const OPERATION: &str = "log_softmax";
@@ -82,9 +82,9 @@ impl RowOffsets {
         let max = reduce(graph, prog, input, &along(ReduceOp::Max))?.expand([position])?;
         let shifted = cast(_1, dtype.computed_in()) - cast(_2, dtype.computed_in());
 
-        let terms = map(graph, prog, &exp(shifted.clone()), &[input, &max])?;
+        let terms = map(graph, prog, &exp_unfused(shifted.clone()), &[input, &max])?;
         let sum = reduce(graph, prog, &terms, &along(ReduceOp::Add))?.expand([position])?;
-        let log_sum = map(graph, prog, &log(_1), &[&sum])?;
+        let log_sum = map(graph, prog, &log_unfused(_1), &[&sum])?;
 
         Ok(Self {
             max,

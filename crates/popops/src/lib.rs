@@ -48,7 +48,7 @@ mod topk;
 pub use codelets::elementwise::{ArithmeticError, OffsetError};
 pub use codelets::reduce::ReduceOp;
 
-pub use self::arrays::{ArrayOps, ArrayReduceParams};
+pub use self::arrays::{ArrayOps, ArrayReduceParams, OrderedArray};
 pub use self::elementwise::{
     cast, cast_in_set, cast_into, map, map_in_place, map_in_set, map_into, map_many, map_many_into,
 };

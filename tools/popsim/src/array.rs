@@ -71,11 +71,29 @@ impl Array {
         }
     }
 
-    /// The element at a position in memory order.
+    /// Reverses the axes. No element moves, so C order becomes Fortran order.
+    pub(crate) fn transpose(&mut self) {
+        self.shape.reverse();
+        self.order = match self.order {
+            Order::C => Order::Fortran,
+            Order::Fortran => Order::C,
+        };
+    }
+
+    /// The element at a position in C order.
     pub(crate) fn scalar(&self, position: usize) -> Scalar {
+        let mut in_memory = position;
+        if self.order == Order::Fortran {
+            let mut rest = position;
+            in_memory = 0;
+            for &size in self.shape.iter().rev() {
+                in_memory = in_memory * size + rest % size;
+                rest /= size;
+            }
+        }
         Scalar::from_bytes(
             self.dtype(),
-            &self.bytes()[position * self.dtype().size()..],
+            &self.bytes()[in_memory * self.dtype().size()..],
         )
     }
 }

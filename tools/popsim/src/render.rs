@@ -1,4 +1,4 @@
-//! Arrays as text for people, and as JSON for programs. Both expect C order, as outputs have.
+//! Arrays as text for people, and as JSON for programs.
 //!
 //! A float gets the fewest digits that tell it from every other value of its own type. So 0.1 is
 //! `0.1` in all three widths, and reading the text back into that type gives the same bits.

@@ -11,6 +11,7 @@ mod sort;
 use ndarray::Array;
 use poplar_sim::{AnyArray, AnyView, HostArray, Result, Runner};
 
+pub use self::expr::OrderedArray;
 pub use self::reduce::ArrayReduceParams;
 use crate::expr::Expr;
 use crate::sort::{KeyValue, SortParams};
@@ -78,6 +79,25 @@ pub trait ArrayOps {
     /// If the text is not an expression for these types, with a message that points at the place;
     /// or as [`map`](crate::map).
     fn eval(&mut self, text: &str, inputs: &[AnyView<'_>]) -> Result<AnyArray>;
+
+    /// [`eval`](Self::eval), except that column-major inputs give a column-major result, as they do
+    /// in NumPy. That saves a transposition, which takes longer than most expressions do.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use poplar_sim::Runner;
+    /// use popops::ArrayOps;
+    ///
+    /// let x = array![[1i32, 2, 3], [4, 5, 6]];
+    /// let out = Runner::new().eval_in_input_order("-_1", &[x.t().into()])?;
+    /// assert!(out.is_column_major);
+    /// assert_eq!(out.view().typed::<i32>()?, (-&x.t()).into_dyn());
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`eval`](Self::eval).
+    fn eval_in_input_order(&mut self, text: &str, inputs: &[AnyView<'_>]) -> Result<OrderedArray>;
 
     /// A sorted copy of `keys`.
     ///
@@ -148,8 +168,19 @@ impl ArrayOps for Runner {
     }
 
     fn eval(&mut self, text: &str, inputs: &[AnyView<'_>]) -> Result<AnyArray> {
-        let operation = expr::EvalArrays(text.to_owned());
+        let operation = expr::EvalArrays {
+            text: text.to_owned(),
+            may_be_column_major: false,
+        };
         self.run(&operation, inputs)?.take("out")
+    }
+
+    fn eval_in_input_order(&mut self, text: &str, inputs: &[AnyView<'_>]) -> Result<OrderedArray> {
+        let operation = expr::EvalArrays {
+            text: text.to_owned(),
+            may_be_column_major: true,
+        };
+        OrderedArray::take_from(self.run(&operation, inputs)?)
     }
 
     fn sort<'a, K: HostArray<'a>>(&mut self, keys: K, params: &SortParams) -> Result<K::Owned> {

@@ -1,11 +1,12 @@
 //! Hands a checked expression to the kernel builder, one node at a time.
 
-use codelets::elementwise::{BinaryOp, KernelBuilder, KernelSource, KernelValue, UnaryOp};
+use codelets::elementwise::{BinaryOp, KernelBuilder, KernelSource, KernelValue};
 use poplar_sim::DType;
 
 use super::error::{ExprError, Problem};
 use super::infer::infer;
 use super::literal::Literal;
+use super::power::cheap_power;
 use super::tree::{Expr, MAX_NODES, Node};
 
 impl Expr {
@@ -95,32 +96,4 @@ fn constant(builder: &mut KernelBuilder, literal: Literal, dtype: DType) -> Opti
     literal.to_bits(dtype)?;
     let bits = literal.to_bits(dtype.computed_in())?;
     Some(builder.constant(dtype, bits))
-}
-
-/// `pow(x, exponent)` by cheaper operations, if the exponent is a literal that allows it.
-fn cheap_power(builder: &mut KernelBuilder, x: KernelValue, exponent: Node) -> Option<KernelValue> {
-    let Node::Literal(exponent) = exponent else {
-        return None;
-    };
-    let (op, operand) = match exponent {
-        Literal::Int(2) | Literal::Float(2.0) => (UnaryOp::Square, x),
-        _ if !x.dtype().is_float() => return None,
-        Literal::Int(-1) | Literal::Float(-1.0) => (UnaryOp::Inv, x),
-        Literal::Float(0.5) => (UnaryOp::Sqrt, radicand(builder, x)?),
-        Literal::Float(-0.5) => (UnaryOp::Rsqrt, radicand(builder, x)?),
-        _ => return None,
-    };
-    Some(builder.unary(op, operand))
-}
-
-/// The float whose square root is `pow(x, 0.5)`. That is `x`, except that `pow` ignores the sign of
-/// −0 and of −∞, and a square root does not.
-fn radicand(builder: &mut KernelBuilder, x: KernelValue) -> Option<KernelValue> {
-    let zero = constant(builder, Literal::Float(0.0), x.dtype())?;
-    let infinity = constant(builder, Literal::Float(f64::INFINITY), x.dtype())?;
-
-    // −0 + 0 is +0.
-    let finite = builder.binary(BinaryOp::Add, x, zero);
-    let is_infinite = builder.unary(UnaryOp::IsInf, x);
-    Some(builder.select(infinity, finite, is_infinite))
 }

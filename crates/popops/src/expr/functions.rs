@@ -36,6 +36,8 @@ unary! {
     expm1 Expm1 "eˣ − 1, accurate near zero."
     log Log "The natural logarithm."
     log1p Log1p "`log(1 + x)`, accurate near zero."
+    exp_unfused ExpUnfused "[`exp`] with no fused multiply-add, as the decoder and log-softmax compute it."
+    log_unfused LogUnfused "[`log`] with no fused multiply-add, as the decoder and log-softmax compute it."
     sin Sin "The sine of an angle in radians."
     cos Cos "The cosine of an angle in radians."
     tan Tan "The tangent of an angle in radians."

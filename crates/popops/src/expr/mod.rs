@@ -30,6 +30,7 @@ mod functions;
 mod infer;
 mod literal;
 mod operators;
+mod power;
 mod text;
 mod tree;
 

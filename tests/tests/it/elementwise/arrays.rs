@@ -40,6 +40,27 @@ fn views_of_any_types_and_strides_are_read_where_they_lie() {
 }
 
 #[test]
+fn a_result_is_column_major_only_if_its_inputs_are_and_the_caller_allows_it() {
+    let stored = Array::from_shape_fn((7, 5, 30), |(i, j, k)| (i * 900 + j * 40 + k) as i32);
+    let x = stored.t();
+    let bias = Array::from_shape_fn((5, 1), |(j, _)| j as i32);
+    let want = (&x - &bias).into_dyn();
+
+    for Device { target, options } in [Device::new("host", 3, 1), Device::new("mk2", 37, 1)] {
+        let mut runner = Runner::on(target, options);
+        for (x, is_column_major) in [(x, true), (x.as_standard_layout().view(), false)] {
+            let inputs = [x.into(), bias.view().into()];
+            let out = runner.eval_in_input_order("_1 - _2", &inputs).unwrap();
+            assert_eq!(out.is_column_major, is_column_major);
+            assert_eq!(out.view().typed::<i32>().unwrap(), want);
+
+            let row_major = runner.eval("_1 - _2", &inputs).unwrap();
+            assert_eq!(row_major.view().typed::<i32>().unwrap(), want);
+        }
+    }
+}
+
+#[test]
 fn a_graph_is_reused_only_for_the_same_expression_and_types() {
     let ones = array![1.0f32];
     let inputs = [ones.view().into()];

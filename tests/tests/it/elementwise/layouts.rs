@@ -157,7 +157,7 @@ fn broadcasts_line_up_across_many_blocks() -> Result<()> {
 
 #[test]
 fn an_output_too_large_for_the_caches_is_written_whole() -> Result<()> {
-    let len = (1 << 21) + 77;
+    let len = 5_300_077;
     let values: Vec<f32> = (0..len).map(|i| i as f32).collect();
     let mut rig = Rig::new(Device::new("host", 3, 1));
     let input = rig.input(&[len], &values);
@@ -168,7 +168,7 @@ fn an_output_too_large_for_the_caches_is_written_whole() -> Result<()> {
     let unaligned = padded.slice(1..len + 1)?;
     map_into(&mut rig.graph, &mut rig.prog, &expr, &[&input], &unaligned)?;
 
-    // Its last step is no chain, and so uses ordinary stores.
+    // Its last step is no chain, and so its blocks are copied out.
     let unchained = rig.map(&select(expr.clone(), exp(_1), true), &[&input])?;
 
     // One output is written beside another that is updated.

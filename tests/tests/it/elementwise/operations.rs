@@ -1,7 +1,7 @@
 //! What each operation gives, for each type, against the plain reference.
 
 use poplar_sim::prelude::*;
-use popops::expr::{_1, _2, _3, BinaryOp, Expr, UnaryOp, cast, pow, select};
+use popops::expr::{_1, _2, _3, BinaryOp, Domain, Expr, Literal, UnaryOp, cast, pow, select};
 use rand::prelude::*;
 use tests::device::{Device, simd_levels};
 use tests::elementwise::Number::{Float, Int};
@@ -40,7 +40,7 @@ fn many_samples(dtype: DType) -> Vec<Number> {
     samples(dtype).repeat(5)
 }
 
-fn types_in(domain: popops::expr::Domain) -> impl Iterator<Item = DType> {
+fn types_in(domain: Domain) -> impl Iterator<Item = DType> {
     DType::ALL
         .into_iter()
         .filter(move |&dtype| domain.contains(dtype))
@@ -182,6 +182,17 @@ fn every_cast_matches_the_reference() {
 }
 
 #[test]
+fn a_block_of_moderate_floats_is_cast_to_64_bits_as_any_other_is() {
+    for from in [DType::F32, DType::F64] {
+        for (to, lowest) in [(DType::I64, -1e15), (DType::U64, 0.0)] {
+            let is_moderate = |x| (Float(lowest)..Float(1e15)).contains(&x);
+            let cases = unary_cases(from, |x| is_moderate(x).then(|| x.cast(to)));
+            check(&cast(_1, to), &[from], &cases, Accuracy::Exact);
+        }
+    }
+}
+
+#[test]
 fn a_value_in_the_middle_of_casts_is_confined_to_its_type() {
     for from in [DType::I16, DType::U32, DType::F64] {
         for middle in DType::ALL {
@@ -212,10 +223,43 @@ fn select_takes_every_type() {
 #[test]
 fn a_literal_exponent_gives_what_the_general_power_does() {
     for dtype in [DType::F16, DType::F32, DType::F64] {
-        for exponent in [2.0, 0.5, -0.5, -1.0, 1.0, 3.0] {
+        for exponent in [2.0, 0.5, -0.5, -1.0, 1.0, 3.0, 4.0, -2.0, 1.5, 2.5] {
             let general = |x| reference::binary(BinaryOp::Pow, x, Float(exponent), dtype);
             let cases = unary_cases(dtype, general);
             check(&pow(_1, exponent), &[dtype], &cases, Accuracy::Close);
+        }
+    }
+}
+
+#[test]
+fn a_literal_divisor_or_exponent_gives_what_an_array_of_it_does() {
+    use BinaryOp::{Div, FloorDiv, FloorMod, Pow, Rem};
+
+    for dtype in types_in(Domain::Integers) {
+        for literal in samples(dtype) {
+            let Int(value) = literal else { unreachable!() };
+            // A quotient is hardest to get right beside the largest multiples of the divisor.
+            let bits = 8 * dtype.size();
+            let multiples =
+                [bits - 1, bits].map(|bit| ((1 << bit) - 1) / value.abs().max(1) * value);
+            let beside = multiples
+                .iter()
+                .flat_map(|&x| [x - 1, x, x + 1, -x - 1, -x, 1 - x]);
+            let operands = beside.map(|x| Int(x).cast(dtype)).chain(samples(dtype));
+
+            for op in [Div, Rem, FloorDiv, FloorMod, Pow] {
+                let case = |x| {
+                    let want = reference::binary(op, x, literal, dtype)?;
+                    Some(Case {
+                        operands: vec![x],
+                        want,
+                    })
+                };
+                if let Some(cases) = operands.clone().map(case).collect::<Option<Vec<_>>>() {
+                    let expr = Expr::binary(op, _1, Literal::Int(value));
+                    check(&expr, &[dtype], &cases, Accuracy::Exact);
+                }
+            }
         }
     }
 }

@@ -38,9 +38,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let arrays: Vec<_> = arrays.collect::<Result<_>>()?;
     let inputs: Vec<_> = arrays.iter().map(Array::any_view).collect();
 
-    let outcome = run::call(&args.run, |runner| {
-        let out = runner.eval(&args.expression, &inputs)?;
-        Ok(vec![("out", out)])
+    let mut is_column_major = false;
+    let mut outcome = run::call(&args.run, |runner| {
+        let out = runner.eval_in_input_order(&args.expression, &inputs)?;
+        is_column_major = out.is_column_major;
+        Ok(vec![("out", out.stored)])
     })?;
+    if is_column_major {
+        outcome.transpose_outputs();
+    }
     outcome.finish()
 }

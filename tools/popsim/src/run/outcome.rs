@@ -57,7 +57,7 @@ impl Timing {
 }
 
 impl Outcome<'_> {
-    /// An output, in C order. Panics if the call gave none of that name.
+    /// An output. Panics if the call gave none of that name.
     pub(crate) fn array(&self, name: &str) -> &Array {
         &self
             .outputs
@@ -70,6 +70,13 @@ impl Outcome<'_> {
     /// Whether the call gave an output of this name.
     pub(crate) fn has(&self, name: &str) -> bool {
         self.outputs.iter().any(|output| output.name == name)
+    }
+
+    /// Takes each result as the transpose of its output, which is then saved in Fortran order.
+    pub(crate) fn transpose_outputs(&mut self) {
+        for output in &mut self.outputs {
+            output.array.transpose();
+        }
     }
 
     pub(crate) fn profile(&self) -> Profile {

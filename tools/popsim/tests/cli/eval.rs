@@ -1,5 +1,7 @@
 //! `popsim eval`.
 
+use npyz::{NpyFile, Order, WriteOptions, WriterBuilder};
+
 use crate::sandbox::Sandbox;
 
 fn one_image() -> Sandbox {
@@ -27,4 +29,25 @@ fn an_error_says_where_or_why() {
         "_1+300\n     ^^^ at character 4",
     );
     sandbox.fails("eval 1//_1 image.npy", 1, "division by zero");
+}
+
+#[test]
+fn fortran_order_is_kept_in_the_file_and_not_seen_in_print() {
+    let sandbox = Sandbox::new();
+    let file = std::fs::File::create(sandbox.path("x.npy")).unwrap();
+    let options = WriteOptions::new().default_dtype().order(Order::Fortran);
+    let mut writer = options.shape(&[2, 3]).writer(file).begin_nd().unwrap();
+    writer.extend([1i32, 4, 2, 5, 3, 6]).unwrap();
+    writer.finish().unwrap();
+
+    let json = sandbox.run("eval _1*10 x.npy --json --out result");
+    assert_eq!(json.trim(), r#"{"out":[[10,20,30],[40,50,60]]}"#);
+
+    let bytes = std::fs::read(sandbox.path("result/out.npy")).unwrap();
+    let saved = NpyFile::new(bytes.as_slice()).unwrap();
+    assert_eq!(
+        (saved.shape(), saved.order()),
+        (&[2, 3][..], Order::Fortran)
+    );
+    assert_eq!(saved.into_vec::<i32>().unwrap(), [10, 40, 20, 50, 30, 60]);
 }

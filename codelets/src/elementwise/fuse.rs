@@ -1,0 +1,193 @@
+//! Rewrites a kernel's values so that cheap float operations form [chains](super::chain).
+//!
+//! Each such operation becomes a chain. If an operand is a chain that nothing else reads, the new
+//! one takes over its links. A chain also converts `float16` as it loads and stores:
+//!
+//! ```text
+//! widen a --.
+//!            mul --> add --> narrow      becomes      chain(a, mul b, add 1, narrow)
+//! widen b --'         ^
+//!                 1 --'
+//! ```
+//!
+//! Arithmetic that is then still alone, on floats or on integers, becomes a [pair].
+//!
+//! The values that were taken over stay in the list, and the scheduler drops them as unread.
+
+use poplar_sim::DType;
+
+use super::link::{Chain, ChainOp};
+use super::op::{BinaryOp, UnaryOp};
+use super::pair;
+use super::schedule::{Definition, KernelOutput, ValueId, count_uses};
+use super::step::{Action, KernelSource};
+
+/// How chains and pairs read a broadcast input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Broadcasts {
+    Gathered,
+    InPlace,
+}
+
+/// The same values, under the same ids.
+pub(super) fn fuse(
+    definitions: &[Definition],
+    outputs: &[KernelOutput],
+    broadcasts: Broadcasts,
+) -> Vec<Definition> {
+    let mut fuser = Fuser {
+        definitions: definitions.to_vec(),
+        uses: count_uses(definitions, outputs),
+        is_uniform: Vec::new(),
+        broadcasts,
+    };
+    for (index, definition) in definitions.iter().enumerate() {
+        // A uniform value is better computed once, in the prologue.
+        let is_uniform = definition.is_uniform(|operand| fuser.is_uniform[operand.index()]);
+        fuser.is_uniform.push(is_uniform);
+
+        if !is_uniform && let Some(chain) = fuser.as_chain(definition) {
+            fuser.definitions[index] = chain;
+        }
+    }
+
+    for (index, definition) in definitions.iter().enumerate() {
+        if !fuser.is_uniform[index]
+            && let Some(pair) = fuser.as_pair(definition, index)
+        {
+            fuser.definitions[index] = pair;
+        }
+    }
+    fuser.definitions
+}
+
+struct Fuser {
+    definitions: Vec<Definition>,
+    uses: Vec<usize>,
+    is_uniform: Vec<bool>,
+    broadcasts: Broadcasts,
+}
+
+impl Fuser {
+    fn as_chain(&mut self, definition: &Definition) -> Option<Definition> {
+        let Definition { action, dtype, .. } = *definition;
+        let operands = &definition.operands;
+        let chain_of = |chain, operands| Definition {
+            action: Action::Chain(chain),
+            dtype,
+            operands,
+        };
+
+        if action == Action::Narrow {
+            let (mut chain, operands) = self.private_chain(operands[0])?;
+            chain.narrows = true;
+            return Some(chain_of(chain, operands));
+        }
+        if !dtype.is_float() {
+            return None;
+        }
+
+        let continues = |&operand: &ValueId| {
+            let chain = self.private_chain(operand);
+            chain.filter(|(chain, _)| chain.has_room())
+        };
+        let mut continued = operands.iter().enumerate();
+        let continued = continued.find_map(|(side, operand)| Some((side, continues(operand)?)));
+        let running = continued.as_ref().map_or(0, |&(side, _)| side);
+        let op = link_for(action, running == 1)?;
+
+        let (mut chain, mut read) = match continued {
+            Some((_, earlier)) => earlier,
+            None => (Chain::EMPTY, vec![self.source_of(operands[0])]),
+        };
+        chain.push(op);
+        if let Some(&other) = operands.get(1 - running) {
+            read.push(self.source_of(other));
+        }
+        Some(chain_of(chain, read))
+    }
+
+    /// `definition` is the value at `index` as it was before any chain formed.
+    fn as_pair(&mut self, definition: &Definition, index: usize) -> Option<Definition> {
+        let Action::Binary(op) = definition.action else {
+            return None;
+        };
+
+        // A chain earns its cost by a second link, or by converting halves.
+        let is_widened = |id: &ValueId| {
+            self.definitions[id.index()].action == Action::Widen && !self.is_uniform[id.index()]
+        };
+        let is_long =
+            matches!(self.definitions[index].action, Action::Chain(chain) if chain.ops().len() > 1);
+        if is_long
+            || definition.operands.iter().any(is_widened)
+            || !pair::takes(op, definition.dtype)
+        {
+            return None;
+        }
+
+        Some(Definition {
+            action: Action::Pair(op),
+            dtype: definition.dtype,
+            operands: definition
+                .operands
+                .iter()
+                .map(|&id| self.source_of(id))
+                .collect(),
+        })
+    }
+
+    /// The links and the operands of a value that is a chain with one reader.
+    fn private_chain(&self, id: ValueId) -> Option<(Chain, Vec<ValueId>)> {
+        let definition = &self.definitions[id.index()];
+        match definition.action {
+            Action::Chain(chain) if self.uses[id.index()] == 1 => {
+                Some((chain, definition.operands.clone()))
+            }
+            _ => None,
+        }
+    }
+
+    /// What a chain or a pair reads to get a value.
+    fn source_of(&mut self, id: ValueId) -> ValueId {
+        let definition = &self.definitions[id.index()];
+        match definition.action {
+            Action::Widen if !self.is_uniform[id.index()] => self.source_of(definition.operands[0]),
+            Action::Read(KernelSource::Broadcast(row))
+                if self.broadcasts == Broadcasts::InPlace =>
+            {
+                self.locate(row, definition.dtype)
+            }
+            _ => id,
+        }
+    }
+
+    fn locate(&mut self, row: u16, dtype: DType) -> ValueId {
+        self.definitions.push(Definition {
+            action: Action::Locate(row),
+            dtype,
+            operands: Vec::new(),
+        });
+        ValueId::new(self.definitions.len() - 1)
+    }
+}
+
+/// The form of an action in a chain, if it has one, given which operand is the running value.
+fn link_for(action: Action, running_is_right: bool) -> Option<ChainOp> {
+    let either = |left, right| if running_is_right { right } else { left };
+    Some(match action {
+        Action::Binary(BinaryOp::Add) => ChainOp::Add,
+        Action::Binary(BinaryOp::Sub) => either(ChainOp::Sub, ChainOp::SubFrom),
+        Action::Binary(BinaryOp::Mul) => ChainOp::Mul,
+        Action::Binary(BinaryOp::Div) => either(ChainOp::Div, ChainOp::DivFrom),
+        Action::Binary(BinaryOp::Max) => either(ChainOp::Max, ChainOp::MaxFrom),
+        Action::Binary(BinaryOp::Min) => either(ChainOp::Min, ChainOp::MinFrom),
+        Action::Unary(UnaryOp::Abs) => ChainOp::Abs,
+        Action::Unary(UnaryOp::Neg) => ChainOp::Neg,
+        Action::Unary(UnaryOp::Square) => ChainOp::Square,
+        Action::Unary(UnaryOp::Sqrt) => ChainOp::Sqrt,
+        Action::Unary(UnaryOp::Relu) => ChainOp::Relu,
+        Action::Radicand => ChainOp::Radicand,
+        _ => return None,
+    })
+}

@@ -1,0 +1,160 @@
+//! Adds, subtracts, multiplies or divides a pair of operands that are read where they lie.
+//!
+//! An outer product, a bias or a scale is one instruction for each vector, so gathering a broadcast
+//! operand, or choosing the operation as a [chain](super::chain) does, would take longer than the
+//! work. Here each operation has a loop for each operand that may repeat along a row.
+
+use std::convert::identity;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x8, f64x4, u8x32, u16x16, u32x8, u64x4};
+use poplar_sim::DType;
+
+use super::broadcast::Window;
+use super::memory::Readable;
+use super::op::BinaryOp;
+use super::step::KernelStep;
+use crate::math::vector::Real;
+
+/// The loops take rows of at least this many bytes, which is one of their vectors.
+pub(super) const MIN_PAIR_ROW_BYTES: usize = 32;
+
+/// Whether there are loops for an operation. Those of floats take held values.
+pub(super) fn takes(op: BinaryOp, dtype: DType) -> bool {
+    match op {
+        BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => true,
+        BinaryOp::Div => dtype.is_float(),
+        _ => false,
+    }
+}
+
+/// Computes the block of a step whose action is [`Pair`](super::step::Action::Pair).
+#[inline(never)]
+pub(super) fn run(
+    level: Level,
+    op: BinaryOp,
+    step: &KernelStep,
+    readable: &Readable<'_>,
+    result: &mut [u8],
+) {
+    let rows = PairRows {
+        operands: [0, 1].map(|side| readable.window(step.operands[side])),
+        row_len: readable.range.row_len.min(readable.range.len),
+    };
+
+    macro_rules! apply {
+        ($Vector:ident, $operator:tt, $finish:expr) => {
+            dispatch!(level, simd => rows.apply::<_, $Vector<_>>(
+                simd,
+                result,
+                #[inline(always)]
+                |a, b| $finish(a $operator b),
+            ))
+        };
+    }
+    macro_rules! by_op {
+        ($Vector:ident, $finish:expr $(, $Other:ident $operator:tt)?) => {
+            match op {
+                BinaryOp::Add => apply!($Vector, +, $finish),
+                BinaryOp::Sub => apply!($Vector, -, $finish),
+                BinaryOp::Mul => apply!($Vector, *, $finish),
+                $(BinaryOp::$Other => apply!($Vector, $operator, $finish),)?
+                _ => unreachable!("{op:?} is not paired"),
+            }
+        };
+    }
+
+    // Integers wrap, so the unsigned loops serve both signs.
+    match (step.dtype.is_float(), step.result.size) {
+        (true, 4) => by_op!(f32x8, canonical, Div /),
+        (true, _) => by_op!(f64x4, canonical, Div /),
+        (false, 1) => by_op!(u8x32, identity),
+        (false, 2) => by_op!(u16x16, identity),
+        (false, 4) => by_op!(u32x8, identity),
+        (false, _) => by_op!(u64x4, identity),
+    }
+}
+
+/// [`float::canonical`](super::float::canonical) for a vector.
+#[inline(always)]
+pub(super) fn canonical<S: Simd, V: SimdFloat<S, Element: Real>>(x: V) -> V {
+    let nan = V::splat(x.token(), Real::from_f64(f64::NAN));
+    x.simd_eq(x).select(x, nan)
+}
+
+struct PairRows<'a> {
+    operands: [(&'a [u8], Window); 2],
+    row_len: usize,
+}
+
+impl PairRows<'_> {
+    #[inline(always)]
+    fn apply<S: Simd, V: SimdBase<S, Element: Pod>>(
+        &self,
+        simd: S,
+        result: &mut [u8],
+        function: impl Fn(V, V) -> V,
+    ) {
+        match self.operands.map(|(_, window)| window.repeats) {
+            [false, false] => self.apply_as::<S, V, false, false>(simd, result, function),
+            [false, true] => self.apply_as::<S, V, false, true>(simd, result, function),
+            [true, false] => self.apply_as::<S, V, true, false>(simd, result, function),
+            [true, true] => self.apply_as::<S, V, true, true>(simd, result, function),
+        }
+    }
+
+    /// The last vector of a row overlaps the one before it, so there are no odd elements.
+    #[inline(always)]
+    fn apply_as<
+        S: Simd,
+        V: SimdBase<S, Element: Pod>,
+        const A_REPEATS: bool,
+        const B_REPEATS: bool,
+    >(
+        &self,
+        simd: S,
+        result: &mut [u8],
+        function: impl Fn(V, V) -> V,
+    ) {
+        let [(a, a_window), (b, b_window)] = self.operands;
+        let a: &[V::Element] = cast_slice(a);
+        let b: &[V::Element] = cast_slice(b);
+        let row_len = self.row_len;
+        assert!(row_len >= V::LEN);
+
+        let rows = cast_slice_mut(result).chunks_exact_mut(row_len);
+        for (row, results) in rows.enumerate() {
+            let a = &a[row * a_window.row_stride..][..if A_REPEATS { 1 } else { row_len }];
+            let b = &b[row * b_window.row_stride..][..if B_REPEATS { 1 } else { row_len }];
+
+            macro_rules! vector_at {
+                ($column:expr) => {{
+                    let a = load::<S, V, A_REPEATS>(simd, a, $column);
+                    let b = load::<S, V, B_REPEATS>(simd, b, $column);
+                    function(a, b).store_slice(&mut results[$column..$column + V::LEN]);
+                }};
+            }
+            let last = row_len - V::LEN;
+            let mut column = 0;
+            while column < last {
+                vector_at!(column);
+                column += V::LEN;
+            }
+            vector_at!(last);
+        }
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd, V: SimdBase<S>, const REPEATS: bool>(
+    simd: S,
+    row: &[V::Element],
+    column: usize,
+) -> V {
+    if REPEATS {
+        V::splat(simd, row[0])
+    } else {
+        V::from_slice(simd, &row[column..column + V::LEN])
+    }
+}

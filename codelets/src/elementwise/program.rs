@@ -1,0 +1,133 @@
+//! The programs of a kernel, which all give the same bits, and the choice among them.
+//!
+//! The *stepwise* program has a step for each operation. It is what a tile is charged for, and it
+//! takes any block and any floating-point behaviour. The others [fuse](super::fuse) steps into
+//! chains and pairs, and are faster where they can run.
+
+use super::broadcast::BroadcastPattern;
+use super::cuts::BlockCuts;
+use super::fuse::{Broadcasts, fuse};
+use super::link::MIN_CHAIN_ROW;
+use super::pair::MIN_PAIR_ROW_BYTES;
+use super::schedule::{Definition, KernelOutput, KernelProgram, schedule};
+use super::step::{Action, Area, KernelStep};
+
+#[derive(Debug)]
+pub(super) struct KernelPrograms {
+    pub stepwise: KernelProgram,
+    fused: FusedProgram,
+    /// It reads broadcast inputs where they lie, and exists if there are any that it can.
+    by_rows: Option<FusedProgram>,
+    /// Whether `fused` writes the one output round the caches.
+    streams: bool,
+}
+
+#[derive(Debug)]
+struct FusedProgram {
+    program: KernelProgram,
+    /// The fewest elements in a row that all its steps take.
+    min_row: usize,
+    /// Whether it reads or writes a whole register. If not, a vertex is one block.
+    needs_blocks: bool,
+}
+
+/// How one vertex is run.
+pub(super) struct VertexPlan<'a> {
+    pub program: &'a KernelProgram,
+    /// How many elements of its registers the prologue fills.
+    pub uniform_len: usize,
+    pub cuts: BlockCuts,
+    pub streams: bool,
+}
+
+impl KernelPrograms {
+    pub(super) fn new(definitions: &[Definition], outputs: &[KernelOutput], streams: bool) -> Self {
+        let fused = |broadcasts| {
+            FusedProgram::new(schedule(
+                &fuse(definitions, outputs, broadcasts),
+                outputs,
+                streams,
+            ))
+        };
+
+        // Rows end within cache lines, which a stream cannot afford.
+        let by_rows = (!streams).then(|| fused(Broadcasts::InPlace));
+        let by_rows = by_rows.filter(|fused| {
+            let mut operands = fused.program.body.iter().flat_map(|step| &step.operands);
+            operands.any(|operand| operand.area == Area::Broadcast)
+        });
+
+        Self {
+            stepwise: schedule(definitions, outputs, false),
+            fused: fused(Broadcasts::Gathered),
+            by_rows,
+            streams,
+        }
+    }
+
+    /// Those of all the programs.
+    pub(super) fn steps(&self) -> impl Iterator<Item = &KernelStep> {
+        let fused = [&self.fused].into_iter().chain(&self.by_rows);
+        let programs = fused.map(|fused| &fused.program).chain([&self.stepwise]);
+        programs.flat_map(|program| program.prologue.iter().chain(&program.body))
+    }
+
+    /// Whether a block is usually computed in one step.
+    pub(super) fn is_one_step(&self) -> bool {
+        self.fused.program.body.len() == 1
+    }
+
+    /// The plan for a vertex of `len` elements. Traps need the result of every step, and a chain
+    /// rounds only to the nearest, so any behaviour but the default runs stepwise.
+    pub(super) fn plan(
+        &self,
+        len: usize,
+        block_len: usize,
+        patterns: &[BroadcastPattern],
+        has_default_behaviour: bool,
+    ) -> VertexPlan<'_> {
+        let by_rows = self.by_rows.iter().map(|by_rows| (by_rows, patterns));
+        let candidates = by_rows.chain([(&self.fused, &[][..])]);
+        for (fused, patterns) in candidates.filter(|_| has_default_behaviour) {
+            let longest = if fused.needs_blocks { block_len } else { len };
+            let cuts = BlockCuts::new(len, longest, patterns);
+            if cuts.shortest() >= fused.min_row {
+                return VertexPlan {
+                    program: &fused.program,
+                    uniform_len: if fused.needs_blocks { block_len } else { 1 },
+                    cuts,
+                    streams: self.streams,
+                };
+            }
+        }
+
+        VertexPlan {
+            program: &self.stepwise,
+            uniform_len: block_len,
+            cuts: BlockCuts::new(len, block_len, &[]),
+            streams: false,
+        }
+    }
+}
+
+impl FusedProgram {
+    fn new(program: KernelProgram) -> Self {
+        let min_row_of = |step: &KernelStep| match step.action {
+            Action::Chain(_) => MIN_CHAIN_ROW,
+            Action::Pair(_) => MIN_PAIR_ROW_BYTES / usize::from(step.result.size),
+            _ => 1,
+        };
+
+        // A chain or a pair reads just one element of a uniform register.
+        let needs_blocks = match &*program.body {
+            [step] if matches!(step.action, Action::Chain(_) | Action::Pair(_)) => false,
+            [_] => !program.prologue.is_empty(),
+            _ => true,
+        };
+        Self {
+            min_row: program.body.iter().map(min_row_of).fold(1, usize::max),
+            needs_blocks,
+            program,
+        }
+    }
+}
