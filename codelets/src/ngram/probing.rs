@@ -178,6 +178,7 @@ impl Probing {
         }
 
         let mut offset = unigram;
+        let mut longer = probes[..reach].iter().zip(&self.tables);
         for depth in 0..=reach {
             let prob_bits: u32 = table.read(offset)?;
             if prob_bits | NOT_A_SUFFIX != NO_PROB {
@@ -186,12 +187,12 @@ impl Probing {
             if depth < matches.max_depth {
                 matches.set_backoff(depth, table.read(offset + size_of::<u32>())?);
             }
-            if depth == reach || prob_bits & NOT_A_SUFFIX != 0 {
-                break;
-            }
 
-            let (key, home) = probes[depth];
-            match self.tables[depth].find(table, key, home)? {
+            let is_suffix = prob_bits & NOT_A_SUFFIX == 0;
+            let Some((&(key, home), hash_table)) = longer.next().filter(|_| is_suffix) else {
+                break;
+            };
+            match hash_table.find(table, key, home)? {
                 Some(weights) => offset = weights,
                 None => break,
             }

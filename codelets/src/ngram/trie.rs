@@ -74,6 +74,12 @@ pub struct Level {
     pub pointer_bits: u8,
 }
 
+struct Unigram {
+    log10_prob: f32,
+    backoff: f32,
+    children: Range<u64>,
+}
+
 impl Trie {
     /// The bits of a record's weights, in the last level or in another.
     pub fn weight_bits(&self, is_last: bool) -> u8 {
@@ -84,6 +90,22 @@ impl Trie {
         prob_bits.saturating_add(if is_last { 0 } else { backoff_bits })
     }
 
+    /// Whether any 2-gram ends in `word`.
+    pub fn has_children(&self, table: &(impl Table + ?Sized), word: WordId) -> Option<bool> {
+        Some(!self.unigram(table, word)?.children.is_empty())
+    }
+
+    fn unigram(&self, table: &(impl Table + ?Sized), word: WordId) -> Option<Unigram> {
+        let offset = element::<[u8; UNIGRAM_BYTES]>(self.unigrams, word.0.into());
+        let [weights, first_child, _, next_first_child]: [u64; 4] = table.read(offset)?;
+        let [log10_prob, backoff]: [f32; 2] = bytemuck::cast(weights);
+        Some(Unigram {
+            log10_prob,
+            backoff,
+            children: first_child..next_first_child,
+        })
+    }
+
     /// Finds the n-grams that end in the query's word. There are `words` word ids.
     pub(super) fn walk<const N: usize>(
         &self,
@@ -91,20 +113,17 @@ impl Trie {
         words: usize,
         matches: &mut Matches<'_, N>,
     ) -> Option<()> {
-        let within = matches.word.index().wrapping_mul(UNIGRAM_BYTES);
-        let unigram = self.unigrams.wrapping_add(within);
-        let [weights, first_child, _, end_child]: [u64; 4] = table.read(unigram)?;
-        let [log10_prob, backoff]: [f32; 2] = bytemuck::cast(weights);
-        matches.set_prob(0, log10_prob);
+        let unigram = self.unigram(table, matches.word)?;
+        matches.set_prob(0, unigram.log10_prob);
         if matches.max_depth > 0 {
-            matches.set_backoff(0, backoff);
+            matches.set_backoff(0, unigram.backoff);
         }
 
         let mut parent: Option<(&Level, u64)> = None;
         for (depth, (earlier, level)) in (1..).zip(matches.earlier().zip(&self.levels)) {
             let children = match parent {
                 Some((level, record)) => level.children(table, record)?,
-                None => first_child..end_child,
+                None => unigram.children.clone(),
             };
             let Some(record) = self.find(table, level, children, earlier, words)? else {
                 break;

@@ -13,6 +13,8 @@ use super::error::LanguageModelError;
 use super::{arpa, kenlm, map};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+/// Enough of a stream to tell its form.
+const START_BYTES: u64 = 64;
 
 pub(super) fn is_gzip(start: &[u8]) -> bool {
     start.starts_with(GZIP_MAGIC)
@@ -40,11 +42,9 @@ pub(super) fn read_gzip(packed: impl Read) -> Result<Contents, LanguageModelErro
     read_plain(read_start(&mut plain)?, &mut plain)
 }
 
-/// Enough of a stream to tell its form.
 fn read_start(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    let len = kenlm::MAGIC.len() as u64;
-    stream.take(len).read_to_end(&mut start)?;
+    stream.take(START_BYTES).read_to_end(&mut start)?;
     Ok(start)
 }
 

@@ -139,7 +139,7 @@ impl LanguageModel {
         self.contents.layout
     }
 
-    /// A bound that no score exceeds. It is over zero only where back-offs are.
+    /// A bound that no score exceeds. It is zero unless the model has positive back-offs.
     ///
     /// A binary does not record its greatest back-off, and a scan would read the whole file. So its
     /// bound is zero, and its scores are cut to that. This changes only a probability over one.

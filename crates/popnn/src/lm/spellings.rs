@@ -1,5 +1,6 @@
 //! The spelling of each word id, and the id of each spelling.
 
+use std::collections::BTreeSet;
 use std::hash::Hasher;
 
 use codelets::ngram::WordId;
@@ -18,8 +19,8 @@ pub(super) struct Spellings {
     text: Vec<u8>,
     bounds: Vec<usize>,
     index: HashTable<WordId>,
-    /// The ids whose spelling belongs to another id, in ascending order.
-    unused: Vec<WordId>,
+    /// The ids whose spelling belongs to another id. Only a binary has any.
+    unused: BTreeSet<WordId>,
 }
 
 impl Spellings {
@@ -29,7 +30,7 @@ impl Spellings {
             text: Vec::new(),
             bounds: vec![0],
             index: HashTable::with_capacity(capacity),
-            unused: Vec::new(),
+            unused: BTreeSet::new(),
         };
         spellings.push(UNKNOWN_SPELLING);
         spellings
@@ -45,10 +46,23 @@ impl Spellings {
 
     /// The ids that [`find`](Self::find) can give.
     pub(super) fn ids_in_use(&self) -> impl Iterator<Item = WordId> {
-        let is_in_use = |id: &WordId| self.unused.binary_search(id).is_err();
-        self.ids().filter(is_in_use)
+        self.ids().filter(|id| !self.unused.contains(id))
     }
 
+    /// Where several ids have one spelling, lets it mean one that `is_preferred`, if any is.
+    pub(super) fn settle_repeats(&mut self, is_preferred: impl Fn(WordId) -> bool) {
+        let preferred = Vec::from_iter(self.unused.iter().copied().filter(|&id| is_preferred(id)));
+        for id in preferred {
+            let get = |id| spelling_of(&self.text, &self.bounds, id);
+            let is_rival = |&other: &WordId| other != UNKNOWN && get(other) == get(id);
+            if let Some(in_use) = self.index.find_mut(hash(get(id)), is_rival) {
+                self.unused.remove(&id);
+                self.unused.insert(std::mem::replace(in_use, id));
+            }
+        }
+    }
+
+    #[inline]
     pub(super) fn get(&self, id: WordId) -> &[u8] {
         spelling_of(&self.text, &self.bounds, id)
     }
@@ -70,7 +84,7 @@ impl Spellings {
         self.bounds.push(self.text.len());
 
         if is_known {
-            self.unused.push(id);
+            self.unused.insert(id);
         } else {
             let rehash = |&id: &WordId| hash(spelling_of(&self.text, &self.bounds, id));
             self.index.insert_unique(hash(spelling), id, rehash);

@@ -125,6 +125,7 @@ fn a_wrong_line_is_named() {
         ("AT A\n", &long_word, "longer than the limit of 1 MiB"),
         ("\\end\\\n", "\\end\\\n\\data\\\n", "follows \\end\\"),
         ("\\data\\", "iARPA\n\n\\data\\", "compile-lm"),
+        ("\n", "\r", "lone CR"),
         ("2=3", "2=4", "2-grams end short at line 17, after 3 of 4"),
         ("1=5", "1=999999999999999", "write \"ngram 1=5\""),
     ] {

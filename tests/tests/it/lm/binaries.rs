@@ -1,8 +1,12 @@
 //! KenLM's binaries against KenLM's own scores, and those that cannot be used.
 
 use popnn::lm::LanguageModel;
+use rand::prelude::*;
+use tests::lm::random_sentences;
 
-use super::{TINY_BINARIES, bytes, check_refused, gzip, model, path, scores, text};
+use super::{
+    TINY_BINARIES, TINY_PROBING_UNIGRAMS, bytes, check_refused, gzip, model, path, scores, text,
+};
 
 #[test]
 fn sentences_score_as_in_kenlm() {
@@ -18,6 +22,51 @@ fn sentences_score_as_in_kenlm() {
             assert_eq!(format!("{total:.6}"), row[column], "{name}: {}", row[0]);
         }
     }
+}
+
+#[test]
+fn a_binary_that_is_not_quantised_scores_as_its_arpa_file() {
+    let rng = &mut SmallRng::seed_from_u64(13);
+    let words = ["A", "B", "C", "D", "<s>", "OH", "DEAR"];
+    let sentences = random_sentences(&words[..4], 500, 12, rng);
+    let odd_sentences = random_sentences(&words, 200, 6, rng);
+
+    for (arpa, binary) in [
+        ("pruned.arpa", "pruned.probing-p2.2.bin"),
+        ("pruned.arpa", "pruned.trie-a255.bin"),
+        ("tiny.arpa", "tiny.rest.bin"),
+    ] {
+        let expected = model(bytes(arpa));
+        let model = model(bytes(binary));
+        for sentence in sentences.iter().chain(&odd_sentences) {
+            let sentence = sentence.join(" ");
+            let expected = scores(&expected, &sentence);
+            assert_eq!(scores(&model, &sentence), expected, "{binary}: {sentence}");
+        }
+    }
+}
+
+#[test]
+fn a_word_that_was_listed_twice_keeps_its_ngrams() {
+    for name in ["patched.arpa", "patched.trie.bin"] {
+        let model = model(bytes(name));
+        assert_eq!(scores(&model, "A"), [-0.25, -0.0625], "{name}");
+
+        let ends = model.words().filter(|word| word.spelling == b"</s>");
+        let ids = Vec::from_iter(ends.map(|word| word.id));
+        assert_eq!(ids, [model.sentence_end()], "{name}");
+    }
+}
+
+#[test]
+fn a_binary_cuts_a_probability_over_one() {
+    let mut bytes = bytes("tiny.probing.bin");
+    let start_backoff = TINY_PROBING_UNIGRAMS + 8 + 4;
+    bytes[start_backoff..][..4].copy_from_slice(&9f32.to_le_bytes());
+
+    let model = model(bytes);
+    assert_eq!(model.max_log10_prob(), 0.0);
+    assert_eq!(scores(&model, "TIRED")[0], 0.0);
 }
 
 #[test]

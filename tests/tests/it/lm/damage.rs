@@ -3,7 +3,7 @@
 use popnn::lm::{LanguageModel, LanguageModelError};
 use rand::prelude::*;
 
-use super::{TINY_BINARIES, bytes, check_refused, model};
+use super::{TINY_BINARIES, TINY_PROBING_UNIGRAMS, bytes, check_refused, model};
 
 const SENTENCE: &str = "ALICE WAS BEGINNING TO GET VERY TIRED OF THE RABBIT OH DEAR ZEPPELIN SHE";
 
@@ -49,7 +49,7 @@ fn random_damage_is_refused_or_harmless() {
 #[test]
 fn a_hash_table_with_no_empty_bucket_is_damage() {
     let mut bytes = bytes("tiny.probing.bin");
-    let bigrams = 136 + 8 + 144 * 12 + 97 * 8;
+    let bigrams = TINY_PROBING_UNIGRAMS + 97 * 8;
     bytes[bigrams..bigrams + 219 * 16].fill(1);
 
     let scores = model(bytes).score_sentence(["ALICE"]);

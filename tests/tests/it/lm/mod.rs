@@ -13,12 +13,16 @@ use flate2::write::GzEncoder;
 use popnn::lm::LanguageModel;
 
 /// KenLM's binaries of `tiny.arpa`.
-const TINY_BINARIES: [&str; 4] = [
+const TINY_BINARIES: [&str; 5] = [
     "tiny.probing.bin",
+    "tiny.rest.bin",
     "tiny.trie.bin",
     "tiny.trie-q8-b8-a22.bin",
     "tiny.trie-q4-b3-a22.bin",
 ];
+
+/// Where `tiny.probing.bin` has its 1-grams: after the header and a table of 144 words.
+const TINY_PROBING_UNIGRAMS: usize = 136 + 8 + 144 * 12;
 
 fn path(name: &str) -> PathBuf {
     let tests = Path::new(env!("CARGO_MANIFEST_DIR"));

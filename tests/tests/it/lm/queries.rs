@@ -38,6 +38,17 @@ proptest! {
     }
 }
 
+#[test]
+fn a_clone_shares_its_bytes_with_any_thread() {
+    let model = model(bytes("tiny.trie.bin"));
+    let clone = model.clone();
+    assert_eq!(clone.bytes().as_ptr(), model.bytes().as_ptr());
+
+    let shown = std::thread::spawn(move || format!("{clone:?}"));
+    let expected = "LanguageModel { ngram_counts: [96, 146, 146], bytes: 5152, .. }";
+    assert_eq!(shown.join().unwrap(), expected);
+}
+
 /// The history after some words, from the default one.
 fn history_after(model: &LanguageModel, words: &str) -> History<5> {
     let step = |history, word| {

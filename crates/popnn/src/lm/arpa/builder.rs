@@ -19,7 +19,7 @@ const BATCH: usize = 32;
 
 /// The numbers on an n-gram's line.
 #[derive(Clone, Copy)]
-pub(super) struct Ngram {
+pub(super) struct Numbers {
     pub(super) log10_prob: f32,
     pub(super) backoff: f32,
 }
@@ -68,8 +68,8 @@ impl Builder {
 
     /// Adds a 1-gram. As in KenLM, a word that is listed twice keeps its first weights, but for
     /// `<unk>`, which takes its last.
-    pub(super) fn add_word(&mut self, spelling: &[u8], ngram: Ngram) {
-        let weights = self.count(ngram);
+    pub(super) fn add_word(&mut self, spelling: &[u8], numbers: Numbers) {
+        let weights = self.count(numbers);
         match self.spellings.find(spelling) {
             Some(UNKNOWN) => self.unigrams[UNKNOWN.index()] = weights,
             Some(_) => {}
@@ -81,9 +81,9 @@ impl Builder {
     }
 
     /// Adds an n-gram of two words or more.
-    pub(super) fn add_ngram(&mut self, words: &[WordId], ngram: Ngram) {
+    pub(super) fn add_ngram(&mut self, words: &[WordId], numbers: Numbers) {
         let key = probing::key(words);
-        let weights = self.count(ngram);
+        let weights = self.count(numbers);
         self.waiting.push(Bucket { key, weights });
 
         if words.len() > 2 {
@@ -96,11 +96,12 @@ impl Builder {
         }
     }
 
-    fn count(&mut self, ngram: Ngram) -> Weights {
+    /// Counts an n-gram of the order being read, and gives its weights.
+    fn count(&mut self, numbers: Numbers) -> Weights {
         let order = self.order();
         self.counts[order - 1] += 1;
-        self.max_backoff = self.max_backoff.max(ngram.backoff);
-        Weights::new(ngram.log10_prob, ngram.backoff)
+        self.max_backoff = self.max_backoff.max(numbers.backoff);
+        Weights::new(numbers.log10_prob, numbers.backoff)
     }
 
     fn mark_batch(&mut self) {

@@ -70,8 +70,14 @@ impl<'a> Lines<'a> {
 
     /// The line's fields. Only ASCII parts them, so a no-break space can be a word.
     pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> {
-        let is_space = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n');
-        self.line.split(is_space).filter(|field| !field.is_empty())
+        // The first comparison settles nearly every byte.
+        let is_space = |&byte: &u8| byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\r' | b'\n');
+        let mut rest = &self.line[..];
+        std::iter::from_fn(move || {
+            rest = &rest[rest.iter().position(|byte| !is_space(byte))?..];
+            let len = rest.iter().position(is_space).unwrap_or(rest.len());
+            rest.split_off(..len)
+        })
     }
 
     /// Whether there is a line and it has its line end, so that none of it can be missing.

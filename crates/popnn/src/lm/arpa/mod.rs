@@ -21,11 +21,10 @@ mod lines;
 mod tables;
 
 use std::io::Read;
-use std::str::FromStr;
 
 use codelets::ngram::{LOG10_ZERO, MAX_ORDER, WordId};
 
-use self::builder::{Builder, Ngram};
+use self::builder::{Builder, Numbers};
 use self::lines::Lines;
 use super::contents::Contents;
 use super::error::{LanguageModelError, quote};
@@ -69,16 +68,20 @@ fn is_end(lines: &Lines) -> bool {
 fn skip_preamble(lines: &mut Lines) -> Result<(), LanguageModelError> {
     let mut start = None;
     while lines.bytes_read() < MAX_PREAMBLE_BYTES && lines.advance()? {
-        match lines.text() {
-            br"\data\" => return Ok(()),
-            // These look like ARPA, but their numbers mean something else.
-            [b'i' | b'q', b'A', b'R', b'P', b'A'] | [b'q', b'A', b'R', b'P', b'A', b' ', ..] => {
-                return Err(lines.error(
-                    "marks one of IRSTLM's own formats; convert it with compile-lm --text=yes",
-                ));
-            }
-            text => start.get_or_insert_with(|| text.to_vec()),
-        };
+        let text = lines.text();
+        if text == br"\data\" {
+            return Ok(());
+        }
+        if text.starts_with(b"\\data\\\r") {
+            return Err(lines.error("ends in a lone CR; save the file with LF or CRLF line ends"));
+        }
+        // These look like ARPA, but their numbers mean something else.
+        if matches!(lines.fields().next(), Some(b"iARPA" | b"qARPA")) {
+            return Err(lines.error(
+                "marks one of IRSTLM's own formats; convert it with compile-lm --text=yes",
+            ));
+        }
+        start.get_or_insert_with(|| text.to_vec());
     }
 
     lines.check_not_cut()?;
@@ -103,7 +106,7 @@ fn read_counts(lines: &mut Lines) -> Result<Vec<u64>, LanguageModelError> {
         let order = counts.len() + 1;
         let unspaced = Vec::from_iter(lines.fields()).concat();
         let count = unspaced.strip_prefix(format!("ngram{order}=").as_bytes());
-        let Some(count) = count.and_then(parse) else {
+        let Some(count) = count.and_then(parse_count) else {
             let found = quote(lines.text());
             return Err(lines.error(format!("should be \"ngram {order}=COUNT\", but is {found}")));
         };
@@ -180,32 +183,30 @@ fn read_ngram(lines: &Lines, builder: &mut Builder, order: usize) -> Result<(), 
         return Err(malformed());
     }
 
-    if order > 1 {
-        // IRSTLM's arithmetic leaves a few longer n-grams just over zero.
-        let log10_prob = log10_prob.min(0.0);
-        let ngram = Ngram {
-            log10_prob,
-            backoff,
-        };
-        builder.add_ngram(&words[..order], ngram);
-    } else if log10_prob > 0.0 {
+    // IRSTLM's rounding leaves a few longer n-grams just over zero. A 1-gram there shows that the
+    // numbers are not logarithms.
+    if order == 1 && log10_prob > 0.0 {
         return Err(format!(
             "has the probability {log10_prob}, but it must be a logarithm, which is at most 0"
         ));
-    } else if builder.spellings().len() == MAX_WORDS {
-        return Err(format!("goes past the limit of {MAX_WORDS} words"));
-    } else {
-        let ngram = Ngram {
-            log10_prob,
-            backoff,
-        };
-        builder.add_word(spelling, ngram);
+    }
+    let numbers = Numbers {
+        log10_prob: log10_prob.min(0.0),
+        backoff,
+    };
+
+    match order {
+        1 if builder.spellings().len() == MAX_WORDS => {
+            return Err(format!("goes past the limit of {MAX_WORDS} words"));
+        }
+        1 => builder.add_word(spelling, numbers),
+        _ => builder.add_ngram(&words[..order], numbers),
     }
     Ok(())
 }
 
 fn parse_weight(field: &[u8], name: &str) -> Result<f32, String> {
-    match parse::<f32>(field) {
+    match fast_float2::parse::<f32, _>(field).ok() {
         Some(weight) if weight < -MAX_WEIGHT => Ok(LOG10_ZERO),
         Some(weight) if weight <= MAX_WEIGHT => Ok(weight),
         _ => Err(format!(
@@ -215,6 +216,6 @@ fn parse_weight(field: &[u8], name: &str) -> Result<f32, String> {
     }
 }
 
-fn parse<T: FromStr>(field: &[u8]) -> Option<T> {
+fn parse_count(field: &[u8]) -> Option<u64> {
     str::from_utf8(field).ok()?.parse().ok()
 }

@@ -43,7 +43,6 @@ pub(super) struct Tables {
 }
 
 /// One table's share of the buckets.
-#[derive(Clone)]
 struct Extent {
     range: Range<usize>,
     table: HashTable,

@@ -14,13 +14,13 @@ use super::cursor::{Cursor, REBUILD, check_version, damaged, refusal};
 use crate::lm::error::LanguageModelError;
 
 /// How the first line starts, whatever the version.
-pub(in crate::lm) const MAGIC: &[u8] = b"mmap lm http://kheafield.com/code ";
+pub(super) const MAGIC: &[u8] = b"mmap lm http://kheafield.com/code ";
 const FIRST_LINE_BYTES: usize = 56;
 const FORMAT_VERSION: u32 = 5;
 const PROBING_VERSION: u32 = 0;
 const TRIE_VERSION: u32 = 1;
 
-/// The floats 0, 1 and −0.5, the word ids 1 and the greatest, padding, and 1 as a little-endian u64.
+/// The floats 0, 1 and −0.5, the word ids 1 and `u32::MAX`, padding, and a little-endian u64 of 1.
 const TEST_VALUES: [u32; 8] = [
     0.0f32.to_bits(),
     1.0f32.to_bits(),

@@ -11,11 +11,10 @@ mod cursor;
 mod header;
 mod sections;
 
-use codelets::ngram::NgramLayout;
+use codelets::ngram::{NgramIndex, NgramLayout};
 
 use self::cursor::{Cursor, damaged};
-pub(super) use self::header::MAGIC;
-use self::header::{Header, Structure};
+use self::header::{Header, MAGIC, Structure};
 use super::contents::{Contents, Storage};
 use super::error::LanguageModelError;
 use super::spellings::{MAX_WORDS, Spellings, UNKNOWN_SPELLING};
@@ -25,7 +24,8 @@ pub(super) fn is_binary(start: &[u8]) -> bool {
 }
 
 pub(super) fn read(storage: Storage) -> Result<Contents, LanguageModelError> {
-    let mut cursor = Cursor::new((*storage).as_ref());
+    let bytes = (*storage).as_ref();
+    let mut cursor = Cursor::new(bytes);
     let Header { structure, counts } = Header::read(&mut cursor)?;
     let sections = match structure {
         Structure::Probing(options) => sections::read_probing(&mut cursor, &counts, options)?,
@@ -38,7 +38,13 @@ pub(super) fn read(storage: Storage) -> Result<Contents, LanguageModelError> {
         return Err(damaged("its counts of words and of 1-grams disagree"));
     }
     let words = sections.words as usize;
-    let spellings = read_spellings(&mut cursor, words)?;
+    let mut spellings = read_spellings(&mut cursor, words)?;
+
+    // A word that was listed twice has two ids. The usual one is `</s>`, added by hand to a model
+    // that had it. Hash tables use the first id, but a trie's n-grams may use either.
+    if let NgramIndex::Trie(trie) = &sections.index {
+        spellings.settle_repeats(|id| trie.has_children(bytes, id) == Some(true));
+    }
 
     let layout = NgramLayout {
         order: counts.len(),
