@@ -12,6 +12,7 @@ pages! {
     arrays: "docs/arrays.md",
     codelets: "docs/codelets.md",
     ctc: "docs/ctc.md",
+    language_models: "docs/language-models.md",
     model: "docs/model.md",
     readme: "README.md",
     targets: "docs/targets.md",
