@@ -39,6 +39,8 @@ pub(crate) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub(crate) fn new(buffer: &'a mut [u8]) -> Self {
+        // The last line may take ordinary stores, and the fence would wait for it.
+        prefetch_at(buffer, buffer.len().saturating_sub(1));
         Self {
             unwritten: buffer,
             stays_on_its_thread: PhantomData,

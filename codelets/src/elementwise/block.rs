@@ -126,7 +126,10 @@ macro_rules! by_integer {
             I8 i8 u8, I16 i16 u16, I32 i32 u32, I64 i64 u64,
             U8 u8 u8, U16 u16 u16, U32 u32 u32, U64 u64 u64)
     };
-    (@match $dtype:expr, $T:ident, $U:ident, $body:expr, $($name:ident $own:ident $unsigned:ident),+) => {
+    (
+        @match $dtype:expr, $T:ident, $U:ident, $body:expr,
+        $($name:ident $own:ident $unsigned:ident),+
+    ) => {
         match $dtype {
             $(poplar_sim::DType::$name => {
                 type $T = $own;

@@ -1,7 +1,7 @@
 //! Lines a broadcast input up with one block, so that the input is never expanded in memory.
 //!
-//! A *row* is one run of a pattern's innermost loop. Where rows are long, a chain or a pair reads the input
-//! through a [`Window`]. Otherwise its elements are gathered into a register.
+//! A *row* is one run of a pattern's innermost loop. Where rows are long, a chain or a pair reads
+//! the input through a [`Window`]. Otherwise its elements are gathered into a register.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::Level;
@@ -128,7 +128,8 @@ impl BroadcastPattern {
         let head = &mut block[..filled];
         by_size!(size, T => {
             const PIECE: usize = PIECE_BYTES / size_of::<T>();
-            wide!(level, self.gather_as::<T, PIECE>(cast_slice(input), start, cast_slice_mut(head)));
+            let head = cast_slice_mut(head);
+            wide!(level, self.gather_as::<T, PIECE>(cast_slice(input), start, head));
         });
 
         while filled < block.len() {
@@ -155,7 +156,19 @@ impl BroadcastPattern {
             let mut offset = self.offset_of(row);
             let rows = next.turns - row % next.turns;
 
-            for _ in 0..rows {
+            let mut left = rows;
+            while left > 0 {
+                if inner.repeats() && column == 0 {
+                    let done =
+                        repeat_short::<T, PIECE>(&input[offset..][..left], inner.turns, block);
+                    block = &mut block[done * inner.turns..];
+                    offset += done;
+                    left -= done;
+                    if left == 0 {
+                        break;
+                    }
+                }
+
                 let len = block.len().min(inner.turns - column);
                 if inner.repeats() {
                     repeat::<T, PIECE>(input[offset], len, block);
@@ -169,6 +182,7 @@ impl BroadcastPattern {
                 block = &mut block[len..];
                 column = 0;
                 offset += next.stride;
+                left -= 1;
             }
             row += rows;
         }
@@ -185,17 +199,35 @@ impl BroadcastPattern {
     }
 }
 
-// These two write at least `len` elements at the start of `block`. What they write past that, the
-// next row overwrites. Whole pieces need neither a call nor a loop for the odd elements.
+// These write whole pieces at the start of `block`, which need neither a call nor a loop for the
+// odd elements. What they write past a row's end, the next row overwrites.
+
+/// Makes a row of each element while a piece covers a row and fits, and returns how many it made.
+#[inline(always)]
+fn repeat_short<T: Pod, const PIECE: usize>(
+    elements: &[T],
+    row_len: usize,
+    block: &mut [T],
+) -> usize {
+    if row_len > PIECE {
+        return 0;
+    }
+
+    let rows = elements
+        .len()
+        .min(block.len().saturating_sub(PIECE) / row_len);
+    for (row, &element) in elements[..rows].iter().enumerate() {
+        block[row * row_len..][..PIECE].copy_from_slice(&[element; PIECE]);
+    }
+    rows
+}
 
 #[inline(always)]
 fn repeat<T: Pod, const PIECE: usize>(element: T, len: usize, block: &mut [T]) {
-    match block.as_chunks_mut::<PIECE>().0 {
-        [piece, ..] if len <= PIECE => *piece = [element; PIECE],
-        pieces if len <= pieces.len() * PIECE => {
-            pieces[..len.div_ceil(PIECE)].fill([element; PIECE])
-        }
-        _ => block[..len].fill(element),
+    let pieces = block.as_chunks_mut::<PIECE>().0;
+    match pieces.get_mut(..len.div_ceil(PIECE)) {
+        Some(pieces) => pieces.fill([element; PIECE]),
+        None => block[..len].fill(element),
     }
 }
 

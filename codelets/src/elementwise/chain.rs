@@ -133,21 +133,27 @@ impl<T: Real> BoundChain<'_, T> {
                 let column = done.min(self.row_len - group_len);
                 let group = self.pass(simd, row, column);
 
-                match &mut sink {
+                done += match &mut sink {
                     BlockSink::Block(block) => {
-                        self.store(
-                            simd,
-                            group,
-                            &mut block[(row * self.row_len + column) * size..],
-                        );
+                        let bytes = &mut block[(row * self.row_len + column) * size..];
+                        self.store(simd, group, bytes);
+                        prefetch_after(&bytes[..group_len * size]);
+                        group_len
                     }
                     BlockSink::Stream(stream) => {
                         let staged = cast_slice_mut(&mut staged);
                         self.store(simd, group, staged);
-                        stream.write(&staged[(done - column) * size..group_len * size]);
+
+                        // The first group stops at a cache line, so that the rest fill theirs.
+                        let fresh = &staged[(done - column) * size..group_len * size];
+                        let fresh = match stream.bytes_to_line() {
+                            0 => fresh,
+                            head => &fresh[..head.min(fresh.len())],
+                        };
+                        stream.write(fresh);
+                        fresh.len() / size
                     }
-                }
-                done += group_len;
+                };
             }
         }
     }
@@ -166,13 +172,11 @@ impl<T: Real> BoundChain<'_, T> {
                     &mut halves[i * lanes..][..lanes],
                 );
             }
-            prefetch_after(cast_slice(halves));
         } else {
             let elements: &mut [T] = cast_slice_mut(&mut bytes[..group_len * size_of::<T>()]);
             for (i, vector) in group.iter().enumerate() {
                 vector.store_slice(&mut elements[i * lanes..][..lanes]);
             }
-            prefetch_after(cast_slice(elements));
         }
     }
 

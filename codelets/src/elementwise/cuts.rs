@@ -42,8 +42,6 @@ pub(super) struct BlockCuts {
     sweep_len: usize,
     /// Where the next block starts.
     start: usize,
-    /// The length of the first block, if it is cut short.
-    short_first: Option<usize>,
     /// Where the current sweep ends, or the current row if rows are longer than blocks.
     boundary: usize,
 }
@@ -60,17 +58,7 @@ impl BlockCuts {
             row_len,
             sweep_len: sweep_lens.fold(len, usize::min),
             start: 0,
-            short_first: None,
             boundary: 0,
-        }
-    }
-
-    /// Makes the first block of a single row short, so that those after it start `offset` elements past a multiple
-    /// of [`MIN_CHAIN_ROW`].
-    pub(super) fn skew(&mut self, offset: usize) {
-        let first = MIN_CHAIN_ROW + offset;
-        if offset > 0 && first <= self.block_len && first + MIN_CHAIN_ROW <= self.len {
-            self.short_first = Some(first);
         }
     }
 
@@ -112,9 +100,7 @@ impl Iterator for BlockCuts {
         }
 
         let left = self.boundary - start;
-        let len = if let Some(first) = self.short_first.take() {
-            first
-        } else if left <= block_len {
+        let len = if left <= block_len {
             left
         } else if has_whole_rows {
             block_len - block_len % row_len

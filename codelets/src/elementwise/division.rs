@@ -38,11 +38,11 @@ pub(super) fn divide(
     }
 
     let floors = matches!(op, BinaryOp::FloorDiv | BinaryOp::FloorMod);
-    let is_unit = |block: &BlockData<'_>| by_integer!(dtype, T, U => block.operand::<T>(1)[0].abs_diff(0) == 1);
+    // The reciprocal of ±1 has a bit too many.
+    let has_reciprocal = block.is_second_uniform
+        && by_integer!(dtype, T, U => block.operand::<T>(1)[0].abs_diff(0) > 1);
     match dtype.kind() {
-        _ if !block.is_second_uniform || is_unit(block) => {
-            by_each_divisor(level, dtype, floors, block)
-        }
+        _ if !has_reciprocal => by_each_divisor(level, dtype, floors, block),
         Kind::Signed => by_signed_divisor(level, dtype, floors, block),
         _ => by_unsigned_divisor(level, dtype, block),
     }

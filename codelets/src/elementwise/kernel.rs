@@ -1,7 +1,7 @@
 //! A compiled expression, and the one way to make a vertex of it.
 //!
-//! A kernel is opaque. Its programs and its layout are made together and only make sense together, so
-//! neither they nor the codelet that runs them can be reached from outside this module's parent.
+//! A kernel is opaque. Its programs and its layout are made together and only make sense together,
+//! so neither they nor the codelet that runs them can be reached from outside this module's parent.
 
 use std::sync::Arc;
 

@@ -14,9 +14,7 @@ use crate::stream::LINE_BYTES;
 /// Blocks are whole multiples of this many elements, which keeps every register aligned.
 const MIN_BLOCK: usize = 8;
 /// The most bytes in a block of the widest type: enough to hide the cost of choosing each step.
-const MAX_BLOCK_BYTES: usize = 4 << 10;
-/// A kernel of one step has no results to keep in the cache, so its blocks may be longer.
-const MAX_LONE_BLOCK_BYTES: usize = 8 << 10;
+const MAX_BLOCK_BYTES: usize = 8 << 10;
 
 /// What the registers may take of the host's first-level cache.
 const HOST_WORKSPACE_BYTES: usize = 32 << 10;
@@ -69,12 +67,7 @@ impl KernelLayout {
         } else {
             TILE_WORKSPACE_BYTES
         };
-        let block_bytes = if programs.is_one_step() {
-            MAX_LONE_BLOCK_BYTES
-        } else {
-            MAX_BLOCK_BYTES
-        };
-        let longest = block_bytes / usize::from(widest);
+        let longest = MAX_BLOCK_BYTES / usize::from(widest);
         let fitting = workspace / (registers * element_bytes).max(1) as usize;
 
         Self {

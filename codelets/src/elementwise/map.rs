@@ -53,16 +53,12 @@ fn run(level: Level, cx: &Context, v: View<'_, Map>) -> Result<(), ArithmeticErr
     let behaviour = cx.float_behaviour();
     let block_len = v.layout.block_len(v.len);
     let has_default_behaviour = behaviour == FloatBehaviour::default();
-    let mut plan = v.programs[0].plan(v.len, block_len, v.patterns, has_default_behaviour);
+    let plan = v.programs[0].plan(v.len, block_len, v.patterns, has_default_behaviour);
 
     let mut outputs = v.outputs;
     let fresh_len = outputs.len();
     let fresh = if plan.streams && fresh_len == 1 {
-        let output = outputs.row_mut(0);
-        let size = output.len() / v.len;
-        let stream = Stream::new(output);
-        plan.cuts.skew(stream.bytes_to_line() / size);
-        FreshOutputs::Stream(stream)
+        FreshOutputs::Stream(Stream::new(outputs.row_mut(0)))
     } else {
         FreshOutputs::Rows(&mut outputs)
     };
@@ -95,6 +91,8 @@ fn run(level: Level, cx: &Context, v: View<'_, Map>) -> Result<(), ArithmeticErr
         row_len: v.len,
     };
     interpreter.run(&plan.program.prologue, uniform)?;
-    plan.cuts
-        .try_for_each(|range| interpreter.run(&plan.program.body, range))
+    for range in plan.cuts {
+        interpreter.run(&plan.program.body, range)?;
+    }
+    Ok(())
 }

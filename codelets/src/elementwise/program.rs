@@ -72,11 +72,6 @@ impl KernelPrograms {
         programs.flat_map(|program| program.prologue.iter().chain(&program.body))
     }
 
-    /// Whether a block is usually computed in one step.
-    pub(super) fn is_one_step(&self) -> bool {
-        self.fused.program.body.len() == 1
-    }
-
     /// The plan for a vertex of `len` elements. Traps need the result of every step, and a chain
     /// rounds only to the nearest, so any behaviour but the default runs stepwise.
     pub(super) fn plan(

@@ -40,7 +40,7 @@ pub(super) fn held_as(dtype: DType) -> DType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Action {
     Read(KernelSource),
-    /// Stands for a broadcast input, which a chain or a pair reads where it lies. It is never a step.
+    /// Stands for a broadcast input, which a chain or a pair reads where it lies. It is no step.
     Locate(u16),
     /// The bits of a held value.
     Constant(u64),

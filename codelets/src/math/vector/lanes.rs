@@ -113,10 +113,13 @@ impl<T: Real, S: Simd> Operand<T, S> for ByWidth<f64> {
 
 /// Defines functions of lanes and one more operand, from what they do to two vectors.
 macro_rules! with_operand {
-    ($($(#[$doc:meta])* $visibility:vis fn $name:ident -> $Result:ident = |$a:ident, $b:ident| $value:expr;)*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident -> $Result:ident = |$a:ident, $b:ident| $value:expr;
+    )*) => {$(
         $(#[$doc])*
         #[inline(always)]
-        $visibility fn $name(self, other: impl Operand<T, S>) -> $Result<T, S> {
+        pub(super) fn $name(self, other: impl Operand<T, S>) -> $Result<T, S> {
             let $a = self;
             let $b = self.beside(other);
             $Result(each!($a, $b => $value))
@@ -126,8 +129,7 @@ macro_rules! with_operand {
 
 /// Defines functions of lanes alone, from what they do to a vector.
 macro_rules! without_operand {
-    ($($(#[$doc:meta])* fn $name:ident($($count:ident)?) -> $Result:ident = |$x:ident| $value:expr;)*) => {$(
-        $(#[$doc])*
+    ($(fn $name:ident($($count:ident)?) -> $Result:ident = |$x:ident| $value:expr;)*) => {$(
         #[inline(always)]
         pub(super) fn $name(self $(, $count: u32)?) -> $Result<T, S> {
             let $x = self;
@@ -142,8 +144,11 @@ impl<T: Real, S: Simd> Lanes<T, S> {
     #[inline(always)]
     pub(super) fn load(simd: S, elements: &[T]) -> Self {
         let len = T::Native::<S>::LEN;
-        let starts = ([0, len, 2 * len, 3 * len],);
-        Self(each!(starts => SimdBase::from_slice(simd, &elements[starts..][..len])))
+        let mut lanes: Self = 0.0.spread(simd);
+        for (index, vector) in lanes.0.iter_mut().enumerate() {
+            *vector = SimdBase::from_slice(simd, &elements[index * len..][..len]);
+        }
+        lanes
     }
 
     #[inline(always)]
@@ -172,15 +177,15 @@ impl<T: Real, S: Simd> Lanes<T, S> {
 
     with_operand! {
         /// Processors differ on what it makes of a NaN, or of two zeros.
-        pub(super) fn min -> Lanes = |a, b| a.min(b);
+        fn min -> Lanes = |a, b| a.min(b);
         /// Processors differ on what it makes of a NaN, or of two zeros.
-        pub(super) fn max -> Lanes = |a, b| a.max(b);
-        pub(super) fn lt -> Mask = |a, b| a.simd_lt(b);
-        pub(super) fn gt -> Mask = |a, b| a.simd_gt(b);
-        pub(super) fn ge -> Mask = |a, b| a.simd_ge(b);
-        pub(super) fn eq -> Mask = |a, b| a.simd_eq(b);
-        pub(super) fn add_bits -> Lanes = |a, b| (a.to_bits() + b.to_bits()).bitcast();
-        pub(super) fn sub_bits -> Lanes = |a, b| (a.to_bits() - b.to_bits()).bitcast();
+        fn max -> Lanes = |a, b| a.max(b);
+        fn lt -> Mask = |a, b| a.simd_lt(b);
+        fn gt -> Mask = |a, b| a.simd_gt(b);
+        fn ge -> Mask = |a, b| a.simd_ge(b);
+        fn eq -> Mask = |a, b| a.simd_eq(b);
+        fn add_bits -> Lanes = |a, b| (a.to_bits() + b.to_bits()).bitcast();
+        fn sub_bits -> Lanes = |a, b| (a.to_bits() - b.to_bits()).bitcast();
     }
 
     /// Takes the opposite sign where `other` has its sign bit set.
