@@ -26,9 +26,14 @@ impl Column {
     }
 
     /// Whether a path must take the blank before it, which keeps two equal labels apart.
-    #[inline(always)]
     pub(super) fn repeats(self) -> bool {
         self.0 & REPEATS != 0
+    }
+
+    /// A number that is negative if it [repeats](Self::repeats), for a vector to test.
+    #[inline(always)]
+    pub(super) fn sign(self) -> i64 {
+        self.0.cast_signed().into()
     }
 
     /// The fewest frames that take a path from the label before to this one.

@@ -10,16 +10,19 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::{Level, dispatch, f64x4, i64x4, mask64x4, prelude::*};
 
 use super::column::Column;
 
 /// The cost of a state that no path gets to.
 pub(super) const UNREACHED: f64 = f64::INFINITY;
 
-/// The bits of a [`Move`].
-const MOVE_BITS: usize = 2;
-const MOVES_PER_WORD: usize = u32::BITS as usize / MOVE_BITS;
+/// The cells that are worked on together. Their moves take one byte.
+const GROUP_LEN: usize = 4;
+const MOVES_PER_WORD: usize = GROUP_LEN * size_of::<u32>();
+
+type Group<T> = [T; GROUP_LEN];
 
 /// The words that hold the moves of a block of cells.
 pub fn moves_len(rows: usize, columns: usize) -> usize {
@@ -41,6 +44,19 @@ pub(super) struct Costs<'a> {
     pub(super) is_by_class: bool,
 }
 
+impl Costs<'_> {
+    /// The costs of the labels of the group of cells at an index.
+    #[inline(always)]
+    fn of<const BY_CLASS: bool>(self, index: usize, columns: &Group<Column>) -> Group<f64> {
+        if BY_CLASS {
+            let cost = |cell: usize| self.labels[columns[cell].class().index()];
+            return [cost(0), cost(1), cost(2), cost(3)];
+        }
+        let rest = &self.labels[index * GROUP_LEN..];
+        rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+    }
+}
+
 /// Where the cheapest paths to a cell's states came from. In a tie, a path comes from the later
 /// state.
 #[derive(Clone, Copy)]
@@ -54,15 +70,12 @@ pub(super) struct Move {
 impl Move {
     /// Reads one of the moves that [`Row::write_moves`] wrote.
     pub(super) fn read(moves: &[u32], position: usize) -> Self {
-        let bits = moves[position / MOVES_PER_WORD] >> (position % MOVES_PER_WORD * MOVE_BITS);
+        let byte = cast_slice::<_, u8>(moves)[position / GROUP_LEN];
+        let bits = byte >> (position % GROUP_LEN);
         Self {
             prefers_left: bits & 1 != 0,
-            enters_label: bits & 2 != 0,
+            enters_label: bits >> GROUP_LEN & 1 != 0,
         }
-    }
-
-    fn bits(self) -> u32 {
-        u32::from(self.prefers_left) | u32::from(self.enters_label) << 1
     }
 }
 
@@ -103,61 +116,139 @@ impl<'a> Row<'a> {
         left: f64,
         costs: Costs<'_>,
     ) {
-        let Self { blanks, labels } = self;
-        dispatch!(level, _ => if costs.is_by_class {
-            advance::<true>(blanks, labels, columns, left, costs.blank, costs.labels);
+        dispatch!(level, simd => if costs.is_by_class {
+            self.advance_with::<_, true>(simd, columns, left, costs);
         } else {
-            advance::<false>(blanks, labels, columns, left, costs.blank, costs.labels);
+            self.advance_with::<_, false>(simd, columns, left, costs);
         });
     }
 
-    /// Writes the choices that [`advance`](Self::advance) is about to make.
-    pub(super) fn write_moves(&self, columns: &[Column], mut left: f64, moves: &mut [u32]) {
-        let mut cells = self.blanks.iter().zip(self.labels.iter());
-        for (word, columns) in moves.iter_mut().zip(columns.chunks(MOVES_PER_WORD)) {
-            let mut bits = 0;
-            for (position, (column, (&blank, &label))) in columns.iter().zip(&mut cells).enumerate()
-            {
-                let chosen = Move {
-                    prefers_left: left < blank,
-                    enters_label: (blank < label) | (!column.repeats() & (left < label)),
-                };
-                bits |= chosen.bits() << (position * MOVE_BITS);
-                left = label;
-            }
-            *word = bits;
+    #[inline(always)]
+    fn advance_with<S: Simd, const BY_CLASS: bool>(
+        &mut self,
+        simd: S,
+        columns: &[Column],
+        mut left: f64,
+        costs: Costs<'_>,
+    ) {
+        let (blanks, last_blanks) = self.blanks.as_chunks_mut();
+        let (labels, last_labels) = self.labels.as_chunks_mut();
+        let (columns, last_columns) = columns.as_chunks();
+        for (index, ((blanks, labels), columns)) in
+            blanks.iter_mut().zip(labels).zip(columns).enumerate()
+        {
+            let cells = Cells::new(simd, blanks, labels, columns, &mut left);
+            (*blanks, *labels) = cells.next(costs.blank, costs.of::<BY_CLASS>(index, columns));
         }
+
+        let rest = last_columns.len();
+        if rest > 0 {
+            let index = columns.len();
+            let columns = padded(last_columns);
+            let cells = Cells::new(
+                simd,
+                &padded(last_blanks),
+                &padded(last_labels),
+                &columns,
+                &mut left,
+            );
+            let (blanks, labels) = cells.next(costs.blank, costs.of::<BY_CLASS>(index, &columns));
+            last_blanks.copy_from_slice(&blanks[..rest]);
+            last_labels.copy_from_slice(&labels[..rest]);
+        }
+    }
+
+    /// Writes the choices that [`advance`](Self::advance) is about to make.
+    pub(super) fn write_moves(
+        &self,
+        level: Level,
+        columns: &[Column],
+        mut left: f64,
+        moves: &mut [u32],
+    ) {
+        let moves: &mut [u8] = cast_slice_mut(moves);
+        let (blanks, last_blanks) = self.blanks.as_chunks();
+        let (labels, last_labels) = self.labels.as_chunks();
+        let (columns, last_columns) = columns.as_chunks();
+        dispatch!(level, simd => {
+            let groups = blanks.iter().zip(labels).zip(columns);
+            for (byte, ((blanks, labels), columns)) in moves.iter_mut().zip(groups) {
+                *byte = Cells::new(simd, blanks, labels, columns, &mut left).moves();
+            }
+            if !last_columns.is_empty() {
+                let blanks = padded(last_blanks);
+                let labels = padded(last_labels);
+                let cells = Cells::new(simd, &blanks, &labels, &padded(last_columns), &mut left);
+                moves[columns.len()] = cells.moves();
+            }
+        });
     }
 }
 
-/// The slices are arguments of their own so that the compiler knows that they do not overlap, and
-/// vectorises the loop.
-#[inline(always)]
-fn advance<const BY_CLASS: bool>(
-    blanks: &mut [f64],
-    labels: &mut [f64],
-    columns: &[Column],
-    mut left: f64,
-    blank_cost: f64,
-    label_costs: &[f64],
-) {
-    // Every index is in range. Capping it spares a check that would keep the loop scalar.
-    assert!(!label_costs.is_empty());
-    let last = label_costs.len() - 1;
+/// A group of neighbouring cells, with all that their next costs depend on.
+struct Cells<S: Simd> {
+    simd: S,
+    blanks: f64x4<S>,
+    labels: f64x4<S>,
+    /// The label before each.
+    lefts: f64x4<S>,
+    repeats: mask64x4<S>,
+}
 
-    let cells = blanks.iter_mut().zip(labels).zip(columns);
-    for (position, ((blank, label), column)) in cells.enumerate() {
-        let index = if BY_CLASS {
-            column.class().index()
-        } else {
-            position
-        };
-        let to_blank = cheaper(*blank, left);
-        let to_label = if column.repeats() { *blank } else { to_blank };
-        left = *label;
-        *blank = to_blank + blank_cost;
-        *label = cheaper(left, to_label) + label_costs[index.min(last)];
+impl<S: Simd> Cells<S> {
+    /// `left` is the label before the group, and becomes the one before the next.
+    #[inline(always)]
+    fn new(
+        simd: S,
+        blanks: &Group<f64>,
+        labels: &Group<f64>,
+        columns: &Group<Column>,
+        left: &mut f64,
+    ) -> Self {
+        let lefts = [*left, labels[0], labels[1], labels[2]];
+        *left = labels[3];
+        let [a, b, c, d] = *columns;
+        let signs = [a.sign(), b.sign(), c.sign(), d.sign()];
+        Self {
+            simd,
+            blanks: f64x4::load_array_ref(simd, blanks),
+            labels: f64x4::load_array_ref(simd, labels),
+            lefts: f64x4::load_array_ref(simd, &lefts),
+            repeats: i64x4::load_array_ref(simd, &signs).simd_lt(0),
+        }
     }
+
+    /// The cost of the cheaper way onto each label from another state.
+    #[inline(always)]
+    fn onto_labels(&self) -> f64x4<S> {
+        self.repeats
+            .select(self.blanks, self.blanks.min(self.lefts))
+    }
+
+    /// The costs of the blanks and of the labels in the next row.
+    #[inline(always)]
+    fn next(&self, blank_cost: f64, label_costs: Group<f64>) -> (Group<f64>, Group<f64>) {
+        let label_costs = f64x4::load_array_ref(self.simd, &label_costs);
+        let blanks = self.blanks.min(self.lefts) + blank_cost;
+        let labels = self.labels.min(self.onto_labels()) + label_costs;
+        (blanks.into(), labels.into())
+    }
+
+    /// A bit for each cell that prefers the label to its left, and above those a bit for each whose
+    /// label is entered.
+    #[inline(always)]
+    fn moves(&self) -> u8 {
+        let prefers_left = self.lefts.simd_lt(self.blanks).to_bitmask();
+        let enters_label = self.onto_labels().simd_lt(self.labels).to_bitmask();
+        (prefers_left | enters_label << GROUP_LEN) as u8
+    }
+}
+
+/// A whole group for the last cells of a row, of which there is at least one. It repeats the last.
+#[inline(always)]
+fn padded<T: Copy>(rest: &[T]) -> Group<T> {
+    let at = |index: usize| rest[index.min(rest.len() - 1)];
+    [at(0), at(1), at(2), at(3)]
 }
 
 /// One instruction, unlike `f64::min`. No cost is NaN.

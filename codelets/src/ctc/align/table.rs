@@ -90,13 +90,13 @@ pub(super) struct Block<'a> {
     pub(super) left: &'a [f64],
 }
 
-/// The means to fill blocks of one entry's table.
+/// Fills blocks of one entry's table, and counts the cycles.
 pub(super) struct Table<'a> {
     pub(super) frames: Frames<'a>,
     pub(super) workers: usize,
     /// The worker cycles of all that has been done with it.
     pub(super) cycles: u64,
-    level: Level,
+    pub(super) level: Level,
     /// A column for each class, if there is room for that many.
     classes: &'a [Column],
     log_probs: &'a mut [f32],

@@ -76,8 +76,14 @@ impl Cursor {
         spans: &mut Spans<'_>,
     ) -> bool {
         let words = moves_len(1, block.columns.len());
+        let level = table.level;
         table.fill(block, row, |step, row, left| {
-            row.write_moves(block.columns, left, &mut moves[step * words..][..words]);
+            row.write_moves(
+                level,
+                block.columns,
+                left,
+                &mut moves[step * words..][..words],
+            );
         });
         if self.cost_in(row, block.first_column) == UNREACHED {
             return false;

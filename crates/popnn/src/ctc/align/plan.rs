@@ -263,7 +263,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A longer interval takes fewer checkpoints, but its moves grow with its square, and the time
-    /// to trace grows with it. About the cube root of the cells keeps all three small.
+    /// to trace grows with it. Half the cube root of the cells keeps all three small.
     fn interval(&self) -> usize {
         let cube_root = 1 << (self.table.area().ilog2() / 3);
         (cube_root / 2)

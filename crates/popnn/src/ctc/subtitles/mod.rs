@@ -105,7 +105,8 @@ impl Subtitles {
     }
 
     /// The text of an SRT file. The format has no escapes, so whatever a player could take for
-    /// markup, as it would `<unk>`, is broken by the invisible U+2060.
+    /// markup, as it would `<unk>`, is broken by the invisible U+2060, and braces become their
+    /// full-width forms.
     pub fn to_srt(&self) -> String {
         let mut file = String::new();
         for (number, cue) in (1..).zip(&self.cues) {
@@ -173,14 +174,16 @@ fn escape_for_vtt(line: &str) -> String {
         .replace('>', "&gt;")
 }
 
-/// Players take `<b>`, `{\an8}`, `\N` and `&lt;` for markup, and `-->` for the start of a cue.
+/// Players take `<b>`, `\N` and `&lt;` for markup, and `-->` for the start of a cue. Many hide all
+/// that is between braces, whatever it starts with.
 fn disarm_for_srt(line: &str) -> String {
+    let line = line.replace('{', "｛").replace('}', "｝");
     let mut disarmed = String::new();
     for (at, character) in line.char_indices() {
         disarmed.push(character);
         let rest = &line[at + character.len_utf8()..];
         let starts_markup = match character {
-            '<' | '{' | '\\' => true,
+            '<' | '\\' => true,
             '&' => rest
                 .split(' ')
                 .next()

@@ -111,7 +111,7 @@ fn no_word_becomes_markup_or_another_field() {
     );
     assert_eq!(
         subtitles.to_srt().replace(WORD_JOINER, "·"),
-        "1\n00:00:00,000 --> 00:00:03,000\n<·i>R&D --·> {·\\·a} &·lt; a \\·u{·1b}\n\n"
+        "1\n00:00:00,000 --> 00:00:03,000\n<·i>R&D --·> ｛\\·a｝ &·lt; a \\·u｛1b｝\n\n"
     );
     assert_eq!(
         to_ctm(";; a", &words[4..], subtitles.frame_length),
