@@ -10,7 +10,7 @@ use fearless_simd::Level;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Checks the graph as it runs, at a cost for all the bytes of each field of each vertex. Every
+    /// Checks the graph as it runs, which makes it several times slower. Every
     /// exchanged byte is really moved, and dead memory is poisoned. It is an error to hand a
     /// vertex, a branch or the host an undefined element, to leave an output unwritten, or to
     /// depend on what an output or scratch held on entry.

@@ -25,6 +25,22 @@ pub(super) struct Checker {
     /// The variables that have been used, and have not died since.
     resident: Vec<VariableId>,
     is_resident: TiVec<VariableId, bool>,
+    coverage: TiVec<BufferId, Coverage>,
+}
+
+/// What is known of a buffer as a whole. A loop may hand a vertex the same large field in every
+/// pass, and this spares those passes a look at each of its flags.
+#[derive(Clone, Copy)]
+enum Coverage {
+    /// All of it is defined.
+    Whole,
+    /// Some may not be. Once fields have had twice as many bytes checked as the buffer holds, a
+    /// look at all of it adds little to their cost.
+    Unknown { bytes_checked: usize },
+}
+
+impl Coverage {
+    const UNKNOWN: Self = Self::Unknown { bytes_checked: 0 };
 }
 
 impl Checker {
@@ -36,7 +52,32 @@ impl Checker {
             defined,
             resident: Vec::new(),
             is_resident: vec![false; executable.variables.len()].into(),
+            coverage: vec![Coverage::UNKNOWN; executable.buffers.len()].into(),
         })
+    }
+
+    /// The first undefined one of some bytes of a buffer, counted from the first of them.
+    fn first_undefined(
+        &mut self,
+        executable: &Executable,
+        buffer: BufferId,
+        bytes: Range<usize>,
+    ) -> Option<usize> {
+        let Coverage::Unknown { bytes_checked } = self.coverage[buffer] else {
+            return None;
+        };
+        let all = 0..executable.buffers[buffer].len;
+        let flags = &self.defined[arena_bytes(executable, buffer, all)];
+
+        let bytes_checked = bytes_checked + bytes.len();
+        self.coverage[buffer] = if bytes_checked < 2 * flags.len() {
+            Coverage::Unknown { bytes_checked }
+        } else if first_false(flags).is_none() {
+            Coverage::Whole
+        } else {
+            Coverage::UNKNOWN
+        };
+        first_false(&flags[bytes])
     }
 
     /// Marks some bytes of the arena as defined.
@@ -94,6 +135,7 @@ impl Checker {
         let size = usize::from(executable.buffers[buffer].element_size);
         session.bytes_mut(buffer)[elements.start * size..elements.end * size].fill(POISONS[0]);
         self.defined[arena_bytes(executable, buffer, elements)].fill(false);
+        self.coverage[buffer] = Coverage::UNKNOWN;
     }
 
     /// Carries definedness along some moves. Only the host minds being sent an undefined element.
@@ -115,7 +157,10 @@ impl Checker {
                     }
                     [BufferId::HOST, _] => {}
                     [_, BufferId::HOST] => self.defined[bytes(TO)].fill(true),
-                    _ => self.defined.copy_within(bytes(FROM), bytes(TO).start),
+                    _ => {
+                        self.defined.copy_within(bytes(FROM), bytes(TO).start);
+                        self.coverage[copy.buffers[TO]] = Coverage::UNKNOWN;
+                    }
                 }
             });
         }

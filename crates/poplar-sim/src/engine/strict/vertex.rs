@@ -6,10 +6,12 @@
 //! 0xFF         0x00          each time the poison: never written
 //! 6            7             anything else: computed from the poison
 //! ```
+//!
+//! A vertex that has neither has nothing to poison, and runs once.
 
 use std::ops::Range;
 
-use super::{Checker, POISONS, first_false};
+use super::{Checker, POISONS};
 use crate::codelet::call::{Access, Slot, SlotKind, Strip};
 use crate::engine::raw::{Conditions, Session};
 use crate::error::{Result, RunError};
@@ -49,6 +51,10 @@ impl Checker {
         for call in 0..step.compute.calls.len() {
             let vertex = Subject { step, call };
             self.check_inputs(executable, vertex)?;
+            if !vertex.has_undefined_fields() {
+                any_reported |= session.run_call(id, call, conditions)?;
+                continue;
+            }
             vertex.save(session, &mut on_entry)?;
 
             vertex.prepare(session, &on_entry, POISONS[0]);
@@ -68,10 +74,10 @@ impl Checker {
         Ok(any_reported)
     }
 
-    fn check_inputs(&self, executable: &Executable, vertex: Subject<'_>) -> Result<()> {
+    fn check_inputs(&mut self, executable: &Executable, vertex: Subject<'_>) -> Result<()> {
         for input in vertex.stretches(Access::reads) {
             let buffer = &executable.buffers[input.buffer];
-            if let Some(byte) = first_false(&self.defined[buffer.start..][input.bytes]) {
+            if let Some(byte) = self.first_undefined(executable, input.buffer, input.bytes) {
                 let error = RunError::UndefinedInput {
                     vertex: vertex.step.vertex_name(vertex.call),
                     field: vertex.step.field_name(vertex.call, input.slot),
@@ -125,6 +131,12 @@ impl<'a> Subject<'a> {
                 stretches_of(slot, strip, earlier)
             })
         })
+    }
+
+    /// Whether it has an output or scratch, whose contents are undefined on entry.
+    fn has_undefined_fields(self) -> bool {
+        let mut slots = self.step.compute.slots_of(self.call).iter();
+        slots.any(|slot| slot.access == Access::Write || slot.kind == SlotKind::Scratch)
     }
 
     /// Copies all that the vertex writes.
