@@ -38,6 +38,7 @@ use crate::graph::{Handle, HostRead, HostWrite, InputStream, OutputStream};
 #[must_use]
 pub struct Io<'a> {
     pub(super) program: usize,
+    pub(super) adds_to_profile: bool,
     pub(super) bindings: SmallVec<[Binding<'a>; 8]>,
     pub(super) printer: Option<&'a mut dyn Write>,
     pub(super) progress: Option<&'a mut dyn FnMut(Progress)>,
@@ -88,6 +89,15 @@ impl<'a> Io<'a> {
     pub fn program(self, index: usize) -> Self {
         Self {
             program: index,
+            ..self
+        }
+    }
+
+    /// Counts this run on top of those before it, so that the [profile](crate::Engine::profile)
+    /// covers a job that takes several runs.
+    pub fn adding_to_profile(self) -> Self {
+        Self {
+            adds_to_profile: true,
             ..self
         }
     }

@@ -137,7 +137,7 @@ impl Engine {
             .map_err(|()| RunError::HostMemory { bytes })?;
         let sink = Host::Sink(bytemuck::cast_slice_mut(&mut data));
         self.start().transfer(id, sink)?;
-        self.state.counts.ports[id] = 1;
+        self.state.counts.ports[id] = self.state.counts.ports[id].max(1);
         Ok(data)
     }
 
@@ -167,7 +167,10 @@ impl Engine {
     pub fn run_with(&mut self, mut io: Io<'_>) -> Result<()> {
         let _span = tracing::info_span!("run", program = io.program).entered();
         self.check_bindings(io.program, &io.bindings)?;
-        self.forget_last_run();
+        if !io.adds_to_profile {
+            self.state.counts.reset();
+        }
+        self.start_transfers();
 
         let mut streams = Vec::new();
         let mut copied_out = SmallVec::<[_; 8]>::new();
@@ -241,15 +244,14 @@ impl Engine {
         Ok(())
     }
 
-    /// Starts the counts of a new profile, and drops the data that the new run will replace.
-    fn forget_last_run(&mut self) {
-        self.state.counts.reset();
+    /// Counts the transfers of a new run, and drops the data that it will replace.
+    fn start_transfers(&mut self) {
         let transfers = self.state.counts.ports.iter_mut();
         let ports = self.ports.iter_mut().zip(&self.executable.ports);
         for ((state, port), transfers) in ports.zip(transfers) {
             state.has_data &= port.is_input && !state.is_bound;
             let was_written = std::mem::take(&mut state.is_newly_written);
-            *transfers = u64::from(was_written || state.is_bound);
+            *transfers += u64::from(was_written || state.is_bound);
         }
     }
 

@@ -167,6 +167,16 @@ impl Runner {
         &self.target
     }
 
+    /// The options of its engines.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The flag that stops its runs, if it has [one](Self::with_cancellation).
+    pub fn cancellation(&self) -> Option<&Cancellation> {
+        self.hooks.cancellation.as_ref()
+    }
+
     /// Runs an operation on arrays, which it never changes. It compiles a graph only if none that
     /// it has kept can take them.
     ///
