@@ -11,4 +11,5 @@ mod manual;
 pub mod nms;
 pub mod reduce;
 pub mod sort;
+pub mod speech;
 pub mod views;

@@ -6,8 +6,7 @@
 
 use poplar_sim::Target;
 
-use super::format::{FrameFormat, InputKind};
-use super::search::extension_count;
+use super::format::{BLOCK_LEN, FrameFormat, InputKind, SearchFormat};
 
 /// The vendor's figure for one exponential.
 const EXP: u64 = 3;
@@ -36,10 +35,12 @@ pub const PLACE: u64 = 5;
 /// Making a beam of a winner: moving and rebasing it, two wide multiplications for its spelling, a
 /// probe of the table, and its links.
 pub const ADVANCE: u64 = 66;
-/// Keeping a winner in the history: a load and a store.
-pub const RECORD: u64 = 2;
+/// Keeping a winner in the history: a load, finding its label, and a store.
+pub const RECORD: u64 = 4;
 /// Following one path through one frame.
 pub const TRACE: u64 = 9;
+/// Taking one beam's record into a stream's tree: a node, and the counts of its holders.
+pub const GROW: u64 = 24;
 /// Moving one label towards its place: a load, a test, its distance, a bounds check and a store.
 pub const SHIFT: u64 = 7;
 /// Unpacking one label: a load, a test and a store.
@@ -117,16 +118,30 @@ pub fn shortlist(format: FrameFormat, classes: usize, examined: usize) -> u64 {
     const COMPARE_PAIR: u64 = 4;
     /// Checking a class, packing it and piling it up.
     const EXAMINE: u64 = 8;
+    /// A load and a maximum.
+    const SURVEY_PAIR: u64 = 2;
+    /// The peaks that a survey finds, and then sorts.
+    const PEAKS: usize = 64;
 
-    START + pass(format, classes, COMPARE_PAIR) + examined as u64 * EXAMINE + sort(examined)
+    let survey = match format.surveys(classes) {
+        true => pass(format, classes.min(BLOCK_LEN), SURVEY_PAIR) + sort(PEAKS),
+        false => 0,
+    };
+    let examine = examined as u64 * EXAMINE + sort(examined);
+    START + survey + pass(format, classes, COMPARE_PAIR) + examine
 }
 
-/// The classes that are examined one by one if they come in random order. Each doubling of the
-/// classes that have been seen brings about as many again over the bar.
+/// The classes that are examined one by one if they come in random order. The first are all
+/// examined, unless a survey has set the bar. After those, each doubling of the classes that have
+/// been seen brings about twice the shortlist over it.
 pub fn typically_examined(format: FrameFormat, classes: usize) -> usize {
     let wanted = format.shortlist_len().max(1);
-    let doublings = (classes / wanted).max(1).ilog2() as usize;
-    classes.min(wanted + 2 * wanted * doublings)
+    let first = match format.surveys(classes) {
+        true => BLOCK_LEN,
+        false => wanted,
+    };
+    let doublings = (classes / first).max(1).ilog2() as usize;
+    classes.min(2 * wanted * (1 + doublings))
 }
 
 /// Turning the best classes of one frame into its shortlist.
@@ -164,26 +179,48 @@ pub fn advance(format: FrameFormat, winners: usize) -> u64 {
     winners as u64 * ADVANCE + u64::from(format.f64_slowdown)
 }
 
-/// One frame of the fused search, which formed `extensions` and sorted `sorted` candidates.
-#[inline(always)]
-pub fn fused_frame(format: FrameFormat, beams: usize, extensions: usize, sorted: usize) -> u64 {
-    /// Finding the frame, and starting each of its loops.
-    const START: u64 = 40;
-    /// A beam's part in setting the bar, and the test of its copy against it.
-    const SET_BAR: u64 = 4;
-
-    let each_beam = look_up(format) + COPY + MERGE + SET_BAR + RECORD;
-    START
-        + beams as u64 * each_beam
-        + extensions as u64 * (EXTEND + SELECT)
-        + sort(sorted)
-        + advance(format, beams)
+/// What a vertex that searches by itself did in one frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SerialWork {
+    /// The beams that it copied.
+    pub beams: usize,
+    /// The classes by which it extended them.
+    pub rows: usize,
+    /// The candidates that it ranked.
+    pub ranked: usize,
 }
 
-/// [`fused_frame`] for real speech. There the bar stops all but about two extensions for each beam
-/// from being formed, and half of those from being sorted.
-pub fn typical_fused_frame(format: FrameFormat) -> u64 {
-    let width = format.width as usize;
-    let extensions = extension_count(width, format.shortlist_len()).min(2 * width);
-    fused_frame(format, width, extensions, width + extensions / 2)
+/// One frame of such a search, apart from the steps of its scorer.
+#[inline(always)]
+pub fn serial_frame(format: SearchFormat, work: SerialWork) -> u64 {
+    /// Finding the frame, and starting each of its loops.
+    const START: u64 = 40;
+    /// A beam's part in setting the floor, and the test of its copy against it.
+    const SET_FLOOR: u64 = 4;
+    /// A beam's part in a row: the extension, the test for a child that absorbs it, and the test
+    /// against the floor, each on two beams at a time.
+    const ROW: u64 = 7;
+    /// Putting a candidate on the pile.
+    const PILE: u64 = 6;
+    /// Choosing the two best paths of a beam, adding to its label's mass, and writing the record.
+    const ALIGN: u64 = 30 + EXP;
+
+    let record = if format.has_times { ALIGN } else { RECORD };
+    let each_beam = look_up(format.frames) + COPY + MERGE + SET_FLOOR + record;
+    START
+        + work.beams as u64 * (each_beam + work.rows as u64 * ROW)
+        + work.ranked as u64 * PILE
+        + sort(work.ranked)
+        + advance(format.frames, work.beams)
+}
+
+/// [`serial_frame`] for real speech, in which about three classes get past the floor.
+pub fn typical_serial_frame(format: SearchFormat) -> u64 {
+    let beams = format.frames.width as usize;
+    let work = SerialWork {
+        beams,
+        rows: format.frames.shortlist_len().min(3),
+        ranked: beams + beams / 2,
+    };
+    serial_frame(format, work)
 }

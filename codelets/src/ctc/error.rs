@@ -1,4 +1,4 @@
-//! The ways in which data cannot be decoded.
+//! The ways in which data cannot be decoded, and in which a scorer can fail.
 
 /// Data that cannot be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -45,6 +45,22 @@ pub enum DataProblem {
     /// Integer logits so large that `float64` would lose the differences between them.
     #[error("integer logits whose largest is beyond ±2^52")]
     TooLarge,
+}
+
+/// A [`Scorer`](super::Scorer) that has stopped a search.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message shows what its fields mean")]
+pub enum ScorerError {
+    /// A method returned `None`, though every byte that it read was at hand.
+    #[error("a look-up of the scorer failed, so its language model or other table is damaged")]
+    Damaged,
+    /// A bonus is NaN or +∞, or exceeds its [`Bound`](super::Bound).
+    #[error("the scorer gave label {label} a bonus of {bonus}, but promised at most {bound}")]
+    OverBound { label: u32, bonus: f32, bound: f32 },
+    /// The bonus for ending a labelling is NaN or +∞.
+    #[error("the scorer gave the end of a labelling a bonus of {bonus}")]
+    BadEnding { bonus: f32 },
 }
 
 /// A number without the digits that widening it from `f32` would add.

@@ -1,7 +1,8 @@
-//! What every vertex of a search is told about its frames.
+//! What every vertex of a search is told about its frames, and about the search.
 
 use poplar_sim::DType;
 
+use super::history::HistoryFormat;
 use super::record::Class;
 
 /// The classes that are summed and widened together.
@@ -66,5 +67,29 @@ impl FrameFormat {
     #[inline(always)]
     pub fn is_wide(self) -> bool {
         self.dtype.computed_in() != DType::F32
+    }
+}
+
+/// What a vertex that does a whole search must know.
+#[derive(Clone, Copy, Debug)]
+pub struct SearchFormat {
+    /// How to read the frames.
+    pub frames: FrameFormat,
+    /// A beam is dropped if its rank is more than this behind the best. It may be ∞.
+    pub margin: f32,
+    /// The paths that are wanted at the end.
+    pub top_paths: u32,
+    /// Whether each label's frames are wanted.
+    pub has_times: bool,
+}
+
+impl SearchFormat {
+    /// What its history holds.
+    #[inline(always)]
+    pub fn history(self) -> HistoryFormat {
+        HistoryFormat {
+            width: self.frames.width,
+            has_times: self.has_times,
+        }
     }
 }

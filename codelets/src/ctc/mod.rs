@@ -9,15 +9,19 @@
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `record`, `order`, `format`, `error` | the ids, keys, sizes and faults that the rest share |
+//! | `record`, `order`, `spelling`, `error` | the ids, keys, hashes and faults that the rest share |
+//! | `lanes` | arithmetic on a block of beams or classes |
+//! | `history`, `format`, `tree` | what a search writes down, what it is told, and what a stream keeps |
+//! | `scorer` | what ranks a labelling besides its sound |
 //! | `frame` | plain functions on one frame, which do not depend on the beams |
-//! | `search` | plain functions that take the beams through a frame |
-//! | [`cost`] | what those functions cost |
+//! | `search` | the parts of one frame of the plain search, for many tiles to share |
+//! | [`cost`] | what the functions cost |
+//! | `serial` | a whole search on one worker, with any scorer, margin and times |
 //! | `vertex` | the codelets, which only unpack their fields and call the functions |
 //! | [`align`] | forced alignment, which starts from the same prepared frames |
 //!
-//! [`Decode`] calls all of `search` in one vertex, and each staged codelet calls one part of it.
-//! The two plans therefore share their arithmetic and their tie rule.
+//! [`Decode`] runs `serial` from start to end, and [`AdvanceSearch`] runs it for a window of frames.
+//! The staged plan has a codelet for each part of `search`:
 //!
 //! ```text
 //! once          FindPadding             if there are no lengths
@@ -40,20 +44,25 @@ pub mod cost;
 mod error;
 mod format;
 mod frame;
+mod history;
+mod lanes;
 mod order;
 mod record;
+mod scorer;
 mod search;
+mod serial;
+mod spelling;
+mod tree;
 mod vertex;
 
-pub use self::error::{DataError, DataProblem};
-pub use self::format::{BLOCK_LEN, FrameFormat, InputKind};
+pub use self::error::{DataError, DataProblem, ScorerError};
+pub use self::format::{BLOCK_LEN, FrameFormat, InputKind, SearchFormat};
 pub use self::frame::{FrameHead, Measure, Normaliser, Shortlisted};
+pub use self::history::{Descent, HistoryFormat, Place, TimedLabel};
 pub use self::record::{BeamId, Class, MAX_BEAM_WIDTH, words};
-pub use self::search::{Beam, Candidate, Origin, Paths, Spelling, extension_count};
-pub use self::vertex::{
-    Decode, FetchFrame, FindPadding, FollowTrails, Gain, GenerateCopies, GenerateExtensions,
-    HeldFrames, LookUpLabels, MeasureBlocks, MergeCandidates, MergeShortlists, PrepareFrames,
-    RankCandidates, RecordWinners, ReduceCandidates, RefuseProbabilities, RelayFrame,
-    SelectExtensions, ShiftLabels, ShortlistSlices, StartBeams, StartTrails, Trail, UpdateBeams,
-    WriteLabels,
-};
+pub use self::scorer::{AnyScorer, Bound, Outlook, Scorer};
+pub use self::search::{Beam, Candidate, Origin, Paths, extension_count};
+pub use self::serial::{TWINS_KEPT_FOR, search_len};
+pub use self::spelling::Spelling;
+pub use self::tree::tree_words;
+pub use self::vertex::*;

@@ -49,6 +49,15 @@ impl BeamId {
     }
 }
 
+/// The score that is reported for one that is kept relative to a `base`. It is −∞ only if that is.
+#[inline(always)]
+pub(super) fn absolute(score: f32, base: f64) -> f32 {
+    if score == IMPOSSIBLE {
+        return IMPOSSIBLE;
+    }
+    ((base + f64::from(score)) as f32).clamp(f32::MIN, f32::MAX)
+}
+
 /// The `u32`s in a record.
 pub const fn words<R>() -> usize {
     size_of::<R>() / size_of::<u32>()

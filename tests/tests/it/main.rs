@@ -12,4 +12,5 @@ mod reduce;
 mod runner;
 mod softmax;
 mod sort;
+mod speech;
 mod views;

@@ -4,12 +4,13 @@
 //! in order. No block waits for another, so they may lie on different tiles.
 
 use bytemuck::{Pod, Zeroable, cast_slice};
+use fearless_simd::{f32x16, prelude::*};
 
 use super::slice::{FrameSlice, TOLERANCE};
 use crate::ctc::error::DataProblem;
 use crate::ctc::format::InputKind;
+use crate::ctc::lanes::exp;
 use crate::ctc::record::{IMPOSSIBLE, LANES};
-use crate::math::exp;
 use crate::stream::prefetch_after;
 
 /// What is known of one or more blocks of logits.
@@ -34,7 +35,8 @@ impl Measure {
 
     /// Measures one block. It fails at a NaN or +∞.
     #[inline(always)]
-    pub(in crate::ctc) fn of_block(
+    pub(in crate::ctc) fn of_block<S: Simd>(
+        simd: S,
         block: FrameSlice<'_>,
         room: &mut [f64],
     ) -> Result<Self, DataProblem> {
@@ -42,7 +44,7 @@ impl Measure {
         let measure = if block.format.is_wide() {
             Self::of_doubles(block.doubles(room), is_suspect)
         } else {
-            Self::of_singles(block.singles(room), is_suspect)
+            Self::of_singles(simd, block.singles(room), is_suspect)
         };
 
         // Both invalid values spoil the sum, so no logit needs a test of its own.
@@ -53,7 +55,7 @@ impl Measure {
     }
 
     #[inline(always)]
-    fn of_singles(logits: &[f32], is_suspect: bool) -> Self {
+    fn of_singles<S: Simd>(simd: S, logits: &[f32], is_suspect: bool) -> Self {
         let (vectors, rest) = logits.as_chunks::<LANES>();
         let mut padded = [IMPOSSIBLE; LANES];
         for (lane, &logit) in padded.iter_mut().zip(rest) {
@@ -71,17 +73,18 @@ impl Measure {
 
         // Where all are −∞, this shift keeps the sum at 0 and not NaN.
         let shift = larger(max, f32::MIN);
-        let mut sums = [0.0; LANES];
-        for vector in vectors.iter().chain((!rest.is_empty()).then_some(&padded)) {
-            for (sum, logit) in sums.iter_mut().zip(vector) {
-                *sum += exp(logit - shift);
-            }
+        let mut sums = f32x16::splat(simd, 0.0);
+        for vector in vectors {
+            sums += exp(f32x16::load_array_ref(simd, vector) - shift);
+        }
+        if !rest.is_empty() {
+            sums += exp(f32x16::load_array(simd, padded) - shift);
         }
 
         Self {
             max: max.into(),
-            sum_of_exp: fold_lanes(sums, |a, b| a + b).into(),
-            mass: mass(logits, max.into(), is_suspect),
+            sum_of_exp: fold_lanes(sums.to_array(), |a, b| a + b).into(),
+            mass: mass(logits.iter().map(|&x| x.into()), max.into(), is_suspect),
         }
     }
 
@@ -92,7 +95,7 @@ impl Measure {
         Self {
             max,
             sum_of_exp: logits.iter().map(|logit| libm::exp(logit - shift)).sum(),
-            mass: mass(logits, max, is_suspect),
+            mass: mass(logits.iter().copied(), max, is_suspect),
         }
     }
 
@@ -127,12 +130,11 @@ impl Measure {
 
 /// The field [`Measure::mass`]. Real logits fail at their largest or at their first negative one.
 #[inline(always)]
-fn mass<T: Copy + Into<f64>>(values: &[T], max: f64, is_suspect: bool) -> f64 {
+pub(super) fn mass(mut values: impl Iterator<Item = f64>, max: f64, is_suspect: bool) -> f64 {
     if !is_suspect || max > 1.0 + TOLERANCE {
         return f64::INFINITY;
     }
 
-    let mut values = values.iter().map(|&value| value.into());
     let sum = values.try_fold(0.0, |sum, value| (value >= 0.0).then_some(sum + value));
     sum.unwrap_or(f64::INFINITY)
 }

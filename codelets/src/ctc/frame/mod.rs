@@ -10,14 +10,17 @@
 //! ```
 //!
 //! Both passes also work on a *slice*, which is a run of whole blocks of a frame's classes. Their
-//! results for the slices combine into the very bits that the whole frame gives.
+//! results for the slices combine into the very bits that the whole frame gives. So does
+//! `abreast`, which does both passes for several small frames at once.
 
+mod abreast;
 mod measure;
 mod normaliser;
 mod prepared;
 mod shortlist;
 mod slice;
 
+pub(super) use self::abreast::{Abreast, GROUP};
 pub use self::measure::Measure;
 pub use self::normaliser::Normaliser;
 pub use self::prepared::{FrameHead, Shortlisted};

@@ -8,6 +8,7 @@ use super::measure::Measure;
 use super::slice::FrameSlice;
 use crate::ctc::error::DataProblem;
 use crate::ctc::format::{FrameFormat, InputKind};
+use crate::ctc::lanes;
 use crate::ctc::record::{Class, IMPOSSIBLE, LANES};
 use crate::math::ln;
 
@@ -51,7 +52,7 @@ impl Normaliser {
 
     /// The log-probabilities of some numbers that are not wide.
     #[inline(always)]
-    pub(super) fn singles(self, kind: InputKind, mut values: [f32; LANES]) -> [f32; LANES] {
+    pub(super) fn singles<const N: usize>(self, kind: InputKind, mut values: [f32; N]) -> [f32; N] {
         match kind {
             InputKind::Unstated | InputKind::Logits => {
                 for value in &mut values {
@@ -78,7 +79,51 @@ impl Normaliser {
         log_prob as f32
     }
 
-    /// Writes the log-probability of the class of each item, or −∞ if the slice lacks that class.
+    /// The log-probability of each of a few classes, or −∞ if the slice lacks it.
+    #[inline(always)]
+    pub(in crate::ctc) fn log_probs<const N: usize>(
+        self,
+        slice: FrameSlice<'_>,
+        classes: &[Class; N],
+    ) -> [f32; N] {
+        let FrameFormat { kind, dtype, .. } = slice.format;
+        let absent = match kind {
+            InputKind::Probs => 0.0,
+            _ => IMPOSSIBLE,
+        };
+
+        let mut values = [absent; N];
+        let places = values.iter_mut().zip(classes);
+        match dtype {
+            DType::F32 => {
+                let singles: &[f32] = cast_slice(slice.bytes);
+                for (value, &class) in places {
+                    *value = *singles.get(slice.position(class)).unwrap_or(&absent);
+                }
+            }
+            DType::F16 => {
+                let halves: &[u16] = cast_slice(slice.bytes);
+                let absent = f16::from_f32_const(absent).to_bits();
+                let mut found = [0; N];
+                for (half, &class) in found.iter_mut().zip(classes) {
+                    *half = (*halves.get(slice.position(class)).unwrap_or(&absent)).into();
+                }
+                for (value, half) in values.iter_mut().zip(found) {
+                    *value = lanes::widen(half);
+                }
+            }
+            _ => {
+                for (value, &class) in places {
+                    let wide = slice.get(slice.position(class));
+                    *value = wide.map_or(IMPOSSIBLE, |wide| self.double(kind, wide));
+                }
+                return values;
+            }
+        }
+        self.singles(kind, values)
+    }
+
+    /// [`log_probs`](Self::log_probs), for the class of each of any number of items.
     #[inline(always)]
     pub(in crate::ctc) fn look_up<T>(
         self,
@@ -87,36 +132,12 @@ impl Normaliser {
         class_of: impl Fn(&T) -> Class,
         log_probs: &mut [f32],
     ) {
-        let FrameFormat { kind, dtype, .. } = slice.format;
-        let position_of = |item: &T| slice.position(class_of(item));
-        if slice.format.is_wide() {
-            for (log_prob, item) in log_probs.iter_mut().zip(items) {
-                let value = slice.get(position_of(item));
-                *log_prob = value.map_or(IMPOSSIBLE, |value| self.double(kind, value));
-            }
-            return;
-        }
-
-        let absent = match kind {
-            InputKind::Probs => 0.0,
-            _ => IMPOSSIBLE,
-        };
         for (items, log_probs) in items.chunks(LANES).zip(log_probs.chunks_mut(LANES)) {
-            let mut values = [absent; LANES];
-            if dtype == DType::F32 {
-                let singles: &[f32] = cast_slice(slice.bytes);
-                for (value, item) in values.iter_mut().zip(items) {
-                    *value = singles.get(position_of(item)).copied().unwrap_or(absent);
-                }
-            } else {
-                let halves: &[f16] = cast_slice(slice.bytes);
-                for (value, item) in values.iter_mut().zip(items) {
-                    let half = halves.get(position_of(item));
-                    *value = half.map_or(absent, |half| half.to_f32_const());
-                }
+            let mut classes = [Class::NONE; LANES];
+            for (class, item) in classes.iter_mut().zip(items) {
+                *class = class_of(item);
             }
-
-            for (log_prob, found) in log_probs.iter_mut().zip(self.singles(kind, values)) {
+            for (log_prob, found) in log_probs.iter_mut().zip(self.log_probs(slice, &classes)) {
                 *log_prob = found;
             }
         }

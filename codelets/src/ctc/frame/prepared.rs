@@ -22,12 +22,8 @@ impl FrameHead {
     /// The head as far as one slice knows it: the blank is impossible if it lies in another.
     #[inline(always)]
     pub(in crate::ctc) fn new(slice: FrameSlice<'_>, normaliser: Normaliser) -> Self {
-        let mut blank = [IMPOSSIBLE];
-        normaliser.look_up(slice, &[slice.format.blank], |&class| class, &mut blank);
-        Self {
-            normaliser,
-            blank: blank[0],
-        }
+        let [blank] = normaliser.log_probs(slice, &[slice.format.blank]);
+        Self { normaliser, blank }
     }
 }
 

@@ -3,12 +3,13 @@
 //! The pass keeps a *bar*, which is the worst of the best classes so far. A class *contends* only
 //! if it beats the bar. Contenders pile up unsorted until there are twice as many as are wanted,
 //! and then a sort drops the worse half and raises the bar. Soon nearly every stretch of classes is
-//! dismissed by one vector comparison, so a large frame costs about as much as reading it.
+//! dismissed by one vector comparison, so a large frame costs about as much as reading it. A quick
+//! look over a large frame's first block starts the bar near where it will end.
 
 use std::ops::RangeInclusive;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
-use fearless_simd::{Level, f32x16, prelude::*};
+use fearless_simd::{Level, f32x16, mask32x16, prelude::*, u32x16};
 
 use super::normaliser::Normaliser;
 use super::slice::FrameSlice;
@@ -118,6 +119,10 @@ impl<'a> Shortlister<'a> {
         let (least, greatest) = block.format.valid_range();
         let valid = least as f32..=(greatest as f32).min(f32::MAX);
 
+        if self.bar == IMPOSSIBLE && block.format.surveys(values.len()) {
+            self.bar = survey(simd, values, self.wanted);
+        }
+
         let firsts = (block.first.0..).step_by(STRETCH_LEN);
         for (stretch, first) in values.chunks(STRETCH_LEN).zip(firsts) {
             prefetch_after(cast_slice(stretch));
@@ -126,11 +131,13 @@ impl<'a> Shortlister<'a> {
                 continue;
             }
 
-            let mut notable = notable_in(simd, stretch, *valid.start(), self.bar);
-            if notable == 0 {
+            if let Ok(whole) = stretch.try_into()
+                && is_dull(simd, whole, *valid.start(), self.bar)
+            {
                 continue;
             }
 
+            let mut notable = notable_in(simd, stretch, *valid.start(), self.bar);
             self.examined += notable.count_ones() as usize;
             let mut count = self.count;
             while notable != 0 {
@@ -231,6 +238,48 @@ impl<'a> Shortlister<'a> {
     }
 }
 
+impl FrameFormat {
+    /// Whether a first block of so many classes is surveyed for a bar before it is shortlisted.
+    #[inline(always)]
+    pub(in crate::ctc) fn surveys(self, classes: usize) -> bool {
+        !self.is_wide() && classes >= 2 * STRETCH_LEN && self.shortlist_len() < STRETCH_LEN
+    }
+}
+
+/// A bar that over `wanted` of the values beat, so that enough do even if one is the blank's.
+///
+/// It takes the largest value at each position of a stretch. Those belong to different classes, and
+/// few other values are as high as the best of them.
+#[inline(always)]
+fn survey<S: Simd>(simd: S, values: &[f32], wanted: usize) -> f32 {
+    let mut peaks = [f32x16::splat(simd, IMPOSSIBLE); STRETCH_LEN / LANES];
+    for stretch in values.as_chunks::<STRETCH_LEN>().0 {
+        prefetch_after(cast_slice(stretch));
+        for (peak, vector) in peaks.iter_mut().zip(stretch.as_chunks().0) {
+            let values = f32x16::load_array_ref(simd, vector);
+            // A NaN is passed over here, and reported by the pass itself.
+            *peak = values.simd_gt(*peak).select(values, *peak);
+        }
+    }
+
+    let mut as_high = [u32x16::splat(simd, 0); STRETCH_LEN / LANES];
+    for vector in peaks {
+        for other in vector.to_array() {
+            for (count, peak) in as_high.iter_mut().zip(peaks) {
+                *count -= peak.simd_le(other).to_vector().cast_unsigned();
+            }
+        }
+    }
+
+    let mut highest = f32x16::splat(simd, IMPOSSIBLE);
+    for (count, peak) in as_high.into_iter().zip(peaks) {
+        highest = count
+            .simd_gt(wanted as u32)
+            .select(peak.max(highest), highest);
+    }
+    highest.reduce_max().next_down()
+}
+
 /// Whether all the values are valid, and would beat a bar that has not been raised yet.
 #[inline(always)]
 fn all_contend(stretch: &[f32], valid: &RangeInclusive<f32>) -> bool {
@@ -239,6 +288,17 @@ fn all_contend(stretch: &[f32], valid: &RangeInclusive<f32>) -> bool {
     stretch
         .iter()
         .fold(true, |all, &value| all & contends(value))
+}
+
+/// Whether [`notable_in`] would find nothing. Most stretches are so, and this is the quicker test.
+#[inline(always)]
+fn is_dull<S: Simd>(simd: S, stretch: &[f32; STRETCH_LEN], least: f32, bar: f32) -> bool {
+    let mut all_dull = mask32x16::splat(simd, true);
+    for vector in stretch.as_chunks().0 {
+        let values = f32x16::load_array_ref(simd, vector);
+        all_dull &= values.simd_le(bar) & values.simd_ge(least);
+    }
+    all_dull.all_true()
 }
 
 /// A bit for each value that is not from `least` to `bar`, and so contends or is invalid. The bits

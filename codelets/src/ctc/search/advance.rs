@@ -11,58 +11,11 @@
 //! misses only a parent that had left the list and now comes back as an extension. Such a parent is
 //! found by its [`Spelling`], so the search never has to read its history.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::beam::{Beam, Paths};
 use super::candidate::Candidate;
 use crate::ctc::frame::Shortlisted;
-use crate::ctc::record::{BeamId, Class, IMPOSSIBLE};
-
-/// A 128-bit hash of a labelling. That of the empty one is zero.
-type Fingerprint = [u64; 2];
-
-/// The fingerprints of a labelling, and of the same without its last label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Spelling {
-    whole: Fingerprint,
-    prefix: Fingerprint,
-}
-
-impl Spelling {
-    /// The empty labelling.
-    pub const EMPTY: Self = Self {
-        whole: [0; 2],
-        prefix: [0; 2],
-    };
-
-    /// The labelling with one more label.
-    #[inline(always)]
-    pub fn extended(&self, label: Class) -> Self {
-        // Two Feistel rounds, which can be undone. Labellings whose fingerprints differ therefore
-        // still differ after gaining the same label.
-        let round = |half: u64, constant: u64| {
-            let mixed = half ^ constant.rotate_left(32) ^ u64::from(label.0);
-            let product = u128::from(mixed) * u128::from(constant);
-            product as u64 ^ (product >> 64) as u64
-        };
-        let left = self.whole[0] ^ round(self.whole[1], 0x9E37_79B9_7F4A_7C15);
-        let right = self.whole[1] ^ round(left.rotate_left(29), 0xD6E8_FEB8_6659_FD93);
-        Self {
-            whole: [left, right],
-            prefix: self.whole,
-        }
-    }
-}
-
-/// The log-probability that is reported for a beam. It is −∞ only for a dead one.
-#[inline(always)]
-pub(in crate::ctc) fn absolute_log_prob(beam: &Beam, base: f64) -> f32 {
-    if beam.total == IMPOSSIBLE {
-        return IMPOSSIBLE;
-    }
-    ((base + f64::from(beam.total)) as f32).max(f32::MIN)
-}
+use crate::ctc::record::{BeamId, IMPOSSIBLE};
+use crate::ctc::spelling::{Fingerprint, Spelling};
 
 /// The beams of one frame.
 pub(in crate::ctc) struct Beams<'a> {

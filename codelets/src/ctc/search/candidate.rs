@@ -23,8 +23,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::ctc::order;
 use crate::ctc::record::BeamId;
 
-/// A place in the grid: its row in the high half, and its beam in the low. It is all that the
-/// history keeps of a winner.
+/// A place in the grid: its row in the high half, and its beam in the low.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Origin(u32);
@@ -65,12 +64,6 @@ impl Candidate {
     #[inline(always)]
     pub fn new(total: f32, origin: Origin) -> Self {
         Self(order::key(total, origin.0))
-    }
-
-    /// A bound that every candidate of non-zero probability reaches, and no other does.
-    #[inline(always)]
-    pub(super) fn least_possible() -> Self {
-        Self::new(f32::MIN, Origin(u32::MAX))
     }
 
     /// Its total log-probability.

@@ -1,4 +1,4 @@
-//! Takes the beams through one frame.
+//! Takes the beams through one frame, in parts that the staged plan can give to different tiles.
 //!
 //! Each beam either stays as it is, which is its *copy*, or gains a label, which is an *extension*.
 //! Those are the frame's *candidates*. Candidates that spell the same labels are merged, and the
@@ -9,22 +9,15 @@
 //! | `candidate` | the one order of the candidates, and which of them can matter |
 //! | `beam` | a beam, and its links to the beams that are one label longer |
 //! | `score` | the probabilities of copies and extensions |
-//! | `bar` | the fused plan's further pruning |
 //! | `advance` | winners become beams |
-//! | `trace` | the way back from the last beams to their labels |
 
 mod advance;
-mod bar;
 mod beam;
 mod candidate;
 mod score;
-mod trace;
 
-pub use self::advance::Spelling;
-pub(super) use self::advance::{Beams, absolute_log_prob};
-pub(super) use self::bar::add_extensions;
+pub(super) use self::advance::Beams;
 pub use self::beam::{Beam, Paths};
 pub(super) use self::candidate::beams_worth_extending;
 pub use self::candidate::{Candidate, Origin, extension_count};
 pub(super) use self::score::{extension_total, generate_copies, merge};
-pub(super) use self::trace::trace;

@@ -6,11 +6,13 @@
 //! | a beam extended by its own last label | none | `blank + y[last]` |
 //! | a beam extended by another class | none | `total + y[class]` |
 
+use fearless_simd::{f32x16, prelude::*};
+
 use super::beam::{Beam, Paths};
 use super::candidate::{Candidate, Origin};
 use crate::ctc::frame::Shortlisted;
+use crate::ctc::lanes::log_add;
 use crate::ctc::record::{BeamId, IMPOSSIBLE, LANES};
-use crate::math::log_add;
 
 /// The paths that spell each beam's labelling by staying on it for another frame.
 #[inline(always)]
@@ -42,7 +44,8 @@ pub(in crate::ctc) fn extension_total(beam: &Beam, by: Shortlisted) -> f32 {
 /// Adds to the copies of beams `first..` the extensions of their parents, and makes candidates of
 /// them. It gathers a batch into lanes, so that the log-adds are vectorised.
 #[inline(always)]
-pub(in crate::ctc) fn merge(
+pub(in crate::ctc) fn merge<S: Simd>(
+    simd: S,
     beams: &[Beam],
     first: usize,
     last_log_probs: &[f32],
@@ -64,11 +67,9 @@ pub(in crate::ctc) fn merge(
             arriving[lane] = from_parent(beams, beam, log_prob);
         }
 
-        let mut total = [IMPOSSIBLE; LANES];
-        for lane in 0..LANES {
-            non_blank[lane] = log_add(non_blank[lane], arriving[lane]);
-            total[lane] = log_add(blank[lane], non_blank[lane]);
-        }
+        let load = |lanes| f32x16::load_array(simd, lanes);
+        let non_blank = log_add(load(non_blank), load(arriving));
+        let total = log_add(load(blank), non_blank);
 
         for (lane, (copy, candidate)) in (0..LANES).zip(copies.iter_mut().zip(candidates)) {
             copy.non_blank = non_blank[lane];

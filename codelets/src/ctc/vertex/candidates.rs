@@ -115,8 +115,9 @@ impl Codelet for MergeCandidates {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+    fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         search::merge(
+            simd,
             cast_slice(v.beams),
             v.first.index(),
             v.last_log_probs,

@@ -15,17 +15,15 @@
 //! Distances never fall along a path, so taking their low bits first keeps the labels in order, and
 //! no two ever meet. This is the "compress" network of Warren's *Hacker's Delight*.
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use poplar_sim::prelude::*;
 
-use super::trails::Gain;
 use crate::ctc::cost;
-use crate::ctc::record::words;
+use crate::ctc::history::HistoryFormat;
 
 codelet! {
     /// Makes one page of a path after one step.
     pub struct ShiftLabels {
-        /// The [`Gain`]s of the same page before the step.
+        /// The [gains](HistoryFormat::gain_words) of the same page before the step.
         near: Input<u32>,
         /// Those of the later page from which labels can arrive, if there is one.
         far: Input<u32>,
@@ -39,6 +37,8 @@ codelet! {
         far_start: Param<u32>,
         /// The bits of its distance by which each label moves.
         bits: Param<u32>,
+        /// What the history holds.
+        format: Param<HistoryFormat>,
     }
 }
 
@@ -47,15 +47,20 @@ impl Codelet for ShiftLabels {
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         v.shifted.fill(0);
-        let shifted: &mut [Gain] = cast_slice_mut(v.shifted);
+        let words = v.format.gain_words();
 
         for (page, start) in [(v.near, v.near_start), (v.far, v.far_start)] {
-            let gains = cast_slice::<u32, Gain>(page).iter().zip(start..);
-            for (&gain, position) in gains.filter(|(gain, _)| gain.from_end != 0) {
-                let distance = position - (v.length - gain.from_end);
+            for (gain, position) in page.chunks_exact(words).zip(start..) {
+                let from_end = gain[0];
+                if from_end == 0 {
+                    continue;
+                }
+
+                let distance = position - (v.length - from_end);
                 let moved_to = position - (distance & v.bits);
-                if let Some(place) = shifted.get_mut(moved_to.wrapping_sub(v.near_start) as usize) {
-                    *place = gain;
+                let in_page = moved_to.wrapping_sub(v.near_start) as usize;
+                if let Some(place) = v.shifted.chunks_exact_mut(words).nth(in_page) {
+                    place.copy_from_slice(gain);
                 }
             }
         }
@@ -63,7 +68,7 @@ impl Codelet for ShiftLabels {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        let gains = (n.near + n.far) / words::<Gain>();
+        let gains = (n.near + n.far) / n.format.gain_words();
         cost::moving(target, n.shifted) + cost::shared(target, gains, cost::SHIFT)
     }
 }
@@ -71,24 +76,27 @@ impl Codelet for ShiftLabels {
 codelet! {
     /// Writes one page of a path whose labels are in their places.
     pub struct WriteLabels {
-        /// The page's [`Gain`]s.
+        /// The page's gains.
         gains: Input<u32>,
-        /// The label of each, which is zero past the path's length.
-        labels: Output<u32>,
+        /// A row for each of their fields but the first. It is zero past the path's length.
+        labels: OutputList<u32>,
     }
 }
 
 impl Codelet for WriteLabels {
     const WORKERS: Workers = Workers::Supervisor;
 
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        for (label, gain) in v.labels.iter_mut().zip(cast_slice::<u32, Gain>(v.gains)) {
-            *label = gain.label.0;
+    fn compute<S: Simd>(_: S, _: &mut Context, mut v: View<'_, Self>) -> Result<(), Fault> {
+        let words = 1 + v.labels.len();
+        for (field, row) in (1..).zip(v.labels.iter_mut()) {
+            for (value, gain) in row.iter_mut().zip(v.gains.chunks_exact(words)) {
+                *value = gain[field];
+            }
         }
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        cost::shared(target, n.labels, cost::UNPACK)
+        cost::shared(target, n.labels.elements, cost::UNPACK)
     }
 }

@@ -10,8 +10,10 @@
 //! | --- | --- |
 //! | `prepare`, `sliced` | the work before the search, on whole frames and on slices of them |
 //! | `fused` | the whole search of an entry in one vertex |
+//! | `windowed` | the same, a window of frames at a time |
+//! | `stream` | the history of a stream, and its labels' way to the host |
 //! | `feed`, `candidates`, `sort`, `update` | the stages of one frame |
-//! | `trails`, `labels` | the staged plan's way from the history to the output |
+//! | `trails`, `labels` | the way from a history on many tiles to the output |
 
 mod candidates;
 mod feed;
@@ -20,8 +22,10 @@ mod labels;
 mod prepare;
 mod sliced;
 mod sort;
+mod stream;
 mod trails;
 mod update;
+mod windowed;
 
 pub use self::candidates::{GenerateCopies, GenerateExtensions, MergeCandidates, SelectExtensions};
 pub use self::feed::{FetchFrame, LookUpLabels, RelayFrame};
@@ -30,5 +34,7 @@ pub use self::labels::{ShiftLabels, WriteLabels};
 pub use self::prepare::{FindPadding, HeldFrames, PrepareFrames, RefuseProbabilities};
 pub use self::sliced::{MeasureBlocks, MergeShortlists, ShortlistSlices};
 pub use self::sort::{RankCandidates, ReduceCandidates};
-pub use self::trails::{FollowTrails, Gain, StartTrails, Trail};
+pub use self::stream::{Bookmark, GrowTree, Page, SettleLabels, StartTree, UnwindPaths};
+pub use self::trails::{FollowTrails, StartTrails, Trail};
 pub use self::update::{RecordWinners, StartBeams, UpdateBeams};
+pub use self::windowed::{AdvanceSearch, ChoosePaths, StartSearch};

@@ -7,7 +7,8 @@ use crate::ctc::cost;
 use crate::ctc::error::{DataError, DataProblem};
 use crate::ctc::format::FrameFormat;
 use crate::ctc::frame::{
-    Contender, FrameHead, FrameSlice, Measure, Normaliser, Shortlister, is_padding, write_prepared,
+    Abreast, Contender, FrameHead, FrameSlice, GROUP, Measure, Normaliser, Shortlister, is_padding,
+    write_prepared,
 };
 
 /// Which frames a vertex has.
@@ -141,7 +142,7 @@ codelet! {
 impl PrepareFrames {
     /// The length of the `workspace` field, here and in the codelets for slices.
     pub fn workspace_len(format: FrameFormat) -> usize {
-        Shortlister::room_len(format) + format.widening_len()
+        Abreast::room_len(format) / 2 + Shortlister::room_len(format) + format.widening_len()
     }
 }
 
@@ -155,17 +156,35 @@ impl Codelet for PrepareFrames {
         let (prepared, padding) = v.prepared.split_at_mut(valid * format.prepared_words());
         padding.fill(0);
 
-        let mut workspace = FrameWorkspace::new(format, v.workspace);
+        let (for_group, for_frame) = v.workspace.split_at_mut(Abreast::room_len(format) / 2);
+        let mut abreast = Abreast::new(format, valid, cast_slice_mut(for_group));
+        let mut workspace = FrameWorkspace::new(format, for_frame);
+        let typical_cycles = typical_frame_cycles(format);
+
         let mut votes = 0;
         let mut cycles = 0;
-        let prepared = prepared.chunks_exact_mut(format.prepared_words());
-        for (index, (prepared, bytes)) in prepared.zip(v.frames).enumerate() {
+        let words = format.prepared_words();
+        for (first, prepared) in (0..).step_by(GROUP).zip(prepared.chunks_mut(GROUP * words)) {
             cx.check_cancelled()?;
-            let frame = FrameSlice::whole(format, bytes);
-            let found = prepare(simd, frame, &mut workspace, prepared)
-                .map_err(|problem| v.held.error(index, problem))?;
-            votes += found.measure.vote();
-            cycles += frame_cycles(format, found.examined);
+            let group = first..valid.min(first + GROUP);
+            if let Some(abreast) = &mut abreast {
+                for (lane, frame) in (0..GROUP).zip(v.frames.range(group.clone())) {
+                    abreast.load(lane, frame, workspace.widened);
+                }
+                if let Some(cast) = abreast.prepare(simd, prepared) {
+                    votes += cast;
+                    cycles += group.len() as u64 * typical_cycles;
+                    continue;
+                }
+            }
+
+            for (index, prepared) in group.zip(prepared.chunks_exact_mut(words)) {
+                let frame = FrameSlice::whole(format, v.frames.row(index));
+                let found = prepare(simd, frame, &mut workspace, prepared)
+                    .map_err(|problem| v.held.error(index, problem))?;
+                votes += found.measure.vote();
+                cycles += frame_cycles(format, found.examined);
+            }
         }
 
         *v.votes = votes;
@@ -174,8 +193,7 @@ impl Codelet for PrepareFrames {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        let examined = cost::typically_examined(n.format, n.format.classes as usize);
-        cost::shared(target, n.frames.rows, frame_cycles(n.format, examined))
+        cost::shared(target, n.frames.rows, typical_frame_cycles(n.format))
     }
 }
 
@@ -196,7 +214,7 @@ fn prepare<S: Simd>(
     let mut measure = Measure::EMPTY;
     if format.kind.is_logits() {
         for block in frame.blocks() {
-            measure = measure.join(Measure::of_block(block, workspace.widened)?);
+            measure = measure.join(Measure::of_block(simd, block, workspace.widened)?);
         }
     }
     let normaliser = Normaliser::new(format, measure)?;
@@ -216,17 +234,25 @@ fn frame_cycles(format: FrameFormat, examined: usize) -> u64 {
         + cost::write_shortlist(format)
 }
 
+#[inline(always)]
+fn typical_frame_cycles(format: FrameFormat) -> u64 {
+    let examined = cost::typically_examined(format, format.classes as usize);
+    frame_cycles(format, examined)
+}
+
 codelet! {
     /// Fails the run if most valid frames look like probabilities.
     pub struct RefuseProbabilities {
         /// The sum of the votes of all frames.
         votes: InputScalar<i64>,
+        /// The most that it lets pass, which is 0 once all the frames have voted.
+        limit: Param<i64>,
     }
 }
 
 impl Codelet for RefuseProbabilities {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        if v.votes > 0 {
+        if v.votes > v.limit {
             return Err(DataError::LooksLikeProbabilities.into());
         }
         Ok(())

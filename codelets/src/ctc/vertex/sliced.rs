@@ -46,7 +46,7 @@ impl Codelet for MeasureBlocks {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+    fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let valid = v.held.valid(v.length)?;
         let workspace = FrameWorkspace::new(v.format, v.workspace);
         for (index, measures) in v.measures.into_iter().enumerate() {
@@ -62,7 +62,7 @@ impl Codelet for MeasureBlocks {
                 first: v.first_class,
             };
             for (measure, block) in measures.iter_mut().zip(slice.blocks()) {
-                *measure = Measure::of_block(block, workspace.widened)
+                *measure = Measure::of_block(simd, block, workspace.widened)
                     .map_err(|problem| v.held.error(index, problem))?;
             }
         }

@@ -4,9 +4,13 @@
 //! are distinct integers, so ranks are distinct too. A later stage's groups are made of the sorted
 //! runs that the stage before left, and it searches those instead of comparing all pairs.
 
+use fearless_simd::{i64x8, prelude::*};
 use poplar_sim::prelude::*;
 
 use crate::ctc::cost;
+
+/// The candidates that are compared with their group together.
+const AT_ONCE: usize = 8;
 
 codelet! {
     /// Counts, for some candidates of a group, those of the group that come before them.
@@ -28,30 +32,16 @@ impl Codelet for RankCandidates {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+    fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let own = &v.group[v.first as usize..][..v.ranks.len()];
-        if v.run_len == 1 {
-            for (rank, &candidate) in v.ranks.iter_mut().zip(own) {
-                let before = v.group.iter().filter(|&&other| other < candidate).count();
+        for (ranks, own) in v.ranks.chunks_mut(AT_ONCE).zip(own.chunks(AT_ONCE)) {
+            let own = i64x8::from_fn(simd, |lane| *own.get(lane).unwrap_or(&own[0]));
+            let before = match v.run_len {
+                1 => count_before(own, v.group),
+                run_len => search_runs(own, v.group.chunks(run_len as usize), v.keep),
+            };
+            for (rank, before) in ranks.iter_mut().zip(before.to_array()) {
                 *rank = v.keep.min(before as u32);
-            }
-            return Ok(());
-        }
-
-        v.ranks.fill(0);
-        for run in v.group.chunks(v.run_len as usize) {
-            // Neighbours mostly ascend, so each search starts where the last one ended.
-            let mut before = 0;
-            let mut previous = i64::MAX;
-            for (rank, &candidate) in v.ranks.iter_mut().zip(own) {
-                let is_better = |other: &i64| *other < candidate;
-                if candidate < previous {
-                    before = run.partition_point(is_better);
-                }
-                before += run[before..].iter().copied().take_while(is_better).count();
-
-                *rank = v.keep.min(*rank + before as u32);
-                previous = candidate;
             }
         }
         Ok(())
@@ -60,6 +50,42 @@ impl Codelet for RankCandidates {
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         cost::shared(target, n.ranks, cost::rank(n.group, n.run_len as usize))
     }
+}
+
+/// For each of some candidates, the others that come before it.
+#[inline(always)]
+fn count_before<S: Simd>(own: i64x8<S>, others: &[i64]) -> i64x8<S> {
+    let mut before = i64x8::splat(own.simd, 0);
+    for &other in others {
+        before -= own.simd_gt(other).to_vector();
+    }
+    before
+}
+
+/// The same among sorted runs. It stops once all the counts have reached `enough`.
+///
+/// Neighbours in a group are close in value, so only a few of a run lie among them.
+#[inline(always)]
+fn search_runs<'a, S: Simd>(
+    own: i64x8<S>,
+    runs: impl Iterator<Item = &'a [i64]>,
+    enough: u32,
+) -> i64x8<S> {
+    let best = own.reduce_min();
+    let worst = own.reduce_max();
+
+    let mut before_all = 0;
+    let mut before = i64x8::splat(own.simd, 0);
+    for run in runs {
+        let start = run.partition_point(|&other| other < best);
+        before_all += start;
+        if before_all >= enough as usize {
+            break;
+        }
+        let end = run.partition_point(|&other| other < worst);
+        before += count_before(own, &run[start..end]);
+    }
+    before + before_all as i64
 }
 
 codelet! {

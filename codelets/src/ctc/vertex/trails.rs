@@ -1,44 +1,51 @@
 //! Follows the best beams back through a history that is spread over tiles.
 //!
 //! The holders take turns, from the last to the first. Each is handed a [`Trail`] for every path
-//! that is wanted, follows it through its own frames, and hands it on. It leaves a [`Gain`] at each
-//! frame in which the path gained a label.
+//! that is wanted, follows it through its own frames, and hands it on. It leaves a
+//! [gain](HistoryFormat::gain_words) at one frame of each of the path's labels.
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use poplar_sim::prelude::*;
 
 use super::prepare::HeldFrames;
 use crate::ctc::cost;
-use crate::ctc::format::FrameFormat;
-use crate::ctc::record::{BeamId, Class, IMPOSSIBLE, words};
-use crate::ctc::search::{Beam, absolute_log_prob, trace};
+use crate::ctc::history::{HistoryFormat, Place, TimedLabel};
+use crate::ctc::record::{BeamId, IMPOSSIBLE, absolute, words};
+use crate::ctc::search::Beam;
 
 /// How far one path has been followed back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Trail {
-    /// The beam that it was at that time. If there is none, there is nothing to follow.
-    pub beam: BeamId,
+    /// Its [`Place`] at that time, in the low half. All ones is none, with nothing to follow.
+    place: u32,
     /// The labels that it gained after that time.
     pub labels: u32,
 }
 
 impl Trail {
-    /// The trail of a path that does not exist.
-    pub const NONE: Self = Self {
-        beam: BeamId::NONE,
-        labels: 0,
-    };
+    /// Where the path was at that time.
+    pub fn place(self) -> Place {
+        Place(self.place as u16)
+    }
 }
 
-/// A label of a path. All zeros stands for none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Gain {
-    /// The label.
-    pub label: Class,
-    /// Its place, counted back from the path's last label, which is 1.
-    pub from_end: u32,
+impl From<Place> for Trail {
+    fn from(place: Place) -> Self {
+        Self {
+            place: place.0.into(),
+            labels: 0,
+        }
+    }
+}
+
+impl HistoryFormat {
+    /// The words of a *gain*, which is a label of a path on its way to the output. The first is its
+    /// place counted back from the path's last label, which has 1. The others are the fields of a
+    /// [`TimedLabel`] that are filled. All zeros stands for none.
+    pub fn gain_words(self) -> usize {
+        1 + self.label_words()
+    }
 }
 
 codelet! {
@@ -60,11 +67,11 @@ impl Codelet for StartTrails {
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         let trails: &mut [Trail] = cast_slice_mut(v.trails);
-        trails.fill(Trail::NONE);
+        trails.fill(Place::NONE.into());
         for (position, beam) in cast_slice::<u32, Beam>(v.beams).iter().enumerate() {
-            v.log_probs[position] = absolute_log_prob(beam, v.base);
+            v.log_probs[position] = absolute(beam.total, v.base);
             if beam.total > IMPOSSIBLE {
-                trails[position].beam = BeamId::new(position);
+                trails[position] = Place::of(BeamId::new(position)).into();
             }
         }
         Ok(())
@@ -79,20 +86,18 @@ impl Codelet for StartTrails {
 codelet! {
     /// Follows some trails back through the frames that it holds.
     pub struct FollowTrails {
-        /// An [`Origin`](crate::ctc::Origin) for each beam of each frame.
+        /// The history of each frame.
         history: Input<u32>,
-        /// The frames, prepared.
-        prepared: Input<u32>,
         /// The entry's valid frames.
         length: InputScalar<u32>,
         /// The [`Trail`] of each path after the last of these frames.
         after: Input<u32>,
         /// The same before the first.
         before: Output<u32>,
-        /// For each frame, a [`Gain`] for each path. It writes those where a path gains a label.
+        /// For each frame, a gain for each path. It writes those where a path gains a label.
         gains: InOut<u32>,
-        /// How to read the frames.
-        format: Param<FrameFormat>,
+        /// What the history holds.
+        format: Param<HistoryFormat>,
         /// Which frames it holds.
         held: Param<HeldFrames>,
     }
@@ -105,22 +110,27 @@ impl Codelet for FollowTrails {
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         v.before.copy_from_slice(v.after);
         let trails: &mut [Trail] = cast_slice_mut(v.before);
-        let gains: &mut [Gain] = cast_slice_mut(v.gains);
         let paths = trails.len();
-        let prepared = &v.prepared[..v.held.valid(v.length)? * v.format.prepared_words()];
+        let gain_words = v.format.gain_words();
+        let history = &v.history[..v.held.valid(v.length)? * v.format.frame_words()];
 
-        for (path, Trail { beam, labels }) in trails.iter_mut().enumerate() {
-            if *beam == BeamId::NONE {
+        for (path, trail) in trails.iter_mut().enumerate() {
+            if trail.place() == Place::NONE {
                 continue;
             }
-            let leave_gain = |index: usize, label: Class| {
-                *labels += 1;
-                gains[index * paths + path] = Gain {
-                    label,
-                    from_end: *labels,
-                };
+            let mut labels = trail.labels;
+            let leave_gain = |index: usize, label: TimedLabel| {
+                labels += 1;
+                let gain = &mut v.gains[(index * paths + path) * gain_words..][..gain_words];
+                gain[0] = labels;
+                gain[1..].copy_from_slice(&label.to_words()[..gain_words - 1]);
             };
-            *beam = trace(v.format, cast_slice(v.history), prepared, *beam, leave_gain);
+
+            let place = (v.format).trace(history, v.held.first, trail.place(), leave_gain);
+            *trail = Trail {
+                labels,
+                ..place.into()
+            };
         }
         Ok(())
     }

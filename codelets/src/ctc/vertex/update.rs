@@ -4,10 +4,14 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use poplar_sim::prelude::*;
 
+use super::prepare::HeldFrames;
 use crate::ctc::cost;
 use crate::ctc::format::FrameFormat;
+use crate::ctc::frame::split_prepared;
+use crate::ctc::history::{Descent, HistoryFormat};
 use crate::ctc::record::{IMPOSSIBLE, carve, words};
-use crate::ctc::search::{Beam, Beams, Candidate, Origin, Spelling};
+use crate::ctc::search::{Beam, Beams, Candidate};
+use crate::ctc::spelling::Spelling;
 
 /// The words of a beam and its spelling.
 const STATE_WORDS: usize = words::<Beam>() + words::<Spelling>();
@@ -117,10 +121,14 @@ codelet! {
         winners: Input<i64>,
         /// The current frame.
         time: InputScalar<u32>,
-        /// An [`Origin`] for each beam of each frame that it holds.
+        /// The frames that it holds, prepared.
+        prepared: Input<u32>,
+        /// A [`Descent`] for each beam of each of those frames.
         history: InOut<u32>,
-        /// The time of the first of those frames.
-        first: Param<u32>,
+        /// How to read the frames.
+        format: Param<FrameFormat>,
+        /// Which frames it holds.
+        held: Param<HeldFrames>,
     }
 }
 
@@ -129,15 +137,22 @@ impl Codelet for RecordWinners {
 
     #[inline(always)]
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let Some(index) = v.time.checked_sub(v.first) else {
+        let Some(index) = v.held.index_of(v.time) else {
             return Ok(());
         };
-        let winners: &[Candidate] = cast_slice(v.winners);
-        let history: &mut [Origin] = cast_slice_mut(v.history);
+        let words = v.format.prepared_words();
+        let (_, shortlist) = split_prepared(&v.prepared[index * words..][..words]);
+        let format = HistoryFormat {
+            width: v.format.width,
+            has_times: false,
+        };
 
-        let from_this_frame = history.get_mut(index as usize * winners.len()..);
-        for (origin, winner) in from_this_frame.unwrap_or_default().iter_mut().zip(winners) {
-            *origin = winner.origin();
+        let winners: &[Candidate] = cast_slice(v.winners);
+        let history: &mut [Descent] = cast_slice_mut(&mut v.history[index * winners.len()..]);
+        for (descent, winner) in history.iter_mut().zip(winners) {
+            let origin = winner.origin();
+            let label = origin.rank().map(|rank| shortlist[rank].class);
+            *descent = format.descent(origin.beam().index(), label);
         }
         Ok(())
     }

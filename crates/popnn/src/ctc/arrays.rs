@@ -1,22 +1,22 @@
 //! The search as one call on host arrays.
-//!
-//! The time axis is the operation's varying one. A graph may so have room for more frames than a
-//! run brings, and the run's extent then takes the place of the frame count.
 
-use ndarray::{Array2, ArrayView1};
-use poplar_sim::{Builder, Operation, Result, Runner, Tensor};
+use ndarray::{Array2, Array3, ArrayView1};
+use poplar_sim::{AnyView, Builder, Graph, HostElement, Operation, Outputs, Result, Runner};
+use smallvec::SmallVec;
 
-use super::batch::{Batch, shape_of};
-use super::labellings::Labellings;
-use super::params::{Layout, Params};
-use super::plan::Plan;
-use super::prepare::Lengths;
-use super::search::{create_input, search};
+use super::batch::Batch;
+use super::input::BatchInputs;
+use super::labellings::{Labellings, Times};
+use super::lookups::{create_table, table_name};
+use super::params::Params;
+use super::plan::{Method, Plan};
+use super::scoring::Scoring;
+use super::search::search;
 use crate::strategy::Strategy;
 
-/// The numbers of the operation's inputs.
+/// The numbers of the operation's inputs. The lengths, if there are any, come after the tables.
 const DATA: usize = 0;
-const LENGTHS: usize = 1;
+const FIRST_TABLE: usize = 1;
 
 /// CTC decoding on a [`Runner`].
 pub trait CtcOps {
@@ -50,6 +50,19 @@ pub trait CtcOps {
         params: &Params,
         strategy: Strategy,
     ) -> Result<Labellings>;
+
+    /// The same, with labellings ranked by a scorer as well as by their sound.
+    ///
+    /// # Errors
+    /// As [`beam_search`](Self::beam_search). If the scorer is at fault,
+    /// [`Error::fault`](poplar_sim::Error::fault) finds a [`ScorerError`](super::ScorerError).
+    fn scored_beam_search(
+        &mut self,
+        batch: &Batch<'_>,
+        params: &Params,
+        scoring: &Scoring,
+        strategy: Strategy,
+    ) -> Result<Labellings>;
 }
 
 impl CtcOps for Runner {
@@ -59,81 +72,130 @@ impl CtcOps for Runner {
         params: &Params,
         strategy: Strategy,
     ) -> Result<Labellings> {
-        let operation = BeamSearch {
-            params: *params,
-            layout: batch.layout(),
-            strategy,
-        };
-        let data = batch.data.clone();
-        let mut outputs = match &batch.lengths {
-            Some(lengths) => self.run(&operation, &[data, ArrayView1::from(lengths).into()])?,
-            None => self.run(&operation, &[data])?,
-        };
-
-        // A graph with room to spare gives longer rows than the batch has frames.
-        let frames = batch.shape().frames;
-        let whole = outputs.get("labels")?;
-        let labels = if whole.shape()[2] == frames {
-            outputs.take("labels")?
-        } else {
-            whole.view().slice_axis(2, 0..frames).to_array()?
-        };
-        let log_probs: Array2<f32> = outputs.take("log_probs")?.into_ndarray()?;
-        Ok(Labellings {
-            labels: labels.into_ndarray()?,
-            lengths: outputs.take("lengths")?.into_ndarray()?,
-            totals: log_probs.clone(),
-            log_probs,
-            times: None,
-        })
+        run(self, batch, params, None, strategy)
     }
+
+    fn scored_beam_search(
+        &mut self,
+        batch: &Batch<'_>,
+        params: &Params,
+        scoring: &Scoring,
+        strategy: Strategy,
+    ) -> Result<Labellings> {
+        run(self, batch, params, Some(scoring), strategy)
+    }
+}
+
+fn run(
+    runner: &mut Runner,
+    batch: &Batch<'_>,
+    params: &Params,
+    scoring: Option<&Scoring>,
+    strategy: Strategy,
+) -> Result<Labellings> {
+    let after_tables = FIRST_TABLE + scoring.map_or(0, |scoring| scoring.tables().len());
+    let operation = BeamSearch {
+        params: *params,
+        scoring: scoring.cloned(),
+        inputs: BatchInputs::new(batch, DATA, after_tables),
+        strategy,
+    };
+
+    let mut inputs: SmallVec<[AnyView<'_>; 2]> = SmallVec::new();
+    inputs.push(batch.data.clone());
+    let tables = scoring.into_iter().flat_map(Scoring::tables);
+    inputs.extend(tables.map(|bytes| ArrayView1::from(bytes).into()));
+    inputs.extend((batch.lengths.as_ref()).map(|lengths| ArrayView1::from(lengths).into()));
+    let outputs = &mut runner.run(&operation, &inputs)?;
+
+    let frames = batch.shape().frames;
+    let log_probs: Array2<f32> = outputs.take("log_probs")?.into_ndarray()?;
+    let totals = match scoring {
+        Some(_) => outputs.take("totals")?.into_ndarray()?,
+        None => log_probs.clone(),
+    };
+    let mut times = None;
+    if params.times {
+        times = Some(Times {
+            starts: take_rows(outputs, "starts", frames)?,
+            ends: take_rows(outputs, "ends", frames)?,
+            confidences: take_rows(outputs, "confidences", frames)?,
+        });
+    }
+    Ok(Labellings {
+        labels: take_rows(outputs, "labels", frames)?,
+        lengths: outputs.take("lengths")?.into_ndarray()?,
+        log_probs,
+        totals,
+        times,
+    })
+}
+
+/// An output with a value for each frame. A graph with room to spare has longer rows than that.
+fn take_rows<T: HostElement>(
+    outputs: &mut Outputs<'_>,
+    name: &str,
+    frames: usize,
+) -> Result<Array3<T>> {
+    let whole = outputs.get(name)?;
+    if whole.shape()[2] == frames {
+        return outputs.take(name)?.into_ndarray();
+    }
+    whole
+        .view()
+        .slice_axis(2, 0..frames)
+        .to_array()?
+        .into_ndarray()
 }
 
 #[derive(Clone, PartialEq)]
 struct BeamSearch {
     params: Params,
-    layout: Layout,
+    scoring: Option<Scoring>,
+    inputs: BatchInputs,
     strategy: Strategy,
 }
 
 impl Operation for BeamSearch {
     fn build(&self, builder: &mut Builder<'_>) -> Result<()> {
-        let axes = builder.shape(DATA)?;
-        let shape = shape_of(builder.dtype(DATA)?, axes, self.layout);
-        let plan = Plan::new(builder.graph.target(), shape, self.params, self.strategy)?;
+        let shape = self.inputs.shape(builder)?;
+        let target = builder.graph.target();
+        let plan = Plan::with(
+            target,
+            shape,
+            self.params,
+            self.scoring.as_ref(),
+            self.strategy,
+        )?;
+        let (data, lengths) = self.inputs.connect(builder, &plan)?;
 
-        let data = builder.placed_input(DATA, "data", |graph| {
-            let data = create_input(graph, "data", &plan, self.layout)?;
-            self.rearrange(&data)?.reshape(axes)
-        })?;
-        let [first, second] = self.layout.arrange([shape.frames, shape.batch]);
-        let data = self.rearrange(&data.reshape([first, second, shape.classes])?)?;
+        let mut tables = Vec::new();
+        for table in 0..plan.table_sizes().len() {
+            let create = |graph: &mut Graph| Ok(create_table(graph, &plan, table)?.untyped());
+            let bytes = builder.placed_input(FIRST_TABLE + table, &table_name(table), create)?;
+            tables.push(bytes.typed()?);
+        }
 
-        // A batch's lengths are within its frames, so with them the extent has nothing to add.
-        let extent = builder.extent()?;
-        let lengths = if builder.inputs() > LENGTHS {
-            Lengths::Given(builder.input(LENGTHS, "lengths")?.typed()?)
-        } else {
-            Lengths::BeforePadding { extent }
-        };
+        let Builder { graph, prog, .. } = builder;
+        let decoded = search(graph, prog, &data, lengths, &tables, &plan)?;
+        if matches!(plan.method, Method::Staged(_)) {
+            builder.expect_iterations(shape.frames as u64);
+        }
 
-        let decoded = search(&mut builder.graph, &mut builder.prog, &data, lengths, &plan)?;
-        builder.expect_iterations(shape.frames as u64);
+        if self.scoring.is_some() {
+            builder.output("totals", &decoded.totals)?;
+        }
+        if let Some(times) = &decoded.times {
+            builder.output("starts", &times.starts)?;
+            builder.output("ends", &times.ends)?;
+            builder.output("confidences", &times.confidences)?;
+        }
         builder.output("labels", &decoded.labels)?;
         builder.output("lengths", &decoded.lengths)?;
         builder.output("log_probs", &decoded.log_probs)
     }
 
     fn varying_axis(&self, input: usize) -> Option<usize> {
-        let [time_axis, _] = self.layout.arrange([0, 1]);
-        (input == DATA).then_some(time_axis)
-    }
-}
-
-impl BeamSearch {
-    /// Turns a time-major view into one in the batch's layout, or back.
-    fn rearrange(&self, data: &Tensor) -> Result<Tensor> {
-        let [first, second] = self.layout.arrange([0, 1]);
-        data.dim_shuffle([first, second, 2])
+        self.inputs.varying_axis(input)
     }
 }

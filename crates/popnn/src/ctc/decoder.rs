@@ -7,6 +7,8 @@ use super::arrays::CtcOps;
 use super::batch::Batch;
 use super::labellings::Hypothesis;
 use super::params::{Layout, Params};
+use super::scoring::Scoring;
+use super::stream::Stream;
 use crate::strategy::Strategy;
 
 /// A reusable beam search over arrays of any element type.
@@ -26,6 +28,7 @@ use crate::strategy::Strategy;
 #[derive(Debug)]
 pub struct Decoder {
     params: Params,
+    scoring: Option<Scoring>,
     runner: Runner,
 }
 
@@ -45,7 +48,24 @@ impl Decoder {
     pub fn on(target: Target, options: Options, params: Params) -> Result<Self> {
         params.check()?;
         let runner = Runner::on(target, options);
-        Ok(Self { params, runner })
+        Ok(Self {
+            params,
+            scoring: None,
+            runner,
+        })
+    }
+
+    /// Ranks labellings with a language model, hotwords or another scorer as well as by their sound.
+    #[must_use]
+    pub fn with_scoring(mut self, scoring: Scoring) -> Self {
+        self.scoring = Some(scoring);
+        self
+    }
+
+    /// A new stream that searches as this decoder does. It shares only the scorer's tables with it.
+    pub fn stream(&self) -> Stream {
+        Stream::new(&self.runner, self.params, self.scoring.clone())
+            .expect("the parameters have been checked")
     }
 
     /// Decodes `[time, classes]`. Trailing frames that are all 0 or all −100 are padding.
@@ -92,7 +112,11 @@ impl Decoder {
     }
 
     fn search(&mut self, batch: &Batch<'_>) -> Result<Vec<Vec<Hypothesis>>> {
-        let found = self.runner.beam_search(batch, &self.params, Strategy::Auto);
+        let Self { params, runner, .. } = self;
+        let found = match &self.scoring {
+            Some(scoring) => runner.scored_beam_search(batch, params, scoring, Strategy::Auto),
+            None => runner.beam_search(batch, params, Strategy::Auto),
+        };
         Ok(found?.hypotheses())
     }
 }

@@ -10,6 +10,9 @@
 //! A [`Vocabulary`] turns the labels into text. Where the text is known, [`AlignOps`] and [`align()`]
 //! find when it was said. Labels with times give [`Word`]s, and those give [`Subtitles`].
 //!
+//! A [`Scoring`] adds a language model, hotwords or a [`Scorer`] of your own to any of the three,
+//! and a [`Stream`] takes a recording a chunk at a time.
+//!
 //! For a graph, make a [`Plan`], lay the input out with [`create_input`], and add the search:
 //!
 //! ```
@@ -43,28 +46,42 @@ mod frames;
 mod fused;
 mod input;
 mod labellings;
+mod lookups;
+mod output;
 mod params;
 mod plan;
 mod prepare;
+mod scoring;
 mod search;
 mod staged;
+mod stream;
 mod subtitles;
+mod text;
+mod trace;
 mod variables;
 mod vocabulary;
+mod windowed;
 mod words;
 
 pub use codelets::ctc::align::AlignError;
-pub use codelets::ctc::{DataError, DataProblem, InputKind, MAX_BEAM_WIDTH};
+pub use codelets::ctc::{
+    Bound, DataError, DataProblem, InputKind, MAX_BEAM_WIDTH, Outlook, Scorer, ScorerError,
+};
+pub use codelets::table::{Table, Tables};
 
 pub use self::align::{AlignOps, AlignParams, AlignPlan, Aligned, Texts, align};
 pub use self::arrays::CtcOps;
 pub use self::batch::{Batch, BatchError};
-pub use self::decoded::Decoded;
+pub use self::decoded::{Decoded, DecodedTimes};
 pub use self::decoder::Decoder;
 pub use self::labellings::{Hypothesis, Labellings, Span, Times};
+pub use self::lookups::create_tables;
 pub use self::params::{Layout, Params, Shape};
 pub use self::plan::Plan;
-pub use self::search::{beam_search, create_input};
+pub use self::scoring::Scoring;
+pub use self::search::{beam_search, create_input, scored_beam_search};
+pub use self::stream::Stream;
 pub use self::subtitles::{Cue, FrameLength, Subtitles, to_ctm};
+pub use self::text::{TextError, TextParams, Unit};
 pub use self::vocabulary::{Alphabet, SpellingError, Vocabulary, VocabularyError};
 pub use self::words::Word;

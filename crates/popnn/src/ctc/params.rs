@@ -1,20 +1,20 @@
 //! What a search is asked for, the sizes of its data, and the limits on both.
 
-use codelets::ctc::{InputKind, MAX_BEAM_WIDTH};
+use codelets::ctc::{HistoryFormat, InputKind, MAX_BEAM_WIDTH};
 use poplar_sim::limits::MAX_ELEMENTS;
 use poplar_sim::{DType, Result, require};
 
 pub(super) const OPERATION: &str = "ctc";
 
 /// The most frames or classes. Indices of each travel as 32-bit words.
-const MAX_AXIS: usize = 1 << 30;
+pub(super) const MAX_AXIS: usize = 1 << 30;
 /// The most entries. Each has vertices of its own, even if there are no frames.
 const MAX_BATCH: usize = 1 << 16;
 /// The most paths of all entries together, for the same reason.
 const MAX_PATHS: usize = 1 << 19;
 
 /// What to search for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Params {
     /// What the data is.
     pub input: InputKind,
@@ -24,6 +24,12 @@ pub struct Params {
     pub beam_width: usize,
     /// The labellings that are returned, from 1 to `beam_width`.
     pub top_paths: usize,
+    /// After each frame, a beam is also dropped if it is more than this far behind the best, in
+    /// natural logs. The default, ∞, leaves the search exact. With a language model, 10 seldom
+    /// changes a word and makes a wide search several times quicker.
+    pub margin: f32,
+    /// Whether to find each label's frames and confidence. It changes no other result.
+    pub times: bool,
 }
 
 impl Params {
@@ -35,6 +41,8 @@ impl Params {
             blank,
             beam_width: 16,
             top_paths: 1,
+            margin: f32::INFINITY,
+            times: false,
         }
     }
 
@@ -51,6 +59,12 @@ impl Params {
             OPERATION,
             "{} top paths are not from 1 to the beam width of {width}",
             self.top_paths
+        );
+        require!(
+            self.margin >= 0.0,
+            OPERATION,
+            "the margin is {}, and must not be negative",
+            self.margin
         );
         Ok(())
     }
@@ -96,6 +110,18 @@ impl Shape {
             paths <= MAX_PATHS,
             OPERATION,
             "{paths} paths in all are past the limit of {MAX_PATHS}"
+        );
+
+        let history = HistoryFormat {
+            width: params.beam_width as u32,
+            has_times: params.times,
+        };
+        require!(
+            classes <= history.max_classes(),
+            OPERATION,
+            "{classes} classes are past the limit of {} for a beam width of {}",
+            history.max_classes(),
+            params.beam_width
         );
 
         let widest = classes.max(params.beam_width);

@@ -11,7 +11,7 @@ use poplar_sim::{Element, Graph, Program, Result, Sequence, Tensor, TensorList};
 use popops::{ReduceOp, ReduceParams};
 
 use super::frames::PreparedFrames;
-use super::plan::{Holder, Plan};
+use super::plan::{Holder, Method, Plan};
 use super::variables;
 
 /// Where the valid frames of each entry end.
@@ -29,9 +29,26 @@ pub(super) fn prepare(
     lengths: Lengths,
     plan: &Plan,
 ) -> Result<PreparedFrames> {
+    let frames = prepare_frames(graph, prog, data, lengths, plan)?;
+    if plan.params().input == InputKind::Unstated {
+        let graph = &mut *graph.scope("check");
+        let votes = count_votes(graph, prog, &frames)?;
+        refuse_probabilities(graph, prog, &votes, 0)?;
+    }
+    Ok(frames)
+}
+
+/// [`prepare`], without the check of what the frames as a whole look like.
+pub(super) fn prepare_frames(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    data: &Tensor,
+    lengths: Lengths,
+    plan: &Plan,
+) -> Result<PreparedFrames> {
     let mut raw = data.dim_shuffle([1, 0, 2])?;
     // The staged loop would fetch frames that lie elsewhere again in every pass.
-    if plan.stages.is_some() && !lies_with_holders(graph, &raw, plan)? {
+    if matches!(plan.method, Method::Staged(_)) && !lies_with_holders(graph, &raw, plan)? {
         let held = variables::frames(graph, "frames", plan)?;
         prog.add(Program::copy(&raw, &held));
         raw = held;
@@ -49,18 +66,14 @@ pub(super) fn prepare(
         raw,
         lengths,
         prepared: variables::per_frame(graph, "shortlists", plan, prepared_words)?,
+        votes: variables::per_slice_holder(graph, "votes", plan, 1)?,
         slice_heads: None,
     };
-    let votes = variables::per_slice_holder(graph, "votes", plan, 1)?;
     if plan.holding.slices == 1 {
-        prepare_whole(graph, prog, &frames, &votes, plan)?;
+        prepare_whole(graph, prog, &frames, plan)?;
     } else {
-        let heads = prepare_slices(&mut graph.scope("prepare"), prog, &frames, &votes, plan)?;
+        let heads = prepare_slices(&mut graph.scope("prepare"), prog, &frames, plan)?;
         frames.slice_heads = Some(heads);
-    }
-
-    if plan.params().input == InputKind::Unstated {
-        refuse_probabilities(&mut graph.scope("check"), prog, &votes)?;
     }
     Ok(frames)
 }
@@ -78,7 +91,7 @@ fn lies_with_holders(graph: &Graph, raw: &Tensor, plan: &Plan) -> Result<bool> {
 }
 
 /// Each holder finds the last of its frames that is not padding, and the latest ends the entry.
-fn find_lengths(
+pub(super) fn find_lengths(
     graph: &mut Graph,
     prog: &mut Sequence,
     raw: &Tensor,
@@ -108,13 +121,32 @@ fn find_lengths(
     reduce_rows(graph, prog, &ends.flatten_axes(1..4)?, ReduceOp::Max)
 }
 
-fn refuse_probabilities(graph: &mut Graph, prog: &mut Sequence, votes: &Tensor<i64>) -> Result<()> {
+/// The valid frames that look like probabilities, less those that do not, as one element.
+pub(super) fn count_votes(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    frames: &PreparedFrames,
+) -> Result<Tensor<i64>> {
     // Each slice of a frame casts the whole frame's vote, which leaves the sum's sign as it is.
-    let votes = reduce_rows(graph, prog, &votes.flatten().expand([0])?, ReduceOp::Add)?;
+    reduce_rows(
+        graph,
+        prog,
+        &frames.votes.flatten().expand([0])?,
+        ReduceOp::Add,
+    )
+}
 
+/// Fails the run if the votes are over a limit.
+pub(super) fn refuse_probabilities(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    votes: &Tensor<i64>,
+    limit: i64,
+) -> Result<()> {
     let step = graph.compute_set("refuse");
-    let tile = graph.regions(&votes)?[0].tile();
-    graph.add_vertex(step, tile, RefuseProbabilities { votes })?;
+    let tile = graph.regions(votes)?[0].tile();
+    let votes = votes.clone();
+    graph.add_vertex(step, tile, RefuseProbabilities { votes, limit })?;
     prog.add(step);
     Ok(())
 }
@@ -136,7 +168,6 @@ fn prepare_whole(
     graph: &mut Graph,
     prog: &mut Sequence,
     frames: &PreparedFrames,
-    votes: &Tensor<i64>,
     plan: &Plan,
 ) -> Result<()> {
     let format = plan.format();
@@ -146,7 +177,7 @@ fn prepare_whole(
             frames: TensorList::rows(&holder.rows_of(&frames.raw)?),
             length: frames.lengths.index(holder.entry)?,
             prepared: holder.rows_of(&frames.prepared)?,
-            votes: holder.own_row(votes)?,
+            votes: holder.own_row(&frames.votes)?,
             workspace: PrepareFrames::workspace_len(format),
             format,
             held: holder.held,
@@ -162,7 +193,6 @@ fn prepare_slices(
     graph: &mut Graph,
     prog: &mut Sequence,
     frames: &PreparedFrames,
-    votes: &Tensor<i64>,
     plan: &Plan,
 ) -> Result<Tensor<u32>> {
     let format = plan.format();
@@ -183,7 +213,7 @@ fn prepare_slices(
             length: frames.lengths.index(holder.entry)?,
             heads: holder.own_row(&heads)?,
             contenders: holder.own_row(&contenders)?,
-            votes: holder.own_row(votes)?,
+            votes: holder.own_row(&frames.votes)?,
             workspace,
             format,
             held: holder.held,

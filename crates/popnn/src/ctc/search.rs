@@ -1,12 +1,13 @@
 //! The search as an operation in a graph: prepare the frames, and then follow the plan's strategy.
 
-use poplar_sim::{Graph, Result, Sequence, Tensor, require};
+use poplar_sim::{Graph, Result, Sequence, Tensor};
 
 use super::decoded::Decoded;
+use super::input::check_frames;
 use super::params::{Layout, OPERATION};
-use super::plan::Plan;
+use super::plan::{Method, Plan};
 use super::prepare::{Lengths, prepare};
-use super::{fused, staged, variables};
+use super::{fused, lookups, staged, variables, windowed};
 
 /// A `[time, batch, classes]` variable whose frames lie on the tiles that will read them. On `host`
 /// it is stored in `layout`, so that an array in that order is borrowed rather than copied.
@@ -46,30 +47,26 @@ pub fn beam_search(
     lengths: Option<&Tensor<u32>>,
     plan: &Plan,
 ) -> Result<Decoded> {
-    plan.check_target(graph.target())?;
-    let shape = plan.shape();
-    let axes = [shape.frames, shape.batch, shape.classes];
-    require!(
-        data.dtype() == shape.dtype && data.shape() == axes,
-        OPERATION,
-        "the plan is for {} {axes:?}, not {data:?}",
-        shape.dtype
-    );
+    scored_beam_search(graph, prog, data, lengths, &[], plan)
+}
 
-    let lengths = match lengths {
-        Some(lengths) => {
-            require!(
-                lengths.shape() == [shape.batch],
-                OPERATION,
-                "{} entries need as many lengths, not shape {:?}",
-                shape.batch,
-                lengths.shape()
-            );
-            Lengths::Given(lengths.clone())
-        }
-        None => Lengths::BeforePadding { extent: None },
-    };
-    search(graph, prog, data, lengths, plan)
+/// [`beam_search`], for a [plan with a scorer](Plan::scored). `tables` has the bytes of each of its
+/// tables, and is best made by [`create_tables`](super::create_tables).
+///
+/// # Errors
+/// As [`beam_search`], or if the tables are not of the plan's sizes. The run fails with a
+/// [`ScorerError`](super::ScorerError) if a table is damaged or the scorer breaks a bound.
+pub fn scored_beam_search(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    data: &Tensor,
+    lengths: Option<&Tensor<u32>>,
+    tables: &[Tensor<u8>],
+    plan: &Plan,
+) -> Result<Decoded> {
+    let lengths = check_frames(graph, data, lengths, plan)?;
+    lookups::check_tables(tables, plan)?;
+    search(graph, prog, data, lengths, tables, plan)
 }
 
 /// [`beam_search`], for tensors that are known to suit the plan.
@@ -78,14 +75,16 @@ pub(super) fn search(
     prog: &mut Sequence,
     data: &Tensor,
     lengths: Lengths,
+    tables: &[Tensor<u8>],
     plan: &Plan,
 ) -> Result<Decoded> {
     let _span = tracing::info_span!("ctc", shape = ?data.shape()).entered();
     let graph = &mut *graph.scope(OPERATION);
 
     let frames = prepare(graph, prog, data, lengths, plan)?;
-    match &plan.stages {
-        Some(stages) => staged::search(graph, prog, &frames, plan, stages),
-        None => fused::search(graph, prog, &frames, plan),
+    match &plan.method {
+        Method::Fused => fused::search(graph, prog, &frames, tables, plan),
+        Method::Staged(stages) => staged::search(graph, prog, &frames, plan, stages),
+        Method::Windowed { len } => windowed::search(graph, prog, &frames, tables, plan, *len),
     }
 }

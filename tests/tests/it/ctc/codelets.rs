@@ -5,7 +5,7 @@
 use anyhow::Result;
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 use codelets::ctc::*;
-use poplar_sim::{Element, Tensor};
+use poplar_sim::{Element, Tensor, TensorList};
 use tests::harness::{Downloads, Harness};
 
 use super::scene::{FRAMES, Scene, held_from, paths, scenes};
@@ -265,19 +265,23 @@ fn update_beams() -> Result<()> {
 fn record_winners() -> Result<()> {
     for scene in scenes() {
         let width = scene.width();
-        let mut expected = vec![Origin::copy(77); 4 * width];
-        let out = Harness::run(|h| RecordWinners {
-            winners: records(h, &scene.winners()),
-            time: h.input(&[scene.time as u32]),
-            history: h.in_out("history", cast_slice(&expected)),
-            first: 1,
-        })?;
+        let untouched = vec![Descent::NONE; FRAMES * width];
+        let record = |time: usize| -> Result<Vec<Descent>> {
+            let out = Harness::run(|h| RecordWinners {
+                winners: records(h, &scene.winners()),
+                time: h.input(&[time as u32]),
+                prepared: h.input(&scene.all_prepared()),
+                history: h.in_out("history", cast_slice(&untouched)),
+                format: scene.format,
+                held: held_from(100),
+            })?;
+            Ok(download(&out, "history"))
+        };
 
-        if let time @ 1..5 = scene.time {
-            let origins = &scene.history()[time * width..][..width];
-            expected[(time - 1) * width..][..width].copy_from_slice(origins);
-        }
-        assert_eq!(download::<Origin>(&out, "history"), expected);
+        let mut expected = untouched.clone();
+        expected[scene.time * width..][..width].copy_from_slice(&scene.descents());
+        assert_eq!(record(100 + scene.time)?, expected);
+        assert_eq!(record(scene.time)?, untouched);
     }
     Ok(())
 }
@@ -293,6 +297,7 @@ fn padded_labels(scene: &Scene, beam: usize) -> Vec<u32> {
 fn trails_lead_to_the_labels() -> Result<()> {
     for scene in scenes() {
         let width = scene.width();
+        let format = scene.history_format();
         let started = Harness::run(|h| StartTrails {
             beams: records(h, &scene.beams()),
             base: h.input(&[scene.base()]),
@@ -303,32 +308,32 @@ fn trails_lead_to_the_labels() -> Result<()> {
 
         let followed = Harness::run(|h| FollowTrails {
             history: records(h, &scene.history()),
-            prepared: h.input(&scene.all_prepared()),
             length: h.input(&[scene.time as u32]),
             after: h.input(&started.get("trails")),
             before: h.output("before", width * words::<Trail>()),
-            gains: h.in_out("gains", &vec![0; FRAMES * width * words::<Gain>()]),
-            format: scene.format,
+            gains: h.in_out("gains", &vec![0; FRAMES * width * format.gain_words()]),
+            format,
             held: held_from(0),
         })?;
 
-        let all_gains: Vec<Gain> = download(&followed, "gains");
+        let all_gains: Vec<[u32; 2]> = download(&followed, "gains");
         for (path, trail) in download::<Trail>(&followed, "before").iter().enumerate() {
             assert_eq!(trail.labels as usize, scene.labellings()[path].labels.len());
 
-            let gains: Vec<Gain> = all_gains[path..].iter().copied().step_by(width).collect();
+            let gains: Vec<[u32; 2]> = all_gains[path..].iter().copied().step_by(width).collect();
             let packed = Harness::run(|h| ShiftLabels {
                 near: records(h, &gains),
                 far: h.input(&[]),
                 length: h.input(&[trail.labels]),
-                shifted: h.output("shifted", FRAMES * words::<Gain>()),
+                shifted: h.output("shifted", FRAMES * format.gain_words()),
                 near_start: 0,
                 far_start: 16,
                 bits: 15,
+                format,
             })?;
             let written = Harness::run(|h| WriteLabels {
                 gains: h.input(&packed.get("shifted")),
-                labels: h.output("labels", FRAMES),
+                labels: TensorList::from_iter([h.output("labels", FRAMES)]),
             })?;
             assert_eq!(written.get::<u32>("labels"), padded_labels(&scene, path));
         }
@@ -340,16 +345,25 @@ fn trails_lead_to_the_labels() -> Result<()> {
 fn decode() -> Result<()> {
     for scene in scenes() {
         let width = scene.width();
+        let format = SearchFormat {
+            frames: scene.format,
+            margin: f32::INFINITY,
+            top_paths: scene.format.width,
+            has_times: false,
+        };
         let out = Harness::run(|h| Decode {
             frames: scene.connect_frames(h),
             prepared: h.input(&scene.all_prepared()),
             length: h.input(&[scene.time as u32]),
-            labels: h.output("labels", width * FRAMES),
+            tables: TensorList::new(),
+            labels: TensorList::from_iter([h.output("labels", width * FRAMES)]),
             lengths: h.output("lengths", width),
             log_probs: h.output("log_probs", width),
             history: width * FRAMES,
-            workspace: Decode::workspace_len(scene.format),
-            format: scene.format,
+            totals: h.output("totals", width),
+            memory: search_len(format, None),
+            scorer: [].into(),
+            format,
         })?;
 
         let labels = out.get::<u32>("labels");

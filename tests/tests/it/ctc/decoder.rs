@@ -105,8 +105,8 @@ fn a_stream_of_batches_is_read_where_it_lies() -> Result<()> {
             }
         }
 
-        // Each of the four forms has a roomy graph, and each layout's first call an exact one.
-        assert!(runner.stats().compilations <= 6);
+        // Each of the four forms has a roomy graph, and each kind of batch's first call an exact one.
+        assert!(runner.stats().compilations <= 7);
         assert_eq!(runner.stats().copied_bytes, 0);
     }
     Ok(())

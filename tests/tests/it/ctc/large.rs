@@ -75,7 +75,7 @@ fn a_long_output_is_spread_over_pages_and_sections() -> Result<()> {
             .filter(|step| step.name == name)
             .count()
     };
-    assert_eq!(count("ctc/frame/fetch"), 2, "{plan}");
+    assert_eq!(count("ctc/frame/fetch"), 19, "{plan}");
     assert_eq!(count("ctc/output/shift"), 7, "{plan}");
     Ok(())
 }

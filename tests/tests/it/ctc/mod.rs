@@ -36,10 +36,9 @@ fn host() -> Device {
 
 fn params(blank: usize, beam_width: usize, top_paths: usize) -> Params {
     Params {
-        input: InputKind::Logits,
-        blank,
         beam_width,
         top_paths,
+        ..Params::new(InputKind::Logits, blank)
     }
 }
 

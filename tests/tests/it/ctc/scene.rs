@@ -255,9 +255,26 @@ impl Scene {
         all[..self.width()].to_vec()
     }
 
-    pub(super) fn history(&self) -> Vec<Origin> {
-        let winners = (0..FRAMES).flat_map(|time| self.at(time).winners());
-        winners.map(Candidate::origin).collect()
+    pub(super) fn history_format(&self) -> HistoryFormat {
+        HistoryFormat {
+            width: self.format.width,
+            has_times: false,
+        }
+    }
+
+    pub(super) fn descents(&self) -> Vec<Descent> {
+        let descent = |winner: Candidate| {
+            let origin = winner.origin();
+            let label = origin.rank().map(|rank| self.shortlist()[rank].class);
+            self.history_format().descent(origin.beam().index(), label)
+        };
+        self.winners().into_iter().map(descent).collect()
+    }
+
+    pub(super) fn history(&self) -> Vec<Descent> {
+        (0..FRAMES)
+            .flat_map(|time| self.at(time).descents())
+            .collect()
     }
 
     pub(super) fn connect_frames(&self, harness: &mut Harness) -> TensorList {

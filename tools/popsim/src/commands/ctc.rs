@@ -1,10 +1,12 @@
 //! `popsim ctc`: beam search over a model's output.
 
-use anyhow::{Result, ensure};
-use popnn::ctc::{CtcOps, Params};
+use std::num::NonZero;
+
+use anyhow::Result;
+use popnn::ctc::{CtcOps, Params, Stream};
 
 use crate::run::{PlanFlag, RunFlags};
-use crate::speech::{self, InputFlags, OutputFlags};
+use crate::speech::{self, InputFlags, OutputFlags, ScoringFlags};
 
 /// Decodes a model's output with the exact CTC prefix beam search
 ///
@@ -14,6 +16,7 @@ use crate::speech::{self, InputFlags, OutputFlags};
 #[command(after_help = "\
 Examples:
   popsim ctc logits.npy --lengths lengths.npy --vocab vocab.json
+  popsim ctc logits.npy --vocab vocab.json --lm words.arpa.gz --hotwords names.txt
   popsim ctc logits.npy --vocab vocab.json --format srt --frame-seconds 0.02 > talk.srt
   popsim ctc probs.npy --batch-first --input probs --blank -1 --beam-width 100 --top-paths 3")]
 pub(crate) struct Args {
@@ -25,10 +28,19 @@ pub(crate) struct Args {
     /// The labellings that are returned
     #[arg(long, value_name = "P", default_value_t = 1)]
     top_paths: usize,
+    /// Also drop beams that are more than M behind the best, in natural logs. It is quicker, and
+    /// not exact; try 10 [default: no limit]
+    #[arg(long, value_name = "M", allow_negative_numbers = true)]
+    margin: Option<f32>,
+    /// Feed each entry to a stream, N frames at a time. The result is the same
+    #[arg(long, value_name = "N")]
+    chunk: Option<NonZero<usize>>,
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
     plan: PlanFlag,
+    #[command(flatten)]
+    scoring: ScoringFlags,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -36,18 +48,30 @@ pub(crate) struct Args {
 pub(super) fn run(args: &Args) -> Result<()> {
     let wants_times = args.output.wants_times();
     let outputs = speech::output_names(wants_times);
-    let files = args.frames.read(&args.run, &[], &outputs)?;
+    let files = (args.frames).read(&args.run, &args.scoring.files(), &outputs)?;
     let input = files.input()?;
+    let scoring = args.scoring.read(input.alphabet.as_ref())?;
 
-    ensure!(!wants_times, "the search finds no times; `align` does");
     let params = Params {
         input: input.kind,
         blank: input.blank,
         beam_width: args.beam_width,
         top_paths: args.top_paths,
+        margin: args.margin.unwrap_or(f32::INFINITY),
+        times: wants_times,
     };
-    let outcome = speech::call(&args.run, |runner| {
-        runner.beam_search(&input.batch, &params, args.plan.strategy())
-    })?;
-    args.output.deliver(&outcome, &input)
+    let batch = &input.batch;
+    let strategy = args.plan.strategy();
+    let outcome = match args.chunk {
+        None => speech::call(&args.run, |runner| match &scoring {
+            Some(scoring) => runner.scored_beam_search(batch, &params, scoring, strategy),
+            None => runner.beam_search(batch, &params, strategy),
+        }),
+        Some(chunk) => speech::call_on(
+            &args.run,
+            |runner| Ok(Stream::new(&runner, params, scoring)?),
+            |stream| stream.decode_in_chunks(batch, chunk.get()),
+        ),
+    };
+    args.output.deliver(&outcome?, &input)
 }

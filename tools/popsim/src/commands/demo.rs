@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use popnn::Strategy;
-use popnn::ctc::{Batch, CtcOps, InputKind, Params, Vocabulary};
+use popnn::ctc::{Batch, CtcOps, FrameLength, InputKind, Params, Vocabulary};
 use popnn::nms::NmsParams;
 
 use super::nms::{self, DetectorOutput};
@@ -12,6 +12,8 @@ use crate::run::{Outcome, RunFlags, TargetFlags};
 use crate::speech::{self, Table, Transcript};
 use crate::{console, npy};
 
+/// That of wav2vec 2.0, which made the sample.
+const FRAME_SECONDS: f64 = 0.02;
 const SCORE_THRESHOLD: f64 = 0.4;
 
 /// Decodes a built-in speech sample and filters built-in detections, and sums up the cost of each
@@ -36,7 +38,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let vocabulary = Vocabulary::parse(include_str!("../../demo/vocab.json"))?;
     let alphabet = vocabulary.alphabet(classes, None)?;
     let params = Params {
-        top_paths: 3,
+        times: true,
         ..Params::new(InputKind::Logits, alphabet.blank())
     };
     let batch = Batch::new(speech.any_view(), None, None)?;
@@ -45,7 +47,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     })?;
     let paths = Table {
         transcript: &Transcript::of(&decoded, Some(&alphabet))?,
-        frame_length: None,
+        frame_length: Some(FrameLength::from_seconds(FRAME_SECONDS)?),
     };
 
     let detections = DetectorOutput {

@@ -14,7 +14,7 @@ mod tests;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use poplar_sim::{AnyArray, Runner};
+use poplar_sim::{AnyArray, Profile, Runner, RunnerStats};
 
 pub(crate) use self::flags::{PlanChoice, PlanFlag, RunFlags, TargetFlags};
 pub(crate) use self::memory::{Forced, out_of_memory};
@@ -25,14 +25,48 @@ use crate::files;
 /// A command's results, by the names under which they are saved, in the order of printing.
 pub(crate) type Results = Vec<(&'static str, AnyArray)>;
 
+/// What compiles and runs a command's graphs: a runner, or something made from one.
+pub(crate) trait Executor: 'static {
+    fn stats(&self) -> RunnerStats;
+
+    fn profile(&self) -> Option<Profile>;
+
+    /// Takes back a result, whose memory the next call may use.
+    fn recycle(&mut self, _: AnyArray) {}
+}
+
+impl Executor for Runner {
+    fn stats(&self) -> RunnerStats {
+        self.stats()
+    }
+
+    fn profile(&self) -> Option<Profile> {
+        self.profile()
+    }
+
+    fn recycle(&mut self, array: AnyArray) {
+        self.recycle(array);
+    }
+}
+
 /// Makes a call as often as `--repeat` says, and keeps the results of the last.
 pub(crate) fn call<'a>(
     flags: &'a RunFlags,
-    mut operation: impl FnMut(&mut Runner) -> Result<Results>,
+    operation: impl FnMut(&mut Runner) -> Result<Results>,
+) -> Result<Outcome<'a>> {
+    call_on(flags, Ok, operation)
+}
+
+/// [`call`], on what `create` makes from the runner.
+pub(crate) fn call_on<'a, E: Executor>(
+    flags: &'a RunFlags,
+    create: impl FnOnce(Runner) -> Result<E>,
+    mut operation: impl FnMut(&mut E) -> Result<Results>,
 ) -> Result<Outcome<'a>> {
     let runs = flags.repeat.unwrap_or(1);
     let meter = progress::Meter::new(runs);
-    let mut runner = Runner::on(flags.target()?, flags.options()).with_progress(meter.listener());
+    let runner = Runner::on(flags.target()?, flags.options()).with_progress(meter.listener());
+    let mut executor = create(runner)?;
 
     let mut results = Results::new();
     let mut times = Vec::new();
@@ -41,35 +75,35 @@ pub(crate) fn call<'a>(
             meter.start_run(run);
             // Every run writes all of its results again, so they can have the last one's memory.
             for (_, array) in results.drain(..) {
-                runner.recycle(array);
+                executor.recycle(array);
             }
 
-            let prepared = preparation_time(&runner);
+            let prepared = preparation_time(&executor);
             let started = Instant::now();
-            results = operation(&mut runner)?;
+            results = operation(&mut executor)?;
             let elapsed = started.elapsed();
-            times.push(elapsed.saturating_sub(preparation_time(&runner) - prepared));
+            times.push(elapsed.saturating_sub(preparation_time(&executor) - prepared));
         }
         Ok(())
     });
     finished.or_else(|error| fail(flags, error))?;
 
-    let stats = runner.stats();
+    let stats = executor.stats();
     let outputs = results.into_iter().map(|(name, array)| Output {
         name,
         array: array.into(),
     });
     Ok(Outcome {
         flags,
-        runner,
+        executor: Box::new(executor),
         outputs: outputs.collect(),
         timing: Timing::new(stats.build_time, stats.compile_time, times),
     })
 }
 
-/// The time that a runner has spent on anything but runs.
-fn preparation_time(runner: &Runner) -> Duration {
-    let stats = runner.stats();
+/// The time that has been spent on anything but runs.
+fn preparation_time(executor: &impl Executor) -> Duration {
+    let stats = executor.stats();
     stats.build_time + stats.compile_time
 }
 

@@ -8,10 +8,10 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use poplar_sim::{Profile, Runner};
+use poplar_sim::Profile;
 use serde::Serialize;
 
-use super::RunFlags;
+use super::{Executor, RunFlags};
 use crate::array::Array;
 use crate::files::Transaction;
 use crate::{console, npy, render};
@@ -19,7 +19,7 @@ use crate::{console, npy, render};
 #[must_use]
 pub(crate) struct Outcome<'a> {
     pub(super) flags: &'a RunFlags,
-    pub(super) runner: Runner,
+    pub(super) executor: Box<dyn Executor>,
     pub(super) outputs: Vec<Output>,
     pub(super) timing: Timing,
 }
@@ -80,7 +80,7 @@ impl Outcome<'_> {
     }
 
     pub(crate) fn profile(&self) -> Profile {
-        self.runner.profile().expect("a call has run")
+        self.executor.profile().expect("a call has run")
     }
 
     /// Delivers the outputs, printing them as arrays.

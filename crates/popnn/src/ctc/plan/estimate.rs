@@ -2,12 +2,12 @@
 //!
 //! Preparing the frames costs both the same cycles, and is left out.
 
-use codelets::ctc::{Beam, Decode, Paths, Spelling, UpdateBeams, cost};
+use codelets::ctc::{Beam, Paths, Spelling, UpdateBeams, cost};
 
 use super::holding::Holding;
 use super::setting::Setting;
 use super::sort::{self, SortStage};
-use super::stages::{PAGE_BYTES_PER_LABEL, Stages, relay_cycles};
+use super::stages::{Stages, relay_cycles};
 use crate::strategy::Estimate;
 
 const WORD: usize = size_of::<u32>();
@@ -20,9 +20,9 @@ const FUSED_STATE_BYTES: usize = 256;
 const STAGED_STATE_BYTES: usize = 1024;
 
 pub(super) fn fused(setting: &Setting, holding: &Holding) -> Estimate {
-    let format = setting.format();
+    let format = setting.search_format();
     let frames = setting.shape.frames;
-    let history = frames * setting.params.beam_width * WORD;
+    let history = frames * setting.history_bytes();
     let input = frames * Holding::whole_frame_bytes(setting) - history;
 
     // The home tile keeps its own share of the input, and receives a copy of all of it.
@@ -32,12 +32,12 @@ pub(super) fn fused(setting: &Setting, holding: &Holding) -> Estimate {
     let gathered = if holding_tiles > 1 { input } else { 0 };
     let held = input / holding_tiles;
 
-    let output = (frames + 2) * setting.params.top_paths * WORD;
+    let output = (frames + 2) * setting.params.top_paths * setting.label_bytes();
     let each_entry = held + gathered + output + FUSED_STATE_BYTES;
-    let scratch = history + Decode::workspace_len(format) * DOUBLE_WORD;
+    let scratch = history + setting.search_bytes();
 
     let gather = setting.target.exchange_cycles(gathered as u64);
-    let search = setting.serial_cycles(frames as u64 * cost::typical_fused_frame(format));
+    let search = setting.serial_cycles(frames as u64 * cost::typical_serial_frame(format));
     Estimate {
         cycles: gather.saturating_add(search),
         bytes: setting.entries_per_tile() * each_entry as u64
@@ -104,8 +104,9 @@ fn staged_tile_bytes(setting: &Setting, holding: &Holding, stages: &Stages) -> u
     let buffers = relay.max(group.unwrap_or(0)).max(workspace);
 
     let frames = setting.shape.frames;
-    let pages = setting.params.top_paths * frames.div_ceil(stages.page_len);
-    let output = pages.div_ceil(tiles) * stages.page_len.min(frames) * PAGE_BYTES_PER_LABEL;
+    let pages = setting.params.top_paths * frames.div_ceil(setting.page_len());
+    let output =
+        pages.div_ceil(tiles) * setting.page_len().min(frames) * setting.page_bytes_per_label();
 
     let home = beams + candidates + buffers + output;
     if stages.tiles() + holding.holders * holding.slices <= tiles {

@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use codelets::ctc::{BLOCK_LEN, FrameHead, Gain, HeldFrames, Measure, PrepareFrames};
+use codelets::ctc::{BLOCK_LEN, FrameHead, HeldFrames, Measure, PrepareFrames};
 use poplar_sim::{Result, Tensor, Type};
 
 use super::setting::Setting;
@@ -22,6 +22,9 @@ use super::setting::Setting;
 const USUAL_HOLDERS: usize = 256;
 /// More holders than that are used only if each gets this much.
 const WORTH_A_HOLDER_BYTES: usize = 8 << 10;
+/// The holders that take part in one loop. One relay can choose among so many, and more would only
+/// be more idle vertices in each pass.
+const SECTION_LEN: usize = 16;
 /// On `host`, holders are only the shares in which threads prepare the frames.
 const WORTH_A_THREAD_BYTES: usize = 128 << 10;
 /// On `host`, a few shares for each thread let one that is done early help the others.
@@ -78,8 +81,8 @@ impl Holding {
 
     /// A frame with its shortlist and its history.
     pub(super) fn whole_frame_bytes(setting: &Setting) -> usize {
-        let words = setting.format().prepared_words() + setting.params.beam_width;
-        setting.shape.classes * setting.shape.dtype.size() + words * size_of::<u32>()
+        let prepared = setting.format().prepared_words() * size_of::<u32>();
+        setting.shape.classes * setting.shape.dtype.size() + prepared + setting.history_bytes()
     }
 
     /// The most that the frames take on a holder's first tile.
@@ -88,7 +91,7 @@ impl Holding {
         let classes_elsewhere = setting.shape.classes - self.classes_per_slice;
         let mut each_frame = Self::whole_frame_bytes(setting)
             - classes_elsewhere * setting.shape.dtype.size()
-            + setting.params.top_paths * size_of::<Gain>();
+            + setting.params.top_paths * setting.gain_bytes();
 
         if self.slices > 1 {
             // To merge the slices, it has its own result and receives a copy of every slice's.
@@ -105,13 +108,13 @@ impl Holding {
     /// vertices only on the current *section*, so a frame costs no more as the frames grow.
     pub(in crate::ctc) fn sections(&self) -> impl DoubleEndedIterator<Item = Range<usize>> + use<> {
         let holders = self.holders;
-        let starts = (0..holders).step_by(USUAL_HOLDERS);
-        starts.map(move |start| start..holders.min(start + USUAL_HOLDERS))
+        let starts = (0..holders).step_by(SECTION_LEN);
+        starts.map(move |start| start..holders.min(start + SECTION_LEN))
     }
 
     /// The holders of the longest section.
     pub(super) fn section_len(&self) -> usize {
-        self.holders.min(USUAL_HOLDERS)
+        self.holders.min(SECTION_LEN)
     }
 }
 

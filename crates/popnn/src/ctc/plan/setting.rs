@@ -5,21 +5,31 @@
 
 use std::ops::Range;
 
-use codelets::ctc::{Class, FrameFormat};
+use codelets::ctc::{AnyScorer, Class, FrameFormat, SearchFormat, search_len};
 use poplar_sim::{DType, Element, Result, Target, Tensor};
 
 use crate::ctc::params::{Params, Shape};
+use crate::ctc::scoring::Scoring;
+
+/// A page of the output takes at most this part of a tile, which may hold frames as well.
+const PAGES_PER_TILE: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Setting {
     pub(super) target: Target,
     pub(super) shape: Shape,
     pub(super) params: Params,
+    pub(super) scoring: Option<Scoring>,
     pub(super) tiles_per_entry: usize,
 }
 
 impl Setting {
-    pub(super) fn new(target: &Target, shape: Shape, params: Params) -> Self {
+    pub(super) fn new(
+        target: &Target,
+        shape: Shape,
+        params: Params,
+        scoring: Option<&Scoring>,
+    ) -> Self {
         let batch = shape.batch.max(1);
         let tiles_per_entry = if batch < target.ipus {
             target.tiles_per_ipu * (target.ipus / batch)
@@ -30,6 +40,7 @@ impl Setting {
             target: target.clone(),
             shape,
             params,
+            scoring: scoring.cloned(),
             tiles_per_entry,
         }
     }
@@ -43,6 +54,65 @@ impl Setting {
             blank: Class(self.params.blank as u32),
             width: self.params.beam_width as u32,
         }
+    }
+
+    pub(super) fn search_format(&self) -> SearchFormat {
+        SearchFormat {
+            frames: self.format(),
+            margin: self.params.margin,
+            top_paths: self.params.top_paths as u32,
+            has_times: self.params.times,
+        }
+    }
+
+    /// Whether it has no scorer, margin or times, and so can be staged.
+    pub(super) fn is_plain(&self) -> bool {
+        self.scoring.is_none() && self.params.margin == f32::INFINITY && !self.params.times
+    }
+
+    pub(super) fn scorer(&self) -> Option<&AnyScorer> {
+        self.scoring.as_ref().map(|scoring| &scoring.scorer)
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = &[u8]> {
+        self.scoring.iter().flat_map(Scoring::tables)
+    }
+
+    pub(super) fn table_sizes(&self) -> Vec<usize> {
+        self.tables().map(<[u8]>::len).collect()
+    }
+
+    /// The memory of a search that one vertex does.
+    pub(super) fn search_bytes(&self) -> usize {
+        search_len(self.search_format(), self.scorer()) * size_of::<u64>()
+    }
+
+    /// The history of one frame.
+    pub(super) fn history_bytes(&self) -> usize {
+        self.search_format().history().frame_words() * size_of::<u32>()
+    }
+
+    /// The outputs of one label.
+    pub(super) fn label_bytes(&self) -> usize {
+        self.search_format().history().label_words() * size_of::<u32>()
+    }
+
+    /// One label on its way to the output.
+    pub(super) fn gain_bytes(&self) -> usize {
+        self.search_format().history().gain_words() * size_of::<u32>()
+    }
+
+    /// For each position of a page, a tile has a label, and the gains of three pages: the two that a
+    /// step reads and the one that it writes.
+    pub(super) fn page_bytes_per_label(&self) -> usize {
+        self.label_bytes() + 3 * self.gain_bytes()
+    }
+
+    /// The labels of a path that one tile packs. It is a power of two.
+    pub(super) fn page_len(&self) -> usize {
+        let page_bytes = self.target.usable_bytes_per_tile() as usize / PAGES_PER_TILE;
+        let longest = 1 << (page_bytes / self.page_bytes_per_label()).max(1).ilog2();
+        self.shape.frames.next_power_of_two().min(longest)
     }
 
     /// The tile at a position of an entry, wrapping round within the entry's range.

@@ -1,22 +1,16 @@
-//! Plans the staged strategy: how a frame's candidates are shared out, how the frame reaches them,
-//! and how the output is cut into pages.
+//! Plans the staged strategy: how a frame's candidates are shared out, and how the frame reaches
+//! them.
 
 use std::fmt;
 
-use codelets::ctc::{Gain, cost, extension_count};
+use codelets::ctc::{cost, extension_count};
 
 use super::holding::Holding;
 use super::setting::{Setting, TileShare};
 use super::sort::{self, SortStage};
 
 /// The slots that one relay may choose among.
-const RELAY_FAN_INS: [usize; 5] = [32, 16, 8, 4, 2];
-
-/// For each position of a page, a tile has a label, and the gains of three pages: the two that a
-/// step reads and the one that it writes.
-pub(super) const PAGE_BYTES_PER_LABEL: usize = size_of::<u32>() + 3 * size_of::<Gain>();
-/// A page takes at most this part of a tile, which may hold frames as well.
-const PAGES_PER_TILE: usize = 4;
+const RELAY_FAN_INS: [usize; 4] = [16, 8, 4, 2];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::ctc) struct Stages {
@@ -27,8 +21,6 @@ pub(in crate::ctc) struct Stages {
     pub(in crate::ctc) sort: Vec<SortStage>,
     /// The slots that one relay chooses among.
     pub(in crate::ctc) relay_fan_in: usize,
-    /// The labels of a path that one tile packs. It is a power of two.
-    pub(in crate::ctc) page_len: usize,
 }
 
 impl Stages {
@@ -48,9 +40,6 @@ impl Stages {
             .into_iter()
             .min_by_key(|&fan_in| relay_cycles(setting, holding, fan_in));
 
-        let page_bytes = setting.target.usable_bytes_per_tile() as usize / PAGES_PER_TILE;
-        let longest_page = 1 << (page_bytes / PAGE_BYTES_PER_LABEL).max(1).ilog2();
-
         Self {
             width,
             extensions,
@@ -62,7 +51,6 @@ impl Stages {
             ),
             sort: sort::cheapest(setting, width + extensions),
             relay_fan_in: relay_fan_in.unwrap_or(2),
-            page_len: setting.shape.frames.next_power_of_two().min(longest_page),
         }
     }
 
@@ -119,6 +107,6 @@ impl fmt::Display for Stages {
         for stage in &self.sort {
             writeln!(f, "{stage}")?;
         }
-        write!(f, "output: {} labels a page", self.page_len)
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 //! whole batch.
 //!
 //! No tile has more than a share of the frames, the history or the output, and a frame's exchange
-//! does not grow with the classes. A long input has a loop for each section of its holders. The
+//! does not grow with the classes. There is a loop for each section of the holders. The
 //! loops differ only in the holders that take part, and share the stages in between:
 //!
 //! ```text
@@ -11,15 +11,13 @@
 //!         fetch, relay                        the section's holders       feed.rs
 //!         generate, merge, rank, reduce       the search tiles            candidates.rs
 //!         update                              home, and the holders       state.rs
-//! follow the paths back, section by section                               trace.rs
-//! pack their labels                                                       output.rs
+//! follow the paths back, section by section                            ../trace.rs
+//! pack their labels                                                    ../output.rs
 //! ```
 
 mod candidates;
 mod feed;
-mod output;
 mod state;
-mod trace;
 
 use poplar_sim::{Graph, Program, Result, Sequence};
 use popops::expr::{_1, min};
@@ -30,6 +28,7 @@ use self::state::SearchState;
 use crate::ctc::decoded::Decoded;
 use crate::ctc::frames::PreparedFrames;
 use crate::ctc::plan::{Plan, Stages};
+use crate::ctc::{output, trace};
 
 pub(super) fn search(
     graph: &mut Graph,
@@ -42,8 +41,9 @@ pub(super) fn search(
     take_all_frames(graph, prog, &state)?;
 
     let decoded = Decoded::new(graph, plan)?;
-    let gains = trace::follow_paths(&mut graph.scope("trace"), prog, &state, &decoded)?;
-    output::pack_labels(&mut graph.scope("output"), prog, &state, &gains, &decoded)?;
+    let way_back = state.start_trails(&mut graph.scope("trace"), prog, &decoded)?;
+    let gains = trace::follow_paths(&mut graph.scope("trace"), prog, &way_back, plan, &decoded)?;
+    output::pack_labels(&mut graph.scope("output"), prog, &gains, plan, &decoded)?;
     Ok(decoded)
 }
 

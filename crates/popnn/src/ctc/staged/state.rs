@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use codelets::ctc::{Beam, RecordWinners, Spelling, StartBeams, UpdateBeams, words};
+use codelets::ctc::{Beam, RecordWinners, Spelling, StartBeams, StartTrails, UpdateBeams, words};
 use poplar_sim::{ComputeSet, Graph, Result, Sequence, Tensor};
 
+use crate::ctc::decoded::Decoded;
 use crate::ctc::frames::PreparedFrames;
 use crate::ctc::plan::{Plan, Stages};
+use crate::ctc::trace::{WayBack, create_trails};
 use crate::ctc::variables;
 
 pub(super) struct SearchState<'a> {
@@ -20,9 +22,9 @@ pub(super) struct SearchState<'a> {
     /// The beams' fingerprints, likewise.
     spellings: Tensor<u64>,
     /// `[batch, 1, 1]`, what has been taken out of the beams' totals.
-    pub(super) base: Tensor<f64>,
+    base: Tensor<f64>,
     /// `[batch, time, width]`, with the frames.
-    pub(super) history: Tensor<u32>,
+    history: Tensor<u32>,
 }
 
 /// A frame's winners, with what it takes to make beams of them. The first axis is the batch.
@@ -100,11 +102,42 @@ impl<'a> SearchState<'a> {
             let vertex = RecordWinners {
                 winners: winners.best.index(holder.entry)?,
                 time: self.time.clone(),
+                prepared: holder.rows_of(&self.frames.prepared)?,
                 history: holder.rows_of(&self.history)?,
-                first: holder.held.first,
+                format: plan.format(),
+                held: holder.held,
             };
             graph.add_vertex(step, holder.tile, vertex)?;
         }
         Ok(step)
+    }
+
+    /// Starts a trail at each of the best beams after the last frame, and writes their scores.
+    pub(super) fn start_trails(
+        &self,
+        graph: &mut Graph,
+        prog: &mut Sequence,
+        decoded: &Decoded,
+    ) -> Result<WayBack> {
+        let plan = self.plan;
+        let trails = create_trails(graph, plan)?;
+
+        let step = graph.compute_set("start");
+        for entry in 0..plan.shape().batch {
+            let vertex = StartTrails {
+                beams: self.beams.index(entry)?.slice(0..plan.params().top_paths)?,
+                base: self.base.index(entry)?,
+                trails: trails.index(entry)?,
+                log_probs: decoded.log_probs.index(entry)?,
+            };
+            graph.add_vertex(step, plan.home(entry), vertex)?;
+        }
+        prog.add(step);
+
+        Ok(WayBack {
+            history: self.history.clone(),
+            lengths: self.frames.lengths.clone(),
+            trails,
+        })
     }
 }

@@ -149,6 +149,24 @@ impl Alphabet {
         lines.map(|line| self.spell_numbered([line])).collect()
     }
 
+    /// The [text](Self::text) for a phrase as a person types it, if some labelling has it. Unlike
+    /// [`spell`](Self::spell), it skips no punctuation.
+    pub(in crate::ctc) fn text_for(&self, phrase: &str) -> Option<String> {
+        let is_skipped = |mark: char| self.characters.adapt(&mark.to_string()).is_empty();
+        let words = phrase.split(|character| self.characters.is_space(character));
+        let mut marks = words
+            .clone()
+            .flat_map(str::chars)
+            .filter(|&mark| is_punctuation(mark));
+        if marks.any(is_skipped) {
+            return None;
+        }
+
+        let adapted = words.map(|word| self.characters.adapt(word));
+        let text = Vec::from_iter(adapted.filter(|word| !word.is_empty())).join(" ");
+        (text.is_empty() || self.can_spell(&text)).then_some(text)
+    }
+
     fn spell_numbered<'a>(
         &self,
         lines: impl IntoIterator<Item = (usize, &'a str)>,

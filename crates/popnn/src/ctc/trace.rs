@@ -7,59 +7,66 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
-use codelets::ctc::{BeamId, FollowTrails, Gain, StartTrails, Trail, words};
+use codelets::ctc::{FollowTrails, Trail, words};
 use poplar_sim::{Graph, Program, Result, Sequence, Tensor};
 
-use super::state::SearchState;
-use crate::ctc::decoded::Decoded;
-use crate::ctc::variables;
+use super::decoded::Decoded;
+use super::plan::Plan;
+use super::variables;
 
-/// Writes the paths' lengths and log-probabilities. Returns `[batch, time, paths, words]`, with the
-/// label that each path gained in each frame.
+/// What a search has left of its best paths.
+pub(super) struct WayBack {
+    /// `[batch, time, words]`, with the frames.
+    pub(super) history: Tensor<u32>,
+    /// `[batch]`, the valid frames.
+    pub(super) lengths: Tensor<u32>,
+    /// From [`create_trails`], each path after the last frame.
+    pub(super) trails: Tensor<u32>,
+}
+
+/// `[batch, top_paths, words]`, with room for a trail for each path.
+pub(super) fn create_trails(graph: &mut Graph, plan: &Plan) -> Result<Tensor<u32>> {
+    variables::at_home(
+        graph,
+        "trails",
+        plan,
+        plan.params().top_paths,
+        words::<Trail>(),
+    )
+}
+
+/// Writes the paths' lengths. Returns `[batch, time, paths, words]`, with a gain for each label.
 pub(super) fn follow_paths(
     graph: &mut Graph,
     prog: &mut Sequence,
-    state: &SearchState<'_>,
+    way_back: &WayBack,
+    plan: &Plan,
     decoded: &Decoded,
 ) -> Result<Tensor<u32>> {
-    let plan = state.plan;
     let paths = plan.params().top_paths;
-
-    let trails = variables::at_home(graph, "trails", plan, paths, words::<Trail>())?;
-    let step = graph.compute_set("start");
-    for entry in 0..plan.shape().batch {
-        let vertex = StartTrails {
-            beams: state.beams.index(entry)?.slice(0..paths)?,
-            base: state.base.index(entry)?,
-            trails: trails.index(entry)?,
-            log_probs: decoded.log_probs.index(entry)?,
-        };
-        graph.add_vertex(step, plan.home(entry), vertex)?;
-    }
-    prog.add(step);
-
-    let gains = variables::per_frame(graph, "gains", plan, paths * words::<Gain>())?;
+    let gain_words = plan.history().gain_words();
+    let gains = variables::per_frame(graph, "gains", plan, paths * gain_words)?;
     popops::zero(graph, prog, &gains)?;
     for section in plan.holding.sections().rev() {
-        follow_section(graph, prog, state, section, &trails, &gains)?;
+        follow_section(graph, prog, way_back, plan, section, &gains)?;
     }
 
-    let counts = trails.index_axis(2, offset_of!(Trail, labels) / size_of::<u32>())?;
+    let labels_word = offset_of!(Trail, labels) / size_of::<u32>();
+    let counts = way_back.trails.index_axis(2, labels_word)?;
     prog.add(Program::copy(&counts, &decoded.lengths));
-    gains.reshape_partial(2..3, [paths, words::<Gain>()])
+    gains.reshape_partial(2..3, [paths, gain_words])
 }
 
-/// Takes `trails` from the end of a section to its start.
+/// Takes the trails from the end of a section to its start.
 fn follow_section(
     graph: &mut Graph,
     prog: &mut Sequence,
-    state: &SearchState<'_>,
+    way_back: &WayBack,
+    plan: &Plan,
     section: Range<usize>,
-    trails: &Tensor<u32>,
     gains: &Tensor<u32>,
 ) -> Result<()> {
-    let SearchState { plan, frames, .. } = state;
-    let trails = trails.flatten_axes(1..3)?;
+    let trails = way_back.trails.flatten_axes(1..3)?;
     let words = trails.shape()[1];
     let after = variables::per_holder(graph, "after", plan, section.clone(), 1, words)?;
     let before = variables::per_holder(graph, "before", plan, section.clone(), 1, words)?;
@@ -68,13 +75,12 @@ fn follow_section(
     for holder in plan.holders(section.clone()) {
         let row = holder.index - section.start;
         let vertex = FollowTrails {
-            history: holder.rows_of(&state.history)?,
-            prepared: holder.rows_of(&frames.prepared)?,
-            length: frames.lengths.index(holder.entry)?,
+            history: holder.rows_of(&way_back.history)?,
+            length: way_back.lengths.index(holder.entry)?,
             after: after.index(holder.entry)?.index(row)?,
             before: before.index(holder.entry)?.index(row)?,
             gains: holder.rows_of(gains)?,
-            format: plan.format(),
+            format: plan.history(),
             held: holder.held,
         };
         graph.add_vertex(follow, holder.tile, vertex)?;
@@ -85,8 +91,8 @@ fn follow_section(
     let pass = Sequence::from_iter([follow.into(), hand_on]);
     let entrance = after.index_axis(1, holders - 1)?;
 
-    let no_beam: u32 = bytemuck::cast(BeamId::NONE);
-    popops::fill(graph, prog, &after, no_beam)?;
+    // A trail of all ones has nothing to follow.
+    popops::fill(graph, prog, &after, u32::MAX)?;
     prog.add(Program::copy(&trails, &entrance))
         .add(Program::repeat(holders, pass))
         .add(Program::copy(&entrance, &trails));

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use codelets::ctc::{ShiftLabels, WriteLabels};
-use poplar_sim::{Graph, Result, Sequence, Tensor};
+use poplar_sim::{Graph, Result, Sequence, Tensor, TensorList};
 
-use super::state::SearchState;
-use crate::ctc::decoded::Decoded;
+use super::decoded::Decoded;
+use super::plan::Plan;
 
 /// Some positions of one path's output, and the tile that has them.
 struct Page {
@@ -40,13 +40,13 @@ struct Shift {
 pub(super) fn pack_labels(
     graph: &mut Graph,
     prog: &mut Sequence,
-    state: &SearchState<'_>,
     gains: &Tensor<u32>,
+    plan: &Plan,
     decoded: &Decoded,
 ) -> Result<()> {
-    let pages = pages(state);
+    let pages = pages(plan);
     let mut gains = gains.dim_shuffle([0, 2, 1, 3])?;
-    for Shift { bits, reach } in shifts(state) {
+    for Shift { bits, reach } in shifts(plan) {
         let shifted = graph.variable("gains", gains.shape())?;
         let step = graph.compute_set("shift");
         for page in &pages {
@@ -58,6 +58,7 @@ pub(super) fn pack_labels(
                 near_start: page.positions.start as u32,
                 far_start: (page.positions.start + reach) as u32,
                 bits: bits as u32,
+                format: plan.history(),
             };
             graph.map_to_tile(&vertex.shifted, page.tile)?;
             graph.add_vertex(step, page.tile, vertex)?;
@@ -66,23 +67,27 @@ pub(super) fn pack_labels(
         gains = shifted;
     }
 
+    let fields = decoded.label_fields()?;
     let step = graph.compute_set("write");
     for page in &pages {
-        let vertex = WriteLabels {
-            gains: page.of(&gains, 0)?,
-            labels: page.of(&decoded.labels, 0)?,
-        };
-        graph.map_to_tile(&vertex.labels, page.tile)?;
+        let mut labels = TensorList::new();
+        for field in &fields {
+            let field = page.of(field, 0)?;
+            graph.map_to_tile(&field, page.tile)?;
+            labels.push(&field);
+        }
+
+        let gains = page.of(&gains, 0)?;
+        let vertex = WriteLabels { gains, labels };
         graph.add_vertex(step, page.tile, vertex)?;
     }
     prog.add(step);
     Ok(())
 }
 
-fn pages(state: &SearchState<'_>) -> Vec<Page> {
-    let plan = state.plan;
+fn pages(plan: &Plan) -> Vec<Page> {
     let paths = plan.params().top_paths;
-    let page_len = state.stages.page_len;
+    let page_len = plan.page_len();
 
     let mut pages = Vec::new();
     for entry in 0..plan.shape().batch {
@@ -100,15 +105,15 @@ fn pages(state: &SearchState<'_>) -> Vec<Page> {
 }
 
 /// All the bits below a page at once, and then each higher bit that a distance can have.
-fn shifts(state: &SearchState<'_>) -> Vec<Shift> {
-    let page_len = state.stages.page_len;
+fn shifts(plan: &Plan) -> Vec<Shift> {
+    let page_len = plan.page_len();
     let mut shifts = vec![Shift {
         bits: page_len - 1,
         reach: page_len,
     }];
 
     let mut bit = page_len;
-    while bit < state.plan.shape().frames {
+    while bit < plan.shape().frames {
         shifts.push(Shift {
             bits: bit,
             reach: bit,
