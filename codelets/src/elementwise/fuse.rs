@@ -22,24 +22,26 @@ use super::pair;
 use super::schedule::{Definition, KernelOutput, ValueId, count_uses};
 use super::step::{Action, KernelSource};
 
-/// How chains and pairs read a broadcast input.
+/// What is fused.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Broadcasts {
-    Gathered,
-    InPlace,
+pub(super) enum Fusion {
+    Chains,
+    ChainsAndPairs,
+    /// Chains and pairs, which read broadcast inputs where they lie.
+    ByRows,
 }
 
 /// The same values, under the same ids.
 pub(super) fn fuse(
     definitions: &[Definition],
     outputs: &[KernelOutput],
-    broadcasts: Broadcasts,
+    fusion: Fusion,
 ) -> Vec<Definition> {
     let mut fuser = Fuser {
         definitions: definitions.to_vec(),
         uses: count_uses(definitions, outputs),
         is_uniform: Vec::new(),
-        broadcasts,
+        fusion,
     };
     for (index, definition) in definitions.iter().enumerate() {
         // A uniform value is better computed once, in the prologue.
@@ -52,7 +54,8 @@ pub(super) fn fuse(
     }
 
     for (index, definition) in definitions.iter().enumerate() {
-        if !fuser.is_uniform[index]
+        if fusion != Fusion::Chains
+            && !fuser.is_uniform[index]
             && let Some(pair) = fuser.as_pair(definition, index)
         {
             fuser.definitions[index] = pair;
@@ -65,7 +68,7 @@ struct Fuser {
     definitions: Vec<Definition>,
     uses: Vec<usize>,
     is_uniform: Vec<bool>,
-    broadcasts: Broadcasts,
+    fusion: Fusion,
 }
 
 impl Fuser {
@@ -153,9 +156,7 @@ impl Fuser {
         let definition = &self.definitions[id.index()];
         match definition.action {
             Action::Widen if !self.is_uniform[id.index()] => self.source_of(definition.operands[0]),
-            Action::Read(KernelSource::Broadcast(row))
-                if self.broadcasts == Broadcasts::InPlace =>
-            {
+            Action::Read(KernelSource::Broadcast(row)) if self.fusion == Fusion::ByRows => {
                 self.locate(row, definition.dtype)
             }
             _ => id,

@@ -8,7 +8,7 @@ use super::block::{BlockData, by_size, wide};
 use super::cuts::BlockRange;
 use super::error::ArithmeticError;
 use super::fill::fill;
-use super::memory::{BlockSink, KernelMemory};
+use super::memory::KernelMemory;
 use super::rounding::HalfRounding;
 use super::step::{Action, Area, KernelStep};
 use super::{cast, chain, float, integer, pair, traps};
@@ -36,21 +36,15 @@ impl Interpreter<'_, '_> {
             }
 
             let (readable, sink) = self.memory.split(range, step.result);
-            let result = match (step.action, sink) {
-                (Action::Chain(chain), sink) => {
-                    chain::run(chain, self.level, step, &readable, sink);
-                    continue;
-                }
-                (Action::Pair(op), sink) => {
-                    pair::run(self.level, op, step, &readable, sink.into_block());
-                    continue;
-                }
-                (Action::Copy, BlockSink::Stream(stream)) => {
-                    stream.write(readable.get(step.operands[0]));
-                    continue;
-                }
-                (_, sink) => sink.into_block(),
-            };
+            if let Action::Chain(chain) = step.action {
+                chain::run(chain, self.level, step, &readable, sink);
+                continue;
+            }
+            let result = sink.into_block();
+            if let Action::Pair(op) = step.action {
+                pair::run(self.level, op, step, &readable, result);
+                continue;
+            }
 
             let mut block = BlockData {
                 operands: [&[]; 3],

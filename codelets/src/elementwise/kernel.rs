@@ -43,8 +43,8 @@ impl Kernel {
         target: &Target,
         len: usize,
     ) -> Self {
-        let streams = outputs.len() == 1 && outgrows_caches(definitions, outputs, len);
-        let programs = KernelPrograms::new(definitions, outputs, streams);
+        let is_large = outgrows_caches(definitions, outputs, len);
+        let programs = KernelPrograms::new(definitions, outputs, is_large);
         Self {
             layout: KernelLayout::new(&programs, target),
             programs: Arc::new([programs]),

@@ -21,7 +21,7 @@ use crate::stream::Stream;
 /// The outputs that a kernel writes and never reads.
 pub(super) enum FreshOutputs<'a, 'rows> {
     Rows(&'a mut RowsMut<'rows, u8>),
-    /// A single long output. One step writes it, a block at a time from the start.
+    /// A single long output. A chain writes it, from the start.
     Stream(Stream<'a>),
 }
 
@@ -32,12 +32,12 @@ pub(super) enum BlockSink<'a, 'stream> {
 }
 
 impl<'a> BlockSink<'a, '_> {
-    /// The block, for any step but a chain or a copy.
+    /// The block, for any step but a chain.
     #[inline(always)]
     pub(super) fn into_block(self) -> &'a mut [u8] {
         match self {
             Self::Block(block) => block,
-            Self::Stream(_) => unreachable!("the scheduler lets no such step write a stream"),
+            Self::Stream(_) => unreachable!("only a chain writes a stream"),
         }
     }
 }

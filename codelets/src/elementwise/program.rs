@@ -6,7 +6,7 @@
 
 use super::broadcast::BroadcastPattern;
 use super::cuts::BlockCuts;
-use super::fuse::{Broadcasts, fuse};
+use super::fuse::{Fusion, fuse};
 use super::link::MIN_CHAIN_ROW;
 use super::pair::MIN_PAIR_ROW_BYTES;
 use super::schedule::{Definition, KernelOutput, KernelProgram, schedule};
@@ -41,27 +41,30 @@ pub(super) struct VertexPlan<'a> {
 }
 
 impl KernelPrograms {
-    pub(super) fn new(definitions: &[Definition], outputs: &[KernelOutput], streams: bool) -> Self {
-        let fused = |broadcasts| {
-            FusedProgram::new(schedule(
-                &fuse(definitions, outputs, broadcasts),
-                outputs,
-                streams,
-            ))
-        };
+    pub(super) fn new(
+        definitions: &[Definition],
+        outputs: &[KernelOutput],
+        outgrows_caches: bool,
+    ) -> Self {
+        let fused =
+            |fusion| FusedProgram::new(schedule(&fuse(definitions, outputs, fusion), outputs));
 
-        // Rows end within cache lines, which a stream cannot afford.
-        let by_rows = (!streams).then(|| fused(Broadcasts::InPlace));
-        let by_rows = by_rows.filter(|fused| {
+        // Streaming stores are slow to drain, so they pay only in a loop that does all the work.
+        let streamed = outgrows_caches.then(|| fused(Fusion::Chains));
+        let streamed = streamed.filter(|fused| {
+            matches!(&*fused.program.body, [step] if matches!(step.action, Action::Chain(_)))
+        });
+
+        let by_rows = Some(fused(Fusion::ByRows)).filter(|fused| {
             let mut operands = fused.program.body.iter().flat_map(|step| &step.operands);
             operands.any(|operand| operand.area == Area::Broadcast)
         });
 
         Self {
-            stepwise: schedule(definitions, outputs, false),
-            fused: fused(Broadcasts::Gathered),
+            stepwise: schedule(definitions, outputs),
+            streams: streamed.is_some(),
+            fused: streamed.unwrap_or_else(|| fused(Fusion::ChainsAndPairs)),
             by_rows,
-            streams,
         }
     }
 

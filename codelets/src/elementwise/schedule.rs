@@ -67,12 +67,7 @@ pub(super) struct KernelProgram {
     pub body: Box<[KernelStep]>,
 }
 
-/// If it `streams`, only a chain or a copy writes an output, since no other step can stream.
-pub(super) fn schedule(
-    definitions: &[Definition],
-    outputs: &[KernelOutput],
-    streams: bool,
-) -> KernelProgram {
+pub(super) fn schedule(definitions: &[Definition], outputs: &[KernelOutput]) -> KernelProgram {
     let mut scheduler = Scheduler {
         definitions,
         uses: count_uses(definitions, outputs),
@@ -81,7 +76,7 @@ pub(super) fn schedule(
     };
     KernelProgram {
         prologue: scheduler.prologue().into(),
-        body: scheduler.body(outputs, streams).into(),
+        body: scheduler.body(outputs).into(),
     }
 }
 
@@ -142,7 +137,7 @@ impl Scheduler<'_> {
         std::mem::take(&mut self.steps)
     }
 
-    fn body(mut self, outputs: &[KernelOutput], streams: bool) -> Vec<KernelStep> {
+    fn body(mut self, outputs: &[KernelOutput]) -> Vec<KernelStep> {
         let outputs = outputs.iter().enumerate().map(|(row, output)| {
             let place = Place {
                 area: Area::Output,
@@ -153,14 +148,10 @@ impl Scheduler<'_> {
         });
 
         // A value that nothing else reads is computed straight into its output.
-        let goes_straight = |id: ValueId| {
-            let is_chain = matches!(self.definitions[id.index()].action, Action::Chain(_));
-            self.uses[id.index()] == 1 && (is_chain || !streams)
-        };
         let destinations: HashMap<_, _> = outputs
             .clone()
             .map(|(output, place)| (output.stored, place))
-            .filter(|&(id, _)| goes_straight(id))
+            .filter(|&(id, _)| self.uses[id.index()] == 1)
             .collect();
 
         self.place_sources();

@@ -67,16 +67,6 @@ const ATAN_TAIL: Coefficients = ByWidth(
     ],
 );
 
-/// x + x³ `tail`(x²).
-#[inline(always)]
-fn odd_series<T: Real, S: Simd>(
-    x: Lanes<T, S>,
-    square: Lanes<T, S>,
-    tail: Coefficients,
-) -> Lanes<T, S> {
-    square.polynomial(tail).mul_add(square * x, x)
-}
-
 /// The magnitude of an angle, as quarter turns and the sine and cosine of the rest.
 struct Turns<T: Real, S: Simd> {
     /// The count is in the low bits.
@@ -103,7 +93,7 @@ impl<T: Real, S: Simd> Turns<T, S> {
         let square = rest * rest;
         Self {
             quarters,
-            sin: odd_series(rest, square, SIN_TAIL),
+            sin: rest.odd_series(square, SIN_TAIL),
             cos: square.polynomial(COS),
             is_valid: magnitude.lt(MAX_ANGLE),
         }
@@ -156,7 +146,7 @@ pub(super) fn asin<T: Real, S: Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
     let square = is_small.select(x * x, magnitude.mul_add(-0.5, 0.5));
     let sine = is_small.select(magnitude, square.sqrt());
 
-    let series = odd_series(sine, square, ASIN_TAIL);
+    let series = sine.odd_series(square, ASIN_TAIL);
     let angle = is_small.select(series, series.mul_add(-2.0, FRAC_PI_2));
     angle.times_sign_of(x).nan_where(angle)
 }
@@ -171,7 +161,7 @@ pub(super) fn atan2<T: Real, S: Simd>(y: Lanes<T, S>, x: Lanes<T, S>) -> Lanes<T
     let slope = up.min(across) / up.max(across);
     let slope = slope.is_nan().select(up.min(1.0), slope);
 
-    let angle = odd_series(slope, slope * slope, ATAN_TAIL);
+    let angle = slope.odd_series(slope * slope, ATAN_TAIL);
     let angle = up.gt(across).select(-angle + FRAC_PI_2, angle);
     let angle = x.has_sign_bit().select(-angle + PI, angle);
     angle.times_sign_of(y).nan_where(up + across)

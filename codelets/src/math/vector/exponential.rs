@@ -29,6 +29,16 @@ pub(super) const EXP_TAIL: Coefficients = ByWidth(
     ],
 );
 
+/// (tanh r − r) / r³, in powers of r², for |r| ≤ ¼ ln 2.
+#[rustfmt::skip]
+const TANH_TAIL: Coefficients = ByWidth(
+    &[-0.33331275, 0.13110712],
+    &[
+        -0.3333333333333249, 0.1333333333278461, -0.05396825278288117, 0.021869370746752693,
+        -0.008857309028251319, 0.0034448331104572887,
+    ],
+);
+
 /// A whole number n, from which 2ⁿ is one shift away.
 ///
 /// Added to 1.5 × 2²³ (or 2⁵²), a number is rounded to a whole one, which lies in the low bits of
@@ -99,11 +109,11 @@ fn exp_m1_near_zero<T: Real, S: Simd>(r: Lanes<T, S>) -> Lanes<T, S> {
     r.polynomial(EXP_TAIL).mul_add(r * r, r)
 }
 
-/// eˣ − 1, for the functions that level off as |x| grows.
+/// eˣ − 1, for x ≤ 0 where eˣ is a normal number.
 ///
-/// It takes ln 2 in one part. The error of that grows with n, but their slopes fall far faster.
+/// It takes ln 2 in one part. The error of that grows with n, but the slope falls far faster.
 #[inline(always)]
-pub(super) fn exp_m1_levelling<T: Real, S: Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
+pub(super) fn exp_m1_of_negative<T: Real, S: Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
     let n = Exponent::nearest_to_product(x, LOG2_E);
     let r = n.value().mul_add(-LN_2, x);
     let power = n.power_of_two();
@@ -178,13 +188,21 @@ pub(super) fn sigmoid<T: Real, S: Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
     is_near.select(one / (power + 1.0), power).nan_where(x)
 }
 
-/// (e²ˣ − 1) / (e²ˣ + 1).
+/// With |x| = ½ n ln 2 + r, this is the addition formula for the two parts. The first has the
+/// tangent (2ⁿ − 1) / (2ⁿ + 1), and r is so small that a short polynomial gives its own.
 #[inline(always)]
 pub(super) fn tanh<T: Real, S: Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
     /// From this magnitude on, the result is ±1.
     const LEVEL: ByWidth<f64> = ByWidth(10.0, 20.0);
 
+    // One part of ln 2 will do: its error grows with n, but the slope falls far faster.
     let magnitude = x.abs().min(LEVEL);
-    let grown = exp_m1_levelling(magnitude + magnitude);
-    (grown / (grown + 2.0)).times_sign_of(x).nan_where(x)
+    let n = Exponent::nearest_to_product(magnitude, 2.0 * LOG2_E);
+    let r = n.value().mul_add(-0.5 * LN_2, magnitude);
+    let of_rest = r.odd_series(r * r, TANH_TAIL);
+
+    let below = n.power_of_two() - 1.0;
+    let above = n.power_of_two() + 1.0;
+    let ratio = above.mul_add(of_rest, below) / below.mul_add(of_rest, above);
+    ratio.times_sign_of(x).nan_where(x)
 }

@@ -7,7 +7,7 @@ use std::f64::consts::LOG2_E;
 
 use fearless_simd::Simd;
 
-use super::exponential::{Exponent, LN_2_HIGH, LN_2_LOW, exp_m1_levelling, exp_near_zero};
+use super::exponential::{Exponent, LN_2_HIGH, LN_2_LOW, exp_m1_of_negative, exp_near_zero};
 use super::lanes::{ByWidth, Coefficients, Lanes, Real};
 
 /// From this magnitude on, erf is ±1.
@@ -60,7 +60,7 @@ const TAIL_DENOMINATOR: Coefficients = ByWidth(
 pub(super) fn erf<T: Real, S: Simd>(x: Lanes<T, S>) -> Lanes<T, S> {
     let a = x.abs().min(ERF_LEVEL);
     let log_of_tail = a.polynomial(ERF_DECAY).mul_add(-a, -a);
-    let magnitude = exp_m1_levelling(log_of_tail).abs();
+    let magnitude = exp_m1_of_negative(log_of_tail).abs();
     magnitude.times_sign_of(x).nan_where(x)
 }
 

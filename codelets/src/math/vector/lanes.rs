@@ -230,6 +230,12 @@ impl<T: Real, S: Simd> Lanes<T, S> {
         sum
     }
 
+    /// x + x³ `tail`(x²), given the square.
+    #[inline(always)]
+    pub(super) fn odd_series(self, square: Self, tail: Coefficients) -> Self {
+        square.polynomial(tail).mul_add(square * self, self)
+    }
+
     /// Keeps the lanes that are `ordinary`, and computes the rest one at a time from the operands.
     #[inline(always)]
     pub(super) fn or_else_scalar(

@@ -2,7 +2,7 @@
 //! outputs that go round the caches.
 
 use ndarray::{Array1, ArrayD, Zip};
-use poplar_sim::{AnyArray, DType, Runner};
+use poplar_sim::{AnyArray, DType, Runner, f16};
 use popops::ArrayOps;
 use proptest::prelude::*;
 use rand::rngs::SmallRng;
@@ -83,20 +83,20 @@ proptest! {
 
 #[test]
 fn an_output_that_outgrows_the_caches_is_whole_however_its_vertices_are_aligned() {
-    const LEN: usize = 3_500_017;
-    let a = Array1::from_shape_fn(LEN, |i| (i % 1013) as f64);
+    const LEN: usize = 4_300_017;
+    let a = Array1::from_shape_fn(LEN, |i| (i % 1013) as f32);
     let b = Array1::from_shape_fn(LEN, |i| (i % 7) as f32);
     let inputs = [a.view().into(), b.view().into()];
+    let want = &a + &b;
 
     for Device { target, options } in [Device::new("host", 3, 1), Device::new("mk2", 1471, 1)] {
         let mut runner = Runner::on(target, options);
 
-        let chained = runner.eval("_1 * _2 + 1", &inputs).unwrap();
-        let want = a.iter().zip(&b).map(|(&a, &b)| a * f64::from(b) + 1.0);
-        assert!(want.eq(chained.as_slice::<f64>().unwrap().iter().copied()));
+        let singles = runner.eval("_1 + _2", &inputs).unwrap();
+        assert!(singles.as_slice::<f32>().unwrap().iter().eq(&want));
 
-        let copied = runner.eval("cast(_1 + _2, uint16)", &inputs).unwrap();
-        let want = a.iter().zip(&b).map(|(&a, &b)| a as u16 + b as u16);
-        assert!(want.eq(copied.as_slice::<u16>().unwrap().iter().copied()));
+        let halves = runner.eval("cast(_1 + _2, float16)", &inputs).unwrap();
+        let halves = halves.as_slice::<f16>().unwrap().iter();
+        assert!(halves.map(|half| half.to_f32()).eq(want.iter().copied()));
     }
 }

@@ -168,7 +168,7 @@ fn an_output_too_large_for_the_caches_is_written_whole() -> Result<()> {
     let unaligned = padded.slice(1..len + 1)?;
     map_into(&mut rig.graph, &mut rig.prog, &expr, &[&input], &unaligned)?;
 
-    // Its last step is no chain, and so its blocks are copied out.
+    // Its last step is no chain, and so uses ordinary stores.
     let unchained = rig.map(&select(expr.clone(), exp(_1), true), &[&input])?;
 
     // One output is written beside another that is updated.
