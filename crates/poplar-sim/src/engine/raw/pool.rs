@@ -32,7 +32,7 @@ use crate::target::host_threads;
 
 /// Waking a thread takes tens of microseconds, so one that has just worked waits this long for
 /// more before it sleeps.
-const STAY_AWAKE: Duration = Duration::from_micros(500);
+pub(super) const STAY_AWAKE: Duration = Duration::from_micros(500);
 
 /// No caller holds the mailbox.
 const FREE: u8 = 0;

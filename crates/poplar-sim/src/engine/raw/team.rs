@@ -17,12 +17,13 @@ use std::time::Instant;
 
 use crossbeam::utils::CachePadded;
 
-use super::pool::Pool;
+use super::pool::{Pool, STAY_AWAKE};
 use crate::executable::Schedule;
 
 /// A shorter phase loses more to cache lines changing cores than it gains.
 const WORTH_SHARING_NANOSECONDS: u64 = 6_000;
-/// Sleeping helpers are woken once a run has had this much work that they could have shared.
+/// Sleeping helpers are woken once they have missed this much work, in one run or in several, with
+/// no pause that would have sent them back to sleep.
 const WORTH_WAKING_NANOSECONDS: u64 = 100_000;
 /// One slow execution, such as a first touch of memory, must not make a phase count as long. So
 /// an estimate grows at most by this factor, or to the time below.
@@ -37,7 +38,7 @@ pub(super) struct Team {
     pool: Option<&'static Pool>,
     /// One for each seat.
     shares: Box<[CachePadded<Share>]>,
-    unshared_nanoseconds: u64,
+    missed: MissedWork,
     has_shared: bool,
 }
 
@@ -46,7 +47,7 @@ impl Team {
         Self {
             pool: None,
             shares: (0..threads).map(|_| CachePadded::default()).collect(),
-            unshared_nanoseconds: 0,
+            missed: MissedWork::default(),
             has_shared: false,
         }
     }
@@ -62,7 +63,6 @@ impl Team {
 
     pub(super) fn begin_run(&mut self) {
         self.pool = None;
-        self.unshared_nanoseconds = 0;
     }
 
     /// Does all the items of a phase. `nanoseconds` is one thread's time for them, and is brought
@@ -99,8 +99,7 @@ impl Team {
         if pool.is_awake() {
             return Some(pool);
         }
-        self.unshared_nanoseconds = self.unshared_nanoseconds.saturating_add(nanoseconds);
-        (self.unshared_nanoseconds >= WORTH_WAKING_NANOSECONDS).then_some(pool)
+        (self.missed.add(nanoseconds, Instant::now()) >= WORTH_WAKING_NANOSECONDS).then_some(pool)
     }
 
     /// Returns the time of all the chunks at this thread's pace, if it ran any.
@@ -129,6 +128,24 @@ impl Team {
             let done = run_chunks(0);
             (start.elapsed().as_nanos() as u64 * chunks).checked_div(done)
         })
+    }
+}
+
+/// The work that sleeping helpers could have shared since the last long pause.
+#[derive(Default)]
+struct MissedWork {
+    nanoseconds: u64,
+    latest: Option<Instant>,
+}
+
+impl MissedWork {
+    /// Counts a phase that starts `now`, and returns the total.
+    fn add(&mut self, nanoseconds: u64, now: Instant) -> u64 {
+        if (self.latest.replace(now)).is_some_and(|latest| now - latest > STAY_AWAKE) {
+            self.nanoseconds = 0;
+        }
+        self.nanoseconds = self.nanoseconds.saturating_add(nanoseconds);
+        self.nanoseconds
     }
 }
 
@@ -162,5 +179,20 @@ impl Share {
         };
         self.0.fetch_update(Relaxed, Relaxed, shrink).ok()?;
         claimed.map(|chunk| chunk as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn missed_work_adds_up_until_a_pause() {
+        let start = Instant::now();
+        let mut missed = MissedWork::default();
+        assert_eq!(missed.add(10, start), 10);
+        assert_eq!(missed.add(20, start + STAY_AWAKE), 30);
+        assert_eq!(missed.add(5, start + 2 * STAY_AWAKE), 35);
+        assert_eq!(missed.add(7, start + 4 * STAY_AWAKE), 7);
     }
 }
