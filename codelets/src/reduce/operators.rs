@@ -1,110 +1,238 @@
-//! The arithmetic of each operation, on single values.
+//! The arithmetic of each operation, on vectors.
+//!
+//! An operation has two parts. A [`Lift`] loads elements and makes each the result of itself alone,
+//! by widening or squaring it, and a [`Join`] makes one result of two.
+//!
+//! Invariant: a vector has 256 bits at every SIMD level, so every processor joins in the same order.
 
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, f64x4, i8x32, i16x16, i32x8, i64x4, u8x32, u16x16, u32x8, u64x4};
 use half::f16;
+use half::slice::HalfFloatSliceExt;
+use poplar_sim::Bool;
 
-use crate::math::log_add;
+pub(super) const VECTOR_BYTES: usize = 32;
 
-/// An associative operation with an identity, and what it does to an element first.
-pub(super) trait Operator<T: Pod> {
+/// A type that running results are kept in.
+pub(super) trait Lane: Pod + fearless_simd::SimdElement {
+    type Vector<S: Simd>: SimdBase<S, Element = Self>;
+
+    const LANES: usize = VECTOR_BYTES / size_of::<Self>();
+    const IS_FLOAT: bool;
+    const ZERO: Self;
+    const ONE: Self;
+    const LEAST: Self;
+    const GREATEST: Self;
+}
+
+pub(super) type Vector<T, S> = <T as Lane>::Vector<S>;
+
+macro_rules! lanes {
+    ($is_float:literal, $least:ident, $greatest:ident: $($T:ident $Vector:ident),+) => {$(
+        impl Lane for $T {
+            type Vector<S: Simd> = $Vector<S>;
+
+            const IS_FLOAT: bool = $is_float;
+            const ZERO: $T = 0 as $T;
+            const ONE: $T = 1 as $T;
+            const LEAST: $T = $T::$least;
+            const GREATEST: $T = $T::$greatest;
+        }
+    )+};
+}
+
+lanes!(true, NEG_INFINITY, INFINITY: f32 f32x8, f64 f64x4);
+lanes!(false, MIN, MAX: i8 i8x32, i16 i16x16, i32 i32x8, i64 i64x4);
+lanes!(false, MIN, MAX: u8 u8x32, u16 u16x16, u32 u32x8, u64 u64x4);
+
+/// An associative operation with an identity.
+pub(super) trait Join<T: Lane> {
     /// The result of no elements.
     const IDENTITY: T;
 
-    /// The result of one element, such as its square.
-    fn lift(x: T) -> T;
+    fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S>;
 
-    /// The result of two results.
-    fn join(a: T, b: T) -> T;
+    /// Whether no further element can change the result of these lanes together.
+    #[inline(always)]
+    fn is_decided<S: Simd>(_: Vector<T, S>) -> bool {
+        false
+    }
 }
 
+/// Integers wrap, which has the same bits for either sign. So only unsigned ones need a copy.
 pub(super) struct Add;
 pub(super) struct Mul;
 pub(super) struct Min;
 pub(super) struct Max;
-pub(super) struct SquareAdd;
-pub(super) struct LogAdd;
 pub(super) struct And;
 pub(super) struct Or;
 
-/// Implements an [`Operator`] from its identity, its `join` and its `lift`.
-macro_rules! operator {
-    ($name:ident for $($t:ty),+: $identity:expr,
-     |$a:ident, $b:ident| $join:expr, |$x:ident| $lift:expr) => {$(
-        impl Operator<$t> for $name {
-            const IDENTITY: $t = $identity;
+impl<T: Lane> Join<T> for Add {
+    const IDENTITY: T = T::ZERO;
+
+    #[inline(always)]
+    fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
+        a + b
+    }
+}
+
+impl<T: Lane> Join<T> for Mul {
+    const IDENTITY: T = T::ONE;
+
+    #[inline(always)]
+    fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
+        a * b
+    }
+}
+
+// For floats, a processor's own `min` and `max` differ from another's in what they make of a NaN,
+// and of zeros of opposite signs.
+
+impl<T: Lane> Join<T> for Min {
+    const IDENTITY: T = T::GREATEST;
+
+    #[inline(always)]
+    fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
+        if T::IS_FLOAT {
+            (a.simd_lt(b) | a.simd_ne(a)).select(a, b)
+        } else {
+            a.min(b)
+        }
+    }
+}
+
+impl<T: Lane> Join<T> for Max {
+    const IDENTITY: T = T::LEAST;
+
+    #[inline(always)]
+    fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
+        if T::IS_FLOAT {
+            (a.simd_gt(b) | a.simd_ne(a)).select(a, b)
+        } else {
+            a.max(b)
+        }
+    }
+}
+
+impl Join<u8> for And {
+    const IDENTITY: u8 = 1;
+
+    #[inline(always)]
+    fn join<S: Simd>(a: u8x32<S>, b: u8x32<S>) -> u8x32<S> {
+        a & b
+    }
+
+    #[inline(always)]
+    fn is_decided<S: Simd>(lanes: u8x32<S>) -> bool {
+        lanes.simd_eq(0).any_true()
+    }
+}
+
+impl Join<u8> for Or {
+    const IDENTITY: u8 = 0;
+
+    #[inline(always)]
+    fn join<S: Simd>(a: u8x32<S>, b: u8x32<S>) -> u8x32<S> {
+        a | b
+    }
+
+    #[inline(always)]
+    fn is_decided<S: Simd>(lanes: u8x32<S>) -> bool {
+        lanes.simd_eq(0).any_false()
+    }
+}
+
+/// A way to make running results of elements.
+pub(super) trait Lift<T: Lane> {
+    type Element: Pod;
+
+    /// Takes exactly a vector's worth.
+    fn lift<S: Simd>(simd: S, elements: &[Self::Element]) -> Vector<T, S>;
+}
+
+/// Elements that are running results already.
+pub(super) struct Same;
+pub(super) struct Squared;
+/// Elements of type `E`, which is narrower. A `bool` is any byte, and becomes 0 or 1.
+pub(super) struct Widened<E>(PhantomData<E>);
+
+impl<T: Lane> Lift<T> for Same {
+    type Element = T;
+
+    #[inline(always)]
+    fn lift<S: Simd>(simd: S, elements: &[T]) -> Vector<T, S> {
+        SimdBase::from_slice(simd, elements)
+    }
+}
+
+impl<T: Lane> Lift<T> for Squared {
+    type Element = T;
+
+    #[inline(always)]
+    fn lift<S: Simd>(simd: S, elements: &[T]) -> Vector<T, S> {
+        let x = Vector::<T, S>::from_slice(simd, elements);
+        x * x
+    }
+}
+
+// The new high bits follow the sign of the element, whatever the sign of the result.
+macro_rules! widened_integers {
+    ($($E:ty),+) => {$(
+        impl Lift<u64> for Widened<$E> {
+            type Element = $E;
 
             #[inline(always)]
-            fn lift($x: $t) -> $t {
-                $lift
-            }
-
-            #[inline(always)]
-            fn join($a: $t, $b: $t) -> $t {
-                $join
+            fn lift<S: Simd>(simd: S, x: &[$E]) -> u64x4<S> {
+                [x[0] as u64, x[1] as u64, x[2] as u64, x[3] as u64].simd_into(simd)
             }
         }
     )+};
 }
 
-operator!(Add for f32, f64: 0.0, |a, b| a + b, |x| x);
-operator!(Mul for f32, f64: 1.0, |a, b| a * b, |x| x);
-operator!(SquareAdd for f32, f64: 0.0, |a, b| a + b, |x| x * x);
-operator!(LogAdd for f32: f32::NEG_INFINITY, |a, b| log_add(a, b), |x| x);
-operator!(LogAdd for f64: f64::NEG_INFINITY, |a, b| log_add_f64(a, b), |x| x);
+widened_integers!(i8, u8, i16, u16, i32, u32);
 
-/// ln(eᵃ + eᵇ). The `libm` crate, unlike the platform's library, gives the same bits everywhere.
-#[inline(never)]
-fn log_add_f64(a: f64, b: f64) -> f64 {
-    // Equal infinities have no difference.
-    let gap = if a == b { 0.0 } else { -(a - b).abs() };
-    a.max(b) + libm::log1p(libm::exp(gap))
-}
+impl Lift<u64> for Widened<Bool> {
+    type Element = u8;
 
-// The standard `min` and `max` would skip a NaN.
-macro_rules! float_extremes {
-    ($($t:ty),+) => {$(
-        operator!(Min for $t: <$t>::INFINITY,
-            |a, b| if (a < b) | a.is_nan() { a } else { b }, |x| x);
-        operator!(Max for $t: <$t>::NEG_INFINITY,
-            |a, b| if (a > b) | a.is_nan() { a } else { b }, |x| x);
-    )+};
-}
-
-float_extremes!(f32, f64);
-
-// Wrapping arithmetic has the same bits for either sign, so signed integers share these.
-operator!(Add for u32, u64: 0, |a, b| a.wrapping_add(b), |x| x);
-operator!(Mul for u32, u64: 1, |a, b| a.wrapping_mul(b), |x| x);
-operator!(SquareAdd for u32, u64: 0, |a, b| a.wrapping_add(b), |x| x.wrapping_mul(x));
-
-macro_rules! integer_extremes {
-    ($($t:ty),+) => {$(
-        operator!(Min for $t: <$t>::MAX, |a, b| a.min(b), |x| x);
-        operator!(Max for $t: <$t>::MIN, |a, b| a.max(b), |x| x);
-    )+};
-}
-
-integer_extremes!(i32, u32, i64, u64);
-
-// Any byte but zero is true, so an element is first made 0 or 1.
-operator!(And for u8: 1, |a, b| a & b, |x| x.min(1));
-operator!(Or for u8: 0, |a, b| a | b, |x| x.min(1));
-
-/// A float operator whose every result is rounded to the nearest `float16`.
-pub(super) struct InHalf<O>(PhantomData<O>);
-
-impl<O: Operator<f32>> Operator<f32> for InHalf<O> {
-    const IDENTITY: f32 = O::IDENTITY;
-
-    #[inline(never)]
-    fn lift(x: f32) -> f32 {
-        f16::from_f32(O::lift(x)).to_f32()
-    }
-
-    #[inline(never)]
-    fn join(a: f32, b: f32) -> f32 {
-        f16::from_f32(O::join(a, b)).to_f32()
+    #[inline(always)]
+    fn lift<S: Simd>(simd: S, bytes: &[u8]) -> u64x4<S> {
+        // Bytes have a quicker minimum than 64-bit lanes do, and all but the lowest are zero.
+        Widened::<u8>::lift(simd, bytes).to_bytes().min(1).bitcast()
     }
 }
+
+impl Lift<u8> for Widened<Bool> {
+    type Element = u8;
+
+    #[inline(always)]
+    fn lift<S: Simd>(simd: S, bytes: &[u8]) -> u8x32<S> {
+        u8x32::from_slice(simd, bytes).min(1)
+    }
+}
+
+impl Lift<f32> for Widened<f16> {
+    type Element = f16;
+
+    #[inline(always)]
+    fn lift<S: Simd>(simd: S, halves: &[f16]) -> f32x8<S> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = simd.level().as_avx2() {
+            let bits = bytemuck::pod_read_unaligned(bytemuck::cast_slice(halves));
+            return widen_eight(avx2, bits).simd_into(simd);
+        }
+        let mut singles = [0.0; 8];
+        halves.convert_to_f32_slice(&mut singles);
+        singles.simd_into(simd)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn widen_eight(_avx2: Avx2, halves: std::arch::x86_64::__m128i) -> [f32; 8] {
+        bytemuck::cast(std::arch::x86_64::_mm256_cvtph_ps(halves))
+    }
+);

@@ -6,7 +6,7 @@ use half::f16;
 use poplar_sim::codelet::{Context, Rows, RowsIterMut};
 use poplar_sim::{DType, Fault, FloatBehaviour};
 
-use super::loops::VectorLoops;
+use super::loops::Loops;
 use super::op::{Method, ReduceOp};
 use super::widen::Accumulator;
 use crate::elementwise::{ArithmeticError, HalfRounding};
@@ -46,7 +46,7 @@ impl<'a> ResultVectors<'a> {
     pub(super) fn store_exact<A: Accumulator>(
         &mut self,
         results: &mut [A],
-        partials: &dyn VectorLoops<A, A>,
+        partials: &dyn Loops<A>,
     ) {
         let out = self.claim(results, partials);
         if self.method.output.size() == size_of::<A>() {
@@ -60,7 +60,7 @@ impl<'a> ResultVectors<'a> {
     fn claim<A: Accumulator>(
         &mut self,
         results: &mut [A],
-        partials: &dyn VectorLoops<A, A>,
+        partials: &dyn Loops<A>,
     ) -> &'a mut [u8] {
         if self.rest.is_empty() {
             self.rest = self.vectors.next().unwrap_or_default();
@@ -80,11 +80,11 @@ impl<'a> ResultVectors<'a> {
         &self,
         earlier: &[u8],
         results: &mut [A],
-        partials: &dyn VectorLoops<A, A>,
+        partials: &dyn Loops<A>,
     ) {
         let dtype = self.method.output;
         if dtype.size() == size_of::<A>() {
-            return partials.rows(&[cast_slice(earlier)], results);
+            return partials.join(cast_slice(earlier), results);
         }
 
         let mut buffer = [A::zeroed(); BLOCK];
@@ -92,7 +92,7 @@ impl<'a> ResultVectors<'a> {
         for (earlier, results) in blocks.zip(results.chunks_mut(BLOCK)) {
             let widened = &mut buffer[..results.len()];
             A::widen(self.level, dtype, earlier, widened);
-            partials.rows(&[widened], results);
+            partials.join(widened, results);
         }
     }
 }
@@ -209,7 +209,7 @@ impl<'a> FloatResults<'a> {
     pub(super) fn store<F: Float>(
         &mut self,
         results: &mut [F],
-        partials: &dyn VectorLoops<F, F>,
+        partials: &dyn Loops<F>,
     ) -> Result<(), Fault> {
         self.apply_scale(results);
         let out = self.destination.claim(results, partials);

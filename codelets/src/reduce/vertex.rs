@@ -1,20 +1,19 @@
 //! The codelet, and its choice of loops.
-//!
-//! The loops follow from the operation and the type of the running results, and never from the
-//! type of the input. Sums and products of signed integers use the unsigned loops, whose wrapping
-//! arithmetic has the same bits.
 
-use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use fearless_simd::Level;
 use poplar_sim::codelet::Rows;
 use poplar_sim::prelude::*;
 
 use super::fold::{Emit, Folder};
 use super::group::{self, Group};
-use super::loops::{VectorLoops, Vectorised};
+use super::log_add::{Exponential, with_log_add};
+use super::loops::Loops;
 use super::op::{Method, ReduceOp};
-use super::operators::{Add, And, InHalf, LogAdd, Max, Min, Mul, Operator, Or, SquareAdd};
 use super::results::{Float, FloatResults, ResultVectors};
+use super::runs::Arithmetic;
+use super::scalar::OneByOne;
+use super::vectorised::Vectorised;
 use super::widen::{Accumulator, Widening};
 
 codelet! {
@@ -43,7 +42,7 @@ codelet! {
 impl Reduce {
     /// A vertex for some groups, whose lists are yet to be filled.
     pub fn new(target: &Target, method: Method, groups: &[Group]) -> Self {
-        let lanes = group::lanes(target);
+        let lanes = group::lanes(target, method.op);
         let accumulators = groups.iter().map(|group| group.accumulators(lanes)).max();
         let bytes = accumulators.unwrap_or(0) * method.accumulator.computed_in().size();
 
@@ -63,45 +62,59 @@ impl Reduce {
 impl Codelet for Reduce {
     const WORKERS: Workers = Workers::Supervisor;
 
+    #[inline(always)]
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let method = v.method;
-        if !method.is_valid() {
-            return Err(Fault::new(format!("there is no kernel for {method:?}")));
-        }
-
-        let level = simd.level();
-        let update = !v.updated.is_empty();
-        let vectors = if update { v.updated } else { v.out };
-        let destination = ResultVectors::new(vectors.into_iter(), update, method, level);
-        let work = Reducer {
-            groups: v.groups,
-            input: v.input,
-            scratch: v.scratch,
-            lanes: v.lanes,
-            method,
-            level,
-        };
-
-        let selects = method.op.selects();
-        match method.accumulator {
-            DType::F16 | DType::F32 => {
-                let results = FloatResults::new(cx, destination, read_scale(v.scale), v.input);
-                work.floats(|op, accumulator| singles(simd, op, accumulator), results)
-            }
-            DType::F64 => {
-                let results = FloatResults::new(cx, destination, read_scale(v.scale), v.input);
-                work.floats(|op, _| floats::<S, f64>(simd, op), results)
-            }
-            DType::Bool => work.exact(|op| logical(simd, op), destination),
-            DType::I32 if selects => work.exact(|op| extreme::<S, i32>(simd, op), destination),
-            DType::I64 if selects => work.exact(|op| extreme::<S, i64>(simd, op), destination),
-            DType::I64 | DType::U64 => work.exact(|op| numbers::<S, u64>(simd, op), destination),
-            _ => work.exact(|op| numbers::<S, u32>(simd, op), destination),
-        }
+        reduce(simd.level(), cx, v)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         n.method.cycles(n.groups, target)
+    }
+}
+
+/// Not generic, so that the kernels are compiled once, in this crate.
+fn reduce(level: Level, cx: &Context, v: View<'_, Reduce>) -> Result<(), Fault> {
+    let method = v.method;
+    if !method.is_valid() {
+        return Err(Fault::new(format!("there is no kernel for {method:?}")));
+    }
+
+    let update = !v.updated.is_empty();
+    let vectors = if update { v.updated } else { v.out };
+    let destination = ResultVectors::new(vectors.into_iter(), update, method, level);
+    let running = running_type(method);
+    let work = Reducer {
+        groups: v.groups,
+        input: v.input,
+        scratch: v.scratch,
+        lanes: v.lanes,
+        method,
+        running,
+        level,
+    };
+
+    if running.is_float() {
+        let results = FloatResults::new(cx, destination, read_scale(v.scale), v.input);
+        return match running {
+            DType::F16 => work.in_half(results),
+            DType::F32 => work.floats::<f32>(results),
+            _ => work.floats::<f64>(results),
+        };
+    }
+    match running.size() {
+        1 => work.exact::<u8>(destination),
+        2 => work.exact::<u16>(destination),
+        4 => work.exact::<u32>(destination),
+        _ => work.exact::<u64>(destination),
+    }
+}
+
+/// The type that the loops work in. Selecting rounds nothing, so it takes the quickest.
+fn running_type(method: Method) -> DType {
+    match method.input {
+        _ if !method.op.selects() => method.accumulator,
+        input if input == method.output && !input.is_float() => input,
+        _ => method.accumulator.computed_in(),
     }
 }
 
@@ -121,44 +134,68 @@ struct Reducer<'a> {
     scratch: &'a mut [u64],
     lanes: usize,
     method: Method,
+    running: DType,
     level: Level,
 }
 
 impl Reducer<'_> {
-    /// Reduces integers or `bool`, with the loops that `loops` gives for an operation.
-    fn exact<A: Accumulator, L: VectorLoops<A, A>>(
-        self,
-        loops: impl Fn(ReduceOp) -> L,
-        mut destination: ResultVectors<'_>,
-    ) -> Result<(), Fault> {
-        let elements = loops(self.method.op);
-        let partials = loops(self.method.op.on_partials());
-        self.run(&elements, &partials, &mut |results| {
-            destination.store_exact(results, &partials);
+    /// Reduces integers or `bool`. `A` is the unsigned type of the running results' size.
+    fn exact<A: Accumulator>(self, mut destination: ResultVectors<'_>) -> Result<(), Fault> {
+        self.vectorised::<A>(|results, partials| {
+            destination.store_exact(results, partials);
             Ok(())
         })
     }
 
-    /// Reduces floats, with the loops that `loops` gives for an operation and a type to round to.
-    fn floats<F: Float + Element, L: VectorLoops<F, F>>(
-        self,
-        loops: impl Fn(ReduceOp, DType) -> L,
-        mut finished: FloatResults<'_>,
-    ) -> Result<(), Fault> {
+    fn floats<F: Float + Exponential>(self, mut finished: FloatResults<'_>) -> Result<(), Fault> {
+        if self.method.op == ReduceOp::LogAdd {
+            return self.log_add::<F>(finished);
+        }
+        self.vectorised::<F>(|results, partials| finished.store(results, partials))
+    }
+
+    fn log_add<F: Float + Exponential>(self, mut finished: FloatResults<'_>) -> Result<(), Fault> {
+        let elements = |group: &Group| group.batch * group.width * group.depth.max(1);
+        let most = self.groups.iter().map(elements).max().unwrap_or(0);
+        with_log_add::<F, _>(self.level, most, |loops| {
+            self.run(loops, loops, &mut |results| finished.store(results, loops))
+        })
+    }
+
+    fn in_half(self, mut finished: FloatResults<'_>) -> Result<(), Fault> {
         let op = self.method.op;
-        let elements = loops(op, self.method.accumulator);
-        let partials = loops(op.on_partials(), self.method.accumulator);
+        let elements = OneByOne::new(op, DType::F16);
+        let partials = OneByOne::new(op.on_partials(), DType::F16);
         // An update is rounded with the output, and not with the running results.
-        let update = loops(op.on_partials(), F::DTYPE);
+        let update = OneByOne::new(op.on_partials(), DType::F32);
         self.run(&elements, &partials, &mut |results| {
             finished.store(results, &update)
         })
     }
 
+    /// `store` gets each block of results, and the loops that can join earlier ones into it.
+    fn vectorised<A: Accumulator>(
+        self,
+        mut store: impl FnMut(&mut [A], &dyn Loops<A>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let Method { op, input, .. } = self.method;
+        let partials = Vectorised::of(self.level, op.on_partials(), self.running);
+        let emit = &mut |results: &mut [A]| store(results, &partials);
+
+        match Vectorised::widening(self.level, op, input, self.running) {
+            Some(elements) => self.fold(&elements, &partials, emit),
+            None => {
+                let elements = Vectorised::of(self.level, op, self.running);
+                self.run(&elements, &partials, emit)
+            }
+        }
+    }
+
+    /// `elements` reads the type of the running results, to which narrower input is converted.
     fn run<A: Accumulator>(
         self,
-        elements: &dyn VectorLoops<A, A>,
-        partials: &dyn VectorLoops<A, A>,
+        elements: &dyn Loops<A>,
+        partials: &dyn Loops<A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         if self.method.input.size() == size_of::<A>() {
@@ -172,91 +209,30 @@ impl Reducer<'_> {
     #[inline(never)]
     fn widen_and_fold<A: Accumulator>(
         self,
-        elements: &dyn VectorLoops<A, A>,
-        partials: &dyn VectorLoops<A, A>,
+        elements: &dyn Loops<A>,
+        partials: &dyn Loops<A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         let widening = Widening::new(elements, self.level, self.method.input);
-        // The walk only counts and copies elements, so one copy of it serves all types of a size.
-        match self.method.input.size() {
-            1 => self.fold::<u8, A>(&widening, partials, emit),
-            2 => self.fold::<u16, A>(&widening, partials, emit),
-            _ => self.fold::<u32, A>(&widening, partials, emit),
-        }
+        self.fold(&widening, partials, emit)
     }
 
-    fn fold<I: Pod, A: Pod>(
+    fn fold<A: Accumulator>(
         self,
-        elements: &dyn VectorLoops<I, A>,
-        partials: &dyn VectorLoops<A, A>,
+        elements: &dyn Loops<A>,
+        partials: &dyn Loops<A>,
         emit: Emit<'_, A>,
     ) -> Result<(), Fault> {
         let folder = Folder {
-            elements,
-            partials,
+            arithmetic: Arithmetic {
+                elements,
+                partials,
+                level: self.level,
+            },
+            input: self.input,
+            element_size: self.method.input.size(),
             lanes: self.lanes,
         };
-        folder.reduce(self.groups, self.input, cast_slice_mut(self.scratch), emit)
-    }
-}
-
-/// The `float32` loops, which round each step to `float16` if that is the accumulator.
-fn singles<S: Simd>(simd: S, op: ReduceOp, accumulator: DType) -> Vectorised<S, f32> {
-    match (op, accumulator) {
-        (ReduceOp::Add, DType::F16) => Vectorised::new::<InHalf<Add>>(simd),
-        (ReduceOp::Mul, DType::F16) => Vectorised::new::<InHalf<Mul>>(simd),
-        (ReduceOp::SquareAdd, DType::F16) => Vectorised::new::<InHalf<SquareAdd>>(simd),
-        (ReduceOp::LogAdd, DType::F16) => Vectorised::new::<InHalf<LogAdd>>(simd),
-        _ => floats(simd, op),
-    }
-}
-
-fn floats<S: Simd, T: Pod>(simd: S, op: ReduceOp) -> Vectorised<S, T>
-where
-    LogAdd: Operator<T>,
-    Add: Operator<T>,
-    Mul: Operator<T>,
-    SquareAdd: Operator<T>,
-    Min: Operator<T>,
-    Max: Operator<T>,
-{
-    match op {
-        ReduceOp::LogAdd => Vectorised::new::<LogAdd>(simd),
-        _ => numbers(simd, op),
-    }
-}
-
-fn numbers<S: Simd, T: Pod>(simd: S, op: ReduceOp) -> Vectorised<S, T>
-where
-    Add: Operator<T>,
-    Mul: Operator<T>,
-    SquareAdd: Operator<T>,
-    Min: Operator<T>,
-    Max: Operator<T>,
-{
-    match op {
-        ReduceOp::Add => Vectorised::new::<Add>(simd),
-        ReduceOp::Mul => Vectorised::new::<Mul>(simd),
-        ReduceOp::SquareAdd => Vectorised::new::<SquareAdd>(simd),
-        _ => extreme(simd, op),
-    }
-}
-
-fn extreme<S: Simd, T: Pod>(simd: S, op: ReduceOp) -> Vectorised<S, T>
-where
-    Min: Operator<T>,
-    Max: Operator<T>,
-{
-    match op {
-        ReduceOp::Min => Vectorised::new::<Min>(simd),
-        _ => Vectorised::new::<Max>(simd),
-    }
-}
-
-/// With a `bool` result, as in NumPy, a product or a minimum is `and`, and the rest are `or`.
-fn logical<S: Simd>(simd: S, op: ReduceOp) -> Vectorised<S, u8> {
-    match op {
-        ReduceOp::And | ReduceOp::Mul | ReduceOp::Min => Vectorised::new::<And>(simd),
-        _ => Vectorised::new::<Or>(simd),
+        folder.reduce(self.groups, cast_slice_mut(self.scratch), emit)
     }
 }

@@ -5,13 +5,14 @@
 //! outputs. So a call gives the very bits that the graph function does.
 
 mod expr;
+mod ordered;
 mod reduce;
 mod sort;
 
 use ndarray::Array;
 use poplar_sim::{AnyArray, AnyView, HostArray, Result, Runner};
 
-pub use self::expr::OrderedArray;
+pub use self::ordered::OrderedArray;
 pub use self::reduce::ArrayReduceParams;
 use crate::expr::Expr;
 use crate::sort::{KeyValue, SortParams};
@@ -159,6 +160,30 @@ pub trait ArrayOps {
         array: impl Into<AnyView<'a>>,
         params: &ArrayReduceParams,
     ) -> Result<AnyArray>;
+
+    /// [`reduce`](Self::reduce), except that a column-major array gives a column-major result, as
+    /// it does in NumPy. That saves a transposition, which takes longer than a short reduction does.
+    ///
+    /// ```
+    /// use ndarray::{Array3, Axis};
+    /// use poplar_sim::Runner;
+    /// use popops::{ArrayOps, ArrayReduceParams, ReduceOp};
+    ///
+    /// let x = Array3::from_shape_fn([2, 3, 4], |(i, j, k)| (i + j * k) as i64);
+    /// let params = ArrayReduceParams::new(ReduceOp::Add, [0]);
+    /// let sums = Runner::new().reduce_in_input_order(x.t(), &params)?;
+    /// assert!(sums.is_column_major);
+    /// assert_eq!(sums.view().typed::<i64>()?, x.t().sum_axis(Axis(0)).into_dyn());
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`reduce`](Self::reduce).
+    fn reduce_in_input_order<'a>(
+        &mut self,
+        array: impl Into<AnyView<'a>>,
+        params: &ArrayReduceParams,
+    ) -> Result<OrderedArray>;
 }
 
 impl ArrayOps for Runner {
@@ -228,7 +253,22 @@ impl ArrayOps for Runner {
         array: impl Into<AnyView<'a>>,
         params: &ArrayReduceParams,
     ) -> Result<AnyArray> {
-        let operation = reduce::ReduceArray(params.clone());
+        let operation = reduce::ReduceArray {
+            params: params.clone(),
+            may_be_column_major: false,
+        };
         self.run(&operation, &[array.into()])?.take("out")
+    }
+
+    fn reduce_in_input_order<'a>(
+        &mut self,
+        array: impl Into<AnyView<'a>>,
+        params: &ArrayReduceParams,
+    ) -> Result<OrderedArray> {
+        let operation = reduce::ReduceArray {
+            params: params.clone(),
+            may_be_column_major: true,
+        };
+        OrderedArray::take_from(self.run(&operation, &[array.into()])?)
     }
 }

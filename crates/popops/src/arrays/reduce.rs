@@ -1,11 +1,10 @@
 //! The graph behind the call that reduces an array.
 
 use codelets::reduce::ReduceOp;
-use poplar_sim::mapping::Split;
-use poplar_sim::{Builder, DType, Operation, Result, Tensor};
+use poplar_sim::{Builder, DType, Operation, Result};
 
-use crate::budget::affordable_tiles;
-use crate::reduce::{ReduceParams, reduce};
+use super::ordered;
+use crate::reduce::{ReduceParams, place_input, reduce};
 
 /// The parameters of [`ArrayOps::reduce`](crate::ArrayOps::reduce).
 ///
@@ -45,7 +44,10 @@ impl ArrayReduceParams {
 }
 
 #[derive(Clone)]
-pub(super) struct ReduceArray(pub(super) ArrayReduceParams);
+pub(super) struct ReduceArray {
+    pub(super) params: ArrayReduceParams,
+    pub(super) may_be_column_major: bool,
+}
 
 /// Scales are compared by their bits, since −0 and +0 give different results and NaN the same.
 impl PartialEq for ReduceArray {
@@ -54,14 +56,15 @@ impl PartialEq for ReduceArray {
             let scale = params.scale.map(f64::to_bits);
             (params.op, &params.axes, params.output_type, scale)
         }
-        key(&self.0) == key(&other.0)
+        key(&self.params) == key(&other.params)
+            && self.may_be_column_major == other.may_be_column_major
     }
 }
 
 impl Operation for ReduceArray {
     fn build(&self, builder: &mut Builder<'_>) -> Result<()> {
-        let asked = &self.0;
-        let input = affordable_input(builder)?;
+        let asked = &self.params;
+        let input = builder.input(0, "x")?;
         let dtype = input.dtype();
         let output_type = asked.output_type.unwrap_or(asked.op.numpy_type(dtype));
         let mut params = ReduceParams {
@@ -70,7 +73,14 @@ impl Operation for ReduceArray {
             ..ReduceParams::all(asked.op)
         };
 
+        let order = builder.axes_in_memory_order(0)?;
         let graph = &mut builder.graph;
+        if !graph.target().is_host() {
+            let reduced = params.reduced_axes(&input)?;
+            let reduced: Vec<_> = order.iter().map(|&axis| reduced[axis]).collect();
+            place_input(graph, &input.dim_shuffle(order)?, &reduced)?;
+        }
+
         if let Some(scale) = asked.scale {
             // As in NumPy, the number takes the precision of the arithmetic, if it is in range.
             let single = scale as f32;
@@ -82,27 +92,6 @@ impl Operation for ReduceArray {
         }
 
         let out = reduce(graph, &mut builder.prog, &input, &params)?;
-        builder.output("out", &out)
+        ordered::output(builder, &out, self.may_be_column_major)
     }
-}
-
-/// The array, on no more tiles than it is worth, since a reduction has a vertex on each that holds
-/// any of it. Those tiles are taken from all the chips, each of which has its own link to the host.
-fn affordable_input(builder: &mut Builder<'_>) -> Result<Tensor> {
-    let input = builder.input(0, "x")?;
-    let target = builder.graph.target();
-    let all_tiles = target.num_tiles();
-    let tiles = affordable_tiles(target, input.len());
-    if tiles == all_tiles || target.is_host() {
-        return Ok(input);
-    }
-
-    let linear_parts = Split::linear(target, input.dtype()).parts(input.len());
-    if linear_parts.len() > tiles {
-        let split = Split::among(tiles).grain(target.vector_width(input.dtype()));
-        let evenly_spaced = (0..tiles).map(|i| i * all_tiles / tiles);
-        let stored = input.dim_shuffle(builder.axes_in_memory_order(0)?)?;
-        builder.graph.map_split(&stored, split, evenly_spaced)?;
-    }
-    Ok(input)
 }

@@ -20,6 +20,7 @@
 //! | `partials`, `stages` | list the tasks of each later stage |
 //! | `plan`, `route` | choose those stages by their cycles |
 //! | `wire` | adds them to the graph |
+//! | `placement` | apart from all this, maps a runner's input to suit its reduction |
 //!
 //! Invariant: the input is never remapped, and each of its elements is read by exactly one vertex.
 
@@ -28,6 +29,7 @@ mod canonical;
 mod params;
 mod partials;
 mod pattern;
+mod placement;
 mod plan;
 mod route;
 mod stages;
@@ -39,6 +41,7 @@ use poplar_sim::{ComputeSet, Graph, Result, Sequence, Tensor, require};
 use self::canonical::Canonical;
 use self::params::OPERATION;
 pub use self::params::{Accumulation, ReduceParams};
+pub(crate) use self::placement::place_input;
 use self::route::{Supersteps, route};
 use self::wire::Routed;
 

@@ -110,7 +110,7 @@ impl ReduceParams {
     }
 
     /// For each axis of the input, whether it is reduced.
-    pub(super) fn reduced_axes(&self, input: &Tensor) -> Result<Vec<bool>> {
+    pub(crate) fn reduced_axes(&self, input: &Tensor) -> Result<Vec<bool>> {
         let mut reduced = vec![self.axes.is_none(); input.rank()];
         for &axis in self.axes.iter().flatten() {
             let axis = input.axis(OPERATION, axis)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::pattern::{ColumnPattern, PatternLoop};
+use super::pattern::ColumnPattern;
 use super::task::Task;
 
 /// One value for each of some columns, side by side on one tile, from position `start` of a flat
@@ -97,27 +97,13 @@ impl Partials {
 pub(super) fn patterns(runs: &mut [PartialRun]) -> Vec<ColumnPattern> {
     runs.sort_by_key(|run| (run.columns.start, run.columns.end));
 
-    let mut patterns = Vec::new();
-    for mut alike in runs.chunk_by(|a, b| a.columns == b.columns) {
-        while let [first, rest @ ..] = alike {
-            let gap = rest.first().map_or(0, |second| second.start - first.start);
-            let size = 1 + alike
-                .windows(2)
-                .take_while(|pair| pair[1].start - pair[0].start == gap)
-                .count();
-            let rows = PatternLoop {
-                size,
-                stride: gap as isize,
-            };
-
-            let mut pattern = ColumnPattern::row(first.start, first.columns.clone());
-            if gap == first.columns.len() {
-                pattern.outer = rows;
-            } else {
-                pattern.vectors.push(rows);
-            }
-            patterns.push(pattern);
-            alike = &alike[size..];
+    let row = |run: &PartialRun| ColumnPattern::row(run.start, run.columns.clone());
+    let mut patterns = ColumnPattern::stacked(runs.iter().map(row));
+    for pattern in &mut patterns {
+        // Rows with no gap between them are one vector.
+        let width = pattern.width.size as isize;
+        if let Some(rows) = pattern.vectors.pop_if(|rows| rows.stride == width) {
+            pattern.outer = rows;
         }
     }
     patterns

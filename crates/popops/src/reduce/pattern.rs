@@ -15,6 +15,7 @@
 
 use std::ops::Range;
 
+use codelets::reduce::Group;
 use poplar_sim::{RegionDim, Result, Tensor};
 
 /// So many turns, each of which moves `stride` positions through the flat matrix.
@@ -49,6 +50,8 @@ pub(super) struct ColumnPattern {
     pub(super) column: usize,
     /// Over blocks of `width` columns.
     pub(super) batch: PatternLoop,
+    /// Whether each entry's part of a vector starts in memory where the last entry's ends.
+    pub(super) entries_adjoin: bool,
     /// Over the separate vectors of the same columns.
     pub(super) vectors: Vec<PatternLoop>,
     /// The three loops within a vector: over rows, over columns, and over a column's adjacent
@@ -65,6 +68,7 @@ impl ColumnPattern {
             start,
             column: columns.start,
             batch: PatternLoop::ONCE,
+            entries_adjoin: false,
             vectors: Vec::new(),
             outer: PatternLoop::ONCE,
             width: PatternLoop {
@@ -105,15 +109,19 @@ impl ColumnPattern {
         }
 
         let mut take = |wanted: &dyn Fn(&RegionDim) -> bool| {
-            dims.iter()
-                .rposition(wanted)
-                .map_or(PatternLoop::ONCE, |at| PatternLoop::of(dims.remove(at)))
+            let at = dims.iter().rposition(wanted)?;
+            Some(dims.remove(at))
         };
-        if dense == 1 {
-            // No two elements are adjacent. Gathering them into rows beats listing them one by one.
-            pattern.width = take(&|dim| step(dim) == 1 && dim.memory_stride > 0);
+        // If no two elements are adjacent, gathering them into rows beats listing them one by one.
+        if dense == 1
+            && let Some(dim) = take(&|dim| step(dim) == 1 && dim.memory_stride > 0)
+        {
+            pattern.width = PatternLoop::of(dim);
         }
-        pattern.batch = take(&|dim| step(dim) == pattern.width.size as isize);
+        if let Some(dim) = take(&|dim| step(dim) == pattern.width.size as isize) {
+            pattern.batch = PatternLoop::of(dim);
+            pattern.entries_adjoin = dense > 1 && dim.memory_stride == dense;
+        }
         pattern.vectors = dims
             .iter()
             .filter(|dim| step(dim) == 0)
@@ -136,6 +144,34 @@ impl ColumnPattern {
                 ..pattern.clone()
             })
             .collect()
+    }
+
+    /// Makes one pattern of neighbours that differ only in starting evenly far apart, as the rows of
+    /// a tile's block of a matrix do.
+    pub(super) fn stacked(patterns: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let loops = |p: &Self| (p.column, p.batch, p.outer, p.width, p.inner);
+        let mut stacked = Vec::new();
+        let mut patterns = patterns.into_iter().peekable();
+        while let Some(mut first) = patterns.next() {
+            let mut repeats = PatternLoop::ONCE;
+            while let Some(next) = patterns.peek() {
+                let distance = next.start as isize - first.start as isize;
+                let is_in_step =
+                    repeats.size == 1 || distance == repeats.size as isize * repeats.stride;
+                if !is_in_step || loops(next) != loops(&first) || next.vectors != first.vectors {
+                    break;
+                }
+                repeats.stride = distance / repeats.size as isize;
+                repeats.size += 1;
+                patterns.next();
+            }
+
+            if repeats.size > 1 {
+                first.vectors.insert(0, repeats);
+            }
+            stacked.push(first);
+        }
+        stacked
     }
 
     pub(super) fn columns(&self) -> Range<usize> {
@@ -208,16 +244,22 @@ impl ColumnPattern {
         })
     }
 
-    /// The pattern's vectors in a flat matrix, as the rows of a view.
-    pub(super) fn view(&self, elements: &Tensor) -> Result<Tensor> {
-        let over_vectors = std::iter::once(&self.batch).chain(&self.vectors);
-        let loops = over_vectors.chain([&self.outer, &self.width, &self.inner]);
+    /// The pattern's vectors in a flat matrix, as the rows of a view. Entries that adjoin share
+    /// their vectors, if the kernel takes the group so.
+    pub(super) fn view(&self, elements: &Tensor, group: &Group) -> Result<Tensor> {
+        let (apart, together) = if self.entries_adjoin && group.has_small_entries() {
+            (PatternLoop::ONCE, self.batch)
+        } else {
+            (self.batch, PatternLoop::ONCE)
+        };
+        let over_vectors = std::iter::once(&apart).chain(&self.vectors);
+        let loops = over_vectors.chain([&together, &self.outer, &self.width, &self.inner]);
         let dims: Vec<_> = loops
             .filter(|dim| dim.size > 1)
             .map(|dim| (dim.size, dim.stride))
             .collect();
 
-        let vectors = self.batch.size * self.vector_count();
+        let vectors = apart.size * self.vector_count();
         elements
             .strided(self.start, dims)?
             .reshape([vectors, self.len() / vectors])

@@ -3,7 +3,7 @@
 use poplar_sim::mapping::Split;
 use poplar_sim::{DType, Graph, Result, Target, Tensor};
 
-use super::blocks::{self, SMALLEST_TASK};
+use super::blocks;
 use super::canonical::Canonical;
 use super::params::StageTypes;
 use super::partials::Partials;
@@ -47,7 +47,7 @@ pub(super) fn route(
     }
 
     let local = if target.is_host() {
-        blocks::tasks(input, tiles)
+        blocks::tasks(input, types.method(true, false), tiles)
     } else {
         follow_mapping(graph, input)?
     };
@@ -62,7 +62,7 @@ pub(super) fn route(
         _ => None,
     };
     let start = if target.is_host() {
-        start_on_host(depth)
+        start_on_host(types, depth)
     } else {
         let planner = JoinPlanner {
             target,
@@ -103,12 +103,13 @@ struct Start {
 }
 
 /// Threads share memory, so one round joins all the partials.
-fn start_on_host(depth: usize) -> Start {
+fn start_on_host(types: StageTypes, depth: usize) -> Start {
+    let task = blocks::smallest_task(types.method(false, true));
     Start {
         reduces_locally: true,
         plan: JoinPlan {
             merges: Vec::new(),
-            last_width: Some(SMALLEST_TASK.div_ceil(depth)),
+            last_width: Some(task.div_ceil(depth)),
             cycles: 0,
         },
     }

@@ -143,7 +143,10 @@ pub(super) fn follow_mapping(graph: &Graph, input: &Canonical) -> Result<Vec<Tas
                 input.columns,
             ));
         }
-        tasks.push(Task::new(on_tile[0].tile(), patterns));
+        tasks.push(Task::new(
+            on_tile[0].tile(),
+            ColumnPattern::stacked(patterns),
+        ));
     }
     Ok(tasks)
 }

@@ -95,8 +95,10 @@ impl Routed<'_> {
     fn reader(&self, graph: &Graph, number: usize, task: &Task, source: &Tensor) -> Result<Reduce> {
         let groups = task.groups(self.stages[number].kind.exchanges());
         let mut vertex = Reduce::new(graph.target(), self.method(number), &groups);
-        for pattern in task.stacks.iter().flat_map(|stack| &stack.patterns) {
-            vertex.input.push_rows(&pattern.view(source)?);
+        for (stack, group) in task.stacks.iter().zip(&groups) {
+            for pattern in &stack.patterns {
+                vertex.input.push_rows(&pattern.view(source, group)?);
+            }
         }
         Ok(vertex)
     }

@@ -5,6 +5,7 @@ mod options;
 mod random;
 mod stages;
 mod types;
+mod walks;
 
 use poplar_sim::prelude::*;
 use poplar_sim::{Profile, Result, Scalar};

@@ -107,6 +107,25 @@ fn accumulation_types_set_the_range_and_the_bytes_exchanged() {
     assert_eq!(sum(1, DType::F32, DType::F16), (true, 0));
 }
 
+/// Beyond 2,048, `float16` has no odd numbers, so only a balanced tree of additions gets here.
+#[test]
+fn running_results_in_float16_are_joined_pairwise() {
+    for (shape, axis) in [([3, 4096], 1), ([4096, 3], 0), ([64, 8], 0)] {
+        let params = ReduceParams {
+            accumulation: Accumulation {
+                in_vertex: DType::F16,
+                inter_tile: DType::F16,
+            },
+            ..ReduceParams::new(SquareAdd, [axis as isize])
+        };
+        let (sums, _) = reduce(Device::new("mk2", 1, 1), &shape, &[-f16::ONE], &params);
+        assert_eq!(
+            sums,
+            vec![f16::from_f32(shape[axis] as f32); shape[1 - axis]]
+        );
+    }
+}
+
 #[test]
 fn results_follow_the_floating_point_behaviour() {
     fn product<T: Element>(behaviour: FloatBehaviour, values: &[T]) -> Result<T> {

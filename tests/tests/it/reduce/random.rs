@@ -204,49 +204,6 @@ fn on_the_host_the_bits_do_not_depend_on_tiles_threads_or_vector_width() {
     }
 }
 
-fn check_middle_axis(
-    op: ReduceOp,
-    dtype: DType,
-    shape: [usize; 3],
-    rng: &mut SmallRng,
-) -> Result<()> {
-    let mut device = Device::new("host", 1, 1).strict();
-    device.options.simd = simd_levels().into_iter().choose(rng).unwrap();
-    let mut trial = Trial::new(device);
-
-    let (input, array) = random_operand(&mut trial, dtype, &shape, op, rng)?;
-    let output = trial.reduce(&input, &ReduceParams::new(op, [1]))?;
-    let expected = reference::reduce(&array, op, &[1], output.dtype());
-    let what = format!("{op} of {input:?}");
-    assert_results(trial, &output, &expected, shape[1], &what);
-    Ok(())
-}
-
-/// Runs on either side of each vector's end, and batches of small entries on either side of their
-/// limits.
-#[test]
-fn many_short_reductions_match_the_reference() -> Result<()> {
-    let rng = &mut SmallRng::seed_from_u64(2);
-    let runs = [2, 3, 4, 5, 8, 15, 16, 17, 100, 256, 257].map(|len| [67, len, 1]);
-    let batches = [
-        [300, 7, 1],
-        [131, 3, 4],
-        [8, 16, 32],
-        [9, 17, 2],
-        [9, 5, 33],
-        [7, 2, 3],
-    ];
-
-    for shape in runs.into_iter().chain(batches) {
-        for dtype in DType::ALL {
-            for op in operations(dtype) {
-                check_middle_axis(op, dtype, shape, rng)?;
-            }
-        }
-    }
-    Ok(())
-}
-
 #[test]
 fn long_sums_are_as_accurate_as_pairwise_summation() {
     let len = 1_000_003;
@@ -255,6 +212,8 @@ fn long_sums_are_as_accurate_as_pairwise_summation() {
         ([len, 2], 0),
         ([3, len], 1),
         ([len / 64, 200], 0),
+        ([9, 4096], 1),
+        ([256, 4], 0),
     ] {
         let params = ReduceParams::new(ReduceOp::Add, [axis as isize]);
         let exact = shape[axis] as f64 * f64::from(0.1f32);

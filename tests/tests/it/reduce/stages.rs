@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2, Axis, s};
 use poplar_sim::prelude::*;
 use poplar_sim::{Result, Runner};
 use popops::ReduceOp::{Add, Max};
@@ -167,6 +167,26 @@ fn more_chips_add_few_vertices_to_the_sum_of_an_array() -> Result<()> {
         Ok(runner.profile().unwrap().vertices)
     };
     assert!(vertices(16)? <= 2 * vertices(1)?);
+    Ok(())
+}
+
+#[test]
+fn a_runner_places_an_array_so_that_little_is_exchanged() -> Result<()> {
+    let matrix = Array2::from_shape_fn([200, 1000], |(row, column)| (row * column) as i32);
+    let mut runner = Runner::on(Target::mk2().with_tiles(64)?, Options::default());
+    let mut exchanged = |view: ArrayView2<i32>, axis| -> Result<_> {
+        let sums = runner.reduce(view, &ArrayReduceParams::new(Add, [axis]))?;
+        let expected = view.mapv(i64::from).sum_axis(Axis(axis as usize));
+        assert_eq!(sums.as_slice::<i64>()?, expected.to_vec());
+        Ok(runner.profile().unwrap().exchange_bytes as usize)
+    };
+
+    // A linear mapping would leave a partial of every column on each of the 64 tiles.
+    let sixteen_partials = 16 * 1000 * size_of::<i64>();
+    assert!(exchanged(matrix.view(), 0)? <= sixteen_partials);
+    assert!(exchanged(matrix.t(), 1)? <= sixteen_partials);
+    // Whole rows go to each tile, if they divide about evenly.
+    assert_eq!(exchanged(matrix.slice(s![..190, ..]), 1)?, 0);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Every type through the call on arrays. The expected values are NumPy 2's.
 
-use ndarray::{Array1, Array2, Ix0, arr1, array, s};
+use ndarray::{Array1, Array2, Array3, Axis, Ix0, arr1, array, s};
 use poplar_sim::prelude::*;
 use poplar_sim::{AnyView, HostElement, Result, Runner};
 use popops::ReduceOp::{Add, LogAdd, Max, Min, Mul, SquareAdd};
@@ -123,6 +123,29 @@ fn a_sliced_and_transposed_array_is_reduced_by_its_own_axes() -> Result<()> {
     let sums = Runner::new().reduce(view, &ArrayReduceParams::new(Add, [-1]))?;
     let sums: Array1<u64> = sums.into_ndarray()?;
     assert_eq!(sums, array![363, 366, 369]);
+    Ok(())
+}
+
+#[test]
+fn a_result_is_column_major_only_on_request() -> Result<()> {
+    let stored = Array3::from_shape_fn([2, 3, 4], |(i, j, k)| (100 * i + 10 * j + k) as i64);
+    let expected = stored.t().sum_axis(Axis(1)).into_dyn();
+    let params = ArrayReduceParams::new(Add, [1]);
+
+    for device in [Device::new("host", 2, 1), Device::new("mk2", 7, 1).strict()] {
+        let mut runner = Runner::on(device.target, device.options);
+        let ordered = runner.reduce_in_input_order(stored.t(), &params)?;
+        assert!(ordered.is_column_major);
+        assert_eq!(ordered.view().typed::<i64>()?, expected);
+
+        let plain = runner.reduce(stored.t(), &params)?;
+        assert!(plain.as_slice::<i64>()?.iter().eq(&expected));
+        assert!(
+            !runner
+                .reduce_in_input_order(&stored, &params)?
+                .is_column_major
+        );
+    }
     Ok(())
 }
 

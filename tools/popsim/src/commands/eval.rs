@@ -38,14 +38,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let arrays: Vec<_> = arrays.collect::<Result<_>>()?;
     let inputs: Vec<_> = arrays.iter().map(Array::any_view).collect();
 
-    let mut is_column_major = false;
-    let mut outcome = run::call(&args.run, |runner| {
-        let out = runner.eval_in_input_order(&args.expression, &inputs)?;
-        is_column_major = out.is_column_major;
-        Ok(vec![("out", out.stored)])
+    let outcome = run::call_ordered(&args.run, |runner| {
+        Ok(runner.eval_in_input_order(&args.expression, &inputs)?)
     })?;
-    if is_column_major {
-        outcome.transpose_outputs();
-    }
     outcome.finish()
 }

@@ -53,8 +53,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ..ArrayReduceParams::all(args.op)
     };
 
-    let outcome = run::call(&args.run, |runner| {
-        Ok(vec![("out", runner.reduce(array.any_view(), &params)?)])
+    let outcome = run::call_ordered(&args.run, |runner| {
+        Ok(runner.reduce_in_input_order(array.any_view(), &params)?)
     })?;
     outcome.finish()
 }

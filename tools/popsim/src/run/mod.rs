@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use poplar_sim::{AnyArray, Profile, Runner, RunnerStats};
+use popops::OrderedArray;
 
 pub(crate) use self::flags::{PlanChoice, PlanFlag, RunFlags, TargetFlags};
 pub(crate) use self::memory::{Forced, out_of_memory};
@@ -99,6 +100,23 @@ pub(crate) fn call_on<'a, E: Executor>(
         outputs: outputs.collect(),
         timing: Timing::new(stats.build_time, stats.compile_time, times),
     })
+}
+
+/// [`call`] for one result, `out`, which is saved in Fortran order if it is column-major.
+pub(crate) fn call_ordered<'a>(
+    flags: &'a RunFlags,
+    mut operation: impl FnMut(&mut Runner) -> Result<OrderedArray>,
+) -> Result<Outcome<'a>> {
+    let mut is_column_major = false;
+    let mut outcome = call(flags, |runner| {
+        let out = operation(runner)?;
+        is_column_major = out.is_column_major;
+        Ok(vec![("out", out.stored)])
+    })?;
+    if is_column_major {
+        outcome.transpose_outputs();
+    }
+    Ok(outcome)
 }
 
 /// The time that has been spent on anything but runs.
