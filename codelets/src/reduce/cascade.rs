@@ -92,7 +92,8 @@ impl<'a, 's, A: Pod> Cascade<'a, 's, A> {
             leaf.fill(self.partials.identity());
         }
         let front = &mut leaf[..row.len()];
-        (self.elements).rows(RowSteps::one(&[row]), Earlier::Joined, front);
+        self.elements
+            .rows(RowSteps::one(&[row]), Earlier::Joined, front);
     }
 
     /// Joins all the vectors into one, which is at the start of the stack that this returns.
@@ -113,7 +114,8 @@ impl<'a, 's, A: Pod> Cascade<'a, 's, A> {
         let earlier = self.begin_steps(1);
         let count = std::mem::take(&mut self.waiting_count);
         let leaf = &mut self.stack[self.top..][..self.len];
-        (self.elements).rows(RowSteps::one(&self.waiting[..count]), earlier, leaf);
+        self.elements
+            .rows(RowSteps::one(&self.waiting[..count]), earlier, leaf);
     }
 
     /// Counts some steps of one leaf, and makes room for that leaf if they are its first.

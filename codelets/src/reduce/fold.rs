@@ -285,7 +285,9 @@ fn whole_entries<'s, A: Pod>(
     } else if inner == 1 {
         arithmetic.elements.entries(data, rows, width, results);
     } else {
-        (arithmetic.elements).entries(data, rows, shape.row_len(), joined);
+        arithmetic
+            .elements
+            .entries(data, rows, shape.row_len(), joined);
         let runs = Elements::of(joined);
         arithmetic.on_partials().runs(runs, inner, inner, results);
     }

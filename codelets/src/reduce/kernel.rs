@@ -2,8 +2,8 @@
 //! operator and SIMD level, so it is kept small.
 //!
 //! No loop ends in a scalar remainder. A row's last vector overlaps the one before it, a run's has
-//! the lanes that it does not own masked out, and a narrow entry's spills into the next entry's results
-//! just before those are written.
+//! the lanes that it does not own masked out, and a narrow entry's spills into the next entry's
+//! results just before those are written.
 
 use std::marker::PhantomData;
 

@@ -202,7 +202,8 @@ impl<F: Exponential> Loops<F> for LogAdd<'_, F> {
                     peaks.len() * len,
                     |gaps| gaps_of_runs(self.level, runs, stride, len, peaks, gaps),
                     |terms, sums| {
-                        (self.add).runs(terms, len, len, &mut sums[first..][..peaks.len()])
+                        self.add
+                            .runs(terms, len, len, &mut sums[first..][..peaks.len()])
                     },
                 );
             }
@@ -219,7 +220,10 @@ impl<F: Exponential> Loops<F> for LogAdd<'_, F> {
             self.sum_terms(
                 out.len() * depth,
                 |gaps| gaps_of_entries(self.level, entries.cast(), depth, out, width, gaps),
-                |terms, sums| (self.add).entries(terms, depth, width, &mut sums[..out.len()]),
+                |terms, sums| {
+                    self.add
+                        .entries(terms, depth, width, &mut sums[..out.len()])
+                },
             );
             self.finish(out);
         }

@@ -3,7 +3,7 @@
 //! An operation has two parts. A [`Lift`] loads elements and makes each the result of itself alone,
 //! by widening or squaring it, and a [`Join`] makes one result of two.
 //!
-//! Invariant: a vector has 256 bits at every SIMD level, so every processor joins in the same order.
+//! Invariant: a vector has 256 bits at every SIMD level, so all processors join in one order.
 
 use std::marker::PhantomData;
 

@@ -48,7 +48,9 @@ impl<A: Pod> Arithmetic<'_, A> {
     /// As [`Loops::runs`], for runs up to [`PIECES`] times as long.
     pub(super) fn runs(self, data: Elements<'_>, stride: usize, len: usize, out: &mut [A]) {
         if stride == len && len == 1 {
-            return (self.elements).rows(RowSteps::one(&[data]), Earlier::Dropped, out);
+            return self
+                .elements
+                .rows(RowSteps::one(&[data]), Earlier::Dropped, out);
         }
         if stride == len && len <= STREAMS && out.len() >= WORTH_COPYING {
             return self.tiny_runs(data, len, out);
@@ -83,7 +85,8 @@ impl<A: Pod> Arithmetic<'_, A> {
         }
 
         let mut result = [A::zeroed()];
-        (self.partials).runs(Elements::of(&pieces), count, count, &mut result);
+        self.partials
+            .runs(Elements::of(&pieces), count, count, &mut result);
         result[0]
     }
 
@@ -100,7 +103,8 @@ impl<A: Pod> Arithmetic<'_, A> {
 
             let all = Elements::new(buffer, data.size());
             let rows: [_; STREAMS] = std::array::from_fn(|row| all.skip(row * at_once));
-            (self.elements).rows(RowSteps::one(&rows[..len]), Earlier::Dropped, out);
+            self.elements
+                .rows(RowSteps::one(&rows[..len]), Earlier::Dropped, out);
         }
     }
 }

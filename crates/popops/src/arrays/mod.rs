@@ -162,7 +162,7 @@ pub trait ArrayOps {
     ) -> Result<AnyArray>;
 
     /// [`reduce`](Self::reduce), except that a column-major array gives a column-major result, as
-    /// it does in NumPy. That saves a transposition, which takes longer than a short reduction does.
+    /// it does in NumPy. That saves a transposition, which can take longer than the reduction.
     ///
     /// ```
     /// use ndarray::{Array3, Axis};

@@ -146,8 +146,8 @@ impl ColumnPattern {
             .collect()
     }
 
-    /// Makes one pattern of neighbours that differ only in starting evenly far apart, as the rows of
-    /// a tile's block of a matrix do.
+    /// Makes one pattern of neighbours that differ only in starting evenly far apart, as the rows
+    /// of a tile's block of a matrix do.
     pub(super) fn stacked(patterns: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let loops = |p: &Self| (p.column, p.batch, p.outer, p.width, p.inner);
         let mut stacked = Vec::new();

@@ -41,12 +41,14 @@ pub(crate) fn place_input(graph: &mut Graph, stored: &Tensor, reduced: &[bool]) 
     let tile = |i: usize| if is_limited { i * all_tiles / tiles } else { i };
 
     let share = stored.len().div_ceil(tiles);
+    // An array that nearly fills the tiles must be shared out as evenly as it can be.
+    let has_room = 2 * (share * stored.dtype().size()) as u64 <= target.usable_bytes_per_tile();
     let Matrices { depth, width } = Matrices::of(stored.shape(), reduced);
     let bands = (width / (share / BLOCK_ROWS).max(NARROWEST_BLOCK)).min(tiles);
     let rows = stored.len() / width;
 
     // Each band's rows must divide about evenly among its tiles.
-    if bands > 1 && depth >= BLOCK_ROWS && is_even(rows, tiles / bands, 1) {
+    if has_room && bands > 1 && depth >= BLOCK_ROWS && is_even(rows, tiles / bands, 1) {
         let matrix = stored.reshape([rows, width])?;
         let columns = Split::among(bands).grain(grain).parts(width);
         let bands = columns.len();
@@ -62,7 +64,7 @@ pub(crate) fn place_input(graph: &mut Graph, stored: &Tensor, reduced: &[bool]) 
     let whole_units = [depth * width, width.max(grain)];
     let mut even_units = whole_units
         .into_iter()
-        .filter(|&unit| is_even(stored.len(), tiles, unit));
+        .filter(|&unit| has_room && is_even(stored.len(), tiles, unit));
     let grain = even_units.next().unwrap_or(grain);
     graph.map_split(
         stored,

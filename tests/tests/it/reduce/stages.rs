@@ -190,6 +190,18 @@ fn a_runner_places_an_array_so_that_little_is_exchanged() -> Result<()> {
     Ok(())
 }
 
+/// Nine of these rows would not fit a tile, and eight and a half do.
+#[test]
+fn an_array_that_nearly_fills_the_tiles_is_placed_evenly() -> Result<()> {
+    let target = Target::mk2().with_tiles(2)?;
+    let row = target.usable_bytes_per_tile() as usize / size_of::<f32>() / 9 + 1;
+    let ones = Array2::<f32>::ones([17, row]);
+    let mut runner = Runner::on(target, Options::default());
+    let sums = runner.reduce(&ones, &ArrayReduceParams::new(Add, [1]))?;
+    assert_eq!(sums.as_slice::<f32>()?, [row as f32; 17]);
+    Ok(())
+}
+
 #[test]
 fn plans() {
     let mut text = String::new();
