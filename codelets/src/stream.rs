@@ -7,6 +7,9 @@
 
 use std::marker::PhantomData;
 
+use bytemuck::{Pod, cast_slice};
+use fearless_simd::prelude::*;
+
 /// The bytes of a cache line.
 pub(crate) const LINE_BYTES: usize = 64;
 /// How far ahead of the reads the prefetches run: about what memory delivers during its latency.
@@ -52,26 +55,32 @@ impl<'a> Stream<'a> {
         self.unwritten.as_ptr().addr().wrapping_neg() % LINE_BYTES
     }
 
-    /// Writes the next bytes. Only whole lines can be streamed, so the ends take ordinary stores.
+    #[inline(always)]
+    fn take(&mut self, len: usize) -> &'a mut [u8] {
+        let (next, rest) = std::mem::take(&mut self.unwritten).split_at_mut(len);
+        self.unwritten = rest;
+        next
+    }
+
+    /// Writes the next bytes. They are streamed only if they are aligned, and whole vectors.
     ///
     /// # Panics
     /// If too few are left.
     #[inline(always)]
-    pub(crate) fn write(&mut self, bytes: &[u8]) {
-        let head_len = self.bytes_to_line().min(bytes.len());
-        let (next, rest) = std::mem::take(&mut self.unwritten).split_at_mut(bytes.len());
-        self.unwritten = rest;
+    pub(crate) fn write(&mut self, simd: impl Simd, bytes: &[u8]) {
+        arch::stream(simd, bytes, self.take(bytes.len()));
+    }
 
-        let (lines, tail) = next[head_len..].as_chunks_mut();
-        let (new_lines, new_tail) = bytes[head_len..].as_chunks();
-        for (line, new) in lines.iter_mut().zip(new_lines) {
-            arch::stream(new, line);
-        }
-        if !tail.is_empty() {
-            tail.copy_from_slice(new_tail);
-        }
-        if head_len > 0 {
-            next[..head_len].copy_from_slice(&bytes[..head_len]);
+    /// [`write`](Self::write), straight from the processor's registers.
+    #[inline(always)]
+    pub(crate) fn write_vectors<S: Simd, V: SimdBase<S, Element: Pod>>(
+        &mut self,
+        simd: S,
+        vectors: &[V],
+    ) {
+        let next = self.take(size_of_val(vectors));
+        for (vector, to) in vectors.iter().zip(next.chunks_exact_mut(size_of::<V>())) {
+            arch::stream(simd, cast_slice(vector.as_slice()), to);
         }
     }
 }
@@ -91,7 +100,7 @@ impl Drop for Stream<'_> {
 mod arch {
     use std::arch::x86_64::*;
 
-    use super::LINE_BYTES;
+    use fearless_simd::Simd;
 
     #[inline(always)]
     pub(super) fn prefetch(address: *const u8) {
@@ -99,21 +108,37 @@ mod arch {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 
-    /// Only [`Stream::write`](super::Stream::write) calls this, on bytes that nothing can reach
+    /// Only a [`Stream`](super::Stream) calls this, on bytes that nothing can reach
     /// again before the fence.
     #[inline(always)]
-    pub(super) fn stream(from: &[u8; LINE_BYTES], to: &mut [u8; LINE_BYTES]) {
-        const PART: usize = size_of::<__m128i>();
+    pub(super) fn stream(simd: impl Simd, from: &[u8], to: &mut [u8]) {
+        assert_eq!(from.len(), to.len());
+        let level = simd.level();
+        let address = to.as_ptr().addr();
 
-        assert!(to.as_ptr().addr().is_multiple_of(PART));
-        for (to, from) in to.chunks_exact_mut(PART).zip(from.chunks_exact(PART)) {
-            // SAFETY: both chunks have a vector's size, and the alignment is checked above.
+        if level.as_avx512().is_some() && to.len() == 64 && address.is_multiple_of(64) {
+            // SAFETY: the line above checks the instruction set, the lengths and the alignment.
             unsafe {
-                _mm_stream_si128(
+                _mm512_stream_ps(
                     to.as_mut_ptr().cast(),
-                    _mm_loadu_si128(from.as_ptr().cast()),
+                    _mm512_loadu_ps(from.as_ptr().cast()),
                 )
             }
+        } else if level.as_avx2().is_some() && to.len() == 32 && address.is_multiple_of(32) {
+            // SAFETY: the line above checks the instruction set, the lengths and the alignment.
+            unsafe {
+                _mm256_stream_ps(
+                    to.as_mut_ptr().cast(),
+                    _mm256_loadu_ps(from.as_ptr().cast()),
+                )
+            }
+        } else if to.len().is_multiple_of(16) && address.is_multiple_of(16) {
+            for (to, from) in to.chunks_exact_mut(16).zip(from.chunks_exact(16)) {
+                // SAFETY: both chunks have a vector's size, and the alignment is checked above.
+                unsafe { _mm_stream_ps(to.as_mut_ptr().cast(), _mm_loadu_ps(from.as_ptr().cast())) }
+            }
+        } else {
+            to.copy_from_slice(from);
         }
     }
 
@@ -128,8 +153,8 @@ mod arch {
     pub(super) fn prefetch(_: *const u8) {}
 
     #[inline(always)]
-    pub(super) fn stream(from: &[u8; super::LINE_BYTES], to: &mut [u8; super::LINE_BYTES]) {
-        *to = *from;
+    pub(super) fn stream(_: impl fearless_simd::Simd, from: &[u8], to: &mut [u8]) {
+        to.copy_from_slice(from);
     }
 
     pub(super) fn fence() {}

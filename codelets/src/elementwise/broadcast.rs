@@ -10,6 +10,8 @@ use super::block::{by_size, wide};
 
 /// A short row is written in pieces of this many bytes, each one vector store.
 const PIECE_BYTES: usize = 32;
+/// A row of more pieces than this is worth a loop of its own.
+const MAX_PIECES: usize = 8;
 
 /// How a broadcast input lines up with a vertex's output: as a nest of loops over the output, each
 /// of which either moves through the input or repeats it.
@@ -171,7 +173,7 @@ impl BroadcastPattern {
 
                 let len = block.len().min(inner.turns - column);
                 if inner.repeats() {
-                    repeat::<T, PIECE>(input[offset], len, block);
+                    block[..len].fill(input[offset]);
                 } else {
                     copy::<T, PIECE>(&input[offset + column..], len, block);
                 }
@@ -202,33 +204,28 @@ impl BroadcastPattern {
 // These write whole pieces at the start of `block`, which need neither a call nor a loop for the
 // odd elements. What they write past a row's end, the next row overwrites.
 
-/// Makes a row of each element while a piece covers a row and fits, and returns how many it made.
+/// Makes a short row of each element while the pieces fit, and returns how many it made.
 #[inline(always)]
 fn repeat_short<T: Pod, const PIECE: usize>(
     elements: &[T],
     row_len: usize,
     block: &mut [T],
 ) -> usize {
-    if row_len > PIECE {
+    if row_len > MAX_PIECES * PIECE {
         return 0;
     }
 
     let rows = elements
         .len()
         .min(block.len().saturating_sub(PIECE) / row_len);
-    for (row, &element) in elements[..rows].iter().enumerate() {
-        block[row * row_len..][..PIECE].copy_from_slice(&[element; PIECE]);
+    for piece in 0..row_len.div_ceil(PIECE) {
+        // The last of several pieces overlaps the one before it.
+        let column = (piece * PIECE).min(row_len.saturating_sub(PIECE));
+        for (row, &element) in elements[..rows].iter().enumerate() {
+            block[row * row_len + column..][..PIECE].copy_from_slice(&[element; PIECE]);
+        }
     }
     rows
-}
-
-#[inline(always)]
-fn repeat<T: Pod, const PIECE: usize>(element: T, len: usize, block: &mut [T]) {
-    let pieces = block.as_chunks_mut::<PIECE>().0;
-    match pieces.get_mut(..len.div_ceil(PIECE)) {
-        Some(pieces) => pieces.fill([element; PIECE]),
-        None => block[..len].fill(element),
-    }
 }
 
 #[inline(always)]

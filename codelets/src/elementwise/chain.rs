@@ -140,18 +140,26 @@ impl<T: Real> BoundChain<'_, T> {
                         prefetch_after(&bytes[..group_len * size]);
                         group_len
                     }
+                    BlockSink::Stream(stream)
+                        if stream.bytes_to_line() == 0 && column == done && !self.narrows =>
+                    {
+                        stream.write_vectors(simd, &group);
+                        group_len
+                    }
                     BlockSink::Stream(stream) => {
+                        let head = stream.bytes_to_line();
                         let staged = cast_slice_mut(&mut staged);
                         self.store(simd, group, staged);
 
                         // The first group stops at a cache line, so that the rest fill theirs.
                         let fresh = &staged[(done - column) * size..group_len * size];
-                        let fresh = match stream.bytes_to_line() {
-                            0 => fresh,
-                            head => &fresh[..head.min(fresh.len())],
+                        let len = if head == 0 {
+                            fresh.len()
+                        } else {
+                            head.min(fresh.len())
                         };
-                        stream.write(fresh);
-                        fresh.len() / size
+                        stream.write(simd, &fresh[..len]);
+                        len >> size.ilog2()
                     }
                 };
             }
