@@ -97,7 +97,7 @@ impl TextScore {
             .words()
             .chain(self.hotwords.iter().flat_map(|phrase| phrase.split(' ')));
         let best = words.filter(|word| word.starts_with(start)).map(alone);
-        let as_unknown = alone("<unk>") - self.spelling_cost * characters(start);
+        let as_unknown = alone("<unk>") - self.spelling_cost * (characters(start) + 3.0);
         self.beta + self.alpha * best.fold(as_unknown, f64::max)
     }
 

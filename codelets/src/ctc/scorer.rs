@@ -68,8 +68,8 @@ pub struct Bound {
     pub most: f32,
     /// Whether the bonus may exceed `most`, by up to the state's [deposit](Outlook::deposit).
     pub refunds: bool,
-    /// A bit for each of up to 32 groups that the label is in, such as one for its first letter. A
-    /// label in no group is [expected](Outlook::expected) everywhere.
+    /// A bit for each of up to 32 groups that the label is in, such as one for its first letter. An
+    /// outlook says nothing of a label that is in none.
     pub groups: u32,
 }
 
@@ -81,7 +81,9 @@ pub struct Outlook {
     pub deposit: f32,
     /// A bit for each [group](Bound::groups) of labels that may do well here.
     pub expected: u32,
-    /// The most that a label can gain if none of its groups is expected.
+    /// The most that a label in one of those groups can gain.
+    pub if_expected: f32,
+    /// The most that a label which is only in other groups can gain.
     pub otherwise: f32,
 }
 
@@ -90,6 +92,7 @@ impl Default for Outlook {
         Self {
             deposit: 0.0,
             expected: u32::MAX,
+            if_expected: f32::INFINITY,
             otherwise: f32::INFINITY,
         }
     }
@@ -109,11 +112,10 @@ impl Bound {
     #[inline(always)]
     pub fn given(self, outlook: Outlook) -> f32 {
         let most = self.most + if self.refunds { outlook.deposit } else { 0.0 };
-        let is_expected = self.groups == 0 || self.groups & outlook.expected != 0;
-        if is_expected || most < outlook.otherwise {
-            most
-        } else {
-            outlook.otherwise
+        match (self.groups, self.groups & outlook.expected) {
+            (0, _) => most,
+            (_, 0) => most.min(outlook.otherwise),
+            _ => most.min(outlook.if_expected),
         }
     }
 }
@@ -199,6 +201,7 @@ impl<S: Scorer> ErasedScorer for Erased<S> {
         let outlook = self.0.outlook(Self::state(state));
         Outlook {
             deposit: outlook.deposit.max(0.0),
+            if_expected: outlook.if_expected.min(f32::INFINITY),
             otherwise: outlook.otherwise.min(f32::INFINITY),
             ..outlook
         }

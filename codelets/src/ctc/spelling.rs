@@ -41,16 +41,16 @@ impl Spelling {
     }
 }
 
-/// A hash of a labelling's last 32 labels. That of the empty one is zero.
+/// A hash of a labelling's last 8 labels. That of the empty one is zero.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub(super) struct Recent([u32; 2]);
 
 impl Recent {
-    /// The labelling with one more label. Each moves those before it two bits nearer the end.
+    /// The labelling with one more label. Each moves those before it a byte nearer the end.
     #[inline(always)]
     pub(super) fn extended(self, label: Class) -> Self {
-        let earlier = bytemuck::cast::<Self, u64>(self) << 2;
+        let earlier = bytemuck::cast::<Self, u64>(self) << u8::BITS;
         let [_, scattered] = Spelling::EMPTY.extended(label).whole;
         bytemuck::cast(earlier.wrapping_add(scattered))
     }

@@ -176,7 +176,7 @@ impl<'a> Abreast<'a> {
         if self.format.kind.is_logits() {
             is_valid &= max.simd_gt(IMPOSSIBLE);
         }
-        is_valid.all_true().then(|| max.to_array())
+        is_valid.all_true().then(|| (max + 0.0).to_array())
     }
 
     /// It adds in the order of [`Measure::of_block`].

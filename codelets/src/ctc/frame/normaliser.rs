@@ -34,7 +34,8 @@ impl Normaliser {
         if !format.kind.is_logits() {
             return Ok(Self::zeroed());
         }
-        let max = measure.max;
+        // Adding zero turns −0 into +0, since which of the two is the larger depends on the order.
+        let max = measure.max + 0.0;
         if max == f64::NEG_INFINITY {
             return Err(DataProblem::AllImpossible);
         }

@@ -32,6 +32,7 @@ impl Beams<'_> {
         Outlook {
             deposit: self.deposits[beam],
             expected: self.expected[beam],
+            if_expected: self.if_expected[beam],
             otherwise: self.otherwise[beam],
         }
     }
@@ -40,6 +41,7 @@ impl Beams<'_> {
     pub(super) fn set_outlook(&mut self, beam: usize, outlook: Outlook) {
         self.deposits[beam] = outlook.deposit;
         self.expected[beam] = outlook.expected;
+        self.if_expected[beam] = outlook.if_expected;
         self.otherwise[beam] = outlook.otherwise;
     }
 }
@@ -102,7 +104,8 @@ impl Search<'_> {
             if bound.groups != 0 {
                 let expected = u32x16::load_array_ref(simd, &blocks(beams.expected, lanes)[block]);
                 let is_unexpected = (expected & bound.groups).simd_eq(0);
-                most = is_unexpected.select(most.min(load(beams.otherwise)), most);
+                most =
+                    most.min(is_unexpected.select(load(beams.otherwise), load(beams.if_expected)));
             }
 
             let highest = ((load(beams.totals()) + load(beams.bonuses)) + most) + log_prob;

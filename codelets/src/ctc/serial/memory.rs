@@ -79,6 +79,7 @@ pub(super) struct Beams<'a> {
     /// The fields of each state's [`Outlook`](crate::ctc::Outlook).
     pub(super) deposits: &'a mut [f32],
     pub(super) expected: &'a mut [u32],
+    pub(super) if_expected: &'a mut [f32],
     pub(super) otherwise: &'a mut [f32],
     pub(super) slots: &'a mut [SlotId],
 }
@@ -191,7 +192,7 @@ impl Lengths {
 
     /// The words that [`Search::open`] carves.
     fn words(self) -> usize {
-        let generation = self.beams * (words::<Spelling>() + 5) + 5 * self.scored_beams;
+        let generation = self.beams * (words::<Spelling>() + 5) + 6 * self.scored_beams;
         let copies = 5 * self.beams;
         let row = 2 * self.beams + 2 * self.scored_beams;
         let pile = self.pile * (2 * words::<i64>() + 3) + self.scored_pile;
@@ -218,6 +219,7 @@ impl<'a> Beams<'a> {
             bonuses: carve(room, lengths.scored_beams),
             deposits: carve(room, lengths.scored_beams),
             expected: carve(room, lengths.scored_beams),
+            if_expected: carve(room, lengths.scored_beams),
             otherwise: carve(room, lengths.scored_beams),
             slots: carve(room, lengths.scored_beams),
         }

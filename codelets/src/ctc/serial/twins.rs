@@ -1,6 +1,6 @@
 //! Keeps a scored search of a long recording from filling its beam with the distant past.
 //!
-//! Two beams are *twins* if they end in the same 32 labels and their scorer is in the same state.
+//! Two beams are *twins* if they end in the same 8 labels and their scorer is in the same state.
 //! From there on they gain the same bonuses and, for all purposes, the same probabilities, so the
 //! one that is behind stays behind. Yet it never leaves the beam either. After some minutes the
 //! beam is all twins that differ in old, close decisions, and has no room for a new one:
@@ -21,9 +21,10 @@ use crate::ctc::order;
 use crate::ctc::record::IMPOSSIBLE;
 
 /// Twins are looked for once in so many frames.
-const PERIOD: u32 = 32;
+const PERIOD: u32 = 16;
 
-/// A search of at most this many frames keeps its twins.
+/// A search keeps its twins for this many frames, and so is exact for any usual utterance. One with
+/// a margin is not exact anyway, and has twins only to slow it down.
 pub const TWINS_KEPT_FOR: u32 = 1024;
 
 impl Search<'_> {
@@ -31,7 +32,8 @@ impl Search<'_> {
     #[inline(always)]
     pub(super) fn drop_twins(&mut self, level: Level) {
         let time = self.head.time;
-        if self.judge.is_some() && time >= TWINS_KEPT_FOR && time.is_multiple_of(PERIOD) {
+        let may_drop = time >= TWINS_KEPT_FOR || self.format.margin < f32::INFINITY;
+        if self.judge.is_some() && may_drop && time.is_multiple_of(PERIOD) {
             self.drop_twins_now(level);
         }
     }

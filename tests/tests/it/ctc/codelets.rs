@@ -5,7 +5,8 @@
 use anyhow::Result;
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec, pod_read_unaligned};
 use codelets::ctc::*;
-use poplar_sim::{Element, Tensor, TensorList};
+use poplar_sim::{DType, Element, Tensor, TensorList};
+use rand::prelude::*;
 use tests::harness::{Downloads, Harness};
 
 use super::scene::{FRAMES, Scene, held_from, paths, scenes};
@@ -77,6 +78,65 @@ fn prepare_frames() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn frames_are_prepared_alike_together_and_alone() -> Result<()> {
+    const TOGETHER: usize = 11;
+
+    let rng = &mut SmallRng::seed_from_u64(1);
+    for (classes, width) in [(1, 1), (2, 1), (7, 3), (32, 16), (33, 100), (128, 5)] {
+        for kind in [InputKind::Unstated, InputKind::LogProbs, InputKind::Probs] {
+            // A few values make ties, among them the two zeros.
+            let few = match kind {
+                InputKind::Probs => [0.0, -0.0, 0.25, 1e-42],
+                _ => [0.0, -0.0, -3.0, f32::NEG_INFINITY],
+            };
+            let sign = if kind == InputKind::Probs { 1.0 } else { -90.0 };
+            let draw = |index: usize| match index % classes > 0 && rng.random() {
+                true => *few.choose(rng).unwrap(),
+                false => sign * rng.random::<f32>().powi(4),
+            };
+            let values = Vec::from_iter((0..TOGETHER * classes).map(draw));
+
+            let format = FrameFormat {
+                kind,
+                dtype: DType::F32,
+                f64_slowdown: 1,
+                classes: classes as u32,
+                blank: Class(classes as u32 / 2),
+                width,
+            };
+            let mut alone = (Vec::new(), 0);
+            for frame in values.chunks(classes) {
+                let (prepared, votes) = prepared_and_votes(format, frame)?;
+                alone.0.extend(prepared);
+                alone.1 += votes;
+            }
+            assert_eq!(prepared_and_votes(format, &values)?, alone, "{format:?}");
+        }
+    }
+    Ok(())
+}
+
+fn prepared_and_votes(format: FrameFormat, values: &[f32]) -> Result<(Vec<u32>, i64)> {
+    let classes = format.classes as usize;
+    let frames = values.len() / classes;
+    let out = Harness::run(|h| PrepareFrames {
+        frames: TensorList::rows(
+            &h.input(values)
+                .reshape([frames, classes])
+                .unwrap()
+                .untyped(),
+        ),
+        length: h.input(&[frames as u32]),
+        prepared: h.output("prepared", frames * format.prepared_words()),
+        votes: h.output("votes", 1),
+        workspace: PrepareFrames::workspace_len(format),
+        format,
+        held: held_from(0),
+    })?;
+    Ok((out.get("prepared"), out.get::<i64>("votes")[0]))
 }
 
 #[test]

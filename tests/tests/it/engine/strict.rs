@@ -109,3 +109,26 @@ fn an_undefined_element_is_followed_through_copies_to_its_reader() -> Result<()>
     }
     Ok(())
 }
+
+#[test]
+fn a_variable_that_was_wholly_defined_is_checked_again_once_it_is_not() -> Result<()> {
+    for is_copied_in in [false, true] {
+        let mut graph = Graph::new(Target::mk2());
+        let table = counting(&mut graph, "table", 4, 0)?;
+        let blank = counting(&mut graph, "blank", 1, 0)?;
+        let sink = graph.variable_on("sink", [1], 0)?;
+        let read = shift(&mut graph, "reader", 0, &table, &sink)?;
+
+        let spoilt = table.slice(2..3)?;
+        let spoil = match is_copied_in {
+            true => sequence([Program::write_undef(&blank), Program::copy(&blank, &spoilt)]),
+            false => sequence([Program::write_undef(&spoilt)]),
+        };
+        let prog = sequence([Program::repeat(9, read), spoil.into(), read.into()]);
+        let outcome = graph
+            .compile_with([prog], &strict())
+            .and_then(|mut engine| engine.run());
+        assert_says(outcome, &["element 2 of field `from`", "undefined"]);
+    }
+    Ok(())
+}

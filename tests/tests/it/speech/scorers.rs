@@ -103,11 +103,14 @@ fn random_params(rng: &mut SmallRng) -> Params {
     }
 }
 
+/// A scored search with a margin first looks for twins after this many frames.
+const FRAMES_WITH_TWINS: usize = 16;
+
 #[test]
 fn pruning_changes_no_result() {
     check_cases(60, |device, rng| {
         let classes = *[2, 3, 6, 19, 45].choose(rng).unwrap();
-        let logits = logits(rng.random_range(0..25), classes, 6.0, rng);
+        let logits = logits(rng.random_range(0..=FRAMES_WITH_TWINS), classes, 6.0, rng);
         let job = Job {
             logits: logits.view(),
             params: random_params(rng),

@@ -40,6 +40,9 @@ const MARKERS: [&[u8]; 3] = [b"<unk>", b"<s>", b"</s>"];
 
 /// The highest order of nearly all models of words. They get a smaller state than the rest.
 const USUAL_ORDER: usize = 6;
+/// The letters that a word is guessed to go on for once it is known to be unknown. Such words tend
+/// to be long, and to leave the lexicon about half way.
+const LETTERS_TO_COME: f32 = 3.0;
 /// The greatest size of a weight. It keeps every sum far from overflowing.
 const MAX_WEIGHT: f32 = 1e6;
 /// The longest hotword, in bytes. Trying a label can take a look-up for each of its words.
@@ -184,7 +187,8 @@ fn build<const N: usize>(alphabet: &Alphabet, params: &TextParams) -> Result<Sco
             layout: model.layout(),
             unit: params.unit,
             unknown: model.unknown(),
-            unknown_log_prob: lexicon::unknown_log_prob(model),
+            unknown_guess: lexicon::unknown_log_prob(model)
+                - params.spelling_cost * LETTERS_TO_COME,
             sentence_end: model.sentence_end(),
         }),
         weights: params.weights(!hotwords.is_empty())?,

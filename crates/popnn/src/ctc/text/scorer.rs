@@ -54,7 +54,8 @@ pub(super) struct Model {
     pub(super) layout: NgramLayout,
     pub(super) unit: Unit,
     pub(super) unknown: WordId,
-    pub(super) unknown_log_prob: f32,
+    /// The guess at a word that the model lacks, before the spelling cost of its letters so far.
+    pub(super) unknown_guess: f32,
     pub(super) sentence_end: WordId,
 }
 
@@ -137,7 +138,7 @@ impl<const N: usize> Scorer for TextScorer<N> {
     }
 
     /// A letter is expected if it goes on with some word or hotword. Any other makes nonsense of the
-    /// word and ends every match, so its bonus is known.
+    /// word and ends every match, so its bonus is known. Outside a match, no letter raises a guess.
     #[inline]
     fn outlook(&self, state: &State<N>) -> Outlook {
         /// More than the terms of a bonus can be off by, relative to their sizes.
@@ -160,17 +161,18 @@ impl<const N: usize> Scorer for TextScorer<N> {
             }
             Some(model) => {
                 let spelling = self.weights.spelling_cost * (word.characters + 1) as f32;
-                [
-                    beta,
-                    self.weights.alpha * (model.unknown_log_prob - spelling),
-                ]
+                [beta, self.weights.alpha * (model.unknown_guess - spelling)]
             }
         };
-        let terms = [gain, new_guess, -word.guess, -lost_match];
+        let at_most = |terms: &[f32]| terms.iter().map(|term| term + term.abs() * ROUNDING).sum();
         Outlook {
             deposit: self.deposit(state),
             expected: prefix.mask() | hotwords::expected(&state.hotwords),
-            otherwise: terms.iter().map(|term| term + term.abs() * ROUNDING).sum(),
+            if_expected: match hotwords::is_idle(&state.hotwords) {
+                true => at_most(&[gain, self.best_score()]),
+                false => f32::INFINITY,
+            },
+            otherwise: at_most(&[gain, new_guess, -word.guess, -lost_match]),
         }
     }
 
@@ -211,7 +213,7 @@ impl<const N: usize> TextScorer<N> {
     fn deposit(&self, state: &State<N>) -> f32 {
         let is_nonsense = state.word.prefix.payload.best == Prefix::NONSENSE.best;
         let charged = match &self.model {
-            Some(model) if is_nonsense => self.weights.alpha * model.unknown_log_prob,
+            Some(model) if is_nonsense => self.weights.alpha * model.unknown_guess,
             _ => state.word.guess,
         };
         (-charged).max(0.0)
@@ -249,7 +251,7 @@ impl<const N: usize> TextScorer<N> {
         }
         word.characters += u32::from(starts_character(byte));
 
-        let as_unknown = model.unknown_log_prob - self.spelling_cost(word);
+        let as_unknown = model.unknown_guess - self.spelling_cost(word);
         let guess = self.weights.alpha * as_unknown.max(word.prefix.payload.best);
         bonus += guess - word.guess;
         word.guess = guess;
