@@ -21,5 +21,6 @@ pages! {
     elementwise: "docs/elementwise.md",
     reduce: "docs/reduce.md",
     sort: "docs/sort.md",
+    speech: "docs/speech.md",
     vocabularies: "docs/vocabularies.md",
 }
