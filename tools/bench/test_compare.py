@@ -5,11 +5,16 @@ import unittest
 import numpy as np
 
 from compare.measure import Timing
+from compare.speech import word_errors
 from compare.table import Row
 from compare.workload import Answer, Workload
 
 
 class CompareTest(unittest.TestCase):
+    def test_word_errors_are_the_fewest_edits(self) -> None:
+        for said, heard, errors in [("abc", "abc", 0), ("abc", "bcd", 2), ("", "ab", 2), ("abc", "x", 3)]:
+            self.assertEqual(word_errors(list(said), list(heard)), errors)
+
     def test_tolerance_covers_rounding_and_nothing_else(self) -> None:
         workload = Workload("", {}, lambda _: [], [], tolerance=1e-5)
         expected: Answer = [[1_000_000], [0.5, 0.5]]
