@@ -129,8 +129,9 @@ def time_an_hour(binary: Path, model: Path, folder: Path) -> Iterator[list[str]]
         ("the same, in chunks of 8 frames", ["ctc", "--lm", str(model), "--chunk", "8"]),
         ("aligning", ["align", "--text", "hour.txt"]),
     ]:
+        command = [str(binary), *arguments, *subtitles]
         started = time.perf_counter()
-        subprocess.run([str(binary), *arguments, *subtitles], cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
         yield [name, table.figure(time.perf_counter() - started)]
 
 

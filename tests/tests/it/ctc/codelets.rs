@@ -93,7 +93,7 @@ fn frames_are_prepared_alike_together_and_alone() -> Result<()> {
                 _ => [0.0, -0.0, -3.0, f32::NEG_INFINITY],
             };
             let sign = if kind == InputKind::Probs { 1.0 } else { -90.0 };
-            let draw = |index: usize| match index % classes > 0 && rng.random() {
+            let draw = |index: usize| match !index.is_multiple_of(classes) && rng.random() {
                 true => *few.choose(rng).unwrap(),
                 false => sign * rng.random::<f32>().powi(4),
             };
