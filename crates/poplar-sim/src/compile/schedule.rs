@@ -14,6 +14,8 @@ const MAX_CHUNKS: usize = 128;
 const MIN_CHUNK_NANOSECONDS: u64 = 1_000;
 /// A larger move is split, so that threads can share it.
 const MAX_MOVE_BYTES: usize = 256 << 10;
+/// A part of a transposition should read a few cache lines together.
+const MIN_READ_BYTES: usize = 256;
 
 /// Binding a vertex's fields.
 const CALL_NANOSECONDS: u64 = 10;
@@ -64,6 +66,18 @@ fn move_nanoseconds(copy: &Move) -> u64 {
     (MOVE_NANOSECONDS + runs * each_run) as u64
 }
 
+/// The outermost loop, unless it reads neighbours and its parts would be so narrow that each read a
+/// little of every cache line of the source. Then it is the longest loop.
+fn loop_to_split(block: &Block<2>, parts: usize, element_size: u8) -> usize {
+    let outermost = block.dims[0];
+    let part_bytes = outermost.size / parts * usize::from(element_size);
+    if outermost.stride[FROM] != 1 || part_bytes >= MIN_READ_BYTES {
+        return 0;
+    }
+    let longest = (0..block.dims.len()).max_by_key(|&d| block.dims[d].size);
+    longest.unwrap_or(0)
+}
+
 /// The moves of a phase, as lowering adds them.
 #[derive(Default)]
 pub(super) struct MoveList(Vec<Move>);
@@ -75,10 +89,11 @@ impl MoveList {
         let bytes = block.len() * usize::from(element_size);
         let parts = bytes.div_ceil(MAX_MOVE_BYTES).min(MAX_CHUNKS);
         if parts > 1 {
-            let turns = block.dims[0].size;
+            let split = loop_to_split(&block, parts, element_size);
+            let turns = block.dims[split].size;
             let turns_per_part = turns.div_ceil(parts);
             for _ in 1..turns.div_ceil(turns_per_part) {
-                let part = block.split_front(0, turns_per_part);
+                let part = block.split_front(split, turns_per_part);
                 self.push_whole(buffers, part, element_size);
             }
         }

@@ -97,10 +97,22 @@ fn an_input_is_optional_if_something_else_defines_it() -> Result<()> {
 
 #[test]
 fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
-    for dtype in DType::ALL {
-        let mut graph = Graph::new(Target::mk1());
-        let from = graph.variable_of("from", dtype, [37, 19])?;
-        let to = graph.variable_of("to", dtype, [19, 37])?;
+    // Ragged squares, matrices too narrow for any, and moves that are split along each loop.
+    let shapes = [
+        [37, 19],
+        [16, 131],
+        [300, 3],
+        [3, 300],
+        [40_000, 7],
+        [7, 40_000],
+    ];
+    let cases = shapes
+        .into_iter()
+        .flat_map(|shape| DType::ALL.map(|dtype| (shape, dtype)));
+    for ([rows, columns], dtype) in cases {
+        let mut graph = Graph::new(Target::host().with_tiles(3)?);
+        let from = graph.variable_of("from", dtype, [rows, columns])?;
+        let to = graph.variable_of("to", dtype, [columns, rows])?;
         graph.map_linearly(&from)?;
         graph.map_linearly(&to)?;
         let write = graph.host_write("from", &from)?;
@@ -111,7 +123,7 @@ fn every_type_survives_a_transposition_from_unaligned_bytes() -> Result<()> {
         let mut engine = graph.compile(Program::copy(&from.transpose()?, &to))?;
         engine.run_with(Io::new().input(&write, &bytes[1..]))?;
         let elements: Vec<&[u8]> = bytes[1..].chunks(dtype.size()).collect();
-        let transposed = (0..from.len()).map(|i| elements[i % 37 * 19 + i / 37]);
+        let transposed = (0..from.len()).map(|i| elements[i % rows * columns + i / rows]);
         assert!(engine.read(&read)?.chunks(dtype.size()).eq(transposed));
     }
     Ok(())

@@ -22,6 +22,7 @@ mod moves;
 mod phases;
 mod pool;
 mod team;
+mod transpose;
 mod view;
 
 use std::marker::PhantomData;

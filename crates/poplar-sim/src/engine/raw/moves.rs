@@ -4,11 +4,9 @@
 //! The common shapes, such as one run or a transposition, have a loop of their own.
 
 use super::extent::MovePart;
+use super::transpose;
 use crate::executable::{FROM, TO};
 use crate::strided::Dim;
-
-/// A transposition goes in bands of this width, so that both sides use whole cache lines.
-const BAND: usize = 16;
 
 /// # Safety
 /// Every element of the move lies within the arrays that start at `to` and `from`, and nothing else
@@ -63,16 +61,7 @@ unsafe fn nest<E: Copy>(to: *mut E, from: *const E, loops: &[Dim<2>], run: usize
                     .map(|i| turn((to, from), only, i))
                     .for_each(|(to, from)| to.copy_from_nonoverlapping(from, run));
             }
-            ([outer, inner], 1) => {
-                for first in (0..inner.size).step_by(BAND) {
-                    for row in (0..outer.size).map(|i| turn((to, from), outer, i)) {
-                        let columns = first..inner.size.min(first + BAND);
-                        columns
-                            .map(|j| turn(row, inner, j))
-                            .for_each(|(to, from)| *to = *from);
-                    }
-                }
-            }
+            ([outer, inner], 1) => transpose::run(to, from, outer, inner),
             ([outer, inner @ ..], _) => {
                 (0..outer.size)
                     .map(|i| turn((to, from), outer, i))
