@@ -95,7 +95,7 @@ impl TileMap {
             last = if is_next {
                 last + 1
             } else {
-                ends.partition_point(|&(end, _)| end <= at)
+                run_holding(ends, at)
             };
             ends[last]
         };
@@ -112,7 +112,7 @@ impl TileMap {
     ) -> bool {
         let ends = self.ends(variable);
         let hull = block.hull(k);
-        let first_run = ends.partition_point(|&(end, _)| end as isize <= hull.start);
+        let first_run = run_holding(ends, hull.start as usize);
         let (first_end, first_tile) = ends[first_run];
         if first_tile != tile {
             return false;
@@ -130,5 +130,16 @@ impl TileMap {
             is_local &= holder == tile;
         });
         is_local
+    }
+}
+
+/// The position of the run that holds an element. Most mappings have equal runs, and then a
+/// division finds it.
+fn run_holding(ends: &[(usize, TileId)], element: usize) -> usize {
+    let guess = element / ends[0].0;
+    match ends.get(guess.saturating_sub(1)..=guess) {
+        Some([_]) => 0,
+        Some(&[(start, _), (end, _)]) if (start..end).contains(&element) => guess,
+        _ => ends.partition_point(|&(end, _)| end <= element),
     }
 }

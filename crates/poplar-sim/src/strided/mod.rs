@@ -63,8 +63,13 @@ impl<const N: usize> Block<N> {
     }
 
     /// `len` consecutive values of every coordinate.
+    #[inline]
     pub(crate) fn run(start: [usize; N], len: usize) -> Self {
-        Self::new(start.map(|start| start as isize), [Dim::new(len, [1; N])])
+        let dim = Dim::new(len, [1; N]);
+        Self {
+            offset: start.map(|start| start as isize),
+            dims: SmallVec::from_buf_and_len([dim; 2], usize::from(len != 1)),
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -101,7 +106,11 @@ impl<const N: usize> Block<N> {
     }
 
     /// The values of coordinate `k`, in ascending loops, without the loops that only repeat them.
+    #[inline]
     pub(crate) fn footprint(&self, k: usize) -> Block<1> {
+        if self.is_run(k) {
+            return Block::run([self.offset[k] as usize], self.len());
+        }
         let moving = self.dims.iter().filter(|dim| dim.stride[k] != 0);
         let dims = moving.map(|dim| Dim::new(dim.size, [dim.stride[k]]));
         Block::new([self.offset[k]], dims).ordered(0)

@@ -19,27 +19,46 @@ struct FieldOwner {
 impl Lowering<'_> {
     /// Also notes each variable that the compute set uses.
     pub(super) fn check_compute_set(&mut self, set: &VertexSet) -> Result<()> {
-        let mut claims = Claims::new();
         let mut outcome = Ok(());
+        for connection in set
+            .vertices
+            .iter()
+            .flat_map(|vertex| set.connections_of(vertex))
+        {
+            for edge in set.wiring.edges_of(connection) {
+                edge.for_each_piece(|variable, block| {
+                    if outcome.is_ok() {
+                        let touched =
+                            self.touch(&set.name, variable, block.len(), connection.access);
+                        outcome = touched.map(drop);
+                    }
+                });
+            }
+        }
+        outcome?;
+
+        // Most compute sets read no variable that they write, and then no read can race.
+        let mut variables = self.touched.values();
+        let reads_matter = variables.any(|touched| touched.is_read && touched.elements_written > 0);
+        let mut claims = Claims::new();
         for (vertex, position) in set.vertices.iter().zip(0..) {
             for connection in set.connections_of(vertex) {
-                let access = connection.access;
+                let writes = connection.access.writes();
+                if !writes && !reads_matter {
+                    continue;
+                }
+
                 let owner = FieldOwner {
                     vertex: position,
                     field: connection.field,
                 };
                 for edge in set.wiring.edges_of(connection) {
                     edge.for_each_piece(|variable, block| {
-                        claims.add(variable, block, MEMORY, access.writes(), owner);
-                        if outcome.is_ok() {
-                            let touched = self.touch(&set.name, variable, block.len(), access);
-                            outcome = touched.map(drop);
-                        }
+                        claims.add(variable, block, MEMORY, writes, owner);
                     });
                 }
             }
         }
-        outcome?;
 
         match claims.conflict() {
             Some(conflict) => Err(self.race(set, conflict).into()),

@@ -40,6 +40,7 @@ pub(crate) struct TensorView {
 
 /// The derived one copies shapes element by element, which is a tenth of the time to build a graph.
 impl Clone for TensorView {
+    #[inline]
     fn clone(&self) -> Self {
         Self {
             source: self.source.clone(),
@@ -116,6 +117,7 @@ impl TensorView {
         }
     }
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
@@ -132,6 +134,7 @@ impl TensorView {
     }
 
     /// Keeps `size` entries of an axis, from `start`, `step` apart.
+    #[inline]
     pub(crate) fn stepped(mut self, axis: usize, start: usize, size: usize, step: isize) -> Self {
         self.offset += start as isize * self.strides[axis];
         self.shape[axis] = size;
@@ -140,6 +143,7 @@ impl TensorView {
         self
     }
 
+    #[inline]
     pub(crate) fn sliced(self, axis: usize, range: Range<usize>) -> Self {
         self.stepped(axis, range.start, range.len(), 1)
     }
