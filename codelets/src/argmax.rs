@@ -6,13 +6,10 @@
 //! among vertices.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 use poplar_sim::prelude::*;
 
-use crate::sort::{Key, Lane, Ranker, with_key};
-
-/// A row is searched in blocks of this length. Only the one that holds the winner is read twice.
-const BLOCK: usize = 512;
+use crate::sort::{Key, Ranker, with_key};
 
 // Worker cycles, by our count of the instructions.
 
@@ -81,7 +78,7 @@ fn find_winners_of<K: Key>(level: Level, v: View<'_, ArgMax>) -> Result<(), Faul
 
     for ((row, value), index) in v.rows.iter().zip(values).zip(v.indices) {
         let row: &[K] = cast_slice(row);
-        let winner = dispatch!(level, _ => first_in_order(descending, row));
+        let winner = descending.first(row);
         let at = winner.ok_or_else(|| Fault::new("a row is empty"))?;
 
         *value = row[at];
@@ -91,29 +88,4 @@ fn find_winners_of<K: Key>(level: Level, v: View<'_, ArgMax>) -> Result<(), Faul
         };
     }
     Ok(())
-}
-
-/// The position of the key that a stable sort would put first.
-#[inline(always)]
-fn first_in_order<K: Key>(ranker: Ranker<K>, row: &[K]) -> Option<usize> {
-    let mut best = K::Rank::LAST;
-    let mut start = 0;
-    for (number, block) in row.chunks(BLOCK).enumerate() {
-        let mut best_in_block = K::Rank::LAST;
-        for &key in block {
-            best_in_block = best_in_block.min(ranker.rank(key));
-        }
-        if best_in_block < best {
-            best = best_in_block;
-            start = number * BLOCK;
-        }
-    }
-
-    // The least matching position, because a search that stops early does not vectorise.
-    let mut first = u32::MAX;
-    for (i, &key) in row[start..row.len().min(start + BLOCK)].iter().enumerate() {
-        let matches = ranker.rank(key) == best;
-        first = first.min(if matches { i as u32 } else { u32::MAX });
-    }
-    (first != u32::MAX).then(|| start + first as usize)
 }

@@ -64,8 +64,8 @@ pub fn take<T: Copy>(array: &ArrayD<T>, indices: &ArrayD<u32>, axis: usize) -> A
 }
 
 /// Random bit patterns, with a random share of repeats: zeros of both signs, infinities, NaNs of
-/// several payloads, the extreme integers, and wide integers that differ only in one half. Some
-/// rows come in order.
+/// several payloads, the extreme integers, and wide integers that differ only in one half. In some
+/// rows the patterns lie in a short range, and some rows come in order.
 pub fn awkward_keys<T: Element>(len: usize, rng: &mut SmallRng) -> Vec<T> {
     let bits = 8 * size_of::<T>();
     let ones = u64::MAX >> (64 - bits);
@@ -78,12 +78,25 @@ pub fn awkward_keys<T: Element>(len: usize, rng: &mut SmallRng) -> Vec<T> {
     let integers = [0, sign, 1, sign | 1, ones, ones ^ sign, 1 << 31, 1 << 32];
     let special = [&integers[..], &[infinity, infinity | sign, infinity | 1]].concat();
 
-    let share = *[0.0, 0.02, 0.5, 1.0].choose(rng).expect("there are shares");
+    let share = *[0.0, 0.0, 0.02, 0.5, 1.0]
+        .choose(rng)
+        .expect("there are shares");
+    let range = *[1 << 5, 1 << 9, 1 << 20, 1 << 32, ones, ones, ones]
+        .choose(rng)
+        .expect("there are ranges");
+    let starts = [
+        (range / 2).wrapping_neg(),
+        sign,
+        ones.wrapping_sub(range),
+        rng.random(),
+    ];
+    let start = *starts.choose(rng).expect("there are starts");
+
     let key = |_| {
         let mut word: u64 = if rng.random_bool(share) {
             special[rng.random_range(0..special.len())]
         } else {
-            rng.random()
+            start.wrapping_add(rng.random_range(0..=range))
         };
         if T::DTYPE == DType::Bool {
             word &= 1;

@@ -1,5 +1,5 @@
-//! The two codelets: they check their fields, and hand the columns to the kernels for the key's
-//! type.
+//! The codelets for rows and runs of any length. They check their fields, and hand the columns to
+//! the kernels for the key's type.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::Level;
@@ -8,7 +8,9 @@ use poplar_sim::prelude::*;
 use super::format::RecordFormat;
 use super::key::{Key, Ranker, with_key};
 use super::records::{Records, RecordsMut};
-use super::{row, runs};
+use super::stretch::{MAX_RUNS, Runs};
+use super::words::Poll;
+use super::{bare, row, runs};
 
 codelet! {
     /// Sorts each row stably, and writes its first records, as many as the outputs have room for.
@@ -56,55 +58,63 @@ fn sort_rows(level: Level, cx: &Context, v: View<'_, SortRows>) -> Result<(), Fa
 
 fn sort_rows_of<K: Key>(level: Level, cx: &Context, v: View<'_, SortRows>) -> Result<(), Fault> {
     let ranker = Ranker::<K>::new(level, v.format.key, v.format.descending);
-    let mut out = RecordsMut {
-        keys: cast_slice_mut(v.out_keys),
-        positions: v.out_positions,
-        values: v.out_values,
-    };
+    let mut out = (v.format).records_mut(cast_slice_mut(v.out_keys), v.out_values, v.out_positions);
     let keep = out.keys.len() / v.keys.len().max(1);
 
     let poll = || cx.check_cancelled();
     let mut values = v.values.iter();
     for (i, keys) in v.keys.iter().enumerate() {
         poll()?;
-        let row = Records {
-            keys: cast_slice(keys),
-            positions: &[],
-            values: values.next().unwrap_or_default(),
-        };
+        let row = (v.format).records(cast_slice(keys), values.next().unwrap_or_default(), &[]);
         let out = out.slice(i * keep..(i + 1) * keep);
         if keep > row.keys.len() {
             let reason = format!("cannot keep {keep} of {} keys", row.keys.len());
             return Err(Fault::new(reason));
         }
-
-        if v.format.is_bare() && keep == row.keys.len() {
-            row::sort_bare(ranker, row.keys, v.first_position, out, v.scratch, &poll)?;
-        } else {
-            row::sort_records(ranker, row, v.first_position, out, v.scratch, &poll)?;
-        }
+        sort_row(
+            ranker,
+            v.format,
+            row,
+            v.first_position,
+            out,
+            v.scratch,
+            &poll,
+        )?;
     }
     Ok(())
 }
 
+/// Writes the first records of one sorted row. Positions count from `first`.
+#[inline]
+pub(super) fn sort_row<K: Key>(
+    ranker: Ranker<K>,
+    format: RecordFormat,
+    row: Records<K>,
+    first: u32,
+    out: RecordsMut<K>,
+    scratch: &mut [i64],
+    poll: Poll<'_>,
+) -> Result<(), Fault> {
+    if format.is_bare() && out.keys.len() == row.keys.len() {
+        bare::sort(ranker, row.keys, first, out, scratch, poll)
+    } else {
+        row::sort(ranker, row, first, out, scratch, poll)
+    }
+}
+
 codelet! {
-    /// Writes a stretch of the merge of two sorted runs, so that many tiles can share one merge.
+    /// Writes a stretch of the merge of up to [`MAX_RUNS`] sorted runs, so that many tiles can
+    /// share one merge.
     ///
-    /// Equal keys go by position if the runs have positions; otherwise those of `a` come first. A
-    /// column that is absent, or an output that is not wanted, is connected to an empty tensor.
+    /// Equal keys go by position if the runs have positions, and otherwise by the order of the
+    /// runs. A column that is absent, or an output that is not wanted, is connected to nothing.
     pub struct MergeRuns {
-        /// The first run's keys.
-        a_keys: Input<Dyn>,
+        /// The keys of each run.
+        keys: InputList<Dyn>,
         /// Their values.
-        a_values: Input<Dyn>,
+        values: InputList<Dyn>,
         /// Their positions.
-        a_positions: Input<u32>,
-        /// The second run's keys.
-        b_keys: Input<Dyn>,
-        /// Their values.
-        b_values: Input<Dyn>,
-        /// Their positions.
-        b_positions: Input<u32>,
+        positions: InputList<u32>,
         /// The keys of the stretch.
         out_keys: Output<Dyn>,
         /// Their values.
@@ -130,7 +140,7 @@ impl Codelet for MergeRuns {
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         n.format
-            .merge_cycles(target, n.a_keys + n.b_keys, n.out_keys)
+            .merge_cycles(target, n.keys.rows, n.keys.elements, n.out_keys)
     }
 }
 
@@ -139,31 +149,30 @@ fn merge_runs(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fault> {
 }
 
 fn merge_runs_of<K: Key>(level: Level, v: View<'_, MergeRuns>) -> Result<(), Fault> {
-    let a = Records {
-        keys: cast_slice(v.a_keys),
-        positions: v.a_positions,
-        values: v.a_values,
-    };
-    let b = Records {
-        keys: cast_slice(v.b_keys),
-        positions: v.b_positions,
-        values: v.b_values,
-    };
-    let out = RecordsMut {
-        keys: cast_slice_mut(v.out_keys),
-        positions: v.out_positions,
-        values: v.out_values,
-    };
+    if v.keys.len() > MAX_RUNS {
+        let reason = format!("cannot merge {} runs, only {MAX_RUNS}", v.keys.len());
+        return Err(Fault::new(reason));
+    }
+
+    let mut runs = Runs::<K>::NONE;
+    let mut values = v.values.iter();
+    let mut positions = v.positions.iter();
+    for keys in v.keys {
+        let values = values.next().unwrap_or_default();
+        let positions = positions.next().unwrap_or_default();
+        runs.push(v.format.records(cast_slice(keys), values, positions));
+    }
+    let out = (v.format).records_mut(cast_slice_mut(v.out_keys), v.out_values, v.out_positions);
 
     let skip = v.skip as usize;
     let end = skip + out.keys.len();
-    let total = a.keys.len() + b.keys.len();
+    let total = runs.records();
     if end > total {
         let reason = format!("the stretch ends after {end} of {total} records");
         return Err(Fault::new(reason));
     }
 
     let ranker = Ranker::<K>::new(level, v.format.key, v.format.descending);
-    runs::merge(ranker, [a, b], skip, v.format.is_bare(), out, v.scratch);
+    runs::merge(ranker, &runs, skip, v.format.is_bare(), out, v.scratch);
     Ok(())
 }

@@ -9,17 +9,17 @@
 //! rank    −(magnitude)  0   magnitude   one more
 //! ```
 
-use std::num::NonZero;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, f32x16, f64x8, prelude::*, u8x64};
 use poplar_sim::{Bool, DType, Kind, f16};
 
+use super::vectors::{Lane, MAX_LANES};
 use super::words::Word;
 
-/// The keys that [`Ranker::scan`] tests at once.
-pub(super) const SCAN: usize = 64;
+/// So many integers of any width make whole vectors.
+const WHOLE_VECTORS: usize = 32;
 
 /// A type that holds the bits of keys. Integers of one size share one, whatever their sign.
 pub(crate) trait Key: Pod {
@@ -37,6 +37,50 @@ pub(crate) trait Key: Pod {
 
     /// A key of that ascending rank.
     fn from_rank(rank: Self::Rank) -> Self;
+
+    /// Whether [`Key::from_rank`] may give other bits for this key's rank.
+    #[inline(always)]
+    fn is_lost_in_rank(self) -> bool {
+        false
+    }
+
+    /// The least `rank ^ flip` of one or more keys. A search for the best keys does little else, so
+    /// most types have a way that ranks only the winner.
+    #[inline(always)]
+    fn least_rank<S: Simd>(_: S, keys: &[Self], flip: Self::Rank) -> Self::Rank {
+        least_of_all_ranks(keys, flip)
+    }
+
+    /// A bit for each key, the first lowest, which is set only if `rank ^ flip` is greater than
+    /// `bar`. It may be left clear where the key or the bar is NaN.
+    #[inline(always)]
+    fn losers<S: Simd>(
+        simd: S,
+        keys: &[Self; MAX_LANES],
+        flip: Self::Rank,
+        bar: Self::Rank,
+    ) -> u64 {
+        let mut ranks = [bar; MAX_LANES];
+        for i in 0..MAX_LANES {
+            ranks[i] = keys[i].rank() ^ flip;
+        }
+        Word::above(simd, &ranks, bar)
+    }
+}
+
+/// Inverts the bits of a vector that are set in `flips`.
+#[inline(always)]
+fn flipped<S: Simd, V: SimdBase<S, ByteVector = u8x64<S>>>(vector: V, flips: V) -> V {
+    V::from_bytes(vector.to_bytes() ^ flips.to_bytes())
+}
+
+#[inline(always)]
+fn least_of_all_ranks<K: Key>(keys: &[K], flip: K::Rank) -> K::Rank {
+    let mut least = K::Rank::LAST;
+    for &key in keys {
+        least = least.min(key.rank() ^ flip);
+    }
+    least
 }
 
 impl Key for Bool {
@@ -69,6 +113,26 @@ macro_rules! integer_key {
             fn from_rank(rank: $rank) -> Self {
                 rank as Self
             }
+
+            /// Keeps to the keys' own width, so that a vector holds more of them.
+            #[inline(always)]
+            fn least_rank<S: Simd>(_: S, keys: &[Self], flip: $rank) -> $rank {
+                // The end of a ragged row overlaps the rest, so that no key is taken on its own.
+                let mut least = Self::MAX;
+                let mut whole = keys;
+                if let Some(last) = keys.last_chunk::<WHOLE_VECTORS>() {
+                    whole = keys.as_chunks::<WHOLE_VECTORS>().0.as_flattened();
+                    if whole.len() < keys.len() {
+                        for &key in last {
+                            least = least.min(key ^ flip as Self);
+                        }
+                    }
+                }
+                for &key in whole {
+                    least = least.min(key ^ flip as Self);
+                }
+                (least ^ flip as Self).rank() ^ flip
+            }
         }
     )*};
 }
@@ -80,7 +144,7 @@ integer_key! {
 }
 
 macro_rules! float_key {
-    ($($key:ty as $signed:ty => $rank:ty;)*) => {$(
+    ($($key:ty as $signed:ty => $rank:ty $(, in $vector:ident of $lanes:literal)?;)*) => {$(
         impl Key for $key {
             type Rank = $rank;
 
@@ -89,9 +153,10 @@ macro_rules! float_key {
             #[inline(always)]
             fn rank(self) -> $rank {
                 let nan = Self::SHARED_RANKS[1];
-                let bits = self.to_bits() as $signed;
-                let magnitude = <$rank>::from(bits & <$signed>::MAX).min(nan);
-                if bits < 0 && magnitude != nan { -magnitude } else { magnitude }
+                let bits = <$rank>::from(self.to_bits() as $signed);
+                let magnitude = bits & <$rank>::from(<$signed>::MAX);
+                let sign = bits >> (<$rank>::BITS - 1);
+                if magnitude < nan { (magnitude ^ sign).wrapping_sub(sign) } else { nan }
             }
 
             #[inline(always)]
@@ -99,13 +164,57 @@ macro_rules! float_key {
                 let sign = if rank < 0 { <$signed>::MIN } else { 0 };
                 Self::from_bits((rank.wrapping_abs() as $signed | sign) as _)
             }
+
+            #[inline(always)]
+            fn is_lost_in_rank(self) -> bool {
+                (self.to_bits() as $signed == <$signed>::MIN) | self.is_nan()
+            }
+
+            $(
+                /// Compares floats as floats. Their sum tells whether one may be NaN.
+                #[inline(always)]
+                fn least_rank<S: Simd>(simd: S, keys: &[Self], flip: $rank) -> $rank {
+                    let Some(last) = keys.last_chunk::<$lanes>() else {
+                        return least_of_all_ranks(keys, flip);
+                    };
+                    let sign = Self::from_bits((flip & <$rank>::MIN) as _);
+                    let signs = $vector::splat(simd, sign);
+
+                    // The last vector may overlap the one before it.
+                    let mut least = flipped($vector::from_slice(simd, last), signs);
+                    let mut sum = least;
+                    for chunk in keys[..keys.len() - 1].as_chunks::<$lanes>().0 {
+                        let vector = flipped($vector::from_slice(simd, chunk), signs);
+                        least = least.min(vector);
+                        sum += vector;
+                    }
+
+                    if sum.is_nan().any_true() {
+                        return least_of_all_ranks(keys, flip);
+                    }
+                    Self::from_bits(least.reduce_min().to_bits() ^ sign.to_bits()).rank() ^ flip
+                }
+
+                #[inline(always)]
+                fn losers<S: Simd>(simd: S, keys: &[Self; MAX_LANES], flip: $rank, bar: $rank) -> u64 {
+                    let signs = $vector::splat(simd, Self::from_bits((flip & <$rank>::MIN) as _));
+                    let bar = flipped($vector::splat(simd, Self::from_rank(bar ^ flip)), signs);
+
+                    let mut bits = 0;
+                    for (i, chunk) in keys.as_chunks::<$lanes>().0.iter().enumerate() {
+                        let vector = flipped($vector::from_slice(simd, chunk), signs);
+                        bits |= vector.simd_gt(bar).to_bitmask() << (i * $lanes);
+                    }
+                    bits
+                }
+            )?
         }
     )*};
 }
 float_key! {
     f16 as i16 => i32;
-    f32 as i32 => i32;
-    f64 as i64 => i64;
+    f32 as i32 => i32, in f32x16 of 16;
+    f64 as i64 => i64, in f64x8 of 8;
 }
 
 /// Calls a function with the [`Key`] that holds a [`DType`] as its type parameter.
@@ -135,6 +244,9 @@ pub(crate) struct Ranker<K: Key> {
 }
 
 impl<K: Key> Ranker<K> {
+    /// Whether ranks have 64 bits.
+    pub(super) const WIDE: bool = size_of::<K::Rank>() == 8;
+
     /// `K` is what [`with_key`] gives for `dtype`.
     pub(crate) fn new(level: Level, dtype: DType, descending: bool) -> Self {
         let direction = K::Rank::from(-i32::from(descending));
@@ -151,6 +263,24 @@ impl<K: Key> Ranker<K> {
     #[inline(always)]
     pub(crate) fn rank(self, key: K) -> K::Rank {
         key.rank() ^ self.flip
+    }
+
+    /// The least rank of one or more keys.
+    #[inline(always)]
+    pub(super) fn least<S: Simd>(self, simd: S, keys: &[K]) -> K::Rank {
+        K::least_rank(simd, keys, self.flip)
+    }
+
+    /// The greatest rank of one or more keys.
+    #[inline(always)]
+    pub(super) fn greatest<S: Simd>(self, simd: S, keys: &[K]) -> K::Rank {
+        !K::least_rank(simd, keys, !self.flip)
+    }
+
+    /// As [`Key::losers`].
+    #[inline(always)]
+    pub(super) fn losers<S: Simd>(self, simd: S, keys: &[K; MAX_LANES], bar: K::Rank) -> u64 {
+        K::losers(simd, keys, self.flip, bar)
     }
 
     /// A key of that rank.
@@ -180,44 +310,16 @@ impl<K: Key> Ranker<K> {
         }
     }
 
-    /// The indices of the keys, at most [`SCAN`] of them, whose ranks pass a test.
-    #[inline]
-    pub(super) fn scan(
-        self,
-        keys: &[K],
-        test: impl Fn(K::Rank) -> bool,
-    ) -> impl Iterator<Item = usize> {
-        let add = |bits: u64, (i, &key): (usize, &K)| bits | u64::from(test(self.rank(key))) << i;
-        let mut bits = match <&[K; SCAN]>::try_from(keys) {
-            Ok(keys) => dispatch!(self.level, _ => {
-                let mut bits = 0;
-                for key in keys.iter().enumerate() {
-                    bits = add(bits, key);
-                }
-                bits
-            }),
-            Err(_) => keys.iter().enumerate().fold(0, add),
-        };
-
-        std::iter::from_fn(move || {
-            let lowest = NonZero::new(bits)?.trailing_zeros();
-            bits &= bits - 1;
-            Some(lowest as usize)
-        })
-    }
-
-    /// Writes the rank of each key, and says whether any is one of the shared ranks.
+    /// Writes the rank of each key, and says whether [any is lost](Key::is_lost_in_rank) in it.
     pub(super) fn encode(self, keys: &[K], ranks: &mut [K::Rank]) -> bool {
         dispatch!(self.level, _ => {
             // As wide as the ranks, so that the loop keeps to whole vectors of them.
-            let mut shared = 0u32;
+            let mut lost = 0u32;
             for (rank, &key) in ranks.iter_mut().zip(keys) {
                 *rank = self.rank(key);
-                for &other in K::SHARED_RANKS {
-                    shared |= u32::from(key.rank() == other);
-                }
+                lost |= u32::from(key.is_lost_in_rank());
             }
-            shared != 0
+            lost != 0
         })
     }
 

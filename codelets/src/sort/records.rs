@@ -1,18 +1,21 @@
 //! Keys with what travels beside them, as parallel columns. An empty column is an absent one.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::key::{Key, Ranker};
-use super::order::index;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::key::Key;
+use super::order::{Digits, index};
+use super::radix::BATCH;
 
 /// Records to read.
 #[derive(Clone, Copy)]
 pub(super) struct Records<'a, K> {
     pub(super) keys: &'a [K],
     pub(super) positions: &'a [u32],
-    /// Equally many bytes for each key.
     pub(super) values: &'a [u8],
+    /// The bytes of one value, or 0 if there are none.
+    pub(super) value_size: usize,
 }
 
 /// Records to write.
@@ -20,6 +23,7 @@ pub(super) struct RecordsMut<'a, K> {
     pub(super) keys: &'a mut [K],
     pub(super) positions: &'a mut [u32],
     pub(super) values: &'a mut [u8],
+    pub(super) value_size: usize,
 }
 
 impl<K> Records<'_, K> {
@@ -27,102 +31,123 @@ impl<K> Records<'_, K> {
         keys: &[],
         positions: &[],
         values: &[],
+        value_size: 0,
     };
 
+    #[inline]
     pub(super) fn slice(&self, range: Range<usize>) -> Self {
-        let len = self.keys.len();
         Self {
-            positions: &self.positions[scale(&range, len, self.positions.len())],
-            values: &self.values[scale(&range, len, self.values.len())],
+            positions: &self.positions[scale(&range, usize::from(!self.positions.is_empty()))],
+            values: &self.values[scale(&range, self.value_size)],
             keys: &self.keys[range],
+            value_size: self.value_size,
         }
     }
 }
 
 impl<K: Key> RecordsMut<'_, K> {
+    #[inline]
     pub(super) fn slice(&mut self, range: Range<usize>) -> RecordsMut<'_, K> {
-        let len = self.keys.len();
-        let positions = scale(&range, len, self.positions.len());
-        let values = scale(&range, len, self.values.len());
+        let positions = scale(&range, usize::from(!self.positions.is_empty()));
         RecordsMut {
             positions: &mut self.positions[positions],
-            values: &mut self.values[values],
+            values: &mut self.values[scale(&range, self.value_size)],
             keys: &mut self.keys[range],
+            value_size: self.value_size,
         }
     }
 
-    /// Copies in as many records, without the positions if they are not wanted.
+    /// Copies in as many records, with their positions if both sides have any.
+    #[inline]
     pub(super) fn copy(&mut self, from: Records<K>) {
         self.keys.copy_from_slice(from.keys);
-        self.values.copy_from_slice(from.values);
-        self.positions
-            .copy_from_slice(&from.positions[..self.positions.len()]);
+        if self.value_size > 0 {
+            self.values.copy_from_slice(from.values);
+        }
+        if !self.positions.is_empty() && !from.positions.is_empty() {
+            self.positions.copy_from_slice(from.positions);
+        }
     }
 
-    /// Copies in the records that `order` names, where those of `b` are numbered after those of
-    /// `a`. Leaves the positions alone if the sources have none.
+    /// Copies in the records that `order` names. Those of several `sources` are numbered one source
+    /// after another, and `spare` has a word for each.
+    ///
+    /// Leaves the positions alone if the sources have none. With the `digits` that the words were
+    /// packed by, most keys need not be fetched.
     pub(super) fn gather(
         &mut self,
-        ranker: Ranker<K>,
         order: &[i64],
-        a: Records<K>,
-        b: Records<K>,
+        digits: Option<Digits<K>>,
+        sources: &[Records<K>],
+        spare: &mut [i64],
     ) {
-        if Ranker::<K>::WIDE {
-            gather(order, a.keys, b.keys, self.keys);
-        } else {
-            // The words hold the ranks, which spares a random access for all but zeros and NaNs.
-            ranker.unpack(order, self.keys);
-            for rank in ranker.shared_ranks() {
-                let slots = ranker.range_of(rank, self.keys);
-                gather(&order[slots.clone()], a.keys, b.keys, &mut self.keys[slots]);
+        match digits.filter(|digits| digits.are_exact()) {
+            None => gather(order, column(sources, |from| from.keys, spare), self.keys),
+            Some(digits) => {
+                digits.unpack(order, self.keys);
+                for rank in digits.ranker.shared_ranks() {
+                    let slots = digits.ranker.range_of(rank, self.keys);
+                    if !slots.is_empty() {
+                        let keys = column(sources, |from| from.keys, spare);
+                        gather(&order[slots.clone()], keys, &mut self.keys[slots]);
+                    }
+                }
             }
         }
 
-        if !(a.positions.is_empty() && b.positions.is_empty()) {
-            gather(order, a.positions, b.positions, self.positions);
+        if !self.positions.is_empty() && !sources[0].positions.is_empty() {
+            let positions = column(sources, |from| from.positions, spare);
+            gather(order, positions, self.positions);
         }
 
-        match self.values.len().checked_div(self.keys.len()) {
-            Some(1) => gather_bytes::<1>(order, a.values, b.values, self.values),
-            Some(2) => gather_bytes::<2>(order, a.values, b.values, self.values),
-            Some(4) => gather_bytes::<4>(order, a.values, b.values, self.values),
-            Some(8) => gather_bytes::<8>(order, a.values, b.values, self.values),
-            _ => assert!(self.values.is_empty(), "each key needs one value"),
+        let values = column(sources, |from| from.values, spare);
+        match self.value_size {
+            0 => {}
+            1 => gather::<u8>(order, values, self.values),
+            2 => gather::<u16>(order, cast_slice(values), cast_slice_mut(self.values)),
+            4 => gather::<u32>(order, cast_slice(values), cast_slice_mut(self.values)),
+            _ => gather::<u64>(order, cast_slice(values), cast_slice_mut(self.values)),
         }
     }
 }
 
-/// The part of a column that belongs to `range` of `records` records.
-fn scale(range: &Range<usize>, records: usize, column: usize) -> Range<usize> {
-    let each = column.checked_div(records).unwrap_or(0);
+/// The part of a column that belongs to a range of records, each of which has `each` elements.
+#[inline(always)]
+fn scale(range: &Range<usize>, each: usize) -> Range<usize> {
     range.start * each..range.end * each
 }
 
-fn gather_bytes<const SIZE: usize>(order: &[i64], a: &[u8], b: &[u8], out: &mut [u8]) {
-    gather::<[u8; SIZE]>(
-        order,
-        a.as_chunks().0,
-        b.as_chunks().0,
-        out.as_chunks_mut().0,
-    );
-}
-
-/// Copies the elements that `order` names, where those of `b` are numbered after those of `a`.
-pub(super) fn gather<T: Copy>(order: &[i64], a: &[T], b: &[T], out: &mut [T]) {
-    let indices = order.iter().map(|&word| index(word));
-    if b.is_empty() {
-        out.iter_mut().zip(indices).for_each(|(out, i)| *out = a[i]);
-    } else {
-        out.iter_mut()
-            .zip(indices)
-            .for_each(|(out, i)| *out = nth(a, b, i));
+/// One column of all the sources, end to end.
+fn column<'a, 's: 'a, K, T: Pod>(
+    sources: &[Records<'s, K>],
+    column_of: fn(&Records<'s, K>) -> &'s [T],
+    spare: &'a mut [i64],
+) -> &'a [T] {
+    if let [only] = sources {
+        return column_of(only);
     }
+
+    let joined = cast_slice_mut(spare);
+    let mut len = 0;
+    for part in sources.iter().map(column_of) {
+        joined[len..][..part.len()].copy_from_slice(part);
+        len += part.len();
+    }
+    &joined[..len]
 }
 
-/// Element `i` of `a` followed by `b`.
-#[inline(always)]
-pub(super) fn nth<T: Copy>(a: &[T], b: &[T], i: usize) -> T {
-    let (column, i) = select_unpredictable(i < a.len(), (a, i), (b, i.wrapping_sub(a.len())));
-    column[i]
+/// Copies the elements that `order` names.
+fn gather<T: Pod>(order: &[i64], from: &[T], out: &mut [T]) {
+    let (batches, rest) = order.as_chunks::<BATCH>();
+    let (out_batches, out_rest) = out.as_chunks_mut::<BATCH>();
+    for (out, batch) in out_batches.iter_mut().zip(batches) {
+        let mut fetched = [T::zeroed(); BATCH];
+        for (element, &word) in fetched.iter_mut().zip(batch) {
+            *element = from[index(word)];
+        }
+        *out = fetched;
+    }
+    for (out, &word) in out_rest.iter_mut().zip(rest) {
+        *out = from[index(word)];
+    }
 }

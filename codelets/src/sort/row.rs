@@ -1,87 +1,34 @@
-//! The stable sort of one row that a tile holds whole.
+//! The stable sort of one row of records that a tile holds whole, or the start of that sort.
 //!
-//! Keys alone are *bare*: their ranks are sorted and turned back into keys. Any other row is sorted
-//! as words that join a rank to its index, and its columns are then fetched in that order.
+//! The row is sorted as words that join a rank to its index, and its columns are then fetched in
+//! that order.
 
 use bytemuck::cast_slice_mut;
 use poplar_sim::Fault;
 
-use super::key::{Key, Ranker, SCAN};
-use super::order::{self, break_ties};
+use super::key::{Key, Ranker};
+use super::order::{Digits, digit_of, index};
+use super::radix;
 use super::records::{Records, RecordsMut};
+use super::scan::Trend;
 use super::select::Filter;
-use super::words::{self, Poll, SPARE};
+use super::vectors::Lane;
+use super::words::{Poll, SPARE};
 
-/// The scratch words that [`sort_bare`] needs for `len` keys of `key_size` bytes.
-pub(super) fn bare_scratch(len: usize, key_size: usize) -> usize {
-    // Ranks are sorted in the output, unless they are wider than the keys. Two fit in a word.
-    let is_narrow = key_size < size_of::<i32>();
-    let ranks = if is_narrow { len.div_ceil(2) } else { 0 };
-    len.min(SPARE) + ranks
-}
-
-/// The scratch words that [`sort_records`] needs for the first `keep` of `len` keys.
-pub(super) fn records_scratch(len: usize, keep: usize) -> usize {
-    let words = match Filter::new(len, keep) {
-        Some(filter) => 2 * filter.chunks + filter.max_survivors(),
-        None => len,
-    };
-    len.min(SPARE) + words
-}
-
-/// Sorts keys with no values, by sorting their ranks. Positions are right only for keys of shared
-/// ranks.
-pub(super) fn sort_bare<K: Key>(
-    ranker: Ranker<K>,
-    keys: &[K],
-    first: u32,
-    out: RecordsMut<K>,
-    scratch: &mut [i64],
-    poll: Poll<'_>,
-) -> Result<(), Fault> {
-    let (spare, scratch) = scratch.split_at_mut(keys.len().min(SPARE));
-    let in_place = size_of::<K>() == size_of::<K::Rank>();
-    let ranks = if in_place {
-        cast_slice_mut(out.keys)
-    } else {
-        &mut cast_slice_mut(scratch)[..keys.len()]
-    };
-
-    let has_shared_ranks = ranker.encode(keys, ranks);
-    words::sort_polling(ranker.level, ranks, cast_slice_mut(spare), poll)?;
-    if in_place {
-        ranker.decode_in_place(out.keys);
-    } else {
-        ranker.decode(cast_slice_mut(scratch), out.keys);
+/// The scratch words that [`sort`] needs for the first `keep` of `len` keys. If it `is_roomy`,
+/// there are enough for a radix sort.
+pub(super) fn scratch(len: usize, keep: usize, is_roomy: bool) -> usize {
+    let spare = |words: usize| if is_roomy { words } else { words.min(SPARE) };
+    match Filter::new(len, keep) {
+        _ if keep <= 1 => 0,
+        Some(filter) => filter.max_survivors() + spare(filter.max_survivors()).max(filter.spare()),
+        None => len + spare(len),
     }
-
-    out.positions.fill(0);
-    if !has_shared_ranks {
-        return Ok(());
-    }
-
-    // A rank does not say which zero or which NaN it stood for, so those are fetched again, in
-    // order.
-    for rank in ranker.shared_ranks() {
-        let mut slots = ranker.range_of(rank, out.keys);
-        for (number, chunk) in keys.chunks(SCAN).enumerate() {
-            if slots.is_empty() {
-                break;
-            }
-            for (i, slot) in ranker.scan(chunk, |other| other == rank).zip(&mut slots) {
-                out.keys[slot] = chunk[i];
-                if let Some(position) = out.positions.get_mut(slot) {
-                    *position = first + (number * SCAN + i) as u32;
-                }
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Writes the first records of the sorted row, as many as `out` holds. Positions count from
 /// `first`.
-pub(super) fn sort_records<K: Key>(
+pub(super) fn sort<K: Key>(
     ranker: Ranker<K>,
     row: Records<K>,
     first: u32,
@@ -91,36 +38,61 @@ pub(super) fn sort_records<K: Key>(
 ) -> Result<(), Fault> {
     let len = row.keys.len();
     let keep = out.keys.len();
-    let (spare, scratch) = scratch.split_at_mut(len.min(SPARE));
+    if keep <= 1 {
+        copy_from(row, ranker.first(row.keys).unwrap_or(0), first, out);
+        return Ok(());
+    }
 
-    let words = if let Some(filter) = Filter::new(len, keep) {
-        let (survivors, ranks) = scratch.split_at_mut(filter.max_survivors());
-        let count = filter.apply(
-            ranker,
-            row.keys,
-            cast_slice_mut(ranks),
-            cast_slice_mut(spare),
-            survivors,
-        );
-        &mut survivors[..count]
+    let (words, spare, digits) = if let Some(filter) = Filter::new(len, keep) {
+        let (words, spare) = scratch.split_at_mut(filter.max_survivors());
+        let survivors = filter.apply(ranker, row.keys, words, cast_slice_mut(spare), poll)?;
+        (survivors.words, spare, survivors.digits)
     } else {
-        ranker.pack(row.keys, 0, scratch);
-        &mut scratch[..len]
+        let trend = ranker.trend(row.keys);
+        if trend == Some(Trend::Rising) {
+            copy_from(row, 0, first, out);
+            return Ok(());
+        }
+
+        let (words, spare) = scratch.split_at_mut(len);
+        let digits = digits_of(ranker, row.keys);
+        digits.pack(row.keys, 0, words);
+        if trend == Some(Trend::Falling) {
+            reverse_stably(words);
+        }
+        (words, spare, digits)
     };
 
-    words::sort_polling(ranker.level, words, spare, poll)?;
-    if Ranker::<K>::WIDE {
-        break_ties(
-            ranker.level,
-            words,
-            spare,
-            &[&|i| ranker.low_digit(row.keys[i])],
-        );
-    }
-
-    out.gather(ranker, words, row, Records::NONE);
-    for (position, &word) in out.positions.iter_mut().zip(&*words) {
-        *position = first + order::index(word) as u32;
+    let order = digits.sort(row.keys, words, spare, keep, poll)?;
+    out.gather(order, Some(digits), &[row], &mut []);
+    for (position, &word) in out.positions.iter_mut().zip(order) {
+        *position = first + index(word) as u32;
     }
     Ok(())
+}
+
+/// Fills `out` with the records from `start` on.
+#[inline]
+fn copy_from<K: Key>(row: Records<K>, start: usize, first: u32, mut out: RecordsMut<K>) {
+    out.copy(row.slice(start..start + out.keys.len()));
+    for (i, position) in out.positions.iter_mut().enumerate() {
+        *position = first + (start + i) as u32;
+    }
+}
+
+/// Looks at the range of the keys only where it can save a digit, or a pass of a radix sort.
+fn digits_of<K: Key>(ranker: Ranker<K>, keys: &[K]) -> Digits<K> {
+    let range = match Ranker::<K>::WIDE || keys.len() >= radix::MIN_LEN {
+        true => ranker.range(keys),
+        false => !K::Rank::LAST..=K::Rank::LAST,
+    };
+    Digits::spanning(ranker, range)
+}
+
+/// Reverses the order of the digits, but not that of words with the same digit.
+fn reverse_stably(words: &mut [i64]) {
+    words.reverse();
+    for ties in words.chunk_by_mut(|&a, &b| digit_of(a) == digit_of(b)) {
+        ties.reverse();
+    }
 }

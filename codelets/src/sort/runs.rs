@@ -1,15 +1,16 @@
-//! A stretch of the stable merge of two sorted runs.
+//! A stretch of the stable merge of a few sorted runs.
 //!
-//! A binary search finds where the stretch starts in each run, so several tiles can share one
-//! merge. Equal keys go by position if the runs have positions, and otherwise those of the first
-//! run come first.
+//! A search finds where the stretch starts in each run, so several tiles can share one merge. It is
+//! then written a piece at a time: the piece's records become words, one run after another, and
+//! those are merged in pairs.
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::Level;
 
 use super::key::{Key, Ranker};
-use super::order::{break_ties, digit, word};
-use super::records::{Records, RecordsMut, gather, nth};
+use super::order::{Digits, break_ties, digit, word};
+use super::records::{Records, RecordsMut};
+use super::stretch::{MAX_RUNS, MergeCursor, Runs};
 use super::words::Word;
 
 /// The most records merged at a time, so that their words stay in cache.
@@ -26,96 +27,35 @@ pub(super) fn scratch(len: usize, max_bytes: u64) -> usize {
 /// and their positions are right only for keys of shared ranks.
 pub(super) fn merge<K: Key>(
     ranker: Ranker<K>,
-    [a, b]: [Records<K>; 2],
+    runs: &Runs<K>,
     skip: usize,
     bare: bool,
     mut out: RecordsMut<K>,
     scratch: &mut [i64],
 ) {
-    let mut i = count_from_first(ranker, a, b, skip);
-    let mut j = skip - i;
-    let piece = (scratch.len() / 2).max(1);
-    for start in (0..out.keys.len()).step_by(piece) {
-        let len = piece.min(out.keys.len() - start);
-        let a = a.slice(i..a.keys.len());
-        let b = b.slice(j..b.keys.len());
-        let from_a = count_from_first(ranker, a, b, len);
+    let merge_piece = if bare { merge_bare } else { merge_records };
+    let longest_piece = (scratch.len() / 2).max(1);
 
-        let merge_piece = if bare { merge_bare } else { merge_records };
-        merge_piece(
-            ranker,
-            a.slice(0..from_a),
-            b.slice(0..len - from_a),
-            out.slice(start..start + len),
-            scratch,
-        );
-        i += from_a;
-        j += len - from_a;
-    }
-}
-
-/// How many of the first `count` merged records come from `a`.
-fn count_from_first<K: Key>(
-    ranker: Ranker<K>,
-    a: Records<K>,
-    b: Records<K>,
-    count: usize,
-) -> usize {
-    let mut low = count.saturating_sub(b.keys.len());
-    let mut high = count.min(a.keys.len());
-    let is_taken = |i: usize| {
-        let j = count - i - 1;
-        let by_position = || a.positions.get(i).cmp(&b.positions.get(j));
-        ranker
-            .rank(a.keys[i])
-            .cmp(&ranker.rank(b.keys[j]))
-            .then_with(by_position)
-            .is_le()
-    };
-
-    // Most of the runs that meet in a bitonic network do not overlap, so try the extremes first.
-    if low == high || !is_taken(low) {
-        return low;
-    } else if is_taken(high - 1) {
-        return high;
-    }
-
-    while low < high {
-        let middle = low.midpoint(high);
-        if is_taken(middle) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    low
-}
-
-/// The run that has all the records, if the other has none.
-fn only_source<'a, K>(a: Records<'a, K>, b: Records<'a, K>) -> Option<Records<'a, K>> {
-    if a.keys.is_empty() {
-        Some(b)
-    } else {
-        b.keys.is_empty().then_some(a)
+    let mut cursor = MergeCursor::new(ranker, runs, bare);
+    cursor.skip(skip);
+    for start in (0..out.keys.len()).step_by(longest_piece) {
+        let len = longest_piece.min(out.keys.len() - start);
+        let piece = cursor.take(len);
+        merge_piece(ranker, &piece, out.slice(start..start + len), scratch);
     }
 }
 
 fn merge_bare<K: Key>(
     ranker: Ranker<K>,
-    a: Records<K>,
-    b: Records<K>,
+    runs: &Runs<K>,
     mut out: RecordsMut<K>,
     scratch: &mut [i64],
 ) {
-    if let Some(run) = only_source(a, b) {
-        out.keys.copy_from_slice(run.keys);
+    if let [only] = runs.as_slice() {
+        out.keys.copy_from_slice(only.keys);
     } else {
-        let (ranks, merged) =
-            cast_slice_mut(scratch)[..2 * out.keys.len()].split_at_mut(out.keys.len());
-        let (a_ranks, b_ranks) = ranks.split_at_mut(a.keys.len());
-        ranker.encode(a.keys, a_ranks);
-        ranker.encode(b.keys, b_ranks);
-        Word::merge(ranker.level, a_ranks, b_ranks, merged);
+        let encode = |run: &Records<K>, _, ranks: &mut _| _ = ranker.encode(run.keys, ranks);
+        let (merged, _) = merge_words(ranker.level, runs, encode, cast_slice_mut(scratch));
         ranker.decode(merged, out.keys);
     }
 
@@ -124,71 +64,100 @@ fn merge_bare<K: Key>(
     for rank in ranker.shared_ranks() {
         let slots = ranker.range_of(rank, out.keys);
         if !slots.is_empty() {
-            let [a, b] = [a, b].map(|run| run.slice(ranker.range_of(rank, run.keys)));
-            merge_ties(ranker.level, a, b, out.slice(slots), scratch);
+            let ties = runs.with_rank(ranker, rank);
+            merge_ties(ranker.level, &ties, out.slice(slots), scratch);
         }
     }
 }
 
 /// Merges bare runs whose keys are all equal.
-fn merge_ties<K: Key>(
-    level: Level,
-    a: Records<K>,
-    b: Records<K>,
-    mut out: RecordsMut<K>,
-    scratch: &mut [i64],
-) {
-    if let Some(run) = only_source(a, b) {
-        return out.copy(run);
-    }
-    if a.positions.is_empty() && b.positions.is_empty() {
-        let (from_a, from_b) = out.keys.split_at_mut(a.keys.len());
-        from_a.copy_from_slice(a.keys);
-        from_b.copy_from_slice(b.keys);
+fn merge_ties<K: Key>(level: Level, runs: &Runs<K>, mut out: RecordsMut<K>, scratch: &mut [i64]) {
+    let sources = runs.as_slice();
+    if sources.len() == 1 || sources[0].positions.is_empty() {
+        let mut start = 0;
+        for &run in sources {
+            out.slice(start..start + run.keys.len()).copy(run);
+            start += run.keys.len();
+        }
         return;
     }
 
-    let (words, merged) = scratch[..2 * out.keys.len()].split_at_mut(out.keys.len());
-    let (a_words, b_words) = words.split_at_mut(a.keys.len());
-    for (words, positions, first) in [
-        (&mut *a_words, a.positions, 0),
-        (&mut *b_words, b.positions, a.keys.len()),
-    ] {
-        for (i, (slot, &position)) in words.iter_mut().zip(positions).enumerate() {
+    let by_position = |run: &Records<K>, first, words: &mut [i64]| {
+        for (i, (slot, &position)) in words.iter_mut().zip(run.positions).enumerate() {
             *slot = word(digit(position), first + i);
         }
-    }
-
-    Word::merge(level, a_words, b_words, merged);
-    gather(merged, a.keys, b.keys, out.keys);
-    gather(merged, a.positions, b.positions, out.positions);
+    };
+    let (merged, spare) = merge_words(level, runs, by_position, scratch);
+    out.gather(merged, None, sources, spare);
 }
 
 fn merge_records<K: Key>(
     ranker: Ranker<K>,
-    a: Records<K>,
-    b: Records<K>,
+    runs: &Runs<K>,
     mut out: RecordsMut<K>,
     scratch: &mut [i64],
 ) {
-    if let Some(run) = only_source(a, b) {
-        return out.copy(run);
+    let sources = runs.as_slice();
+    if let &[only] = sources {
+        return out.copy(only);
     }
 
-    let (words, merged) = scratch[..2 * out.keys.len()].split_at_mut(out.keys.len());
-    let (a_words, b_words) = words.split_at_mut(a.keys.len());
-    ranker.pack(a.keys, 0, a_words);
-    ranker.pack(b.keys, a.keys.len(), b_words);
-    Word::merge(ranker.level, a_words, b_words, merged);
+    let digits = Digits::spanning(ranker, runs.range(ranker));
+    let pack = |run: &Records<K>, first, words: &mut _| digits.pack(run.keys, first, words);
+    let (merged, spare) = merge_words(ranker.level, runs, pack, scratch);
 
-    let low_digit = |i| ranker.low_digit(nth(a.keys, b.keys, i));
-    let position = |i| digit(nth(a.positions, b.positions, i));
-    let tie_breakers: &[&dyn Fn(usize) -> i32] = match (Ranker::<K>::WIDE, a.positions.is_empty()) {
-        (true, false) => &[&low_digit, &position],
-        (true, true) => &[&low_digit],
-        (false, false) => &[&position],
-        (false, true) => &[],
+    let second = |record| {
+        let (run, i) = runs.locate(record);
+        digits.second(run.keys[i])
     };
-    break_ties(ranker.level, merged, words, tie_breakers);
-    out.gather(ranker, merged, a, b);
+    let position = |record| {
+        let (run, i) = runs.locate(record);
+        digit(run.positions[i])
+    };
+    let tie_breakers: &[&dyn Fn(usize) -> i32] =
+        match (digits.are_exact(), sources[0].positions.is_empty()) {
+            (false, false) => &[&second, &position],
+            (false, true) => &[&second],
+            (true, false) => &[&position],
+            (true, true) => &[],
+        };
+    break_ties(ranker.level, merged, spare, tie_breakers);
+    out.gather(merged, Some(digits), sources, spare);
+}
+
+/// Merges runs as words, and returns those with as many that are spare. `write_words`
+/// is given a run, the number of its first record, and the place for its words.
+fn merge_words<'a, K: Key, W: Word>(
+    level: Level,
+    runs: &Runs<K>,
+    write_words: impl Fn(&Records<K>, usize, &mut [W]),
+    scratch: &'a mut [W],
+) -> (&'a mut [W], &'a mut [W]) {
+    let len = runs.records();
+    let (mut words, mut spare) = scratch[..2 * len].split_at_mut(len);
+
+    // Sorted stretch `i` lies between bounds `i` and `i + 1`. A run may carry on the one before.
+    let mut bounds = [len; MAX_RUNS + 1];
+    let mut stretches = 0;
+    let mut start = 0;
+    for run in runs.as_slice() {
+        write_words(run, start, &mut words[start..][..run.keys.len()]);
+        if start == 0 || words[start] < words[start - 1] {
+            bounds[stretches] = start;
+            stretches += 1;
+        }
+        start += run.keys.len();
+    }
+
+    let mut width = 1;
+    while width < stretches {
+        for first in (0..stretches).step_by(2 * width) {
+            let bound = |i: usize| bounds[first + i * width];
+            let (a, b) = words[bound(0)..bound(2)].split_at(bound(1) - bound(0));
+            W::merge(level, a, b, &mut spare[bound(0)..bound(2)]);
+        }
+        std::mem::swap(&mut words, &mut spare);
+        width *= 2;
+    }
+    (words, spare)
 }

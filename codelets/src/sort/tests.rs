@@ -22,7 +22,7 @@ fn levels() -> Vec<Level> {
 }
 
 /// Rows that trouble pivots, padding and ties.
-fn patterns<W: Word>(len: usize, word: fn(i64) -> W) -> [Vec<W>; 7] {
+fn patterns<W: Word>(len: usize, word: fn(i64) -> W) -> [Vec<W>; 9] {
     let hash = |i: i64| {
         (i + 1)
             .wrapping_mul(0x2545_F491_4F6C_DD1D)
@@ -33,6 +33,9 @@ fn patterns<W: Word>(len: usize, word: fn(i64) -> W) -> [Vec<W>; 7] {
     [
         row(&|i| word(hash(i))),
         row(&|i| word(hash(i) % 3)),
+        row(&|i| word(hash(i) % 40)),
+        // Only the last word shows that there are too many to tally.
+        row(&|i| word(if i + 1 == len as i64 { -1 } else { i % 32 })),
         row(&|i| if hash(i) > 0 { W::LAST } else { word(hash(i)) }),
         row(&|i| word(i)),
         row(&|i| word(-i)),
@@ -55,8 +58,18 @@ fn check<W: Word + Debug>(word: fn(i64) -> W) {
                     "sort of {len}, pattern {pattern}, {level:?}"
                 );
 
+                for keep in [len.min(1), len / 20, len / 2] {
+                    let mut first = row.clone();
+                    words::sort_first(level, &mut first, &mut spare, keep, &|| Ok(())).unwrap();
+                    first[keep..].sort_unstable();
+                    assert!(
+                        first == expected,
+                        "first {keep} of {len}, pattern {pattern}, {level:?}"
+                    );
+                }
+
                 let mut runs = row.clone();
-                let (a, b) = runs.split_at_mut(len * pattern / 6);
+                let (a, b) = runs.split_at_mut(len * pattern / 8);
                 a.sort_unstable();
                 b.sort_unstable();
                 let mut merged = row.clone();
@@ -85,7 +98,15 @@ fn a_quicksort_that_runs_out_of_levels_still_sorts() {
     let [mut row, ..] = patterns(5 * SPARE, |x| x as i32);
     let mut expected = row.clone();
     expected.sort_unstable();
-    words::quicksort(Level::new(), &mut row, &mut [0; SPARE], 1, &|| Ok(())).unwrap();
+    words::quicksort(
+        Level::new(),
+        &mut row,
+        &mut [0; SPARE],
+        5 * SPARE,
+        1,
+        &|| Ok(()),
+    )
+    .unwrap();
     assert!(row == expected);
 }
 
@@ -93,6 +114,6 @@ fn a_quicksort_that_runs_out_of_levels_still_sorts() {
 fn a_long_sort_stops_when_its_poll_fails() {
     let [mut row, ..] = patterns(5 * SPARE, |x| x as i32);
     let stop = || Err(Fault::new("stop"));
-    assert!(words::sort_polling(Level::new(), &mut row, &mut [0; SPARE], &stop).is_err());
+    assert!(words::sort_first(Level::new(), &mut row, &mut [0; SPARE], 5 * SPARE, &stop).is_err());
     assert!(!row.is_sorted());
 }

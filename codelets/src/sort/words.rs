@@ -4,14 +4,15 @@
 //! Knows nothing of keys, direction or stability. The entry points take a [`Level`], so each kernel
 //! is compiled once, here, whoever calls it.
 
-use std::ops::BitXor;
+use std::ops::{Add, BitXor, Not};
 
 use bytemuck::Pod;
 use fearless_simd::{Level, dispatch, prelude::*};
 use poplar_sim::Fault;
 
 use super::network::{self, VECTORS};
-use super::vectors::{Lane, load, store};
+use super::tally::Tally;
+use super::vectors::{Lane, MAX_LANES, load, store};
 use super::{partition, two_way};
 
 /// The longest run that is merged rather than partitioned, and so the most spare words that a sort
@@ -22,9 +23,22 @@ const _: () = assert!(SPARE >= partition::MIN_LEN);
 const TINY: usize = 7;
 
 /// An integer with vector kernels.
-pub(crate) trait Word: Lane + Pod + Into<i64> + From<i32> + BitXor<Output = Self> {
+pub(crate) trait Word:
+    Lane + Pod + Into<i64> + From<i32> + Add<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
+{
+    /// The word with these low bits.
+    fn truncate(wide: i64) -> Self;
+
+    /// A bit for each word, the first lowest, which is set if the word is greater than `bar`.
+    fn above<S: Simd>(simd: S, words: &[Self; MAX_LANES], bar: Self) -> u64;
+
     /// The next greater word.
     fn successor(self) -> Option<Self>;
+
+    /// The next lesser word.
+    fn predecessor(self) -> Option<Self> {
+        (!self).successor().map(Not::not)
+    }
 
     /// The most words that [`Word::sort_leaf`] takes.
     fn leaf_len(level: Level) -> usize;
@@ -49,6 +63,22 @@ macro_rules! word {
             }
 
             impl Word for $word {
+                #[inline(always)]
+                fn truncate(wide: i64) -> Self {
+                    wide as Self
+                }
+
+                #[inline(always)]
+                fn above<S: Simd>(simd: S, words: &[Self; MAX_LANES], bar: Self) -> u64 {
+                    let lanes = S::$vector::LEN;
+                    let mut bits = 0;
+                    for i in 0..MAX_LANES / lanes {
+                        let vector = S::$vector::from_slice(simd, &words[i * lanes..][..lanes]);
+                        bits |= vector.simd_gt(bar).to_bitmask() << (i * lanes);
+                    }
+                    bits
+                }
+
                 fn successor(self) -> Option<Self> {
                     self.checked_add(1)
                 }
@@ -81,22 +111,23 @@ pub(super) type Poll<'a> = &'a dyn Fn() -> Result<(), Fault>;
 /// Sorts `words` in place. `spare` has as many words, or at least [`SPARE`].
 pub(crate) fn sort<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
     // Only the poll can fail.
-    _ = sort_polling(level, words, spare, &|| Ok(()));
+    _ = sort_first(level, words, spare, words.len(), &|| Ok(()));
 }
 
-/// [`sort`], for words that may be so many that the caller must be able to give up.
+/// As [`sort`], but leaves all except the first `keep` in any order, and can give up.
 #[inline]
-pub(super) fn sort_polling<W: Word>(
+pub(super) fn sort_first<W: Word>(
     level: Level,
     words: &mut [W],
     spare: &mut [W],
+    keep: usize,
     poll: Poll<'_>,
 ) -> Result<(), Fault> {
     if words.len() <= TINY {
         insertion_network(words);
         return Ok(());
     }
-    quicksort(level, words, spare, 2 * words.len().ilog2(), poll)
+    quicksort(level, words, spare, keep, 2 * words.len().ilog2(), poll)
 }
 
 /// An insertion sort with no branch on the data.
@@ -116,48 +147,65 @@ pub(super) fn quicksort<W: Word>(
     level: Level,
     mut words: &mut [W],
     spare: &mut [W],
+    mut keep: usize,
     mut levels_left: u32,
     poll: Poll<'_>,
 ) -> Result<(), Fault> {
-    while words.len() > SPARE {
+    while keep > 0 {
+        if let Some(tally) = Tally::of(level, words) {
+            tally.write(|word| word, words);
+            break;
+        }
+
+        let is_mostly_unwanted = words.len() >= partition::MIN_LEN && keep <= words.len() / 2;
+        if words.len() <= SPARE && !is_mostly_unwanted {
+            let spare = &mut spare[..words.len()];
+            merge_sort(level, W::leaf_len(level), words, spare, false);
+            break;
+        }
+
         poll()?;
         if levels_left == 0 {
             // The pivots keep failing, and this bounds the time.
             words.sort_unstable();
-            return Ok(());
+            break;
         }
         levels_left -= 1;
 
-        let (pivot, is_frequent) = choose_pivot(level, words);
+        let (pivot, is_frequent) = choose_pivot(level, words, keep);
         let below = W::partition(level, words, pivot);
         let (low, high) = words.split_at_mut(below);
-        quicksort(level, low, spare, levels_left, poll)?;
+        quicksort(level, low, spare, keep.min(below), levels_left, poll)?;
 
         // The pivot's copies are finished once they are together.
+        let gathers_copies = is_frequent && keep > below && high.len() >= partition::MIN_LEN;
         let equal = match pivot.successor() {
             None => high.len(),
-            Some(next) if is_frequent && high.len() > SPARE => W::partition(level, high, next),
+            Some(next) if gathers_copies => W::partition(level, high, next),
             Some(_) => 0,
         };
         words = &mut high[equal..];
+        keep = keep.saturating_sub(below + equal);
     }
-
-    let spare = &mut spare[..words.len()];
-    merge_sort(level, W::leaf_len(level), words, spare, false);
     Ok(())
 }
 
-/// The median of an even sample, and whether the sample repeats it.
-fn choose_pivot<W: Word>(level: Level, words: &[W]) -> (W, bool) {
+/// A word from an even sample, and whether the sample repeats it. It is the median, unless a lesser
+/// word is likely to have the first `keep` below it.
+fn choose_pivot<W: Word>(level: Level, words: &[W], keep: usize) -> (W, bool) {
     const SAMPLE: usize = 32;
+    /// The places in the sample by which the pivot passes the likely end of the wanted words.
+    const MARGIN: usize = 3;
+
     // An odd stride does not keep step with data whose period is a power of two.
     let stride = (words.len() / SAMPLE - 1) | 1;
     let mut sample: [W; SAMPLE] = std::array::from_fn(|i| words[i * stride + stride / 2]);
     W::sort_leaf(level, &mut sample, None);
 
-    let median = sample[SAMPLE / 2];
-    let is_frequent = sample[SAMPLE / 2 - 1] == median || sample[SAMPLE / 2 + 1] == median;
-    (median, is_frequent)
+    let place = (keep / stride + MARGIN).min(SAMPLE / 2);
+    let pivot = sample[place];
+    let is_frequent = sample[place - 1] == pivot || sample[place + 1] == pivot;
+    (pivot, is_frequent)
 }
 
 /// Sorts `words`, leaving the result in `spare` if `into_spare`.

@@ -3,16 +3,21 @@
 //! A row is cut into blocks, each block is sorted on one tile, and the sorted runs are merged in
 //! further steps. A top-k is the same sort, which drops what it does not need as it goes.
 //!
-//! `job` checks the request, `plan` picks the best `spread` of blocks over the tiles, `schedule`
-//! says which blocks merge when, and `wiring` adds the vertices.
+//! `job` checks the request, `plan` picks the best `cut` of a row and `spread` of its blocks over
+//! the tiles, `schedule` says which blocks merge when, and `steps` adds the vertices, with their
+//! `store`s. `wiring` joins these to the caller's tensors. `columns` is a short cut for a top-1.
 //!
 //! Invariant: the result is the same bits under every plan, and the caller's tensors keep their
 //! mapping.
 
+mod columns;
+mod cut;
 mod job;
 mod plan;
 mod schedule;
 mod spread;
+mod steps;
+mod store;
 mod wiring;
 
 use poplar_sim::{DType, Graph, Program, Result, Sequence, Tensor, require};

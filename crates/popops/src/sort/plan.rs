@@ -3,16 +3,17 @@
 //! Of the ways that fit the tiles' memory, the planner takes the one with the fewest modelled
 //! cycles, within a [budget](crate::budget) of vertices. The budget matters only on machines larger
 //! than a chip. There, cycles alone would spread one row over every tile, and a network over `b`
-//! blocks has about `b log²b / 2` vertices. For 4M keys, sixteen chips would save a third of the
-//! cycles, and need 27 times the vertices, each of which must be built, compiled and run.
+//! blocks runs some `b log²b` vertices. For 4M keys, sixteen chips would save a fraction of the
+//! cycles, and need over twenty times the vertices.
 
 use std::fmt;
 
 use poplar_sim::Target;
 use poplar_sim::limits::MAX_ELEMENTS;
 
+use super::cut::MAX_LEVELS_PER_STEP;
 use super::job::{MAX_SORT_LEN, SortJob};
-use super::spread::{SortEstimate, SortSpread};
+use super::spread::{Grouping, SortEstimate, SortSpread};
 use crate::budget::{affordable_tiles, free_tiles, paid_vertices};
 
 /// The most blocks that a row is cut into when its tiles already have other work.
@@ -21,6 +22,8 @@ const MAX_SHARED_BLOCKS: usize = 64;
 const MAX_SMALL_GROUP: usize = 8;
 /// A shorter block would give its tile less work than each step of the network costs to start.
 const MIN_NETWORK_BLOCK: usize = 64;
+/// Simulating a vertex takes about as long as writing this many records does.
+const RECORDS_PER_VERTEX: usize = 1024;
 
 /// How a [`SortJob`] is spread over the tiles. It displays as one line, fit for a log or a
 /// snapshot.
@@ -63,10 +66,10 @@ impl SortPlan {
         self.spread.tiles()
     }
 
-    /// The compute sets: one of local sorts, and then the merges.
+    /// The steps of a run: one of local sorts, and then the merges.
     pub fn steps(&self) -> usize {
         let cut = self.spread.cut;
-        (1 + cut.tree_steps() + cut.network_steps()) as usize
+        1 + cut.tree_steps() as usize + cut.network().count()
     }
 
     fn best(target: &Target, job: SortJob, vertex_budget: usize) -> Self {
@@ -81,10 +84,15 @@ impl SortPlan {
             // A job that cannot fit is spread all the same, so that the error says what a tile
             // lacks.
             let is_crowded = estimate.bytes_per_tile > usable && 2 * plan.tiles() <= tiles;
+            // Past the budget, what counts is all the simulator's work, in units of a vertex.
+            let excess = match estimate.vertices > vertex_budget {
+                true => estimate.vertices + estimate.records / RECORDS_PER_VERTEX,
+                false => 0,
+            };
             (
                 is_crowded,
                 estimate.bytes_per_tile.max(memory_budget),
-                estimate.vertices.max(vertex_budget),
+                excess,
                 estimate.cycles,
             )
         };
@@ -93,7 +101,7 @@ impl SortPlan {
             estimate: spread.estimate(target),
         };
 
-        let whole_rows = priced(SortSpread::new(target, job, 1, 1));
+        let whole_rows = priced(SortSpread::new(target, job, Grouping::WHOLE_ROWS));
         cuts(target, job)
             .map(priced)
             .fold(whole_rows, |best, plan| {
@@ -130,7 +138,14 @@ fn cuts(target: &Target, job: SortJob) -> impl Iterator<Item = SortSpread> {
         few_steps.chain(many_tiles)
     });
     groupings
-        .map(move |(groups, size)| SortSpread::new(target, job, groups, size))
+        .flat_map(|(groups, blocks_per_group)| {
+            (1..=MAX_LEVELS_PER_STEP).map(move |levels_per_step| Grouping {
+                groups,
+                blocks_per_group,
+                levels_per_step,
+            })
+        })
+        .map(move |grouping| SortSpread::new(target, job, grouping))
         .filter(|spread| spread.cut.groups() == 1 || spread.cut.block_len >= MIN_NETWORK_BLOCK)
 }
 
@@ -146,10 +161,11 @@ impl fmt::Display for SortPlan {
             1 => write!(f, "whole rows a tile {}", self.spread.blocks_per_tile)?,
             blocks => write!(
                 f,
-                "blocks a row {blocks} × {}, tree steps {}, network steps {}",
+                "blocks a row {blocks} × {}, runs a merge {}, tree steps {}, network steps {}",
                 cut.block_len,
+                cut.runs_per_merge(),
                 cut.tree_steps(),
-                cut.network_steps()
+                cut.network().count()
             )?,
         }
         write!(

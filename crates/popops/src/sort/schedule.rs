@@ -1,264 +1,319 @@
 //! Which block merges what at each step, for one row. Knows nothing of tensors, tiles or cost.
 //!
-//! The sorted blocks of a group merge in a tree, keeping no more than is wanted of each run. The
-//! groups then pass through a bitonic network whose comparator is a merge, split between the two
-//! groups:
+//! A step reads one *store* and writes another, keeping no more than is wanted of each run. Every
+//! round of the network ends with the same steps, so those are listed once and taken many times.
+//! For that, a step must always find its runs in the same store:
 //!
 //! ```text
-//! blocks   0 1 2 3 4 5 6 7     4 groups of 2
-//! tree     └─┘ └─┘ └─┘ └─┘
-//! network   └───┘   └───┘
-//!           │   └───┘   │      a round opens by pairing mirror images, so every comparator
-//!           └───────────┘      ascends, and those that reach past the end can be left out
-//!           └───┘   └───┘
+//! steps left in the round   3     2     1     0
+//! round 2                            Z→A   A→Z      a step that reads Z opens a round
+//! round 3                      Z→B   B→A   A→Z
+//! round 4                Z→A   A→B   B→A   A→Z
 //! ```
 //!
-//! Invariant: after each step, the runs lie end to end in a new row, and a block writes at most one
-//! stretch of it.
+//! Invariant: the runs lie end to end in a store, and a block writes at most one stretch of it,
+//! which is the same for every step that writes that store.
 
 use std::ops::Range;
 
-/// How a row is cut up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct RowCut {
-    pub(super) len: usize,
-    /// The leading keys of the sorted row that are wanted.
-    pub(super) keep: usize,
-    pub(super) block_len: usize,
-    pub(super) blocks_per_group: usize,
-}
+use codelets::sort::MAX_RUNS;
 
-/// One block's share of a step: it skips some of the merge of two ranges of the old row, and writes
-/// the rest.
+use super::cut::{NetworkStep, RowCut};
+
+/// Ranges of a store, each of them sorted. Those that a merge lacks are empty.
+type Sources = [Range<usize>; MAX_RUNS];
+
+/// One block's share of a step: it skips some of the merge of its sources, and writes the rest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct BlockWork {
     pub(super) block: usize,
-    pub(super) sources: [Range<usize>; 2],
+    pub(super) sources: Sources,
     pub(super) skip: usize,
     pub(super) out: Range<usize>,
 }
 
-/// A sorted range of a row, held by the blocks from `block` on.
+/// A step that merges. Stores are numbered in the order in which they are first written.
+pub(super) struct Merges {
+    pub(super) reads: usize,
+    pub(super) writes: usize,
+    pub(super) work: Vec<BlockWork>,
+}
+
+/// All that follows the [sort of the blocks](sort_blocks), which writes store 0.
+#[derive(Default)]
+pub(super) struct Schedule {
+    /// The distinct steps.
+    pub(super) steps: Vec<Merges>,
+    /// The order in which they are taken. The last writes the last store, and no other does.
+    pub(super) order: Vec<usize>,
+}
+
+/// A sorted range of a store, held by the blocks from `block` on.
 #[derive(Clone)]
 struct SortedRun {
     block: usize,
     range: Range<usize>,
 }
 
-impl RowCut {
-    pub(super) fn blocks(&self) -> usize {
-        self.len.div_ceil(self.block_len)
-    }
+/// What tells the network's stores apart.
+#[derive(PartialEq)]
+struct NetworkStore {
+    /// Z, A or B of the drawing, counted from 0. The result has a store to itself.
+    letter: Option<u32>,
+    /// The records of each group.
+    lens: Vec<usize>,
+}
 
-    pub(super) fn groups(&self) -> usize {
-        self.blocks().div_ceil(self.blocks_per_group)
-    }
+/// The first step, in which each block sorts its one source.
+pub(super) fn sort_blocks(cut: &RowCut) -> Vec<BlockWork> {
+    let kept = cut.kept_per_block();
+    let work = |block: usize| {
+        let source = block * cut.block_len..cut.len.min((block + 1) * cut.block_len);
+        let out = block * kept..block * kept + source.len().min(kept);
+        BlockWork {
+            block,
+            sources: sources([source].into_iter()),
+            skip: 0,
+            out,
+        }
+    };
+    (0..cut.blocks()).map(work).collect()
+}
 
-    pub(super) fn group_len(&self) -> usize {
-        self.block_len * self.blocks_per_group
-    }
-
-    /// The most records that a block writes in a step.
-    pub(super) fn kept_per_block(&self) -> usize {
-        self.block_len.min(self.keep)
-    }
-
-    /// The steps of the tree within a group.
-    pub(super) fn tree_steps(&self) -> u32 {
-        self.blocks_per_group.next_power_of_two().ilog2()
-    }
-
-    /// The rounds of the network over groups. Each has one step more than the one before.
-    pub(super) fn network_rounds(&self) -> u32 {
-        self.groups().next_power_of_two().ilog2()
-    }
-
-    /// The steps of all those rounds.
-    pub(super) fn network_steps(&self) -> u32 {
-        let rounds = self.network_rounds();
-        rounds * (rounds + 1) / 2
-    }
-
-    /// The first step, in which each block sorts its one source.
-    pub(super) fn blocks_step(&self) -> Vec<BlockWork> {
-        let kept = self.kept_per_block();
-        let work = |block: usize| {
-            let source = block * self.block_len..self.len.min((block + 1) * self.block_len);
-            let out = block * kept..block * kept + source.len().min(kept);
-            BlockWork {
-                block,
-                sources: [source, 0..0],
-                skip: 0,
-                out,
-            }
-        };
-        (0..self.blocks()).map(work).collect()
-    }
-
-    /// [`Self::blocks_step`], and then the merges.
-    pub(super) fn steps(&self) -> Vec<Vec<BlockWork>> {
-        let first = self.blocks_step();
+impl Schedule {
+    pub(super) fn new(cut: &RowCut) -> Self {
         let run_of = |work: &BlockWork| SortedRun {
             block: work.block,
             range: work.out.clone(),
         };
-        let mut groups: Vec<Vec<_>> = first
-            .chunks(self.blocks_per_group)
+        let mut groups: Vec<Vec<_>> = sort_blocks(cut)
+            .chunks(cut.blocks_per_group)
             .map(|group| group.iter().map(run_of).collect())
             .collect();
 
-        let mut steps = vec![first];
-        for _ in 0..self.tree_steps() {
-            steps.push(self.tree_step(&mut groups));
+        let mut schedule = Self::default();
+        for number in 0..cut.tree_steps() as usize {
+            schedule.order.push(number);
+            schedule.steps.push(Merges {
+                reads: number,
+                writes: number + 1,
+                work: tree_step(cut, &mut groups),
+            });
         }
 
         // Each group is one run now.
-        let mut runs = groups.concat();
-        for (mask, wanted) in self.network_demands(&runs) {
-            steps.push(self.network_step(&mut runs, mask, &wanted));
-        }
-        steps
+        schedule.add_network(cut, groups.concat());
+        schedule
     }
 
-    /// Merges neighbouring runs of each group. An odd one out is copied.
-    fn tree_step(&self, groups: &mut [Vec<SortedRun>]) -> Vec<BlockWork> {
-        let mut step = Vec::new();
-        let mut end = 0;
-        for runs in groups {
-            for pair in std::mem::take(runs).chunks(2) {
-                let sources = [range_of(pair, 0), range_of(pair, 1)];
-                let len = self.keep.min(sources[0].len() + sources[1].len());
-                let merged = SortedRun {
-                    block: pair[0].block,
-                    range: end..end + len,
-                };
-                end += len;
+    fn add_network(&mut self, cut: &RowCut, mut groups: Vec<SortedRun>) {
+        let tree_steps = self.steps.len();
+        let mut stores = Vec::new();
+        let mut distinct = Vec::new();
 
-                step.extend(self.share(&merged, sources, 0));
-                runs.push(merged);
+        let mut reads = tree_steps;
+        for (step, store) in network_stores(cut, &groups) {
+            let after = lay_out(&groups, &store.lens);
+            let writes = tree_steps + 1 + position_or_push(&mut stores, store);
+            let number = tree_steps + position_or_push(&mut distinct, (step, reads, writes));
+            if number == self.steps.len() {
+                self.steps.push(Merges {
+                    reads,
+                    writes,
+                    work: network_step(cut, step, &groups, &after),
+                });
             }
+
+            self.order.push(number);
+            reads = writes;
+            groups = after;
         }
-        step
-    }
-
-    /// For each step of the network, its mask and how much of each group it must write. Group `g`
-    /// meets group `g ^ mask`.
-    ///
-    /// Works backwards from the wanted keys, to leave out the comparators that cannot reach them.
-    fn network_demands(&self, groups: &[SortedRun]) -> Vec<(usize, Vec<usize>)> {
-        let masks = (0..self.network_rounds()).flat_map(|round| {
-            let mirror = (2 << round) - 1;
-            std::iter::once(mirror).chain((0..round).rev().map(|bit| 1usize << bit))
-        });
-        let kept = |run: &SortedRun| self.keep.min(run.range.end).saturating_sub(run.range.start);
-
-        let mut demands = Vec::new();
-        let mut wanted: Vec<_> = groups.iter().map(kept).collect();
-        for mask in masks.rev() {
-            // A comparator that writes anything reads the whole of both its groups.
-            let is_written = |group: usize| wanted.get(group).is_some_and(|&len| len > 0);
-            let read_of = |(group, run): (usize, &SortedRun)| {
-                let is_read = is_written(group) || is_written(group ^ mask);
-                if is_read { run.range.len() } else { 0 }
-            };
-            let read = groups.iter().enumerate().map(read_of).collect();
-
-            demands.push((mask, wanted));
-            wanted = read;
-        }
-        demands.reverse();
-        demands
-    }
-
-    /// Merges each group with its partner. The lower takes the front, and the upper the rest.
-    fn network_step(
-        &self,
-        groups: &mut [SortedRun],
-        mask: usize,
-        wanted: &[usize],
-    ) -> Vec<BlockWork> {
-        let before = groups.to_vec();
-        let mut step = Vec::new();
-        let mut end = 0;
-        for (group, (run, len)) in groups.iter_mut().zip(wanted).enumerate() {
-            let lower = group.min(group ^ mask);
-            let upper = group.max(group ^ mask);
-            let sources = [range_of(&before, lower), range_of(&before, upper)];
-            let skip = if group == lower { 0 } else { sources[0].len() };
-
-            run.range = end..end + len;
-            end += len;
-            step.extend(self.share(run, sources, skip));
-        }
-        step
-    }
-
-    /// Shares the writing of a run among its blocks.
-    fn share(
-        &self,
-        run: &SortedRun,
-        sources: [Range<usize>; 2],
-        skip: usize,
-    ) -> impl Iterator<Item = BlockWork> {
-        let starts = run.range.clone().step_by(self.block_len);
-        starts
-            .zip(run.block..)
-            .map(move |(start, block)| BlockWork {
-                block,
-                sources: sources.clone(),
-                skip: skip + start - run.range.start,
-                out: start..run.range.end.min(start + self.block_len),
-            })
     }
 }
 
-/// Where a run lies. One past the end is empty.
-fn range_of(runs: &[SortedRun], index: usize) -> Range<usize> {
-    runs.get(index).map_or(0..0, |run| run.range.clone())
+/// Merges neighbouring runs of each group. An odd one out is copied.
+fn tree_step(cut: &RowCut, groups: &mut [Vec<SortedRun>]) -> Vec<BlockWork> {
+    let mut step = Vec::new();
+    let mut end = 0;
+    for runs in groups {
+        for joined in std::mem::take(runs).chunks(cut.runs_per_merge()) {
+            let records = joined.iter().map(|run| run.range.len()).sum();
+            let merged = SortedRun {
+                block: joined[0].block,
+                range: end..end + cut.keep.min(records),
+            };
+            end = merged.range.end;
+
+            let ranges = joined.iter().map(|run| run.range.clone());
+            step.extend(share(cut, &merged, sources(ranges), 0));
+            runs.push(merged);
+        }
+    }
+    step
+}
+
+/// Each step of the network, and the store that it writes.
+///
+/// Works backwards from the wanted keys, to leave out the comparators that cannot reach them.
+fn network_stores(cut: &RowCut, groups: &[SortedRun]) -> Vec<(NetworkStep, NetworkStore)> {
+    let kept = |run: &SortedRun| cut.keep.min(run.range.end).saturating_sub(run.range.start);
+    let mut lens: Vec<_> = groups.iter().map(kept).collect();
+
+    let mut stores = Vec::new();
+    for step in Vec::from_iter(cut.network()).into_iter().rev() {
+        // A comparator that writes anything reads the whole of all its groups.
+        let is_written = |group: usize| lens.get(group).is_some_and(|&len| len > 0);
+        let read_of = |(group, run): (usize, &SortedRun)| {
+            let is_read = step.members(group).any(is_written);
+            if is_read { run.range.len() } else { 0 }
+        };
+        let read = groups.iter().enumerate().map(read_of).collect();
+
+        let letter = match step.levels_left / cut.levels_per_step {
+            _ if stores.is_empty() => None,
+            0 => Some(0),
+            steps_left => Some(2 - steps_left % 2),
+        };
+        stores.push((step, NetworkStore { letter, lens }));
+        lens = read;
+    }
+    stores.reverse();
+    stores
+}
+
+/// The same groups with other lengths, end to end.
+fn lay_out(groups: &[SortedRun], lens: &[usize]) -> Vec<SortedRun> {
+    let mut end = 0;
+    let place = |(run, len): (&SortedRun, &usize)| {
+        end += len;
+        SortedRun {
+            block: run.block,
+            range: end - len..end,
+        }
+    };
+    groups.iter().zip(lens).map(place).collect()
+}
+
+/// Merges each group with the others of its comparator. They take their parts of it in turn.
+fn network_step(
+    cut: &RowCut,
+    step: NetworkStep,
+    before: &[SortedRun],
+    after: &[SortedRun],
+) -> Vec<BlockWork> {
+    let mut work = Vec::new();
+    for (group, run) in after.iter().enumerate() {
+        let ranges_below = |end: usize| {
+            let members = step.members(group).take_while(move |&member| member < end);
+            members.map(|member| before[member].range.clone())
+        };
+        let skip = ranges_below(group).map(|range| range.len()).sum();
+        work.extend(share(cut, run, sources(ranges_below(before.len())), skip));
+    }
+    work
+}
+
+/// Shares the writing of a run among its blocks.
+fn share(
+    cut: &RowCut,
+    run: &SortedRun,
+    sources: Sources,
+    skip: usize,
+) -> impl Iterator<Item = BlockWork> {
+    let starts = run.range.clone().step_by(cut.block_len);
+    starts
+        .zip(run.block..)
+        .map(move |(start, block)| BlockWork {
+            block,
+            sources: sources.clone(),
+            skip: skip + start - run.range.start,
+            out: start..run.range.end.min(start + cut.block_len),
+        })
+}
+
+fn sources(mut ranges: impl Iterator<Item = Range<usize>>) -> Sources {
+    std::array::from_fn(|_| ranges.next().unwrap_or_default())
+}
+
+/// Where an item is in a list, to which it is added if it is new.
+fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    let found = list.iter().position(|other| *other == item);
+    found.unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Follows the steps on a host vector.
+    /// What a step writes, given the store that it reads.
+    fn take_step(step: &[BlockWork], old: &[usize]) -> Vec<usize> {
+        assert!(step.is_sorted_by(|a, b| a.block < b.block));
+        let mut new = Vec::new();
+        for work in step {
+            assert_eq!(work.out.start, new.len());
+            let mut merged = work.sources.clone().map(|range| &old[range]).concat();
+            merged.sort();
+            new.extend(&merged[work.skip..][..work.out.len()]);
+        }
+        new
+    }
+
+    /// Follows the steps on host vectors.
     fn follow(cut: RowCut, row: &[usize]) -> Vec<usize> {
-        let steps = cut.steps();
-        assert_eq!(
-            steps.len() as u32,
-            1 + cut.tree_steps() + cut.network_steps()
-        );
-        steps.iter().fold(row.to_vec(), |old, step| {
-            assert!(step.is_sorted_by(|a, b| a.block < b.block), "{cut:?}");
-            let mut new = Vec::new();
-            for work in step {
-                assert_eq!(work.out.start, new.len(), "{cut:?}");
-                let mut merged = work.sources.clone().map(|range| &old[range]).concat();
-                merged.sort();
-                new.extend(&merged[work.skip..][..work.out.len()]);
-            }
-            new
-        })
+        let schedule = Schedule::new(&cut);
+        let steps = cut.tree_steps() as usize + cut.network().count();
+        assert_eq!(schedule.order.len(), steps);
+
+        let mut stores = vec![take_step(&sort_blocks(&cut), row)];
+        for step in schedule.order.iter().map(|&step| &schedule.steps[step]) {
+            assert_ne!(step.reads, step.writes, "{cut:?}");
+            stores.resize(stores.len().max(step.writes + 1), Vec::new());
+            stores[step.writes] = take_step(&step.work, &stores[step.reads]);
+        }
+        stores.pop().unwrap()
     }
 
     #[test]
     fn every_small_cut_leaves_the_least_keys_in_order() {
-        for len in 1..=29 {
+        let shapes = [(1, 1), (2, 1), (3, 2), (1, 3), (2, 5), (4, 8)];
+        for len in (1..=29).chain([70, 150, 300]) {
             let scrambled: Vec<_> = (0..len).map(|i| i * 31 % len).collect();
             let reversed: Vec<_> = (0..len).rev().collect();
-            for (block_len, blocks_per_group) in [(1, 1), (2, 1), (3, 2), (1, 3), (2, 5), (4, 8)] {
-                for keep in [1, len / 3 + 1, len] {
+            for (block_len, blocks_per_group) in shapes {
+                for (keep, levels_per_step) in [1, len / 3 + 1, len]
+                    .into_iter()
+                    .flat_map(|keep| [(keep, 1), (keep, 2)])
+                {
                     let cut = RowCut {
                         len,
                         keep,
                         block_len,
                         blocks_per_group,
+                        levels_per_step,
                     };
                     let least: Vec<_> = (0..keep).collect();
                     assert_eq!(follow(cut, &scrambled), least, "{cut:?}");
                     assert_eq!(follow(cut, &reversed), least, "{cut:?}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn rounds_share_their_last_steps() {
+        for (levels_per_step, taken, distinct) in [(1, 45, 18), (2, 24, 13)] {
+            let schedule = Schedule::new(&RowCut {
+                len: 512,
+                keep: 512,
+                block_len: 1,
+                blocks_per_group: 1,
+                levels_per_step,
+            });
+            assert_eq!(schedule.order.len(), taken);
+            assert_eq!(schedule.steps.len(), distinct);
         }
     }
 }

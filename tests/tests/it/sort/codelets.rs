@@ -1,6 +1,6 @@
 //! Each sorting codelet alone, in strict mode and at every SIMD level.
 
-use codelets::sort::{MergeRuns, Positions, RecordFormat, SortRows};
+use codelets::sort::{MergeRuns, Positions, RecordFormat, ShortRows, SortRows, SortShortRows};
 use poplar_sim::prelude::*;
 use rand::prelude::*;
 use tests::harness::{Downloads, Harness};
@@ -79,15 +79,20 @@ impl<T: Element> Records<T> {
 }
 
 fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
-    // Whole rows, the three lengths of chunk, and too many kept to filter.
-    for (len, keep) in [
-        (1, 1),
-        (37, 37),
-        (4500, 4500),
-        (1500, 5),
-        (700, 20),
-        (70, 5),
-        (300, 200),
+    // Whole rows, the best key alone, both kinds of filter, and too many kept to filter. A radix
+    // sort of 2,500 has room on any target, and one of 4,500 only on the host.
+    for (len, keep, target) in [
+        (1, 1, Target::mk2()),
+        (37, 37, Target::mk2()),
+        (2500, 2500, Target::mk2()),
+        (4500, 4500, Target::mk2()),
+        (4500, 4500, Target::host()),
+        (9, 1, Target::mk2()),
+        (1501, 1, Target::mk2()),
+        (4700, 5, Target::mk2()),
+        (700, 20, Target::mk2()),
+        (33, 5, Target::mk2()),
+        (700, 300, Target::mk2()),
     ] {
         for format in formats(T::DTYPE) {
             let row = awkward_keys::<T>(len, rng);
@@ -110,7 +115,50 @@ fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
                 out_positions: h.output("positions", expected.positions.len()),
                 first_position: 1000,
                 format,
-                scratch: format.sort_scratch(len, keep),
+                scratch: format.sort_scratch(&target, len, keep),
+            });
+            expected.assert_written(&got.unwrap(), format);
+        }
+    }
+}
+
+fn check_sort_short_rows<T: Element>(rng: &mut SmallRng) {
+    // Part of a group, several batches, and the longest rows.
+    for (rows, len, keep) in [
+        (16, 1, 1),
+        (600, 2, 1),
+        (45, 7, 7),
+        (70, 31, 31),
+        (33, 50, 6),
+        (17, 128, 128),
+    ] {
+        let shape = ShortRows::new(&Target::host(), rows, len, keep).unwrap();
+        for format in formats(T::DTYPE) {
+            let keys = awkward_keys::<T>(rows * len, rng);
+            let all: Vec<_> = (0..keys.len() as u32).collect();
+            let input = Records::pick(&keys, &all, format);
+
+            let mut kept = Vec::new();
+            for row in all.chunks(len) {
+                let mut row = row.to_vec();
+                sort_indices(&mut row, &keys, format.descending);
+                kept.extend(&row[..keep]);
+            }
+            let mut expected = Records::pick(&keys, &kept, format);
+            for position in &mut expected.positions {
+                *position %= len as u32;
+            }
+
+            let got = Harness::run(|h| SortShortRows {
+                keys: h.input(&input.keys).untyped(),
+                values: h.input(&input.values).untyped(),
+                out_keys: h.output::<T>("keys", kept.len()).untyped(),
+                out_values: h.output::<u64>("values", expected.values.len()).untyped(),
+                out_positions: h.output("positions", expected.positions.len()),
+                shape,
+                network: shape.network(),
+                format,
+                scratch: shape.scratch(),
             });
             expected.assert_written(&got.unwrap(), format);
         }
@@ -119,18 +167,21 @@ fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
 
 fn merge<T: Element>(
     h: &mut Harness,
-    [a, b]: &[Records<T>; 2],
+    runs: &[Records<T>],
     skip: usize,
     out: &Records<T>,
     format: RecordFormat,
 ) -> MergeRuns {
     MergeRuns {
-        a_keys: h.input(&a.keys).untyped(),
-        a_values: h.input(&a.values).untyped(),
-        a_positions: h.input(&a.positions),
-        b_keys: h.input(&b.keys).untyped(),
-        b_values: h.input(&b.values).untyped(),
-        b_positions: h.input(&b.positions),
+        keys: runs
+            .iter()
+            .map(|run| h.input(&run.keys).untyped())
+            .collect(),
+        values: runs
+            .iter()
+            .map(|run| h.input(&run.values).untyped())
+            .collect(),
+        positions: runs.iter().map(|run| h.input(&run.positions)).collect(),
         out_keys: h.output::<T>("keys", out.keys.len()).untyped(),
         out_values: h.output::<u64>("values", out.values.len()).untyped(),
         out_positions: h.output("positions", out.positions.len()),
@@ -141,13 +192,17 @@ fn merge<T: Element>(
 }
 
 fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
-    for (len, in_a, stretch) in [
-        (2, 1, 0..2),
-        (90, 0, 7..90),
-        (90, 90, 0..50),
-        (900, 450, 450..900),
-        (9000, 3000, 99..8999),
+    for (lens, stretch) in [
+        (&[1, 1][..], 0..2),
+        (&[0, 90], 7..90),
+        (&[90], 0..50),
+        (&[450, 450], 450..900),
+        (&[300, 2, 41], 100..320),
+        (&[5, 0, 200, 1], 1..206),
+        (&[200, 200, 200, 150], 400..600),
+        (&[3000, 1000, 2500, 2500], 99..8999),
     ] {
+        let len = lens.iter().sum();
         for format in formats(T::DTYPE) {
             let row = awkward_keys::<T>(len, rng);
 
@@ -156,12 +211,14 @@ fn check_merge_runs<T: Element>(rng: &mut SmallRng) {
             if format.positions != Positions::None {
                 members.shuffle(rng);
             }
-            let (a, b) = members.split_at_mut(in_a);
-            let runs = [a, b].map(|run| {
+            let mut members = members.into_iter();
+            let run_of = |&len: &usize| {
+                let mut run: Vec<_> = members.by_ref().take(len).collect();
                 run.sort_unstable();
-                sort_indices(run, &row, format.descending);
-                Records::pick(&row, run, format)
-            });
+                sort_indices(&mut run, &row, format.descending);
+                Records::pick(&row, &run, format)
+            };
+            let runs: Vec<_> = lens.iter().map(run_of).collect();
 
             let expected = Records::pick(
                 &row,
@@ -180,6 +237,7 @@ macro_rules! for_each_key {
         fn $name() {
             let rng = &mut SmallRng::seed_from_u64(1);
             check_sort_rows::<$key>(rng);
+            check_sort_short_rows::<$key>(rng);
             check_merge_runs::<$key>(rng);
         }
     )*};
@@ -211,6 +269,14 @@ fn a_stretch_past_the_end_is_a_fault() {
         error.to_string().contains("ends after 3 of 2 records"),
         "{error}"
     );
+}
+
+#[test]
+fn too_many_runs_are_a_fault() {
+    let format = formats(DType::I32).next().unwrap();
+    let runs = [0; 5].map(|position| Records::pick(&[4], &[position], format));
+    let error = Harness::run(|h| merge(h, &runs, 0, &runs[0], format)).unwrap_err();
+    assert!(error.to_string().contains("cannot merge 5 runs"), "{error}");
 }
 
 #[test]

@@ -51,6 +51,15 @@ fn more_chips_add_no_vertices_to_a_small_job() -> Result<()> {
 }
 
 #[test]
+fn the_rounds_of_a_network_share_their_vertices() -> Result<()> {
+    let len = 1 << 20;
+    let plan = SortPlan::new(&Target::mk2(), float_keys(1, len));
+    let executed = (plan.tiles() * plan.steps()) as u64;
+    assert!(3 * vertices(Target::mk2(), len, len)? < 2 * executed);
+    Ok(())
+}
+
+#[test]
 fn more_chips_are_used_for_their_memory_or_for_more_rows() -> Result<()> {
     let target = Target::mk2().with_ipus(16)?;
     let tiles = |rows, len| SortPlan::new(&target, float_keys(rows, len)).tiles();

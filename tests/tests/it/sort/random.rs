@@ -252,6 +252,7 @@ proptest! {
         shape in prop_oneof![
             prop::collection::vec(0..8usize, 1..=4),
             (1..4usize, 1..400usize).prop_map(|(rows, len)| vec![rows, len]),
+            (1..90usize, 1..40usize).prop_map(|(rows, len)| vec![rows, len]),
         ],
         views in 0..4usize,
         seed: u64,
@@ -276,13 +277,94 @@ fn check_long_rows(device: &Device, [rows, len]: [usize; 2], steps: usize) -> Re
 
 #[test]
 fn long_rows_sort_through_a_tree() -> Result<()> {
-    check_long_rows(&Device::new("host", 7, 1), [1, 20_011], 1 + 3)
+    check_long_rows(&Device::new("host", 7, 1), [1, 20_011], 1 + 2)
 }
 
 /// An exchange this slow rules out a tree over the whole row, and 211 tiles leave the network
 /// ragged.
+const SLOW_EXCHANGE: &str = "
+    tiles_per_ipu = 211
+    exchange_bytes_per_cycle = 1
+    wide_multicast_receivers = 999
+";
+
 #[test]
 fn long_rows_sort_through_a_network() -> Result<()> {
-    let slow = Target::from_toml("tiles_per_ipu = 211\nexchange_bytes_per_cycle = 1")?;
-    check_long_rows(&Device::from(slow).strict(), [1, 20_011], 1 + 1 + 28)
+    let slow = Target::from_toml(SLOW_EXCHANGE)?;
+    check_long_rows(&Device::from(slow).strict(), [1, 20_011], 1 + 36)
+}
+
+/// A slow sync makes it worth taking two levels in each step.
+#[test]
+fn long_rows_sort_through_a_network_of_wide_merges() -> Result<()> {
+    let slow = Target::from_toml(&format!("{SLOW_EXCHANGE}workers = 1\nsync_cycles = 3000"))?;
+    check_long_rows(&Device::from(slow), [1, 30_011], 1 + 19)
+}
+
+/// On the host, these take the ways for short rows, for columns and for column-major keys.
+#[test]
+fn every_axis_of_both_layouts_sorts_as_the_reference() -> Result<()> {
+    let device = Device::new("host", 3, 1);
+    for (seed, shape) in (0..).zip([[2, 5, 700], [30, 3, 17], [1, 2, 4100], [130, 1, 33]]) {
+        for axis in 0..shape.len() {
+            check_layouts::<f32>(&device, &shape, axis, seed)?;
+            check_layouts::<f16>(&device, &shape, axis, seed)?;
+            check_layouts::<i8>(&device, &shape, axis, seed)?;
+            check_layouts::<u64>(&device.clone().strict(), &shape, axis, seed)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_layouts<K: Element>(
+    device: &Device,
+    shape: &[usize],
+    axis: usize,
+    seed: u64,
+) -> Result<()> {
+    let mut trial = Trial::new(device, seed);
+    let row_major = trial.input::<K>(shape)?;
+    let column_major = Pair {
+        tensor: row_major.tensor.dim_shuffle([2, 1, 0])?,
+        array: row_major.array.t().to_owned(),
+    };
+
+    for keys in [row_major, column_major] {
+        for form in [Form::Sort, Form::SortKeyValue, Form::TopK] {
+            trial.add::<K, i16>(form, &keys, axis)?;
+        }
+        for mut params in [TopKParams::largest(1), TopKParams::smallest(1)] {
+            params.axis = axis as isize;
+            let best = popops::top_k(&mut trial.graph, &mut trial.prog, &keys.tensor, &params)?;
+            let indices = top_k(&keys.array, axis, 1, params.largest, true);
+            trial.expect(&best.values, &take(&keys.array, &indices, axis))?;
+            trial.expect(&best.indices, &indices)?;
+        }
+    }
+    trial.run(device)
+}
+
+/// Long enough for every way of sorting a row, with a seed for each kind of data.
+#[test]
+fn long_rows_of_every_kind_sort_on_one_tile() -> Result<()> {
+    let device = Device::new("host", 1, 1);
+    for seed in 0..12 {
+        for check in TYPES {
+            check(&device, Form::Sort, &[5003], 0, seed)?;
+            check(&device, Form::SortKeyValue, &[5003], 0, seed)?;
+            check(&device, Form::TopK, &[5003], 0, seed)?;
+        }
+    }
+    Ok(())
+}
+
+/// So many records are split by their highest bits before they are sorted.
+#[test]
+fn rows_too_long_for_the_cache_sort_on_one_tile() -> Result<()> {
+    let device = Device::new("host", 1, 1);
+    for seed in 0..10 {
+        check::<f32, i32>(&device, Form::SortKeyValue, &[70_001], 0, seed)?;
+        check::<i64, u32>(&device, Form::Argsort, &[70_001], 0, seed)?;
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use popops::{ArrayOps, Order, SortParams};
 
+use crate::array::Array;
 use crate::npy;
 use crate::run::{self, RunFlags};
 
@@ -38,24 +39,40 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     args.run
         .protect([&args.keys].into_iter().chain(&args.values), outputs)?;
 
-    let keys = npy::read(&args.keys)?;
-    let values = args.values.as_deref().map(npy::read).transpose()?;
+    let mut keys = npy::read(&args.keys)?;
+    let mut values = args.values.as_deref().map(npy::read).transpose()?;
     let order = if args.descending {
         Order::Descending
     } else {
         Order::Ascending
     };
-    let params = SortParams {
+
+    // Fortran files are sorted as they are stored and saved in that order, as NumPy would have
+    // them. A call that must fail is left as it was given, so that its error names the user's axes.
+    let rank = keys.shape().len() as isize;
+    let can_mirror =
+        |array: &Array| array.order() == npyz::Order::Fortran && array.shape() == keys.shape();
+    let is_mirrored =
+        [&keys].into_iter().chain(&values).all(can_mirror) && (-rank..rank).contains(&args.axis);
+    let mut params = SortParams {
         axis: args.axis,
         order,
     };
+    if is_mirrored {
+        params.axis = -1 - args.axis;
+        keys.transpose();
+        values.iter_mut().for_each(Array::transpose);
+    }
 
-    let outcome = run::call(&args.run, |runner| match &values {
+    let mut outcome = run::call(&args.run, |runner| match &values {
         None => Ok(vec![("keys", runner.sort(keys.any_view(), &params)?)]),
         Some(values) => {
             let sorted = runner.sort_key_value(keys.any_view(), values.any_view(), &params)?;
             Ok(vec![("keys", sorted.keys), ("values", sorted.values)])
         }
     })?;
+    if is_mirrored {
+        outcome.transpose_outputs();
+    }
     outcome.finish()
 }

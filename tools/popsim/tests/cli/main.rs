@@ -10,6 +10,7 @@ mod operation;
 mod probe;
 mod reduce;
 mod sandbox;
+mod sort;
 mod usage;
 mod viewers;
 mod vocab;

@@ -1,0 +1,208 @@
+//! Sorts many short rows of words at once, with each row in a lane of its own.
+//!
+//! A sorting network makes the same comparisons whatever the data. So once a group of rows has been
+//! turned into columns, each comparator is a minimum and a maximum of whole vectors:
+//!
+//! ```text
+//! rows   7 2 5      columns   7 4 ─┐   2 1      rows   2 5 7
+//!        4 9 1                2 9 ─┘┐  5 4             1 4 9
+//!                             5 1 ──┘  7 9
+//! ```
+
+use std::hint::select_unpredictable;
+
+use fearless_simd::{Level, dispatch};
+
+use super::words::Word;
+
+/// The rows of a group. With fewer, finding a comparator's columns takes longer than ordering them.
+pub(super) const LANES: usize = 32;
+
+/// The lanes of four columns that fit the registers.
+const PART: usize = 8;
+
+/// An *origin* holds a word's place in its row, above this many bits for its index among all rows.
+const INDEX_BITS: u32 = 16;
+
+/// Two places in a row. The first gets the record that comes first.
+pub type Comparator = [u8; 2];
+
+/// One place of each row of a group.
+type Column<W> = [W; LANES];
+
+/// Batcher's merge exchange for `len` places, less the comparators that cannot reach the first
+/// `keep`. The names are those of Knuth's Algorithm 5.2.2M.
+pub(super) fn network(len: u8, keep: usize) -> Vec<Comparator> {
+    let half = (usize::from(len).next_power_of_two() / 2) as u8;
+    let halvings = |from: u8| std::iter::successors(Some(from), |x| Some(x / 2));
+
+    let mut comparators = Vec::new();
+    for p in halvings(half).take_while(|&p| p > 0) {
+        let later_rounds = halvings(half).take_while(|&q| q > p).map(|q| (q - p, p));
+        for (d, r) in std::iter::once((p, 0)).chain(later_rounds) {
+            let firsts = (0..len - d).filter(|i| i & p == r);
+            comparators.extend(firsts.map(|i| [i, i + d]));
+        }
+    }
+
+    let mut matters: Vec<_> = (0..len.into()).map(|place| place < keep).collect();
+    comparators.reverse();
+    comparators.retain(|comparator| {
+        let [low, high] = comparator.map(usize::from);
+        let is_needed = matters[low] || matters[high];
+        matters[low] = is_needed;
+        matters[high] = is_needed;
+        is_needed
+    });
+    comparators.reverse();
+    comparators
+}
+
+/// Sorts each row of `len` words in whole groups of rows. `spare` has room for one group.
+pub(super) fn sort<W: Word>(
+    level: Level,
+    network: &[Comparator],
+    len: usize,
+    rows: &mut [W],
+    spare: &mut [W],
+) {
+    let columns = &mut spare.as_chunks_mut().0[..len];
+    for group in rows.chunks_exact_mut(LANES * len) {
+        to_columns(group, columns);
+        dispatch!(level, _ => for &comparator in network {
+            let [low, high] = pair(columns, comparator);
+            for (low, high) in low.iter_mut().zip(high) {
+                (*low, *high) = ((*low).min(*high), (*low).max(*high));
+            }
+        });
+        to_rows::<W, W>(columns, group);
+    }
+}
+
+/// For each row of `len` words in whole groups of rows, writes the [origins](INDEX_BITS) of the
+/// first `keep` in a stable sort. `spare` has room for two groups.
+pub(super) fn argsort<W: Word>(
+    level: Level,
+    network: &[Comparator],
+    [len, keep]: [usize; 2],
+    rows: &[W],
+    order: &mut [i64],
+    spare: &mut [W],
+) {
+    let (columns, origins) = spare.as_chunks_mut().0[..2 * len].split_at_mut(len);
+    let groups = rows.chunks_exact(LANES * len);
+    for (number, (group, order)) in groups.zip(order.chunks_exact_mut(LANES * keep)).enumerate() {
+        to_columns(group, columns);
+        dispatch!(level, _ => {
+            for (place, column) in origins.iter_mut().enumerate() {
+                let first = (place << INDEX_BITS) + number * group.len() + place;
+                for (lane, origin) in column.iter_mut().enumerate() {
+                    *origin = W::from((first + lane * len) as i32);
+                }
+            }
+            for &comparator in network {
+                order_stably(pair(columns, comparator), pair(origins, comparator));
+            }
+        });
+        to_rows(&origins[..keep], order);
+    }
+}
+
+/// [`argsort`] for a `keep` of 1, which takes less than turning the rows into columns does.
+pub(super) fn argmin<W: Word>(level: Level, len: usize, rows: &[W], order: &mut [i64]) {
+    // For a length that it knows, the compiler takes several rows at a time.
+    dispatch!(level, _ => match len {
+        2 => first_of_each(2, rows, order),
+        3 => first_of_each(3, rows, order),
+        4 => first_of_each(4, rows, order),
+        _ => first_of_each(len, rows, order),
+    })
+}
+
+/// Leaves only the index in each origin, and writes the places if there is room for any.
+pub(super) fn split_origins(level: Level, origins: &mut [i64], places: &mut [u32]) {
+    dispatch!(level, _ => {
+        for (place, &origin) in places.iter_mut().zip(&*origins) {
+            *place = origin as u32 >> INDEX_BITS;
+        }
+        for origin in origins {
+            *origin &= (1 << INDEX_BITS) - 1;
+        }
+    })
+}
+
+#[inline(always)]
+fn first_of_each<W: Word>(len: usize, rows: &[W], order: &mut [i64]) {
+    for (number, (origin, row)) in order.iter_mut().zip(rows.chunks_exact(len)).enumerate() {
+        let mut least = row[0];
+        let mut place = 0;
+        for (i, &word) in row.iter().enumerate().skip(1) {
+            place = select_unpredictable(word < least, i as i32, place);
+            least = least.min(word);
+        }
+        *origin = ((place << INDEX_BITS) + (number * len) as i32 + place).into();
+    }
+}
+
+#[inline(always)]
+fn order_stably<W: Word>(words: [&mut Column<W>; 2], origins: [&mut Column<W>; 2]) {
+    let [low, high] = words;
+    let [low_origin, high_origin] = origins;
+    for first in (0..LANES).step_by(PART) {
+        // The compiler keeps copies in vectors, since no store to one can change another.
+        let part = |column: &Column<W>| column.as_chunks::<PART>().0[first / PART];
+        let mut words = [part(low), part(high)];
+        let mut origins = [part(low_origin), part(high_origin)];
+        for lane in 0..PART {
+            let [a, b] = [words[0][lane], words[1][lane]];
+            let [i, j] = [origins[0][lane], origins[1][lane]];
+            let swaps = (b < a) | (b == a) & (j < i);
+            words[0][lane] = a.min(b);
+            words[1][lane] = a.max(b);
+            origins[0][lane] = select_unpredictable(swaps, j, i);
+            origins[1][lane] = select_unpredictable(swaps, i, j);
+        }
+
+        low[first..][..PART].copy_from_slice(&words[0]);
+        high[first..][..PART].copy_from_slice(&words[1]);
+        low_origin[first..][..PART].copy_from_slice(&origins[0]);
+        high_origin[first..][..PART].copy_from_slice(&origins[1]);
+    }
+}
+
+#[inline(always)]
+fn pair<W>(columns: &mut [Column<W>], [low, high]: Comparator) -> [&mut Column<W>; 2] {
+    let (before, from_high) = columns.split_at_mut(high.into());
+    [&mut before[usize::from(low)], &mut from_high[0]]
+}
+
+/// Takes four rows at a time, whose words are neighbours in a column.
+fn to_columns<W: Copy>(group: &[W], columns: &mut [Column<W>]) {
+    let len = columns.len();
+    for (first, rows) in (0..LANES).step_by(4).zip(group.chunks_exact(4 * len)) {
+        let row = |i: usize| &rows[i * len..][..len];
+        let (a, b, c, d) = (row(0), row(1), row(2), row(3));
+        for place in 0..len {
+            let words = [a[place], b[place], c[place], d[place]];
+            columns[place][first..][..4].copy_from_slice(&words);
+        }
+    }
+}
+
+/// The reverse of [`to_columns`].
+fn to_rows<W: Copy + Into<T>, T>(columns: &[Column<W>], group: &mut [T]) {
+    let len = columns.len();
+    for (first, rows) in (0..LANES).step_by(4).zip(group.chunks_exact_mut(4 * len)) {
+        let (a, rows) = rows.split_at_mut(len);
+        let (b, rows) = rows.split_at_mut(len);
+        let (c, rows) = rows.split_at_mut(len);
+        let d = &mut rows[..len];
+        for place in 0..len {
+            let words = &columns[place][first..][..4];
+            a[place] = words[0].into();
+            b[place] = words[1].into();
+            c[place] = words[2].into();
+            d[place] = words[3].into();
+        }
+    }
+}
