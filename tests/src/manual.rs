@@ -13,6 +13,7 @@ pages! {
     codelets: "docs/codelets.md",
     ctc: "docs/ctc.md",
     language_models: "docs/language-models.md",
+    detection: "docs/detection.md",
     model: "docs/model.md",
     readme: "README.md",
     targets: "docs/targets.md",

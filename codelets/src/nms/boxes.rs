@@ -1,175 +1,155 @@
-//! A run of one entry's boxes, as a kernel reads and checks them.
+//! The boxes that a vertex has, as a kernel reads and checks them.
 
-use bytemuck::{Pod, Zeroable};
+use std::ops::Range;
 
 use super::error::DataError;
-use super::numbers::{all_finite, read_box};
+use super::layout::{BoxFormat, Layout, NO_CLASS};
+use super::numbers::{all_finite, read};
 use super::real::Real;
-use super::rescale;
-use super::rules::{NO_CLASS, Rules};
+use super::rules::Rules;
+use crate::stream::prefetch_at;
 
-/// A candidate, apart from its score.
-///
-/// This and the other contents of a workspace are packed, so that they are plain data whatever
-/// their types, and can lie at any word.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-pub(super) struct BoxCandidate<C> {
-    /// The low corner and then the high one.
-    pub(super) corners: [C; 4],
-    pub(super) class: i32,
-    pub(super) index: u32,
+/// The part of a batch that a vertex has: a run of one entry's boxes, or several whole entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// The number of the first entry within the batch.
+    pub first_entry: u32,
+    /// How many entries there are.
+    pub entries: u32,
+    /// The number of the first box within its entry.
+    pub first_box: u32,
+    /// The boxes of each entry that the vertex's fields have room for.
+    pub room: u32,
 }
 
-/// A candidate that has been picked, ready to meet the others.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-pub(super) struct Pick<C> {
-    pub(super) candidate: BoxCandidate<C>,
-    pub(super) area: C,
-    /// The box's numbers before they became corners, which may have overflowed.
-    pub(super) numbers: [C; 4],
-    /// Not zero if an overlap with this pick may need [`rescale`].
-    pub(super) needs_care: u32,
-}
-
-impl<C: Real> Pick<C> {
+impl Span {
+    /// How many boxes each entry has in this run, which is fewer than there is room for if the
+    /// graph's `extent` says so.
     #[inline(always)]
-    pub(super) fn new<P>(numbers: [C; 4], class: i32, index: u32, rules: &Rules<C, P>) -> Self {
-        let corners = rules.format.corners(numbers);
-        let [left, top, right, bottom] = corners;
-        Self {
-            candidate: BoxCandidate {
-                corners,
-                class,
-                index,
-            },
-            area: (right - left) * (bottom - top),
-            numbers,
-            needs_care: rescale::may_be_needed(corners, rules).into(),
-        }
+    pub(super) fn present(&self, extent: &[u32]) -> usize {
+        let room = self.room;
+        let cut_short = |extent: &u32| room.min(extent.saturating_sub(self.first_box));
+        extent.first().map_or(room, cut_short) as usize
+    }
+
+    /// Where an entry's `present` boxes lie in a field that has so many elements for each box.
+    #[inline(always)]
+    pub(super) fn part(&self, entry: usize, present: usize, per_box: usize) -> Range<usize> {
+        let start = entry * self.room as usize * per_box;
+        start..start + present * per_box
+    }
+
+    /// The boxes of all its entries.
+    pub fn boxes(&self) -> usize {
+        self.entries as usize * self.room as usize
     }
 }
 
-/// How many boxes a vertex has in this run: those that its field has `room` for, short of the
-/// entry's `extent` if the graph has one.
-#[inline(always)]
-pub(super) fn present(room: usize, first_box: u32, extent: &[u32]) -> usize {
-    extent.first().map_or(room, |extent| {
-        room.min(extent.saturating_sub(first_box) as usize)
-    })
+/// A vertex's boxes, scores and classes, as its fields have them.
+pub(super) struct BoxFields<'a, P> {
+    pub(super) rows: &'a [u8],
+    pub(super) scores: &'a [P],
+    pub(super) classes: &'a [i32],
+    pub(super) extent: &'a [u32],
+    pub(super) span: Span,
 }
 
-/// Boxes of one entry. A *row* counts from the first of these, and an index from the entry's.
+impl<'a, P: Real> BoxFields<'a, P> {
+    /// The boxes and the scores of one of the span's entries, once they have been checked.
+    #[inline(always)]
+    pub(super) fn checked<C: Real>(
+        &self,
+        entry: usize,
+        rules: Rules<C, P>,
+    ) -> Result<(Boxes<'a, C, P>, &'a [P]), DataError> {
+        let layout = rules.layout;
+        let present = self.span.present(self.extent);
+        let part = |per_box| self.span.part(entry, present, per_box);
+        let scores = &self.scores[part(layout.scores_per_box as usize)];
+        let boxes = Boxes {
+            rows: &self.rows[part(layout.rows_of(1) * layout.row_bytes())],
+            classes: self.classes.get(part(1)).unwrap_or_default(),
+            first_index: self.span.first_box * layout.scores_per_box,
+            rules,
+        };
+
+        if boxes.is_suspect(scores) {
+            boxes.find_fault(scores, self.span.first_entry as usize + entry)?;
+        }
+        Ok((boxes, scores))
+    }
+}
+
+/// Boxes of one entry. A row counts from the first of these, and an index from the entry's.
 #[derive(Clone, Copy)]
 pub(super) struct Boxes<'a, C, P> {
-    /// Four numbers a box, of [`Rules::box_type`].
-    pub(super) bytes: &'a [u8],
-    /// One for each box, or none.
+    pub(super) rows: &'a [u8],
+    /// One for each row, or none.
     pub(super) classes: &'a [i32],
-    /// The number of the first box within the entry.
-    pub(super) first_box: u32,
+    /// The index of the first box's first score.
+    pub(super) first_index: u32,
     pub(super) rules: Rules<C, P>,
 }
 
 impl<'a, C: Real, P: Real> Boxes<'a, C, P> {
-    /// All the boxes of an entry.
     #[inline(always)]
-    pub(super) fn of_entry(bytes: &'a [u8], classes: &'a [i32], rules: Rules<C, P>) -> Self {
-        Self {
-            bytes,
-            classes,
-            first_box: 0,
-            rules,
+    pub(super) fn row_of(&self, index: u32) -> usize {
+        self.rules.layout.row_of(index - self.first_index)
+    }
+
+    /// A candidate's row, as it came.
+    #[inline(always)]
+    pub(super) fn bytes_of(&self, index: u32) -> &'a [u8] {
+        self.rules.layout.row(self.rows, self.row_of(index))
+    }
+
+    #[inline(always)]
+    pub(super) fn class_of(&self, index: u32) -> i32 {
+        if self.classes.is_empty() {
+            self.rules.layout.split(index).1 as i32
+        } else {
+            self.classes[self.row_of(index)]
         }
     }
 
-    /// Cuts these boxes and their scores short at the extent, and checks them.
+    /// Asks for a candidate's row to be brought into the cache.
     #[inline(always)]
-    pub(super) fn checked<'s>(
-        self,
-        scores: &'s [P],
-        extent: &[u32],
-        entry: u32,
-    ) -> Result<(Self, &'s [P]), DataError> {
-        let len = present(
-            self.bytes.len() / self.rules.box_bytes(),
-            self.first_box,
-            extent,
+    pub(super) fn prefetch(&self, index: u32) {
+        prefetch_at(
+            self.rows,
+            self.row_of(index) * self.rules.layout.row_bytes(),
         );
-        let scores = &scores[..len * self.rules.scores_per_box as usize];
-        let boxes = Self {
-            bytes: &self.bytes[..len * self.rules.box_bytes()],
-            classes: &self.classes[..len.min(self.classes.len())],
-            ..self
+    }
+
+    /// Calls a function with these boxes. It is compiled twice, once for the usual layout, so that
+    /// a loop in it does not ask about the layout for each box.
+    #[inline(always)]
+    pub(super) fn specialised<R>(mut self, work: impl FnOnce(&Self) -> R) -> R {
+        let usual = Layout {
+            format: BoxFormat::Xyxy,
+            box_type: C::DTYPE,
+            row_len: 4,
+            scores_per_box: 1,
+            scores_per_row: 1,
+            ..self.rules.layout
         };
-
-        if boxes.is_suspect(scores) {
-            boxes.find_fault(scores, entry as usize)?;
+        if self.rules.layout != usual {
+            return work(&self);
         }
-        Ok((boxes, scores))
-    }
-
-    #[inline(always)]
-    pub(super) fn len(&self) -> usize {
-        self.bytes.len() / self.rules.box_bytes()
-    }
-
-    /// The index of the first box's first score.
-    #[inline(always)]
-    pub(super) fn first_index(&self) -> u32 {
-        self.first_box * self.rules.scores_per_box
-    }
-
-    /// The row of a candidate's box, and which of the box's scores it is.
-    #[inline(always)]
-    pub(super) fn locate(&self, index: u32) -> (usize, usize) {
-        self.rules.split(index - self.first_index())
-    }
-
-    /// A box as it came.
-    #[inline(always)]
-    pub(super) fn bytes_of(&self, row: usize) -> &'a [u8] {
-        &self.bytes[row * self.rules.box_bytes()..][..self.rules.box_bytes()]
-    }
-
-    #[inline(always)]
-    pub(super) fn numbers(&self, row: usize) -> [C; 4] {
-        read_box(self.bytes, self.rules.box_type, row)
-    }
-
-    #[inline(always)]
-    fn class(&self, row: usize, column: usize) -> i32 {
-        self.classes.get(row).copied().unwrap_or(column as i32)
-    }
-
-    #[inline(always)]
-    pub(super) fn candidate(&self, index: u32) -> BoxCandidate<C> {
-        let (row, column) = self.locate(index);
-        BoxCandidate {
-            corners: self.rules.format.corners(self.numbers(row)),
-            class: self.class(row, column),
-            index,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn pick(&self, index: u32) -> Pick<C> {
-        let (row, column) = self.locate(index);
-        let class = self.class(row, column);
-        Pick::new(self.numbers(row), class, index, &self.rules)
+        self.rules.layout = usual;
+        work(&self)
     }
 
     /// A quick test that may raise a false alarm. It has no early exit, so that it vectorises.
     #[inline(always)]
     fn is_suspect(&self, scores: &[P]) -> bool {
-        let mut suspect = !all_finite(self.bytes, self.rules.box_type);
+        let mut suspect = !all_finite(self.rows, self.rules.layout.box_type);
         for &class in self.classes {
             suspect |= class == NO_CLASS;
         }
         if self.rules.is_soft() && self.rules.score_threshold < P::ZERO {
             for &score in scores {
-                suspect |= score < P::ZERO;
+                suspect |= (score < P::ZERO) & (score > self.rules.score_threshold);
             }
         }
         suspect
@@ -178,10 +158,10 @@ impl<'a, C: Real, P: Real> Boxes<'a, C, P> {
     /// Reports the first bad box.
     #[cold]
     fn find_fault(self, scores: &[P], entry: usize) -> Result<(), DataError> {
-        let per_box = self.rules.scores_per_box as usize;
-        for row in 0..self.len() {
-            let index = self.first_box as usize + row;
-            if self.classes.get(row) == Some(&NO_CLASS) {
+        let layout = self.rules.layout;
+        for (&score, position) in scores.iter().zip(self.first_index..) {
+            let index = layout.split(position).0 as usize;
+            if self.class_of(position) == NO_CLASS {
                 return Err(DataError::Class {
                     entry,
                     index,
@@ -189,26 +169,38 @@ impl<'a, C: Real, P: Real> Boxes<'a, C, P> {
                 });
             }
 
-            let mut candidates = scores[row * per_box..][..per_box]
-                .iter()
-                .filter(|&&score| score > self.rules.score_threshold)
-                .peekable();
-            let coordinates: [f64; 4] = self.numbers(row).map(Into::into);
-            if candidates.peek().is_some() && !coordinates.iter().all(|x| x.is_finite()) {
-                return Err(DataError::Coordinate {
-                    entry,
-                    index,
-                    coordinates,
-                });
+            if score > self.rules.score_threshold {
+                self.check_numbers(self.bytes_of(position), entry, index)?;
+                if self.rules.is_soft() && score < P::ZERO {
+                    return Err(DataError::NegativeScore {
+                        entry,
+                        index,
+                        score: score.into(),
+                    });
+                }
             }
+        }
+        Ok(())
+    }
 
-            if self.rules.is_soft()
-                && let Some(&score) = candidates.find(|&&score| score < P::ZERO)
-            {
-                return Err(DataError::NegativeScore {
+    fn check_numbers(&self, row: &[u8], entry: usize, index: usize) -> Result<(), DataError> {
+        let layout = self.rules.layout;
+        let coordinates: [f64; 4] = read(row, layout.box_type);
+        if !coordinates.iter().all(|number| number.is_finite()) {
+            return Err(DataError::Coordinate {
+                entry,
+                index,
+                coordinates,
+            });
+        }
+
+        if layout.format == BoxFormat::Cxcywha {
+            let [.., angle]: [f64; 5] = read(row, layout.box_type);
+            if !angle.is_finite() {
+                return Err(DataError::Angle {
                     entry,
                     index,
-                    score: score.into(),
+                    angle,
                 });
             }
         }

@@ -4,15 +4,21 @@
 //! and a [`Pace`] prices the count. A planner prices a typical count instead. Nobody has published
 //! cycles for NMS on an IPU, so each figure here is our count of the instructions.
 
+use std::ops::{Add, AddAssign};
+
 use poplar_sim::{DType, Target};
 
-use super::real::{LANES, computed_in};
-use super::rules::Rules;
+use super::real::computed_in;
 
 /// For each vector that is scanned: a load, a comparison, and a branch or a store.
 const SCAN: u64 = 3;
 /// For each vector of overlaps: six loads, 14 operations, and a divide of 3 cycles a lane.
 const OVERLAP: u64 = 26;
+/// For each vector of hulls: seven loads, and 15 operations.
+const HULL: u64 = 22;
+/// For each overlap that is measured alone: two sines and cosines of 30 operations, and four cuts
+/// of a polygon of about six corners, at ten operations a corner.
+const POLYGON: u64 = 360;
 /// For each vector of decays: a divide and an exponential of 3 cycles a lane each, two products and
 /// a select.
 const DECAY: u64 = 15;
@@ -23,19 +29,11 @@ const UPDATE: u64 = 8;
 /// For starting the workers, or combining a value from each. Nothing else runs meanwhile.
 const JOIN: u64 = 20;
 
-/// The worker cycles of [`Store`](super::Store): a range test, a divide, seven loads and stores.
-pub const STORE_CYCLES: u64 = 24;
-/// The worker cycles of [`Fetch`](super::Fetch): a divide, a range test, a load and a store.
-pub const FETCH_CYCLES: u64 = 12;
 /// The worker cycles to find that there is nothing to do.
 pub(super) const IDLE_CYCLES: u64 = 6;
-/// The worker cycles to find that a winner is nowhere near a shard.
-pub(super) const OUT_OF_REACH_CYCLES: u64 = JOIN;
 
 /// On the output of real detectors, there are about this many candidates for each that survives.
 pub const CANDIDATES_PER_PICK: usize = 12;
-/// The boxes next to a typical pick, in one shard, whose scores it changes.
-const NEIGHBOURS: usize = 8;
 
 /// How fast a tile works on boxes and scores of given types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +44,8 @@ pub struct Pace {
     box_slowdown: u16,
     /// The same for scores.
     score_slowdown: u16,
+    /// The same for polygons, which are always `float64`.
+    double_slowdown: u16,
 }
 
 impl Pace {
@@ -56,6 +56,7 @@ impl Pace {
             lanes: target.vector_width(DType::F32) as u16,
             box_slowdown: target.slowdown(computed_in(box_type)) as u16,
             score_slowdown: target.slowdown(computed_in(score_type)) as u16,
+            double_slowdown: target.slowdown(DType::F64) as u16,
         }
     }
 }
@@ -67,9 +68,10 @@ pub struct WorkCount {
     pub(super) words: usize,
     /// Scores that are scanned.
     pub(super) scores: usize,
-    /// Coordinates that are compared.
-    pub(super) coordinates: usize,
+    /// Hulls that are made or tested.
+    pub(super) hulls: usize,
     pub(super) overlaps: usize,
+    pub(super) polygons: usize,
     pub(super) decays: usize,
     pub(super) moves: usize,
     pub(super) updates: usize,
@@ -80,21 +82,22 @@ impl WorkCount {
     /// The cycles of the slowest worker, when all of a tile's share the work.
     #[inline(always)]
     pub fn cycles(&self, pace: Pace) -> u64 {
-        let on_boxes = SCAN * self.coordinates as u64 + OVERLAP * self.overlaps as u64;
+        let on_boxes = HULL * self.hulls as u64 + OVERLAP * self.overlaps as u64;
         let on_scores = SCAN * self.scores as u64 + DECAY * self.decays as u64;
         let vector = SCAN * self.words as u64
             + on_boxes * u64::from(pace.box_slowdown)
             + on_scores * u64::from(pace.score_slowdown);
-        let scalar = MOVE * self.moves as u64 + UPDATE * self.updates as u64;
+        let scalar = MOVE * self.moves as u64
+            + UPDATE * self.updates as u64
+            + POLYGON * self.polygons as u64 * u64::from(pace.double_slowdown);
 
         let lanes = u64::from(pace.lanes);
         let shared = (vector + scalar * lanes).div_ceil(lanes * u64::from(pace.workers));
         shared + JOIN * self.joins as u64
     }
 
-    /// The work of [`ReadScores`](super::ReadScores) or [`ReadClasses`](super::ReadClasses) on so
-    /// many elements.
-    pub fn read(elements: usize) -> Self {
+    /// The work of one pass over so many scores or classes.
+    pub fn scan(elements: usize) -> Self {
         Self {
             scores: elements,
             joins: 1,
@@ -102,61 +105,70 @@ impl WorkCount {
         }
     }
 
-    /// The work of [`LoadShard`](super::LoadShard).
-    pub fn load<C, P>(boxes: usize, rules: &Rules<C, P>) -> Self {
-        // A box's coordinates are checked, and its lane is read twice to find the shard's best.
+    /// The work of copying so many rows, records or slots.
+    pub fn copy(rows: usize) -> Self {
         Self {
-            coordinates: 4 * boxes,
-            scores: (rules.scores_per_box as usize + 2) * boxes,
-            moves: boxes + 1,
-            joins: 2,
-            ..Self::default()
-        }
-    }
-
-    /// Typical of [`Suppress`](super::Suppress) on the shard that holds the winner.
-    pub fn suppress<C, P>(boxes: usize, rules: &Rules<C, P>) -> Self {
-        let lanes = boxes.next_multiple_of(LANES);
-        let updates = boxes.min(NEIGHBOURS);
-        // A lane is read once to see whether it is live, and twice to find the shard's best.
-        Self {
-            scores: 3 * lanes + updates * rules.scores_per_box as usize,
-            overlaps: lanes,
-            decays: if rules.is_soft() { lanes / 2 } else { 0 },
-            moves: 1,
-            updates,
-            joins: 2,
-            ..Self::default()
-        }
-    }
-
-    /// The work of [`Select`](super::Select).
-    pub fn select(records: usize) -> Self {
-        // Scores are a record apart, so each takes the load of a vector of two.
-        Self {
-            scores: 2 * records,
-            moves: 1,
-            joins: 2,
-            ..Self::default()
-        }
-    }
-
-    /// The work of [`AnyLive`](super::AnyLive).
-    pub fn any_live(entries: usize) -> Self {
-        Self {
-            words: entries.div_ceil(4),
+            moves: rows,
             joins: 1,
             ..Self::default()
         }
     }
 
-    /// The work of [`CollectBoxes`](super::CollectBoxes), which clears the slots that have no pick.
-    pub fn collect(picks: usize, slots: usize) -> Self {
+    /// The work of checking so many bytes of boxes, and of clearing so many slots.
+    #[inline(always)]
+    pub fn check_and_pad(box_bytes: usize, slots: usize) -> Self {
         Self {
-            words: 4 * slots,
-            moves: picks,
-            joins: 1,
+            words: box_bytes / 4 + slots,
+            joins: 2,
             ..Self::default()
         }
+    }
+
+    /// The work of listing the candidates among some scores, and finding the one of some rank.
+    #[inline(always)]
+    pub fn select(scores: usize, candidates: usize) -> Self {
+        // Each is listed, and selection then compares it about twice.
+        Self {
+            scores,
+            updates: 3 * candidates,
+            joins: 2,
+            ..Self::default()
+        }
+    }
+
+    /// The work of sorting so many keys.
+    pub(super) fn sort(keys: usize) -> Self {
+        let rounds = keys.next_power_of_two().ilog2() as usize;
+        Self {
+            updates: rounds * keys,
+            joins: rounds,
+            ..Self::default()
+        }
+    }
+}
+
+impl Add for WorkCount {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self {
+            words: self.words + other.words,
+            scores: self.scores + other.scores,
+            hulls: self.hulls + other.hulls,
+            overlaps: self.overlaps + other.overlaps,
+            polygons: self.polygons + other.polygons,
+            decays: self.decays + other.decays,
+            moves: self.moves + other.moves,
+            updates: self.updates + other.updates,
+            joins: self.joins + other.joins,
+        }
+    }
+}
+
+impl AddAssign for WorkCount {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }

@@ -1,6 +1,6 @@
 //! What can be wrong with the data.
 
-use super::rules::NO_CLASS;
+use super::layout::NO_CLASS;
 
 /// Data that NMS cannot work on. [`Error::fault`](poplar_sim::Error::fault) gets it from a failed
 /// run.
@@ -18,6 +18,13 @@ pub enum DataError {
         index: usize,
         coordinates: [f64; 4],
     },
+    /// A rotated candidate's angle is not finite.
+    #[error("box {index} of batch entry {entry} has the angle {angle}, which must be finite")]
+    Angle {
+        entry: usize,
+        index: usize,
+        angle: f64,
+    },
     /// A class is not whole, does not fit an `i32`, or is the one that marks an unused slot.
     #[error(
         "box {index} of batch entry {entry} has class {class}; \
@@ -29,6 +36,27 @@ pub enum DataError {
         entry: usize,
         index: usize,
         class: f64,
+    },
+    /// There are thresholds by class, and none for a box's class.
+    #[error(
+        "box {index} of batch entry {entry} has class {class}, but there are thresholds only for \
+         the first {thresholds} classes, from 0"
+    )]
+    ClassWithoutThreshold {
+        entry: usize,
+        index: usize,
+        class: i32,
+        thresholds: usize,
+    },
+    /// A candidate in a detector's head has a score that is no probability.
+    #[error(
+        "box {index} of batch entry {entry} has the score {score}, which is no probability, so the \
+         head's channels are not where they were said to be"
+    )]
+    HeadScore {
+        entry: usize,
+        index: usize,
+        score: f64,
     },
     /// Soft NMS has a negative candidate, which a decay would raise.
     #[error(

@@ -3,7 +3,7 @@
 //! The common case, in which a type is the one that the kernel computes in, is a plain load or
 //! store. The others are calls that convert through `f64`, so they add no copy of any kernel.
 
-use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
 use poplar_sim::{Bool, DType, Element, f16, with_dtype};
 
 use super::real::Real;
@@ -52,43 +52,67 @@ impl Convertible for Bool {
     }
 }
 
-/// The four numbers of box `row` among `bytes`, which hold boxes of `dtype` and need no alignment.
+/// The first `N` elements of `bytes`, which hold elements of `dtype` and need no alignment.
 #[inline(always)]
-pub(super) fn read_box<C: Real>(bytes: &[u8], dtype: DType, row: usize) -> [C; 4] {
-    if dtype == C::DTYPE {
-        let len = size_of::<[C; 4]>();
-        pod_read_unaligned(&bytes[row * len..][..len])
+pub(super) fn read<T: Real, const N: usize>(bytes: &[u8], dtype: DType) -> [T; N] {
+    if dtype == T::DTYPE {
+        read_as(bytes)
     } else {
-        convert_box(bytes, dtype, row)
+        read_converted(bytes, dtype)
     }
 }
 
 #[inline(never)]
-fn convert_box<C: Real>(bytes: &[u8], dtype: DType, row: usize) -> [C; 4] {
-    let len = 4 * dtype.size();
-    let bytes = &bytes[row * len..][..len];
-    with_dtype!(dtype, T => pod_read_unaligned::<[T; 4]>(bytes).map(Convertible::to_f64))
-        .map(C::nearest)
+fn read_converted<T: Real, const N: usize>(bytes: &[u8], dtype: DType) -> [T; N] {
+    with_dtype!(dtype, E => read_as::<E, N>(bytes).map(Convertible::to_f64)).map(T::nearest)
 }
 
-/// Writes a score as element `slot` of `bytes`, which hold elements of `dtype`.
 #[inline(always)]
-pub(super) fn write_score<P: Real>(bytes: &mut [u8], dtype: DType, slot: usize, score: P) {
-    if dtype == P::DTYPE {
-        write(bytes, slot, score);
+fn read_as<E: Element, const N: usize>(bytes: &[u8]) -> [E; N] {
+    let mut elements = [E::zeroed(); N];
+    cast_slice_mut(&mut elements).copy_from_slice(&bytes[..N * size_of::<E>()]);
+    elements
+}
+
+/// Writes a value as element `at` of `bytes`, which hold elements of `dtype`.
+#[inline(always)]
+pub(super) fn write<T: Real>(bytes: &mut [u8], dtype: DType, at: usize, value: T) {
+    if dtype == T::DTYPE {
+        write_as(bytes, at, value);
     } else {
-        convert_score(bytes, dtype, slot, score.into());
+        write_converted(bytes, dtype, at, value.into());
     }
 }
 
 #[inline(never)]
-fn convert_score(bytes: &mut [u8], dtype: DType, slot: usize, score: f64) {
-    with_dtype!(dtype, T => write(bytes, slot, <T as Convertible>::from_f64(score)));
+fn write_converted(bytes: &mut [u8], dtype: DType, at: usize, value: f64) {
+    with_dtype!(dtype, E => write_as(bytes, at, <E as Convertible>::from_f64(value)));
 }
 
 #[inline(always)]
-fn write<T: Element>(bytes: &mut [u8], slot: usize, value: T) {
-    bytes[slot * size_of::<T>()..][..size_of::<T>()].copy_from_slice(bytes_of(&value));
+fn write_as<E: Element>(bytes: &mut [u8], at: usize, value: E) {
+    bytes[at * size_of::<E>()..][..size_of::<E>()].copy_from_slice(bytes_of(&value));
+}
+
+/// Copies a box's row. The usual one is too short to be worth a call.
+#[inline(always)]
+pub(super) fn copy_row(from: &[u8], to: &mut [u8]) {
+    const USUAL_BYTES: usize = size_of::<[f32; 4]>();
+    if from.len() == USUAL_BYTES {
+        let [low, high]: [u64; 2] = read_as(from);
+        write_as(to, 0, low);
+        write_as(to, 1, high);
+    } else {
+        to[..from.len()].copy_from_slice(from);
+    }
+}
+
+/// Takes `len` values from the front of a workspace, which must be aligned for them.
+#[inline(always)]
+pub(super) fn carve<'a, T: Pod>(workspace: &mut &'a mut [u8], len: usize) -> &'a mut [T] {
+    let (front, rest) = std::mem::take(workspace).split_at_mut(len * size_of::<T>());
+    *workspace = rest;
+    cast_slice_mut(front)
 }
 
 /// Whether no element is NaN or infinite.

@@ -1,16 +1,12 @@
-//! The two types that the kernels compute in, and sixteen values of either side by side.
-//!
-//! Boxes and scores need not have the same precision, so a comparison of one must be able to
-//! choose between values of the other. Both kinds of vector therefore share one type of mask.
+//! The two types that the kernels compute in.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, mask32x16, mask64x8};
+use bytemuck::Pod;
+use fearless_simd::{Simd, f32x16};
 use poplar_sim::{DType, Element};
 
-/// The values that a kernel works on at once.
-pub(super) const LANES: usize = 16;
+use super::lanes::{Doubles, Lanes};
 
 /// The type in which NMS computes with boxes or scores of `dtype`: `float32` for `float16` and
 /// `float32`, and `float64` for the rest.
@@ -20,6 +16,11 @@ pub fn computed_in(dtype: DType) -> DType {
     } else {
         DType::F64
     }
+}
+
+/// The 32-bit words of one value, as NMS computes with it.
+pub(super) fn words_of(dtype: DType) -> usize {
+    computed_in(dtype).size() / 4
 }
 
 /// `f32` or `f64`.
@@ -34,21 +35,38 @@ pub trait Real:
 {
     /// Sixteen of them.
     type Lanes<S: Simd>: Lanes<S, Self>;
+    /// A score and an index as an integer, which is lower for the candidate that is picked first.
+    type Rank: Pod + Ord;
 
     /// +0.
     const ZERO: Self;
+    /// 1.
+    const ONE: Self;
     /// +∞.
     const INFINITY: Self;
     /// −∞, which is the score of what is not a candidate, since it is above no threshold.
     const GONE: Self;
-    /// The lowest finite value.
-    const LOWEST: Self;
 
     /// The nearest value to `value`.
     fn nearest(value: f64) -> Self;
 
     /// eˣ, with the same bits on every processor.
     fn exp(self) -> Self;
+
+    /// The least value that is greater.
+    fn next_up(self) -> Self;
+
+    /// The greatest value that is less.
+    #[inline(always)]
+    fn next_down(self) -> Self {
+        -(-self).next_up()
+    }
+
+    /// The rank of this score, which is not NaN, at an index. Both zeros have the same.
+    fn rank(self, index: u32) -> Self::Rank;
+
+    /// The score and the index that have a rank.
+    fn unrank(rank: Self::Rank) -> (Self, u32);
 
     /// The lesser of two. Unlike `f32::min`, it gives `other` for any tie or NaN, everywhere.
     #[inline(always)]
@@ -65,11 +83,12 @@ pub trait Real:
 
 impl Real for f32 {
     type Lanes<S: Simd> = f32x16<S>;
+    type Rank = u64;
 
     const ZERO: Self = 0.0;
+    const ONE: Self = 1.0;
     const INFINITY: Self = f32::INFINITY;
     const GONE: Self = f32::NEG_INFINITY;
-    const LOWEST: Self = f32::MIN;
 
     #[inline(always)]
     fn nearest(value: f64) -> Self {
@@ -80,15 +99,34 @@ impl Real for f32 {
     fn exp(self) -> Self {
         crate::math::exp(self)
     }
+
+    #[inline(always)]
+    fn next_up(self) -> Self {
+        f32::next_up(self)
+    }
+
+    #[inline(always)]
+    fn rank(self, index: u32) -> u64 {
+        flip_positive(u64::from((self + 0.0).to_bits()) << 32) >> 32 << 32 | u64::from(index)
+    }
+
+    #[inline(always)]
+    fn unrank(rank: u64) -> (Self, u32) {
+        (
+            Self::from_bits((flip_positive(rank) >> 32) as u32),
+            rank as u32,
+        )
+    }
 }
 
 impl Real for f64 {
     type Lanes<S: Simd> = Doubles<S>;
+    type Rank = [u64; 2];
 
     const ZERO: Self = 0.0;
+    const ONE: Self = 1.0;
     const INFINITY: Self = f64::INFINITY;
     const GONE: Self = f64::NEG_INFINITY;
-    const LOWEST: Self = f64::MIN;
 
     #[inline(always)]
     fn nearest(value: f64) -> Self {
@@ -99,199 +137,26 @@ impl Real for f64 {
     fn exp(self) -> Self {
         libm::exp(self)
     }
-}
 
-/// Sixteen values of a [`Real`] type. Comparisons are false for NaN, and the extremes of a NaN are
-/// unspecified.
-pub trait Lanes<S: Simd, T>:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
-    /// Loads an array.
-    fn of(simd: S, values: [T; LANES]) -> Self;
-    /// One value in every lane.
-    fn all(simd: S, value: T) -> Self;
-    /// The lanes as an array.
-    fn values(self) -> [T; LANES];
-    /// The lesser of each pair of lanes.
-    fn lesser(self, other: Self) -> Self;
-    /// The greater of each pair of lanes.
-    fn greater(self, other: Self) -> Self;
-    /// The greatest lane.
-    fn greatest(self) -> T;
-    /// The lanes that are greater than `other`'s.
-    fn above(self, other: Self) -> mask32x16<S>;
-    /// The lanes that are no less than `other`'s.
-    fn at_least(self, other: Self) -> mask32x16<S>;
-    /// Takes `other`'s lanes where `mask` is set.
-    fn replace(self, mask: mask32x16<S>, other: Self) -> Self;
-    /// The lanes where `mask` is set, in order. The rest of the array means nothing.
-    fn chosen(self, mask: mask32x16<S>) -> [T; LANES];
-}
-
-impl<S: Simd> Lanes<S, f32> for f32x16<S> {
     #[inline(always)]
-    fn of(simd: S, values: [f32; LANES]) -> Self {
-        Self::load_array(simd, values)
+    fn next_up(self) -> Self {
+        f64::next_up(self)
     }
 
     #[inline(always)]
-    fn all(simd: S, value: f32) -> Self {
-        Self::splat(simd, value)
+    fn rank(self, index: u32) -> [u64; 2] {
+        [flip_positive((self + 0.0).to_bits()), index.into()]
     }
 
     #[inline(always)]
-    fn values(self) -> [f32; LANES] {
-        self.to_array()
-    }
-
-    #[inline(always)]
-    fn lesser(self, other: Self) -> Self {
-        self.min(other)
-    }
-
-    #[inline(always)]
-    fn greater(self, other: Self) -> Self {
-        self.max(other)
-    }
-
-    #[inline(always)]
-    fn greatest(self) -> f32 {
-        self.reduce_max()
-    }
-
-    #[inline(always)]
-    fn above(self, other: Self) -> mask32x16<S> {
-        self.simd_gt(other)
-    }
-
-    #[inline(always)]
-    fn at_least(self, other: Self) -> mask32x16<S> {
-        self.simd_ge(other)
-    }
-
-    #[inline(always)]
-    fn replace(self, mask: mask32x16<S>, other: Self) -> Self {
-        mask.select(other, self)
-    }
-
-    #[inline(always)]
-    fn chosen(self, mask: mask32x16<S>) -> [f32; LANES] {
-        self.compress(mask).to_array()
+    fn unrank([score, index]: [u64; 2]) -> (Self, u32) {
+        (Self::from_bits(flip_positive(score)), index as u32)
     }
 }
 
-/// Sixteen `f64`, as a low and a high half, since no vector is that wide.
-#[derive(Clone, Copy)]
-pub struct Doubles<S: Simd>(f64x8<S>, f64x8<S>);
-
-const HALF: usize = LANES / 2;
-
-impl<S: Simd> Doubles<S> {
-    #[inline(always)]
-    fn join(self, low: mask64x8<S>, high: mask64x8<S>) -> mask32x16<S> {
-        mask32x16::from_bitmask(self.0.simd, low.to_bitmask() | high.to_bitmask() << HALF)
-    }
-}
-
-macro_rules! arithmetic_by_halves {
-    ($($operator:ident $method:ident),*) => {$(
-        impl<S: Simd> $operator for Doubles<S> {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0), self.1.$method(other.1))
-            }
-        }
-    )*};
-}
-
-arithmetic_by_halves!(Add add, Sub sub, Mul mul, Div div);
-
-impl<S: Simd> Lanes<S, f64> for Doubles<S> {
-    #[inline(always)]
-    fn of(simd: S, values: [f64; LANES]) -> Self {
-        let [low, high]: [[f64; HALF]; 2] = bytemuck::cast(values);
-        Self(f64x8::load_array(simd, low), f64x8::load_array(simd, high))
-    }
-
-    #[inline(always)]
-    fn all(simd: S, value: f64) -> Self {
-        Self(f64x8::splat(simd, value), f64x8::splat(simd, value))
-    }
-
-    #[inline(always)]
-    fn values(self) -> [f64; LANES] {
-        bytemuck::cast([self.0.to_array(), self.1.to_array()])
-    }
-
-    #[inline(always)]
-    fn lesser(self, other: Self) -> Self {
-        Self(self.0.min(other.0), self.1.min(other.1))
-    }
-
-    #[inline(always)]
-    fn greater(self, other: Self) -> Self {
-        Self(self.0.max(other.0), self.1.max(other.1))
-    }
-
-    #[inline(always)]
-    fn greatest(self) -> f64 {
-        self.0.max(self.1).reduce_max()
-    }
-
-    #[inline(always)]
-    fn above(self, other: Self) -> mask32x16<S> {
-        self.join(self.0.simd_gt(other.0), self.1.simd_gt(other.1))
-    }
-
-    #[inline(always)]
-    fn at_least(self, other: Self) -> mask32x16<S> {
-        self.join(self.0.simd_ge(other.0), self.1.simd_ge(other.1))
-    }
-
-    #[inline(always)]
-    fn replace(self, mask: mask32x16<S>, other: Self) -> Self {
-        let bits = mask.to_bitmask();
-        let low = mask64x8::from_bitmask(self.0.simd, bits % (1 << HALF));
-        let high = mask64x8::from_bitmask(self.0.simd, bits >> HALF);
-        Self(low.select(other.0, self.0), high.select(other.1, self.1))
-    }
-
-    #[inline(always)]
-    fn chosen(self, mask: mask32x16<S>) -> [f64; LANES] {
-        let mut values = self.values();
-        for (to, from) in lanes_of(mask).enumerate() {
-            values[to] = values[from];
-        }
-        values
-    }
-}
-
-/// The lanes that a mask sets, in order.
+/// Inverts a positive float's bits below its sign, so that as integers the bits of all floats rise
+/// as their values fall. It is its own inverse.
 #[inline(always)]
-pub(super) fn lanes_of<S: Simd>(mask: mask32x16<S>) -> LaneSet {
-    LaneSet(mask.to_bitmask() as u16)
-}
-
-/// The number of lanes that a mask sets.
-#[inline(always)]
-pub(super) fn count<S: Simd>(mask: mask32x16<S>) -> usize {
-    mask.to_bitmask().count_ones() as usize
-}
-
-/// Some lanes, a bit for each. It yields them from the lowest up.
-#[derive(Clone, Copy, Default)]
-pub(super) struct LaneSet(u16);
-
-impl Iterator for LaneSet {
-    type Item = usize;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<usize> {
-        // The remainder tells the compiler that the lane needs no bounds check.
-        let lane = (self.0 != 0).then(|| self.0.trailing_zeros() as usize % LANES);
-        self.0 &= self.0.wrapping_sub(1);
-        lane
-    }
+fn flip_positive(bits: u64) -> u64 {
+    bits ^ ((!bits as i64 >> 63) as u64 >> 1)
 }

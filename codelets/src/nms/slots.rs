@@ -1,152 +1,74 @@
-//! The slots of the result, and the kernels that do nothing but fill them.
+//! The slots of the result.
 //!
-//! A slot holds a pick's box number, score, box and class. The score and the box have the types
-//! that they came in, and the box has the very bytes.
+//! A slot holds a pick's box number, score, row and class. The score and the row have the types
+//! that they came in, and unless the layout asks for corners the row has the very bytes.
 
-use poplar_sim::prelude::*;
+use std::ops::Range;
 
-use super::cost::{Pace, STORE_CYCLES, WorkCount};
-use super::numbers::write_score;
+use super::key::Key;
+use super::layout::{Layout, NO_CLASS, NO_INDEX};
+use super::numbers::{copy_row, read, write};
 use super::real::Real;
-use super::record::Record;
-use super::rules::{NO_CLASS, NO_INDEX, Rules};
 
-/// Some of an entry's slots.
+/// Some slots.
 pub(super) struct Slots<'a> {
     pub(super) indices: &'a mut [i32],
     pub(super) scores: &'a mut [u8],
-    /// Empty if [`CollectBoxes`] will fill them.
-    pub(super) boxes: &'a mut [u8],
+    /// Empty if a later step will fill them.
+    pub(super) rows: &'a mut [u8],
     /// Empty if the result has no classes.
     pub(super) classes: &'a mut [i32],
+    pub(super) layout: Layout,
 }
 
 impl Slots<'_> {
     #[inline(always)]
-    pub(super) fn len(&self) -> usize {
-        self.indices.len()
+    pub(super) fn part(&mut self, slots: Range<usize>) -> Slots<'_> {
+        let bytes = |each: usize| slots.start * each..slots.end * each;
+        Slots {
+            indices: &mut self.indices[slots.clone()],
+            scores: &mut self.scores[bytes(self.layout.score_type.size())],
+            rows: (self.rows.get_mut(bytes(self.layout.row_bytes()))).unwrap_or_default(),
+            classes: self.classes.get_mut(slots.clone()).unwrap_or_default(),
+            layout: self.layout,
+        }
     }
 
     #[inline(always)]
-    pub(super) fn set<C, P: Real>(
-        &mut self,
-        slot: usize,
-        pick: Record<'_, P>,
-        rules: &Rules<C, P>,
-    ) {
-        let (row, _) = rules.split(pick.index);
-        self.indices[slot] = row as i32;
-        write_score(self.scores, rules.score_type, slot, pick.score);
-        if !self.boxes.is_empty() {
-            let len = pick.box_bytes.len();
-            self.boxes[slot * len..][..len].copy_from_slice(pick.box_bytes);
+    pub(super) fn set<P: Real>(&mut self, slot: usize, key: Key<P>, class: i32, row: &[u8]) {
+        let (number, _) = self.layout.split(key.index);
+        self.indices[slot] = number as i32;
+        write(self.scores, self.layout.score_type, slot, key.score);
+        if !self.rows.is_empty() {
+            report_row(row, &mut self.rows[slot * row.len()..], &self.layout);
         }
-        if let Some(class) = self.classes.get_mut(slot) {
-            *class = pick.class;
+        if let Some(slots_class) = self.classes.get_mut(slot) {
+            *slots_class = class;
         }
     }
 
     /// Marks a slot, and all after it, as unused.
-    pub(super) fn clear_from<C, P>(&mut self, slot: usize, rules: &Rules<C, P>) {
-        self.indices[slot..].fill(NO_INDEX);
-        self.scores[slot * rules.score_type.size()..].fill(0);
-        if let Some(boxes) = self.boxes.get_mut(slot * rules.box_bytes()..) {
-            boxes.fill(0);
-        }
-        if let Some(classes) = self.classes.get_mut(slot..) {
-            classes.fill(NO_CLASS);
-        }
-    }
-}
-
-codelet! {
-    /// Records an entry's winner, if its slot is among these.
-    pub struct Store<C: Real, P: Real> {
-        /// A whole [`Record`].
-        winner: Input<u32>,
-        /// The entry's picks, the winner included.
-        length: InputScalar<i32>,
-        /// The box number in each slot.
-        indices: InOut<i32>,
-        /// The score in each slot.
-        scores: InOut<Dyn>,
-        /// Four numbers a slot.
-        boxes: InOut<Dyn>,
-        /// One for each slot, or none.
-        classes: InOut<i32>,
-        /// The number of the first slot within the entry.
-        first_slot: Param<u32>,
-        /// The types, and how to split an index into box and class.
-        rules: Param<Rules<C, P>>,
-    }
-}
-
-impl<C: Real, P: Real> Codelet for Store<C, P> {
     #[inline(always)]
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let slot = (v.length as usize).wrapping_sub(v.first_slot as usize + 1);
-        if slot >= v.indices.len() {
-            return Ok(());
+    pub(super) fn clear_from(&mut self, slot: usize) {
+        if slot < self.indices.len() {
+            let unused = self.part(slot..self.indices.len());
+            unused.indices.fill(NO_INDEX);
+            unused.scores.fill(0);
+            unused.rows.fill(0);
+            unused.classes.fill(NO_CLASS);
         }
-        let mut winner = Record::<P>::read(v.winner, v.rules.box_bytes());
-        if winner.is_none() {
-            return Ok(());
-        }
-
-        // In multi-class NMS the class is the score's column. Otherwise the column is 0.
-        let (_, column) = v.rules.split(winner.index);
-        winner.class += column as i32;
-        let mut slots = Slots {
-            indices: v.indices,
-            scores: v.scores,
-            boxes: v.boxes,
-            classes: v.classes,
-        };
-        slots.set(slot, winner, &v.rules);
-        Ok(())
-    }
-
-    fn cycles(_: Sizes<'_, Self>, _: &Target) -> u64 {
-        STORE_CYCLES
     }
 }
 
-codelet! {
-    /// Copies the boxes that [`Fused`](super::Fused) picked into their slots.
-    ///
-    /// It is a step of its own, so that the slots can lie elsewhere, and the tile never holds the
-    /// tree and them at once.
-    pub struct CollectBoxes {
-        /// The entry's boxes.
-        boxes: Input<Dyn>,
-        /// The box number in each slot.
-        indices: Input<i32>,
-        /// The slots that are used.
-        length: InputScalar<i32>,
-        /// Four numbers a slot.
-        picked_boxes: Output<Dyn>,
-        /// For the report of its work.
-        pace: Param<Pace>,
-    }
-}
-
-impl Codelet for CollectBoxes {
-    const WORKERS: Workers = Workers::Supervisor;
-
-    fn compute<S: Simd>(_: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let picks = v.length as usize;
-        let box_bytes = v.picked_boxes.len() / v.indices.len().max(1);
-        for (slot, &row) in v.indices[..picks].iter().enumerate() {
-            let from = &v.boxes[row as usize * box_bytes..][..box_bytes];
-            v.picked_boxes[slot * box_bytes..][..box_bytes].copy_from_slice(from);
+/// Writes a row at the start of `to`, as a slot reports it.
+#[inline(always)]
+pub(super) fn report_row(row: &[u8], to: &mut [u8], layout: &Layout) {
+    copy_row(row, to);
+    if layout.reports_corners {
+        // A corner is one sum, so rounding it to `f64` on the way changes nothing.
+        let corners = layout.format.corners::<f64>(read(row, layout.box_type));
+        for (at, corner) in corners.into_iter().enumerate() {
+            write(to, layout.box_type, at, corner);
         }
-        v.picked_boxes[picks * box_bytes..].fill(0);
-
-        cx.report_cycles(WorkCount::collect(picks, v.indices.len()).cycles(v.pace));
-        Ok(())
-    }
-
-    fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
-        WorkCount::collect(n.indices, n.indices).cycles(n.pace)
     }
 }

@@ -1,6 +1,5 @@
 //! The `float32` inputs of one batch entry, written out or made at random.
 
-use poplar_sim::DType;
 use popnn::nms::{Classes, Detection, NmsParams};
 use rand::RngExt;
 use rand::rngs::SmallRng;
@@ -86,8 +85,7 @@ impl Scene {
                 .collect(),
             scores: self.scores.iter().copied().map(f64::from).collect(),
             classes: self.classes.clone(),
-            box_type: DType::F32,
-            score_type: DType::F32,
+            ..Textbook::default()
         }
     }
 

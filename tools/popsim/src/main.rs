@@ -5,6 +5,7 @@
 mod array;
 mod commands;
 mod console;
+mod detections;
 mod files;
 mod npy;
 mod probe;

@@ -1,12 +1,13 @@
-//! NMS as an operation of a graph.
+//! NMS and detection as operations of a graph.
 
 use codelets::nms::{Real, computed_in};
-use poplar_sim::{DType, Graph, Result, Sequence, require};
+use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
 
+use super::filter::{NmsSettings, ToSettings};
+use super::head::DetectParams;
 use super::inputs::Inputs;
 use super::operands::{Operands, Sources};
 use super::outputs::{Detections, ResultTensors};
-use super::params::NmsParams;
 use super::plan::Plan;
 use super::tiling::{Scheme, Tiling};
 use super::{fused, staged};
@@ -15,7 +16,8 @@ use super::{fused, staged};
 /// overlaps.
 ///
 /// The inputs may be any views with any mapping, and are not remapped. Those from [`Inputs::new`]
-/// cost no exchange.
+/// cost no exchange. The settings are [`NmsParams`](super::NmsParams), which may be
+/// [`filtered`](super::NmsParams::filtered) by class.
 ///
 /// ```
 /// use poplar_sim::prelude::*;
@@ -47,13 +49,13 @@ pub fn nms(
     graph: &mut Graph,
     prog: &mut Sequence,
     inputs: &Inputs,
-    params: &NmsParams,
+    settings: &impl ToSettings,
 ) -> Result<Detections> {
-    plan_and_add(graph, prog, inputs, params, false)
+    plan_and_add(graph, prog, inputs, &settings.to_settings(), false)
 }
 
-/// [`nms`], with leave to overwrite the scores. The staged plan then needs no copy of `float32` or
-/// `float64` scores that lie where [`Inputs::new`] puts them.
+/// [`nms`], with leave to overwrite the scores. The staged plan then needs no copy of multi-class
+/// scores of `float32` or `float64` that lie where [`Inputs::new`] puts them.
 ///
 /// # Errors
 /// As [`nms`], and if the scores cannot be written or share elements with another input.
@@ -61,7 +63,7 @@ pub fn nms_in_place(
     graph: &mut Graph,
     prog: &mut Sequence,
     inputs: &Inputs,
-    params: &NmsParams,
+    settings: &impl ToSettings,
 ) -> Result<Detections> {
     graph.check_writeable("nms", &inputs.scores)?;
     let mut others = std::iter::once(&inputs.boxes).chain(inputs.classes.as_deref());
@@ -70,25 +72,80 @@ pub fn nms_in_place(
         "nms",
         "scores that are used in place must share no element with the boxes or classes"
     );
-    plan_and_add(graph, prog, inputs, params, true)
+    plan_and_add(graph, prog, inputs, &settings.to_settings(), true)
 }
 
 fn plan_and_add(
     graph: &mut Graph,
     prog: &mut Sequence,
     inputs: &Inputs,
-    params: &NmsParams,
+    settings: &NmsSettings,
     in_place: bool,
 ) -> Result<Detections> {
-    let plan = Plan::new(graph.target(), &inputs.shape()?, params)?;
+    let shape = inputs.shape(settings.params.box_format)?;
+    let plan = Plan::new(graph.target(), &shape, settings)?;
     let sources = Sources {
-        boxes: inputs.boxes.clone(),
+        boxes: Some(inputs.boxes.clone()),
         scores: inputs.scores.clone(),
         classes: inputs.classes.as_deref().cloned(),
         extent: None,
+        filter: &settings.filter,
         in_place,
     };
     add(graph, prog, &plan, &sources)
+}
+
+/// From a detector's head to its detections: the scores, the best class, the filter and NMS.
+///
+/// The head has a batch axis, and is read once, along whichever axis is adjacent in memory. It may
+/// be any view with any mapping, and is not remapped. The result's boxes are two corners.
+///
+/// ```
+/// use poplar_sim::prelude::*;
+/// use popnn::nms::{DetectParams, HeadLayout, detect};
+///
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
+///
+/// let head = graph.variable::<f32>("head", [1, 4 + 80, 8400])?;
+/// graph.map_linearly(&head)?;
+/// let mut params = DetectParams::new(HeadLayout::Yolov8);
+/// params.nms.max_detections = 300;
+///
+/// let found = detect(&mut graph, &mut prog, &head, &params)?;
+/// assert_eq!(found.boxes.shape(), [1, 300, 4]);
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+///
+/// # Errors
+/// If the head is not of floats or has no channel left for a class, or as [`nms`].
+pub fn detect(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    head: &Tensor,
+    params: &DetectParams,
+) -> Result<Detections> {
+    let job = params.job(head.shape(), head.dtype())?;
+    let plan = Plan::of(graph.target(), job, &params.nms);
+    add_detection(graph, prog, &plan, head, params)
+}
+
+pub(super) fn add_detection(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    plan: &Plan,
+    head: &Tensor,
+    params: &DetectParams,
+) -> Result<Detections> {
+    let sources = Sources {
+        boxes: None,
+        scores: params.by_box(head)?,
+        classes: None,
+        extent: None,
+        filter: &params.filter,
+        in_place: false,
+    };
+    add(graph, prog, plan, &sources)
 }
 
 /// Adds the variables and the steps of a plan.
@@ -96,36 +153,33 @@ pub(super) fn add(
     graph: &mut Graph,
     prog: &mut Sequence,
     plan: &Plan,
-    sources: &Sources,
+    sources: &Sources<'_>,
 ) -> Result<Detections> {
     tracing::debug!(%plan, "nms");
-    let graph = &mut *graph.scope("nms");
-    let tiling = &plan.tiling;
-    let operands = Operands::new(graph, prog, tiling, sources)?;
-    let result = ResultTensors::new(graph, prog, tiling)?;
-
-    let shape = tiling.shape;
-    let add_kernels = match (computed_in(shape.box_type), computed_in(shape.score_type)) {
-        (DType::F32, DType::F32) => add_kernels::<f32, f32>,
-        (DType::F32, _) => add_kernels::<f32, f64>,
-        (_, DType::F32) => add_kernels::<f64, f32>,
-        (_, _) => add_kernels::<f64, f64>,
+    let shape = plan.tiling.job.shape;
+    let add_in_types = match (computed_in(shape.box_type), computed_in(shape.score_type)) {
+        (DType::F32, DType::F32) => add_in_types::<f32, f32>,
+        (DType::F32, _) => add_in_types::<f32, f64>,
+        (_, DType::F32) => add_in_types::<f64, f32>,
+        (_, _) => add_in_types::<f64, f64>,
     };
-    add_kernels(graph, prog, tiling, &operands, &result)?;
-    result.finish(tiling)
+    add_in_types(&mut graph.scope("nms"), prog, &plan.tiling, sources)
 }
 
-fn add_kernels<C: Real, P: Real>(
+/// `C` and `P` are the types that boxes and scores are computed in.
+fn add_in_types<C: Real, P: Real>(
     graph: &mut Graph,
     prog: &mut Sequence,
     tiling: &Tiling,
-    operands: &Operands,
-    result: &ResultTensors,
-) -> Result<()> {
+    sources: &Sources<'_>,
+) -> Result<Detections> {
+    let operands = Operands::<P>::new(graph, prog, tiling, sources)?;
+    let result = ResultTensors::new(graph, prog, tiling)?;
     match tiling.scheme {
-        Scheme::Fused(method) => {
-            fused::build::<C, P>(graph, prog, tiling, method, operands, result)
+        Scheme::Fused => fused::build::<C, P>(graph, prog, tiling, &operands, &result)?,
+        Scheme::Staged(pass) => {
+            staged::build::<C, P>(graph, prog, tiling, pass, &operands, &result)?
         }
-        Scheme::Staged { .. } => staged::build::<C, P>(graph, prog, tiling, operands, result),
     }
+    result.finish(tiling)
 }

@@ -1,9 +1,9 @@
 //! The settings of NMS, and their ranges.
 
-use codelets::nms::{BoxFormat, Rules};
+use codelets::nms::{BoxFormat, Decay, Overlap};
 use poplar_sim::{Result, require};
 
-use super::shape::{MAX_SLOTS, Shape};
+use super::shape::{Classes, MAX_SLOTS, Shape};
 use crate::strategy::Strategy;
 
 /// What to pick, and how to lay the work out.
@@ -12,24 +12,39 @@ use crate::strategy::Strategy;
 /// So a `float32` score of 0.1 does not pass a threshold of 0.1, and neither does a `float64` one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NmsParams {
-    /// A pick removes the candidates whose IoU with it is greater. It lies from 0 to 1, and the
-    /// default is 0.5.
+    /// A pick removes the candidates whose overlap with it is greater. It lies from 0 to 1, and
+    /// the default is 0.5.
     pub iou_threshold: f64,
     /// Only greater scores are candidates. The default is −∞.
     pub score_threshold: f64,
     /// The most picks for an entry, of all classes together. The default is `usize::MAX`, which
     /// keeps every survivor.
     pub max_detections: usize,
-    /// If positive, a pick multiplies scores by exp(−IoU²/`sigma`), and `iou_threshold` has no
-    /// effect. TensorFlow's `soft_nms_sigma` is half of this. The default is 0.
+    /// If positive, a pick multiplies scores by exp(−overlap²/`sigma`), and `iou_threshold` has
+    /// no effect. TensorFlow's `soft_nms_sigma` is half of this. The default is 0.
     pub sigma: f64,
-    /// What the four numbers of a box mean.
+    /// Whether a pick multiplies scores by 1 − overlap where it would remove them. `sigma` must
+    /// then be 0.
+    pub linear_decay: bool,
+    /// How overlap is measured. The default is intersection over union.
+    pub overlap: Overlap,
+    /// What the numbers of a box mean.
     pub box_format: BoxFormat,
+    /// Whether a box of multi-class NMS competes in its best class alone. The lower class wins a
+    /// tie, and NaN never does.
+    pub best_class: bool,
+    /// Whether a pick acts on every class. Classes are still returned.
+    pub agnostic: bool,
+    /// Of an entry's candidates, only so many enter, in picking order. The default is `usize::MAX`.
+    pub pre_top_k: usize,
+    /// Once a class has so many picks, its other candidates are dropped, and suppress nothing. The
+    /// default is `usize::MAX`.
+    pub max_per_class: usize,
     /// How to lay out an entry's work.
     pub strategy: Strategy,
-    /// In the staged plan, tiles send no box with their best score, and the winner's is fetched
-    /// from a copy. That exchanges less, but takes a step more, and one tile must hold a coordinate
-    /// of all an entry's boxes.
+    /// In the staged plan, tiles send no boxes with their best scores, and those of the very best
+    /// are fetched from a copy. That exchanges less, but takes a step more, and one tile must hold
+    /// a coordinate of all an entry's boxes.
     pub gather: bool,
 }
 
@@ -40,7 +55,13 @@ impl Default for NmsParams {
             score_threshold: f64::NEG_INFINITY,
             max_detections: usize::MAX,
             sigma: 0.0,
+            linear_decay: false,
+            overlap: Overlap::Iou,
             box_format: BoxFormat::Xyxy,
+            best_class: false,
+            agnostic: false,
+            pre_top_k: usize::MAX,
+            max_per_class: usize::MAX,
             strategy: Strategy::Auto,
             gather: false,
         }
@@ -66,6 +87,11 @@ impl NmsParams {
             "sigma is {}, and must be 0 for hard NMS or positive for soft NMS",
             self.sigma
         );
+        require!(
+            !(self.linear_decay && self.sigma > 0.0),
+            "nms",
+            "a decay is either linear or Gaussian, so a linear one takes no sigma"
+        );
         Ok(())
     }
 
@@ -73,10 +99,27 @@ impl NmsParams {
         self.max_detections != usize::MAX
     }
 
-    /// The slots of each entry's result. Without a limit, any score might be picked.
+    /// The most picks that any data of this shape could give an entry.
+    pub(super) fn most_picks(&self, shape: &Shape) -> usize {
+        let candidates = match self.best_class {
+            true => shape.scores().min(shape.boxes),
+            false => shape.scores(),
+        };
+        let classes = match shape.classes {
+            Classes::Given => shape.boxes,
+            Classes::None | Classes::Multi(_) => shape.scores_per_box(),
+        };
+        let within_caps = classes.saturating_mul(self.max_per_class);
+        candidates
+            .min(within_caps)
+            .min(self.pre_top_k)
+            .min(self.max_detections)
+    }
+
+    /// The slots of each entry's result.
     pub(super) fn slots(&self, shape: &Shape) -> Result<usize> {
         if !self.has_limit() {
-            return Ok(shape.scores());
+            return Ok(self.most_picks(shape));
         }
         let slots = self.max_detections;
         let batch = shape.batch.max(1);
@@ -89,23 +132,13 @@ impl NmsParams {
         Ok(slots)
     }
 
-    pub(super) fn rules(&self, shape: &Shape) -> Result<Rules> {
-        let is_soft = self.sigma > 0.0;
-        require!(
-            !is_soft || shape.score_type.is_float(),
-            "nms",
-            "the scores are {}, which cannot hold the decayed scores of soft NMS; \
-             convert them to floats, or set sigma to 0",
-            shape.score_type
-        );
-        Ok(Rules {
-            score_threshold: self.score_threshold,
-            iou_threshold: if is_soft { 0.0 } else { self.iou_threshold },
-            sigma: is_soft.then_some(self.sigma),
-            scores_per_box: shape.scores_per_box() as u32,
-            format: self.box_format,
-            box_type: shape.box_type,
-            score_type: shape.score_type,
-        })
+    pub(super) fn decay(&self) -> Decay {
+        if self.sigma > 0.0 {
+            Decay::Gaussian(self.sigma)
+        } else if self.linear_decay {
+            Decay::Linear
+        } else {
+            Decay::Hard
+        }
     }
 }

@@ -1,15 +1,16 @@
 //! Chooses between the fused and the staged plan, and the size of a shard.
 //!
-//! More shards suppress sooner but send more records, so the best number grows about as the square
-//! root of the boxes. Rather than solve for it, the planner prices every even cut of an entry, and
-//! takes the cheapest that fits. A plan is a pure function of the target, the shape and the
-//! parameters.
+//! More shards suppress sooner but send more records. Rather than solve for the best number, the
+//! planner prices every even cut of an entry with each size of offer, and takes the cheapest that
+//! fits. A plan is a pure function of the target, the shape and the parameters.
 
 use std::fmt;
 
-use codelets::nms::{FusedMethod, SHARD_GRAIN};
+use codelets::nms::{MOST_OFFERED, Method, SHARD_GRAIN};
 use poplar_sim::{DType, Result, Target};
 
+use super::filter::ToSettings;
+use super::job::Job;
 use super::params::NmsParams;
 use super::price;
 use super::shape::Shape;
@@ -23,6 +24,14 @@ const SLOT_MEMORY_PARTS: u64 = 8;
 /// With this many shards of each entry to deal out, the tiles' loads differ by at most one part in
 /// as many.
 const SHARDS_TO_BALANCE: usize = 16;
+
+/// The numbers of records that a shard may offer. More make more picks in a pass, but take the
+/// leader longer, and more of its memory.
+const OFFER_SIZES: [usize; 3] = [MOST_OFFERED, 4, 1];
+
+/// Near the best number of shards, twice as many change the cycles by less than one part in this
+/// many, which is less than the estimate's error. Fewer are quicker to compile and to simulate.
+const PARTS_TOO_SMALL_TO_TELL: u64 = 16;
 
 /// How NMS lays out its work on a target. It prints as a short summary.
 ///
@@ -45,51 +54,65 @@ impl Plan {
     /// The cheapest plan that fits, among those that [`NmsParams::strategy`] allows.
     ///
     /// # Errors
-    /// If a size is past its limit, a parameter is out of range, or soft NMS has integer scores.
-    pub fn new(target: &Target, shape: &Shape, params: &NmsParams) -> Result<Self> {
-        Self::with_class_type(target, shape, DType::I32, params)
+    /// If a size is past its limit, a parameter is out of range, soft NMS has integer scores, or a
+    /// class filter does not suit the classes.
+    pub fn new(target: &Target, shape: &Shape, settings: &impl ToSettings) -> Result<Self> {
+        let settings = settings.to_settings();
+        let job = Job::new(shape, DType::I32, None, &settings)?;
+        Ok(Self::of(target, job, &settings.params))
     }
 
-    pub(super) fn with_class_type(
-        target: &Target,
-        shape: &Shape,
-        class_type: DType,
-        params: &NmsParams,
-    ) -> Result<Self> {
+    pub(super) fn of(target: &Target, job: Job, params: &NmsParams) -> Self {
         let priced = |tiling: Tiling| Self {
             tiling,
             estimate: price::estimate(&tiling, target),
         };
-        let fused = priced(Tiling::fused(target, shape, class_type, params)?);
+        let fused = priced(Tiling::fused(target, job));
+        let shape = job.shape;
+        // Every shard sees every pick. An IPU's tiles do that at once, but this computer's cores
+        // are few, and many picks would cost them the square of the boxes.
+        let is_better_fused = target.is_host() && job.method() == Method::Whole;
+        let must_fuse = match params.strategy {
+            Strategy::Auto => is_better_fused,
+            Strategy::Staged => false,
+            Strategy::Fused => true,
+        };
         // Without scores there is no loop to stage.
-        if params.strategy == Strategy::Fused || shape.scores() == 0 || shape.batch == 0 {
-            return Ok(fused);
+        if must_fuse || shape.scores() == 0 || shape.batch == 0 {
+            return fused;
         }
 
-        let staged =
-            |len, least_slots| priced(fused.tiling.staged(params.gather, len, least_slots));
-        let even_lens = |most_shards: usize| {
-            (1..=most_shards.clamp(1, shape.boxes)).map(|shards| shape.boxes.div_ceil(shards))
+        let staged = |len, least_slots| {
+            OFFER_SIZES.map(|records| {
+                priced(
+                    fused
+                        .tiling
+                        .staged(params.gather, len, records, least_slots),
+                )
+            })
         };
         let rank = |plan: &Self| plan.estimate.rank(target);
         let tiles_per_entry = target.num_tiles() / shape.batch;
 
         let slot_memory = (target.usable_bytes_per_tile() / SLOT_MEMORY_PARTS) as usize;
-        let least_slots = slot_memory / price::slot_bytes(&fused.tiling);
-        let one_to_a_tile = even_lens(tiles_per_entry).map(|len| {
-            let whole_grains = len.next_multiple_of(SHARD_GRAIN.min(len));
-            staged(whole_grains.min(shape.boxes), least_slots)
-        });
+        let least_slots = slot_memory / price::slot_bytes(&job);
+        let one_to_a_tile = shard_lens(shape.boxes, tiles_per_entry, SHARD_GRAIN);
+        let one_to_a_tile = one_to_a_tile
+            .into_iter()
+            .flat_map(|len| staged(len, least_slots));
         let may_fuse = (params.strategy == Strategy::Auto).then_some(fused);
-        let choices = may_fuse.into_iter().chain(one_to_a_tile);
+        let choices = may_fuse
+            .into_iter()
+            .chain(fewest_tiles(one_to_a_tile.collect(), target));
         let best = choices.min_by_key(rank).unwrap_or(fused);
         if best.estimate.bytes <= target.usable_bytes_per_tile() {
-            return Ok(best);
+            return best;
         }
 
         // Memory is short, so spread everything evenly, though entries then share tiles.
-        let even = even_lens((tiles_per_entry + 1) * SHARDS_TO_BALANCE).map(|len| staged(len, 0));
-        Ok(even.chain([best]).min_by_key(rank).unwrap_or(best))
+        let even = shard_lens(shape.boxes, (tiles_per_entry + 1) * SHARDS_TO_BALANCE, 1);
+        let even = even.into_iter().flat_map(|len| staged(len, 0));
+        even.chain([best]).min_by_key(rank).unwrap_or(best)
     }
 
     /// Whether entries are spread over tiles, rather than done in one vertex each.
@@ -102,14 +125,36 @@ impl Plan {
         self.estimate.cycles
     }
 
-    /// The most passes that the device's loop can make.
+    /// The passes that the planner expects of the device's loop, which makes none if it is fused.
     pub fn passes(&self) -> usize {
-        if self.is_staged() {
-            self.tiling.most_picks
-        } else {
-            0
-        }
+        price::passes(&self.tiling)
     }
+}
+
+/// Of some plans in order of their tiles, the first that is about as cheap as any.
+fn fewest_tiles(plans: Vec<Plan>, target: &Target) -> Option<Plan> {
+    let rank = |plan: &Plan| plan.estimate.rank(target);
+    let (overflows, cost) = plans.iter().map(rank).min()?;
+    let slack = if overflows {
+        0
+    } else {
+        cost / PARTS_TOO_SMALL_TO_TELL
+    };
+    plans
+        .into_iter()
+        .find(|plan| rank(plan) <= (overflows, cost.saturating_add(slack)))
+}
+
+/// The lengths that cut some boxes evenly into up to so many shards, from the longest. Each is
+/// whole grains, unless it is less than one or is all the boxes.
+fn shard_lens(boxes: usize, most_shards: usize, grain: usize) -> Vec<usize> {
+    let len_for = |shards| {
+        let len = boxes.div_ceil(shards);
+        len.next_multiple_of(grain.min(len)).min(boxes)
+    };
+    let mut lens = Vec::from_iter((1..=most_shards.clamp(1, boxes)).map(len_for));
+    lens.dedup();
+    lens
 }
 
 impl fmt::Display for Plan {
@@ -117,20 +162,23 @@ impl fmt::Display for Plan {
         let tiling = &self.tiling;
         let tiles = tiling.shard_tiles();
         match tiling.scheme {
-            Scheme::Staged { .. } => write!(
+            Scheme::Staged(pass) => write!(
                 f,
-                "staged on {tiles} tiles, {} × {} boxes an entry, records of {} bytes",
+                "staged on {tiles} tiles, {} × {} boxes an entry, offers of {} × {} bytes, \
+                 a shortlist of {}",
                 tiling.shards_per_entry(),
                 tiling.shard_len,
-                4 * tiling.record_words()
+                pass.form.records(),
+                4 * pass.form.record_words(),
+                pass.shortlist,
             )?,
-            Scheme::Fused(method) => write!(
+            Scheme::Fused => write!(
                 f,
-                "fused on {tiles} tiles, {} of the entries on each, picking from a {}",
+                "fused on {tiles} tiles, {} of the entries on each, candidates entering {}",
                 tiling.shards_per_tile,
-                match method {
-                    FusedMethod::Pool => "pool",
-                    FusedMethod::Tree => "tree",
+                match tiling.job.method() {
+                    Method::Bands => "in bands",
+                    Method::Whole => "all at once",
                 }
             )?,
         }

@@ -1,5 +1,6 @@
 //! The sizes and types of the inputs, and the limits on them.
 
+use codelets::nms::BoxFormat;
 use poplar_sim::{DType, Result, require};
 
 /// The most entries of a batch.
@@ -32,6 +33,8 @@ pub struct Shape {
     pub boxes: usize,
     /// The kind of NMS.
     pub classes: Classes,
+    /// Whether multi-class NMS has a box for each class, as two-stage detectors give them.
+    pub box_per_class: bool,
     /// Any type. IoU is `float32` for `float16` and `float32`, and `float64` for the rest.
     pub box_type: DType,
     /// Any type, but a float for soft NMS. Scores are compared as IoU is for boxes of that type.
@@ -45,6 +48,7 @@ impl Shape {
             batch,
             boxes,
             classes,
+            box_per_class: false,
             box_type: DType::F32,
             score_type: DType::F32,
         }
@@ -56,13 +60,41 @@ impl Shape {
     /// # Errors
     /// If they do not go together.
     pub fn of(boxes: &[usize], scores: &[usize], classes: Option<&[usize]>) -> Result<Self> {
+        Self::in_format(boxes, scores, classes, BoxFormat::Xyxy)
+    }
+
+    /// [`of`](Self::of), for boxes that have as many numbers as a format needs.
+    pub(super) fn in_format(
+        boxes: &[usize],
+        scores: &[usize],
+        classes: Option<&[usize]>,
+        format: BoxFormat,
+    ) -> Result<Self> {
+        let numbers = format.numbers();
         require!(
-            matches!(boxes, [_, _, 4]),
+            matches!(boxes, [_, _, last] | [_, _, _, last] if *last == numbers),
             "nms",
-            "the boxes have shape {boxes:?}, and must be [batch, n, 4]"
+            "the boxes have shape {boxes:?}, and must be [batch, n, {numbers}] or \
+             [batch, n, classes, {numbers}]{}",
+            hint_of_format(boxes, format)
         );
-        let kind = kind_of(boxes, scores, classes)?;
-        Ok(Self::new(boxes[0], boxes[1], kind))
+        let &[batch, len, per_box, _] = boxes else {
+            let kind = kind_of(boxes, scores, classes)?;
+            return Ok(Self::new(boxes[0], boxes[1], kind));
+        };
+
+        // As in TensorFlow, one box for all classes may have an axis of its own.
+        let kind = kind_of(&[batch, len, numbers], scores, classes)?;
+        require!(
+            per_box == 1 || kind == Classes::Multi(per_box),
+            "nms",
+            "boxes of shape {boxes:?} are one for each of {per_box} classes, but the scores have \
+             shape {scores:?}"
+        );
+        Ok(Self {
+            box_per_class: per_box != 1,
+            ..Self::new(batch, len, kind)
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -77,6 +109,11 @@ impl Shape {
             boxes.max(1).saturating_mul(per_box.max(1)) <= MAX_SCORES,
             "nms",
             "{boxes} boxes × {per_box} scores are past the limit of {MAX_SCORES} for one entry"
+        );
+        require!(
+            !self.box_per_class || matches!(self.classes, Classes::Multi(_)),
+            "nms",
+            "a box for each class needs a score for each class"
         );
         Ok(())
     }
@@ -102,8 +139,19 @@ impl Shape {
     }
 }
 
-/// The kind of NMS that inputs of these shapes ask for. The boxes' last axis is their four numbers,
-/// and they may or may not have a batch axis.
+/// The end of a message about boxes that would suit another format.
+pub(super) fn hint_of_format(boxes: &[usize], format: BoxFormat) -> &'static str {
+    match (boxes.last(), format) {
+        (Some(4), BoxFormat::Cxcywha) => "; a rotated box has an angle too",
+        (Some(5), BoxFormat::Xyxy | BoxFormat::Xywh | BoxFormat::Cxcywh) => {
+            "; five numbers are a rotated box only in the format cxcywha"
+        }
+        _ => "",
+    }
+}
+
+/// The kind of NMS that inputs of these shapes ask for. The boxes' last axis is their numbers, and
+/// they may or may not have a batch axis.
 pub(super) fn kind_of(
     boxes: &[usize],
     scores: &[usize],

@@ -1,215 +1,338 @@
-//! Wires the staged plan: a loop on the device that makes one pick for every entry in each pass.
+//! Wires the staged plan: a loop on the device that makes several picks for every entry in each
+//! pass.
 //!
 //! | step | tiles | what travels to them |
 //! | --- | --- | --- |
 //! | `load`, once | every shard's | |
-//! | `select` | each entry's leader | a record from each shard |
-//! | `fetch`, with a gather copy | each row's | the winner's index; a piece of its box goes back |
-//! | `suppress` | every shard's | the winner, which is stored in the same step |
+//! | `select` | each entry's leader | an offer from each shard |
+//! | `fetch`, with a gather copy | each row's | the shortlist's indices; numbers go back |
+//! | `decide` | each entry's leader | |
+//! | `suppress` | every shard's | the picks, which are stored in the same step |
 //!
-//! Without a gather copy, a shard's record carries its best candidate's box, so the reduction that
-//! selects the winner also fetches it. Scores and boxes never leave their shard.
+//! Without a gather copy, an offer carries its candidates' boxes, so selecting them also fetches
+//! them. No other score or box leaves its shard.
 
 use codelets::nms::cost::Pace;
-use codelets::nms::{AnyLive, Fetch, LoadShard, Real, Select, Store, Suppress, lane_words};
-use poplar_sim::{Bool, ComputeSet, DType, Element, Graph, Program, Result, Sequence, Tensor};
+use codelets::nms::{
+    AnyLive, Decide, Fetch, LoadShard, Method, Real, Select, Store, Suppress, news_words,
+    shard_words,
+};
+use poplar_sim::{Bool, ComputeSet, Element, Graph, Program, Result, Sequence, Tensor};
+use popops::{TopK, TopKParams};
 
 use super::operands::Operands;
-use super::outputs::{ResultTensors, fresh};
-use super::tiling::{Shard, Tiling};
+use super::outputs::{ResultTensors, SlotTensors, fresh};
+use super::tiling::{Pass, Shard, Tiling};
 
 /// `C` and `P` are the types that boxes and scores are computed in.
 pub(super) fn build<C: Real, P: Real>(
     graph: &mut Graph,
     prog: &mut Sequence,
     tiling: &Tiling,
-    operands: &Operands,
+    pass: Pass,
+    operands: &Operands<P>,
     result: &ResultTensors,
 ) -> Result<()> {
     result.pad(graph, prog, 0)?;
     popops::zero(graph, prog, &result.lengths)?;
 
-    let batch = tiling.shape.batch;
-    let record_shape = [batch, tiling.shards_per_entry(), tiling.record_words()];
-    let winner_shape = [batch, tiling.winner_words()];
+    let job = &tiling.job;
+    let offer_shape = [
+        job.shape.batch,
+        tiling.shards_per_entry(),
+        pass.form.words(),
+    ];
     let stages = PassWiring {
         tiling,
+        pass,
         operands,
         result,
-        records: graph.variable("records", record_shape)?,
-        winners: fresh(graph, prog, "winners", DType::U32, &winner_shape)?.typed()?,
-        live: graph.variable("live", [batch])?,
+        offers: graph.variable("offers", offer_shape)?,
+        leaders: LeaderTensors::new(graph, prog, tiling, pass)?,
+        pace: Pace::of(graph.target(), C::DTYPE, P::DTYPE),
     };
 
-    let suppress = stages.load_and_suppress::<C, P>(graph, prog)?;
-    stages.add_stores::<C, P>(graph, suppress)?;
+    let suppress = stages.load_and_suppress::<C>(graph, prog)?;
+    stages.add_stores(graph, suppress)?;
     let any = graph.variable_on("any_live", [], 0)?;
     let condition = AnyLive {
-        live: stages.live.clone(),
+        live: stages.leaders.live.clone(),
         any: any.clone(),
     };
     graph.add_vertex(suppress, 0, condition)?;
 
-    let mut pass = Sequence::new();
-    pass.add(stages.select::<P>(graph)?);
-    if tiling.gathers() {
-        pass.add(stages.fetch(graph, prog)?);
+    let mut steps = Sequence::new();
+    steps.add(stages.select(graph)?);
+    if pass.gathers {
+        steps.add(stages.fetch(graph, prog)?);
     }
-    pass.add(suppress);
-    if tiling.most_picks > 0 {
-        prog.add(Program::repeat_while_true(pass, &any, Sequence::new()));
+    steps.add(stages.decide::<C>(graph)?);
+    steps.add(suppress);
+    if job.most_picks > 0 {
+        prog.add(Program::repeat_while_true(steps, &any, Sequence::new()));
     }
     Ok(())
 }
 
-/// The tensors that the steps of a pass share.
-struct PassWiring<'a> {
-    tiling: &'a Tiling,
-    operands: &'a Operands,
-    result: &'a ResultTensors,
-    /// `[batch, shards, words]`, each on its shard's tile.
-    records: Tensor<u32>,
-    /// `[batch, words]`, each on its entry's leader.
-    winners: Tensor<u32>,
-    /// `[batch]`, likewise.
+/// What lies on each entry's leader. The first axis of each is the batch.
+struct LeaderTensors<P: Real> {
+    /// The shortlist, as are the next four.
+    scores: Tensor<P>,
+    indices: Tensor<u32>,
+    classes: Tensor<i32>,
+    boxes: Tensor,
+    bar: Tensor<u32>,
+    /// The picks of one pass.
+    picks: SlotTensors,
+    news: Tensor<u32>,
+    earlier: Tensor<i32>,
     live: Tensor<Bool>,
+    tallies: Tensor<u32>,
 }
 
-impl PassWiring<'_> {
+impl<P: Real> LeaderTensors<P> {
+    fn new(graph: &mut Graph, prog: &mut Sequence, tiling: &Tiling, pass: Pass) -> Result<Self> {
+        let job = &tiling.job;
+        let batch = job.shape.batch;
+        let layout = job.rules.layout;
+        let listed = pass.shortlist;
+        let box_shape = [batch, listed, layout.row_len as usize];
+        let leaders = Self {
+            scores: graph.variable("listed_scores", [batch, listed])?,
+            indices: graph.variable("listed_indices", [batch, listed])?,
+            classes: graph.variable("listed_classes", [batch, listed])?,
+            boxes: fresh(graph, prog, "listed_boxes", layout.box_type, &box_shape)?,
+            bar: graph.variable("bar", [batch, pass.form.key_words()])?,
+            picks: SlotTensors::new(graph, prog, job, "new", listed)?,
+            news: graph.variable("news", [batch, news_words(listed, &layout)])?,
+            earlier: graph.variable("earlier", [batch])?,
+            live: graph.variable("live", [batch])?,
+            tallies: graph.variable("tallies", [batch, job.tally_words()])?,
+        };
+
+        let own: [&Tensor; 9] = [
+            &leaders.scores,
+            &leaders.indices,
+            &leaders.classes,
+            &leaders.boxes,
+            &leaders.bar,
+            &leaders.news,
+            &leaders.earlier,
+            &leaders.live,
+            &leaders.tallies,
+        ];
+        for tensor in own.into_iter().chain(leaders.picks.tensors()) {
+            for entry in 0..batch {
+                graph.map_to_tile(&tensor.index(entry)?, tiling.leader(entry))?;
+            }
+        }
+        if !leaders.tallies.is_empty() {
+            popops::zero(graph, prog, &leaders.tallies)?;
+        }
+        Ok(leaders)
+    }
+}
+
+/// The tensors that the steps of a pass share.
+struct PassWiring<'a, P: Real> {
+    tiling: &'a Tiling,
+    pass: Pass,
+    operands: &'a Operands<P>,
+    result: &'a ResultTensors,
+    /// `[batch, shards, words]`, each on its shard's tile.
+    offers: Tensor<u32>,
+    leaders: LeaderTensors<P>,
+    pace: Pace,
+}
+
+impl<P: Real> PassWiring<'_, P> {
     /// Loads the shards, in `prog`, and returns the step that suppresses in them.
-    fn load_and_suppress<C: Real, P: Real>(
+    fn load_and_suppress<C: Real>(
         &self,
         graph: &mut Graph,
         prog: &mut Sequence,
     ) -> Result<ComputeSet> {
         let tiling = self.tiling;
-        let rules = tiling.rules.rounded::<C, P>();
-        let pace = Pace::of(graph.target(), C::DTYPE, P::DTYPE);
-        let words_for = |boxes| lane_words(boxes, &tiling.rules);
+        let operands = self.operands;
+        let cut = self.cut(graph, prog)?;
+        let words_for = |boxes| shard_words(boxes, &tiling.job.rules.layout);
+        let shape = [
+            tiling.job.shape.batch,
+            tiling.shards_per_entry(),
+            words_for(tiling.shard_len),
+        ];
+        let states = fresh(graph, prog, "shards", u32::DTYPE, &shape)?.typed()?;
 
-        let batch = tiling.shape.batch;
-        let shards = tiling.shards_per_entry();
-        let lane_shape = [batch, shards, words_for(tiling.shard_len)];
-        let all_lanes = fresh(graph, prog, "lanes", DType::U32, &lane_shape)?.typed()?;
-        let hulls = graph.variable::<C>("hulls", [batch, shards, 4])?;
+        let no_scores = operands.scores.slice_axis(2, 0..0)?;
+        let (scores, table) = match tiling.has_score_table() {
+            true => (&no_scores, &operands.scores),
+            false => (&operands.scores, &no_scores),
+        };
 
         let load = graph.compute_set("load");
         let suppress = graph.compute_set("suppress");
         for shard in tiling.shards() {
-            let boxes = shard.of(&self.operands.boxes)?;
-            let scores = shard.of(&self.operands.scores)?.typed::<P>()?;
-            let lanes = place(graph, &all_lanes, &shard)?.slice(0..words_for(shard.boxes.len()))?;
-            let hull = place(graph, &hulls, &shard)?;
-            let record = place(graph, &self.records, &shard)?;
-            let first_box = shard.boxes.start as u32;
-
-            let vertex = LoadShard {
-                boxes: boxes.clone(),
-                scores: scores.clone(),
-                classes: shard.of(&self.operands.classes)?,
-                extent: self.operands.extent.clone(),
-                lanes: lanes.clone(),
-                hull: hull.clone(),
-                record: record.clone(),
-                entry: shard.entry as u32,
-                first_box,
-                rules,
+            let entry = shard.entries.start;
+            let vertex = Suppress::<C, P> {
+                news: self.leaders.news.index(entry)?,
+                listed_boxes: self.leaders.boxes.index(entry)?,
+                boxes: shard.of(&operands.boxes)?,
+                classes: shard.of(&operands.classes)?,
+                table: shard.of(table)?,
+                state: place(graph, &states, &shard)?.slice(0..words_for(shard.boxes.len()))?,
+                offer: place(graph, &self.offers, &shard)?,
+                setting: tiling.shard_setting(self.pass, shard.span(), self.pace),
             };
-            graph.add_vertex(load, shard.tile, vertex)?;
-
-            let vertex = Suppress {
-                winner: self.winners.index(shard.entry)?,
-                boxes,
-                scores,
-                lanes,
-                hull,
-                record,
-                first_box,
-                rules,
-                pace,
+            let loader = LoadShard {
+                boxes: vertex.boxes.clone(),
+                scores: shard.of(scores)?,
+                table: vertex.table.clone(),
+                classes: vertex.classes.clone(),
+                extent: operands.extent.clone(),
+                cut_score: cut.values.index(entry)?.typed()?,
+                cut_index: cut.indices.index(entry)?,
+                state: vertex.state.clone(),
+                offer: vertex.offer.clone(),
+                setting: vertex.setting,
             };
+            graph.add_vertex(load, shard.tile, loader)?;
             graph.add_vertex(suppress, shard.tile, vertex)?;
         }
         prog.add(load);
         Ok(suppress)
     }
 
-    fn select<P: Real>(&self, graph: &mut Graph) -> Result<ComputeSet> {
-        let tiling = self.tiling;
-        let step = graph.compute_set("select");
-        for entry in 0..tiling.shape.batch {
-            let tile = tiling.leader(entry);
-            let winner = self.winners.index(entry)?;
-            let live = self.live.index(entry)?;
-            graph.map_to_tile(&winner, tile)?;
-            graph.map_to_tile(&live, tile)?;
+    /// Each entry's best candidate that does not enter, as `[batch, 1]`; or `[batch, 0]` if all do.
+    fn cut(&self, graph: &mut Graph, prog: &mut Sequence) -> Result<TopK> {
+        let Some(entrants) = self.tiling.job.pre_top_k else {
+            return Ok(TopK {
+                values: self.leaders.scores.untyped().slice_axis(1, 0..0)?,
+                indices: self.leaders.indices.slice_axis(1, 0..0)?,
+            });
+        };
 
-            let vertex = Select {
-                records: self.records.index(entry)?,
-                winner: winner.slice(0..tiling.record_words())?,
-                length: self.result.lengths.index(entry)?,
-                live,
-                slots: tiling.most_picks as u32,
-                score_threshold: P::nearest(tiling.rules.score_threshold),
+        let scores = self.operands.scores.flatten_axes(1..3)?;
+        let best = popops::top_k(graph, prog, &scores, &TopKParams::largest(entrants + 1))?;
+        Ok(TopK {
+            values: best.values.slice_axis(1, entrants..entrants + 1)?,
+            indices: best.indices.slice_axis(1, entrants..entrants + 1)?,
+        })
+    }
+
+    fn select(&self, graph: &mut Graph) -> Result<ComputeSet> {
+        let leaders = &self.leaders;
+        let offered_boxes = if self.pass.gathers {
+            0
+        } else {
+            self.pass.shortlist
+        };
+        let records = self.tiling.shards_per_entry() * self.pass.form.records();
+
+        let step = graph.compute_set("select");
+        for entry in 0..self.tiling.job.shape.batch {
+            let vertex = Select::<P> {
+                offers: self.offers.index(entry)?,
+                scores: leaders.scores.index(entry)?,
+                indices: leaders.indices.index(entry)?,
+                classes: leaders.classes.index(entry)?,
+                boxes: leaders.boxes.index(entry)?.slice(0..offered_boxes)?,
+                bar: leaders.bar.index(entry)?,
+                workspace: Select::<P>::workspace_len(records),
+                form: self.pass.form,
+                layout: self.tiling.job.rules.layout,
+                pace: self.pace,
             };
-            graph.add_vertex(step, tile, vertex)?;
+            graph.add_vertex(step, self.tiling.leader(entry), vertex)?;
         }
         Ok(step)
     }
 
-    /// Makes the gather copy, in `prog`, and returns the step that completes each winner from it.
+    /// Makes the gather copy, in `prog`, and returns the step that completes the shortlists from
+    /// it.
     fn fetch(&self, graph: &mut Graph, prog: &mut Sequence) -> Result<ComputeSet> {
         let tiling = self.tiling;
-        let batch = tiling.shape.batch;
-        let rows = tiling.coordinate_rows();
-        let boxes = &self.operands.boxes;
-        let pieces = boxes.reshape([batch, tiling.shape.boxes, rows, 4 / rows])?;
-        let mut copies = vec![by_rows(graph, prog, "gather_copy", &pieces)?];
-        if tiling.shape.has_class_input() {
-            let classes = self.operands.classes.untyped().expand([3])?;
-            copies.push(by_rows(graph, prog, "gather_classes", &classes)?);
-        }
+        let shape = tiling.job.shape;
+        let layout = tiling.job.rules.layout;
+        let row_shape = [
+            shape.batch,
+            layout.rows_of(shape.boxes),
+            tiling.gather_rows(),
+        ];
+        let columns = self
+            .operands
+            .boxes
+            .reshape(row_shape)?
+            .dim_shuffle([0, 2, 1])?;
+        let copy = graph.variable_of("gather_copy", columns.dtype(), columns.shape())?;
+        prog.add(Program::copy(&columns, &copy));
 
         let step = graph.compute_set("fetch");
-        for entry in 0..batch {
-            let winner = self.winners.index(entry)?;
-            let mut word = tiling.key_words();
-            let rows = copies
-                .iter()
-                .flat_map(|copy| (0..copy.shape()[1]).map(|row| copy.index(entry)?.index(row)));
-            for (number, row) in rows.enumerate() {
-                let row = row?;
-                let tile = tiling.gather_tile(entry, number);
-                graph.map_to_tile(&row, tile)?;
-
-                let piece_words = row.shape()[1] * row.dtype().size() / 4;
+        for entry in 0..shape.batch {
+            for number in 0..tiling.gather_rows() {
                 let vertex = Fetch {
-                    index: winner.index(tiling.key_words() - 1)?,
-                    row,
-                    piece: winner.slice(word..word + piece_words)?,
-                    scores_per_box: tiling.rules.scores_per_box,
+                    indices: self.leaders.indices.index(entry)?,
+                    column: copy.index(entry)?.index(number)?,
+                    elements: self.leaders.boxes.index(entry)?.index_axis(1, number)?,
+                    layout,
                 };
+                let tile = tiling.gather_tile(entry, number);
+                graph.map_to_tile(&vertex.column, tile)?;
                 graph.add_vertex(step, tile, vertex)?;
-                word += piece_words;
             }
         }
         Ok(step)
     }
 
-    fn add_stores<C: Real, P: Real>(&self, graph: &mut Graph, step: ComputeSet) -> Result<()> {
-        for entry in 0..self.tiling.shape.batch {
+    fn decide<C: Real>(&self, graph: &mut Graph) -> Result<ComputeSet> {
+        let job = &self.tiling.job;
+        let leaders = &self.leaders;
+        let listed = self.pass.shortlist;
+
+        let step = graph.compute_set("decide");
+        for entry in 0..job.shape.batch {
+            let picks = leaders.picks.part(entry..entry + 1, 0..listed)?;
+            let vertex = Decide::<C, P> {
+                scores: leaders.scores.index(entry)?,
+                indices: leaders.indices.index(entry)?,
+                classes: leaders.classes.index(entry)?,
+                boxes: leaders.boxes.index(entry)?,
+                bar: leaders.bar.index(entry)?,
+                picked_indices: picks.indices,
+                picked_scores: picks.scores,
+                picked_boxes: picks.boxes,
+                picked_classes: picks.classes,
+                news: leaders.news.index(entry)?,
+                earlier: leaders.earlier.index(entry)?,
+                length: self.result.lengths.index(entry)?,
+                live: leaders.live.index(entry)?,
+                tallies: leaders.tallies.index(entry)?,
+                workspace: Method::Bands.workspace_len(listed, listed, &job.rules),
+                class_thresholds: self.operands.class_thresholds.clone(),
+                slots: job.most_picks as u32,
+                rules: job.rules.rounded(),
+                pace: self.pace,
+            };
+            graph.add_vertex(step, self.tiling.leader(entry), vertex)?;
+        }
+        Ok(step)
+    }
+
+    fn add_stores(&self, graph: &mut Graph, step: ComputeSet) -> Result<()> {
+        for entry in 0..self.tiling.job.shape.batch {
+            let picks = self
+                .leaders
+                .picks
+                .part(entry..entry + 1, 0..self.pass.shortlist)?;
             for (range, tile) in self.tiling.slot_shares(entry) {
-                let first_slot = range.start as u32;
-                let slots = self.result.slots_of(entry, range)?;
+                let slots = self.result.slots.part(entry..entry + 1, range.clone())?;
                 let vertex = Store {
-                    winner: self.winners.index(entry)?,
+                    picks: picks.tensors().cloned().collect(),
+                    earlier: self.leaders.earlier.index(entry)?,
                     length: self.result.lengths.index(entry)?,
-                    indices: slots.indices,
-                    scores: slots.scores,
-                    boxes: slots.boxes,
-                    classes: slots.classes,
-                    first_slot,
-                    rules: self.tiling.rules.rounded::<C, P>(),
+                    parts: slots.tensors().cloned().collect(),
+                    first_slot: range.start as u32,
+                    slots: range.len() as u32,
+                    pace: self.pace,
                 };
                 graph.add_vertex(step, tile, vertex)?;
             }
@@ -220,15 +343,7 @@ impl PassWiring<'_> {
 
 /// A shard's row of a variable of shape `[batch, shards, width]`, put on its tile.
 fn place<T: Element>(graph: &mut Graph, variable: &Tensor<T>, shard: &Shard) -> Result<Tensor<T>> {
-    let row = variable.index(shard.entry)?.index(shard.number)?;
+    let row = variable.index(shard.entries.start)?.index(shard.number)?;
     graph.map_to_tile(&row, shard.tile)?;
     Ok(row)
-}
-
-/// Copies `[batch, n, rows, width]` into an unmapped variable of `[batch, rows, n, width]`.
-fn by_rows(graph: &mut Graph, prog: &mut Sequence, name: &str, pieces: &Tensor) -> Result<Tensor> {
-    let rows = pieces.dim_shuffle([0, 2, 1, 3])?;
-    let copy = graph.variable_of(name, rows.dtype(), rows.shape())?;
-    prog.add(Program::copy(&rows, &copy));
-    Ok(copy)
 }

@@ -1,22 +1,24 @@
 //! NMS for those who have `ndarray` views and want a list of what was kept.
 
+use codelets::nms::BoxFormat;
 use ndarray::{ArrayView, ArrayView1, ArrayView2, ArrayView3, Dimension};
-use poplar_sim::{AnyView, Bool, Element, Options, Outputs, Result, Runner, Target, f16};
+use poplar_sim::{AnyView, Bool, Element, Options, Outputs, Result, Runner, Target, f16, require};
 
-use super::arrays::CheckedArrays;
-use super::params::NmsParams;
+use super::calls::Call;
+use super::filter::NmsSettings;
 
-/// A box that was kept. `B` is the type of its numbers, and `S` that of its score.
+/// A box that was kept. `B` is the type of its numbers, and `S` that of its score. It has `N`
+/// numbers, which is 5 for a rotated box.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Detection<B = f32, S = B> {
+pub struct Detection<B = f32, S = B, const N: usize = 4> {
     /// Its position among the entry's boxes.
     pub index: usize,
     /// Its class, or 0 if there are none.
     pub class: i32,
     /// Its score, after any decay.
     pub score: S,
-    /// Its four numbers, as they came.
-    pub coordinates: [B; 4],
+    /// Its numbers, as they came.
+    pub coordinates: [B; N],
 }
 
 /// The type of an input's elements, and the one that a [`Detection`] reports them in. That is the
@@ -41,7 +43,9 @@ macro_rules! reported_as_they_are {
 reported_as_they_are!(Bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
 
 /// An entry's picks, for boxes of `B` and scores of `S`.
-type Kept<B, S = B> = Vec<Detection<<B as Reportable>::Reported, <S as Reportable>::Reported>>;
+type Kept<B, S = B, const N: usize = 4> = Vec<Pick<B, S, N>>;
+type Pick<B, S, const N: usize> =
+    Detection<<B as Reportable>::Reported, <S as Reportable>::Reported, N>;
 
 /// Filters boxes, and keeps its compiled graphs for the next call.
 ///
@@ -63,7 +67,7 @@ type Kept<B, S = B> = Vec<Detection<<B as Reportable>::Reported, <S as Reportabl
 /// boxes, and row-major arrays are read where they lie.
 #[derive(Debug)]
 pub struct Suppressor {
-    params: NmsParams,
+    settings: NmsSettings,
     runner: Runner,
 }
 
@@ -72,18 +76,19 @@ impl Suppressor {
     ///
     /// # Errors
     /// If a parameter is out of range.
-    pub fn new(params: NmsParams) -> Result<Self> {
-        Self::on(Target::host(), Options::default(), params)
+    pub fn new(settings: impl Into<NmsSettings>) -> Result<Self> {
+        Self::on(Target::host(), Options::default(), settings)
     }
 
     /// A suppressor for any target, with the engine's options.
     ///
     /// # Errors
     /// If a parameter is out of range.
-    pub fn on(target: Target, options: Options, params: NmsParams) -> Result<Self> {
-        params.check()?;
+    pub fn on(target: Target, options: Options, settings: impl Into<NmsSettings>) -> Result<Self> {
+        let settings = settings.into();
+        settings.check()?;
         Ok(Self {
-            params,
+            settings,
             runner: Runner::on(target, options),
         })
     }
@@ -153,9 +158,52 @@ impl Suppressor {
         scores: ArrayView<'_, S, E>,
         classes: Option<AnyView<'_>>,
     ) -> Result<Vec<Kept<B, S>>> {
-        let batch = CheckedArrays::new(boxes.into(), scores.into(), classes)?;
-        batch.run_rounds(&mut self.runner, &self.params, |outputs, _| {
-            lists_of::<B, S>(outputs, batch.shape.has_class_output())
+        self.lists::<B, S, 4>(boxes.into(), scores.into(), classes)
+    }
+
+    /// [`filter_mixed`](Self::filter_mixed), for boxes of [`BoxFormat::Cxcywha`], which have five
+    /// numbers.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use popnn::nms::{BoxFormat, NmsParams, Suppressor};
+    ///
+    /// // Two bars that cross, and a near copy of the first.
+    /// let boxes = array![[0., 0., 9., 1., 0.7], [0., 0., 9., 1., -0.7], [0., 0., 9., 1., 0.71f32]];
+    /// let scores = array![0.9, 0.8, 0.7f32];
+    ///
+    /// let params = NmsParams { box_format: BoxFormat::Cxcywha, ..NmsParams::default() };
+    /// let batch = Suppressor::new(params)?.filter_rotated(boxes.view(), scores.view(), None)?;
+    /// assert_eq!((batch[0].len(), batch[0][1].coordinates[4]), (2, -0.7));
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`filter`](Self::filter), or if the parameters have another format.
+    pub fn filter_rotated<B: Reportable, S: Reportable, D: Dimension, E: Dimension>(
+        &mut self,
+        boxes: ArrayView<'_, B, D>,
+        scores: ArrayView<'_, S, E>,
+        classes: Option<AnyView<'_>>,
+    ) -> Result<Vec<Kept<B, S, 5>>> {
+        self.lists::<B, S, 5>(boxes.into(), scores.into(), classes)
+    }
+
+    fn lists<'a, B: Reportable, S: Reportable, const N: usize>(
+        &mut self,
+        boxes: AnyView<'a>,
+        scores: AnyView<'a>,
+        classes: Option<AnyView<'a>>,
+    ) -> Result<Vec<Kept<B, S, N>>> {
+        require!(
+            self.settings.params.box_format.numbers() == N,
+            "nms",
+            "`filter_rotated` is for boxes of the format {:?}, and no other method is",
+            BoxFormat::Cxcywha
+        );
+        let call = Call::nms(boxes, scores, classes, self.settings.clone())?;
+        call.run_rounds(&mut self.runner, |outputs, _| {
+            lists_of::<B, S, N, _>(outputs, |_, pick| pick)
         })
     }
 
@@ -170,20 +218,21 @@ impl Suppressor {
     }
 }
 
-fn lists_of<B: Reportable, S: Reportable>(
+/// For each entry, what `item` makes of each pick and its slot, which counts from the batch's
+/// first.
+pub(super) fn lists_of<B: Reportable, S: Reportable, const N: usize, T>(
     outputs: &Outputs<'_>,
-    has_classes: bool,
-) -> Result<Vec<Kept<B, S>>> {
+    item: impl Fn(usize, Pick<B, S, N>) -> T,
+) -> Result<Vec<Vec<T>>> {
     let indices = outputs.get("indices")?;
     let slots = indices.shape()[1];
     let indices = indices.as_slice::<i32>()?;
     let scores = outputs.get("scores")?.as_slice::<S>()?;
-    let (boxes, _) = outputs.get("boxes")?.as_slice::<B>()?.as_chunks::<4>();
+    let (boxes, _) = outputs.get("boxes")?.as_slice::<B>()?.as_chunks::<N>();
     let lengths = outputs.get("lengths")?.as_slice::<i32>()?;
-    let classes = if has_classes {
-        outputs.get("classes")?.as_slice::<i32>()?
-    } else {
-        &[]
+    let classes = match outputs.get("classes") {
+        Ok(classes) => classes.as_slice::<i32>()?,
+        Err(_) => &[],
     };
 
     let detection = |slot: usize| Detection {
@@ -194,7 +243,8 @@ fn lists_of<B: Reportable, S: Reportable>(
     };
     let list = |(entry, &length): (usize, &i32)| {
         let first = entry * slots;
-        (first..first + length as usize).map(detection).collect()
+        let slots = first..first + length as usize;
+        slots.map(|slot| item(slot, detection(slot))).collect()
     };
     Ok(lengths.iter().enumerate().map(list).collect())
 }

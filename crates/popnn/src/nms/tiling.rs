@@ -1,7 +1,8 @@
 //! Which tile does what: the cutting of entries into shards, and the homes of shards and slots.
 //!
-//! A *shard* is a run of one entry's boxes. Entries are dealt evenly to the chips, and their shards
-//! fill each chip's tiles in order. Here are three entries of three shards on two chips:
+//! A *shard* is a run of one entry's boxes, or in the fused plan one or more whole entries. Entries
+//! are dealt evenly to the chips, and their shards fill each chip's tiles in order. Here are three
+//! entries of three shards on two chips:
 //!
 //! ```text
 //!            chip 0                       chip 1
@@ -14,45 +15,61 @@
 
 use std::ops::Range;
 
-use codelets::nms::{FusedMethod, Rules, key_words};
-use poplar_sim::{DType, Result, Target, Tensor, Type};
+use codelets::nms::cost::{CANDIDATES_PER_PICK, Pace};
+use codelets::nms::{Method, OfferForm, Real, ShardSetting, Span};
+use poplar_sim::{Graph, Result, Target, Tensor, Type};
 
-use super::params::NmsParams;
-use super::shape::Shape;
+use super::job::Job;
+
+/// A vertex costs the compiler about as much as a run does on this many elements, so smaller
+/// entries share one.
+const ELEMENTS_WORTH_A_VERTEX: usize = 1 << 14;
+
+/// The length of a shortlist, for each record of an offer. A detector's best boxes are mostly of
+/// the same few objects, so a longer list would only be work for the leader. In a scene of many
+/// picks, most that are listed are picked, and a long list saves passes.
+const LISTED_PER_RECORD: usize = 8;
+const LISTED_PER_RECORD_OF_MANY: usize = 32;
 
 /// How an entry's picks are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scheme {
-    /// In one vertex, so the entry is one shard.
-    Fused(FusedMethod),
-    /// In a loop over shards. With `gather`, the winner's box comes from a copy of all the boxes.
-    Staged { gather: bool },
+    /// In one vertex, so the entry is in one shard.
+    Fused,
+    /// In a loop over shards.
+    Staged(Pass),
+}
+
+/// What travels in a pass of the staged loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Pass {
+    /// Whether the shortlist's boxes come from a copy of all the boxes, and not with the offers.
+    pub(super) gathers: bool,
+    pub(super) form: OfferForm,
+    /// The most candidates that the leader decides among.
+    pub(super) shortlist: usize,
 }
 
 /// A job, and one way to lay it out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Tiling {
-    pub(super) shape: Shape,
-    /// The type of the classes, if they are given.
-    pub(super) class_type: DType,
-    pub(super) rules: Rules,
-    /// The slots of each entry's result.
-    pub(super) slots: usize,
-    /// Those of them that can ever be used.
-    pub(super) most_picks: usize,
+    pub(super) job: Job,
     pub(super) scheme: Scheme,
     /// The boxes of every shard but an entry's last.
     pub(super) shard_len: usize,
     pub(super) slots_per_shard: usize,
-    /// More than 1 if there are more entries than tiles, or if nothing else fits.
+    /// More than 1 if there are more entries than tiles, or if nothing else fits. Entries that
+    /// share a vertex each count.
     pub(super) shards_per_tile: usize,
+    is_host: bool,
     tiles: usize,
     tiles_per_ipu: usize,
 }
 
-/// A run of one entry's boxes, and its tile.
+/// A run of one entry's boxes or several whole entries, and the tile that has them.
+#[derive(Clone)]
 pub(super) struct Shard {
-    pub(super) entry: usize,
+    pub(super) entries: Range<usize>,
     /// Its place among the entry's shards.
     pub(super) number: usize,
     pub(super) boxes: Range<usize>,
@@ -62,8 +79,29 @@ pub(super) struct Shard {
 impl Shard {
     /// Its part of a tensor of shape `[batch, n, ..]`.
     pub(super) fn of<T: Type>(&self, tensor: &Tensor<T>) -> Result<Tensor<T>> {
-        tensor.slice_leading([self.entry..self.entry + 1, self.boxes.clone()])
+        tensor.slice_leading([self.entries.clone(), self.boxes.clone()])
     }
+
+    pub(super) fn span(&self) -> Span {
+        Span {
+            first_entry: self.entries.start as u32,
+            entries: self.entries.len() as u32,
+            first_box: self.boxes.start as u32,
+            room: self.boxes.len() as u32,
+        }
+    }
+}
+
+/// Puts each shard's part of a tensor of shape `[batch, n, ..]` on its tile.
+pub(super) fn place(
+    graph: &mut Graph,
+    tensor: &Tensor,
+    mut shards: impl Iterator<Item = Shard>,
+) -> Result<()> {
+    if tensor.is_empty() {
+        return Ok(());
+    }
+    shards.try_for_each(|shard| graph.map_to_tile(&shard.of(tensor)?, shard.tile))
 }
 
 /// Entries that share a range of tiles: those of one chip, or else all, on the whole target.
@@ -75,83 +113,183 @@ pub(super) struct EntryGroup {
 
 impl Tiling {
     /// Each entry in one vertex.
-    pub(super) fn fused(
-        target: &Target,
-        shape: &Shape,
-        class_type: DType,
-        params: &NmsParams,
-    ) -> Result<Self> {
-        shape.check()?;
-        params.check()?;
-        let slots = params.slots(shape)?;
-        let most_picks = slots.min(shape.scores());
-        Ok(Self {
-            shape: *shape,
-            class_type,
-            rules: params.rules(shape)?,
-            slots,
-            most_picks,
-            scheme: Scheme::Fused(FusedMethod::suited_to(shape.scores(), most_picks)),
-            shard_len: shape.boxes.max(1),
-            slots_per_shard: most_picks.max(1),
-            shards_per_tile: shape.batch.max(1).div_ceil(target.num_tiles()),
+    pub(super) fn fused(target: &Target, job: Job) -> Self {
+        Self {
+            job,
+            scheme: Scheme::Fused,
+            shard_len: job.shape.boxes.max(1),
+            slots_per_shard: job.most_picks.max(1),
+            shards_per_tile: job.shape.batch.max(1).div_ceil(target.num_tiles()),
+            is_host: target.is_host(),
             tiles: target.num_tiles(),
             tiles_per_ipu: target.tiles_per_ipu,
-        })
+        }
     }
 
-    /// The same job in shards of so many boxes. A shard that has slots has at least `least_slots`.
-    pub(super) fn staged(self, gather: bool, shard_len: usize, least_slots: usize) -> Self {
-        let shards = self.shape.boxes.div_ceil(shard_len);
-        let even_share = self.most_picks.div_ceil(shards);
+    /// The same job in shards of so many boxes, which offer so many records. A shard that has slots
+    /// has at least `least_slots`.
+    pub(super) fn staged(
+        self,
+        gathers: bool,
+        shard_len: usize,
+        records: usize,
+        least_slots: usize,
+    ) -> Self {
+        let Job {
+            shape, most_picks, ..
+        } = self.job;
+        let shards = shape.boxes.div_ceil(shard_len);
+        let worth_listing = most_picks.max(1).saturating_mul(CANDIDATES_PER_PICK);
+        let records = records
+            .min(shard_len * shape.scores_per_box())
+            .min(worth_listing);
+        let listed_per_record = match self.job.method() {
+            Method::Bands => LISTED_PER_RECORD,
+            Method::Whole => LISTED_PER_RECORD_OF_MANY,
+        };
+        let pass = Pass {
+            gathers,
+            form: OfferForm::new(
+                records,
+                &self.job.rules.layout,
+                shape.has_class_input(),
+                !gathers,
+            ),
+            shortlist: (records * shards.min(listed_per_record)).min(worth_listing),
+        };
+
+        let even_share = most_picks.div_ceil(shards);
         Self {
-            scheme: Scheme::Staged { gather },
+            scheme: Scheme::Staged(pass),
             shard_len,
-            slots_per_shard: even_share.max(least_slots.min(self.most_picks)).max(1),
-            shards_per_tile: (self.shape.batch * shards).div_ceil(self.tiles),
+            slots_per_shard: even_share.max(least_slots.min(most_picks)).max(1),
+            shards_per_tile: (shape.batch * shards).div_ceil(self.tiles),
             ..self
         }
     }
 
+    pub(super) fn shard_setting<C: Real, P: Real>(
+        &self,
+        pass: Pass,
+        span: Span,
+        pace: Pace,
+    ) -> ShardSetting<C, P> {
+        ShardSetting {
+            span,
+            arranges: self.job.method() == Method::Whole,
+            form: pass.form,
+            shortlist: pass.shortlist as u32,
+            rules: self.job.rules.rounded(),
+            pace,
+        }
+    }
+
     pub(super) fn is_staged(&self) -> bool {
-        matches!(self.scheme, Scheme::Staged { .. })
+        self.scheme != Scheme::Fused
+    }
+
+    /// Whether the scores go through [`Sift`](codelets::nms::Sift). Shards find their cut with a
+    /// top-k, which must see no NaN.
+    pub(super) fn sifts(&self) -> bool {
+        self.job.needs_sifting || (self.is_staged() && self.job.pre_top_k.is_some())
+    }
+
+    /// Whether the shards keep their scores in a table, which they write.
+    pub(super) fn has_score_table(&self) -> bool {
+        self.is_staged() && self.job.rules.layout.scores_per_row > 1
     }
 
     /// Whether the slots' boxes lie on all tiles, and not with their entry.
     pub(super) fn spreads_boxes(&self) -> bool {
-        self.scheme == Scheme::Fused(FusedMethod::Tree)
-    }
-
-    pub(super) fn gathers(&self) -> bool {
-        self.scheme == Scheme::Staged { gather: true }
+        !self.is_staged() && !self.is_host && self.job.method() == Method::Whole
     }
 
     pub(super) fn shards_per_entry(&self) -> usize {
-        self.shape.boxes.div_ceil(self.shard_len).max(1)
+        self.job.shape.boxes.div_ceil(self.shard_len).max(1)
+    }
+
+    /// The most entries that share a vertex.
+    pub(super) fn entries_per_shard(&self) -> usize {
+        if self.is_staged() || self.spreads_boxes() {
+            return 1;
+        }
+        let worth_a_vertex = ELEMENTS_WORTH_A_VERTEX / self.job.input_elements().max(1);
+        worth_a_vertex.clamp(1, self.shards_per_tile)
     }
 
     pub(super) fn shards(&self) -> impl Iterator<Item = Shard> {
-        (0..self.shape.batch).flat_map(move |entry| {
-            (0..self.shards_per_entry()).map(move |number| {
-                let start = number * self.shard_len;
-                Shard {
-                    entry,
-                    number,
-                    boxes: start..self.shape.boxes.min(start + self.shard_len),
-                    tile: self.tile(entry, number),
-                }
+        self.entry_runs().flat_map(move |entries| {
+            let first = entries.start;
+            self.cut(entries, self.shard_len, move |number| {
+                self.tile(first, number)
             })
         })
     }
 
-    /// The tile that selects an entry's winners.
+    /// The boxes of an entry that one vertex reads the scores of. Sifting is most of a fused plan's
+    /// work, and needs no other box, so idle tiles take a share of it.
+    pub(super) fn reading_len(&self) -> usize {
+        if self.is_staged() || !self.sifts() {
+            return self.shard_len;
+        }
+        let group = self.group();
+        let worth_a_vertex = self.job.input_elements() / ELEMENTS_WORTH_A_VERTEX;
+        let shares = worth_a_vertex.min(group.tiles / group.entries).max(1);
+        self.shard_len.div_ceil(shares)
+    }
+
+    /// The shards in which the scores are read.
+    pub(super) fn reading_shards(&self) -> impl Iterator<Item = Shard> {
+        let len = self.reading_len();
+        let shares = self.shard_len.div_ceil(len);
+        let group = self.group();
+        self.entry_runs().flat_map(move |entries| {
+            let first = entries.start;
+            self.cut(entries, len, move |number| match shares {
+                1 => self.tile(first, number),
+                _ => first / group.entries * group.tiles + first % group.entries * shares + number,
+            })
+        })
+    }
+
+    /// The entries that share a vertex. They lie on one tile.
+    fn entry_runs(&self) -> impl Iterator<Item = Range<usize>> {
+        let batch = self.job.shape.batch;
+        let most = self.entries_per_shard();
+        let group = self.group().entries;
+        let run_from = move |first: usize| {
+            let within_group = first % group;
+            let left_on_tile = self.shards_per_tile - within_group % self.shards_per_tile;
+            let len = most.min(left_on_tile).min(group - within_group);
+            (first < batch).then_some(first..batch.min(first + len))
+        };
+        std::iter::successors(run_from(0), move |run| run_from(run.end))
+    }
+
+    /// Cuts some entries into shards of so many boxes.
+    fn cut(
+        &self,
+        entries: Range<usize>,
+        len: usize,
+        tile_of: impl Fn(usize) -> usize,
+    ) -> impl Iterator<Item = Shard> {
+        let boxes = self.job.shape.boxes;
+        (0..boxes.div_ceil(len).max(1)).map(move |number| Shard {
+            entries: entries.clone(),
+            number,
+            boxes: number * len..boxes.min((number + 1) * len),
+            tile: tile_of(number),
+        })
+    }
+
+    /// The tile that decides an entry's picks.
     pub(super) fn leader(&self, entry: usize) -> usize {
         self.tile(entry, 0)
     }
 
     pub(super) fn group(&self) -> EntryGroup {
         let chips = self.tiles / self.tiles_per_ipu;
-        let per_chip = self.shape.batch.div_ceil(chips).max(1);
+        let per_chip = self.job.shape.batch.div_ceil(chips).max(1);
         if self.tiles_for(per_chip) + per_chip * self.gather_rows() <= self.tiles_per_ipu {
             EntryGroup {
                 entries: per_chip,
@@ -159,7 +297,7 @@ impl Tiling {
             }
         } else {
             EntryGroup {
-                entries: self.shape.batch.max(1),
+                entries: self.job.shape.batch.max(1),
                 tiles: self.tiles,
             }
         }
@@ -174,26 +312,19 @@ impl Tiling {
     /// The usable slots of an entry, and their tiles. They start at its last shard, which is the
     /// shortest.
     pub(super) fn slot_shares(&self, entry: usize) -> impl Iterator<Item = (Range<usize>, usize)> {
-        let starts = (0..self.most_picks).step_by(self.slots_per_shard);
+        let starts = (0..self.job.most_picks).step_by(self.slots_per_shard);
         let shards = (0..self.shards_per_entry()).rev();
         starts.zip(shards).map(move |(start, shard)| {
-            let end = self.most_picks.min(start + self.slots_per_shard);
+            let end = self.job.most_picks.min(start + self.slots_per_shard);
             (start..end, self.tile(entry, shard))
         })
     }
 
-    /// The rows of the gather copy that hold an entry's boxes: one for each coordinate, or for as
-    /// many narrow ones as fill a word.
-    pub(super) fn coordinate_rows(&self) -> usize {
-        (self.rules.box_bytes() / 4).min(4)
-    }
-
-    /// The rows of an entry's gather copy, if there is one. Given classes have a row too.
+    /// The rows of an entry's gather copy, if there is one. Each has one number of every box.
     pub(super) fn gather_rows(&self) -> usize {
-        if self.gathers() {
-            self.coordinate_rows() + usize::from(self.shape.has_class_input())
-        } else {
-            0
+        match self.scheme {
+            Scheme::Staged(pass) if pass.gathers => self.job.rules.layout.row_len as usize,
+            Scheme::Staged(_) | Scheme::Fused => 0,
         }
     }
 
@@ -205,25 +336,6 @@ impl Tiling {
         entry / group.entries * group.tiles + within_group
     }
 
-    /// The words of a record's score and index.
-    pub(super) fn key_words(&self) -> usize {
-        key_words(self.shape.score_type)
-    }
-
-    /// The words of a whole record.
-    pub(super) fn winner_words(&self) -> usize {
-        self.key_words() + self.rules.box_bytes() / 4 + usize::from(self.shape.has_class_input())
-    }
-
-    /// The words that a shard sends in a pass.
-    pub(super) fn record_words(&self) -> usize {
-        if self.gathers() {
-            self.key_words()
-        } else {
-            self.winner_words()
-        }
-    }
-
     fn tiles_for(&self, entries: usize) -> usize {
         (entries * self.shards_per_entry()).div_ceil(self.shards_per_tile)
     }
@@ -231,7 +343,7 @@ impl Tiling {
     /// The tiles that hold a shard.
     pub(super) fn shard_tiles(&self) -> usize {
         let entries = self.group().entries;
-        let whole_groups = self.shape.batch / entries;
-        whole_groups * self.tiles_for(entries) + self.tiles_for(self.shape.batch % entries)
+        let whole_groups = self.job.shape.batch / entries;
+        whole_groups * self.tiles_for(entries) + self.tiles_for(self.job.shape.batch % entries)
     }
 }

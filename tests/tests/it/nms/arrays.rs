@@ -136,3 +136,31 @@ fn a_thousand_sizes_take_a_few_graphs_and_no_copy() {
         assert_eq!((stats.compilations, stats.copied_bytes), (6, 0));
     }
 }
+
+#[test]
+fn without_a_threshold_the_first_round_has_a_slot_for_each_box() {
+    let scene = Scene::apart(&[0.5; 9000]);
+    let mut runner = Runner::new();
+    let kept = runner.keep(
+        &Array2::from(scene.boxes),
+        &Array1::from(scene.scores),
+        None,
+        0.5,
+    );
+    assert_eq!(kept.unwrap(), Array1::from_iter(0..9000));
+    assert_eq!(runner.stats().compilations, 1);
+}
+
+#[test]
+fn keep_holds_the_overlap_against_the_unrounded_threshold() {
+    // The IoU is 1/10, which as a `float32` is a little over the threshold.
+    let boxes = array![[0.0, 0.0, 10.0, 1.0], [0.0, 0.0, 1.0, 1.0f32]];
+    let scores = array![0.9, 0.8f32];
+    let mut runner = Runner::new();
+    assert_eq!(runner.keep(&boxes, &scores, None, 0.1).unwrap(), array![0]);
+
+    let classes = array![1, 2i64];
+    let by_class = runner.keep(&boxes, &scores, Some(classes.view().into()), 0.1);
+    assert_eq!(by_class.unwrap(), array![0, 1]);
+    assert!(runner.keep(&boxes, &boxes, None, 0.1).is_err());
+}

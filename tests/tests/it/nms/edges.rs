@@ -28,7 +28,7 @@ fn the_originals_cases() {
 
 #[test]
 fn by_default_a_graph_keeps_every_survivor() {
-    // The second is too many for the pool.
+    // The second is too many for bands.
     for len in [250, 700] {
         let shelf = Scene::apart(&vec![0.5; len]);
         assert_eq!(check(shelf, NmsParams::default()).len(), len);
@@ -49,7 +49,8 @@ fn the_loop_runs_until_the_last_entry_is_dry_and_no_longer() {
 
     let profile = run(&device, &scenes, &staged(params)).unwrap().profile;
     let select = profile.steps.iter().find(|step| step.name == "nms/select");
-    assert_eq!(select.unwrap().executions, 21);
+    let passes = select.unwrap().executions;
+    assert!((1..=5).contains(&passes), "{passes} passes for 20 picks");
 }
 
 #[test]
@@ -178,4 +179,16 @@ fn in_place_gives_the_same_picks_in_less_memory() {
 
     assert_eq!(in_place.picks, copied.picks);
     assert!(in_place.profile.memory.max_tile_bytes < copied.profile.memory.max_tile_bytes);
+}
+
+#[test]
+fn a_band_of_ties_and_a_last_pick_far_down_are_both_found() {
+    let mut scene = Scene::new(&vec![SQUARE; 3000], &[0.5; 3000]);
+    for (number, edges) in scene.boxes.iter_mut().enumerate().skip(700).step_by(100) {
+        *edges = [20.0 * number as f32, 0.0, 20.0 * number as f32 + 10.0, 10.0];
+    }
+    assert_eq!(check(scene.clone(), keep(20)).len(), 20);
+
+    scene.scores = (0..3000).map(|number| -(number as f32)).collect();
+    assert_eq!(check(scene, keep(24))[23].index, 2900);
 }

@@ -4,7 +4,7 @@
 //! scene are the right ones for it at every size.
 
 use ndarray::{Array1, Array2};
-use popnn::nms::{BoxFormat, Classes, NmsParams, Suppressor};
+use popnn::nms::{BoxFormat, Classes, NmsParams, Overlap, Suppressor};
 use tests::device::Device;
 use tests::nms::{Scene, Textbook, run};
 
@@ -26,7 +26,16 @@ fn whole_scene(boxes: usize) -> Scene {
 
 /// Hard and soft NMS in each format, for few picks and for all.
 fn settings() -> impl Iterator<Item = NmsParams> {
-    let kinds = [keep(40), soft(0.5, keep(40)), NmsParams::default()];
+    let by_smaller = NmsParams {
+        overlap: Overlap::Ios,
+        ..NmsParams::default()
+    };
+    let kinds = [
+        keep(40),
+        soft(0.5, keep(40)),
+        NmsParams::default(),
+        by_smaller,
+    ];
     let in_formats = |params| {
         FORMATS.map(|box_format| NmsParams {
             box_format,
@@ -90,6 +99,24 @@ fn an_ordinary_box_and_a_vast_one_overlap_a_little() {
             for params in every_plan(overlapping(threshold, keep(2))) {
                 let found = run(&device, &scene, &params).unwrap();
                 assert_eq!(found.picks[0].len(), survivors);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_speck_lies_wholly_inside_a_box_of_any_size() {
+    let speck = [0.0, 0.0, 1e-30, 1e-30];
+    let device = Device::new("mk2", 2, 1);
+    let params = NmsParams {
+        overlap: Overlap::Ios,
+        ..overlapping(0.999, keep(2))
+    };
+    for large in [SQUARE, [-3e38, -3e38, 3e38, 3e38]] {
+        for boxes in [[speck, large], [large, speck]] {
+            for params in every_plan(params) {
+                let found = run(&device, &[Scene::new(&boxes, &[0.9, 0.8])], &params).unwrap();
+                assert_eq!(indices(&found.picks[0]), [0], "{boxes:?}");
             }
         }
     }

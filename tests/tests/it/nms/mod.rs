@@ -2,11 +2,15 @@
 
 mod arrays;
 mod codelets;
+mod detection;
 mod edges;
 mod errors;
 mod magnitudes;
+mod mixes;
+mod options;
 mod plans;
 mod properties;
+mod rotated;
 mod support;
 mod suppressor;
 mod types;

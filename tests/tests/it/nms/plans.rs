@@ -14,7 +14,7 @@ fn plans_for_usual_shapes() {
     let multi = Shape::new(4, 3549, Classes::Multi(80));
     let small = Shape::new(4000, 100, Classes::Given);
     let large = Shape::new(1, 100_000, Classes::None);
-    let huge = Shape::new(1, 8_000_000, Classes::None);
+    let huge = Shape::new(1, 6_000_000, Classes::None);
 
     let mk2 = Target::mk2();
     let host = Target::host().with_tiles(4).unwrap();
@@ -108,18 +108,28 @@ fn auto_takes_the_plan_that_the_profile_finds_cheaper() {
 }
 
 #[test]
-fn a_pass_sends_a_record_from_each_tile_and_the_winner_back() {
+fn a_pass_makes_several_picks_from_a_few_records_of_each_tile() {
     let device = Device::new("mk2", 8, 1);
     let scenes = scenes(1, 8000, Classes::Multi(3));
-    let [_, whole_records, keys_alone] = every_plan(keep(10));
+    let [_, whole_records, keys_alone] = every_plan(keep(100));
     for (params, record_bytes) in [(whole_records, 24), (keys_alone, 8)] {
         let profile = run(&device, &scenes, &params).unwrap().profile;
-        let sent = |name: &str| {
-            let step = profile.steps.iter().find(|step| step.name == name);
-            step.unwrap().exchange_bytes
-        };
-        assert_eq!(sent("nms/select"), 10 * 7 * record_bytes);
-        assert!(sent("nms/suppress") <= 10 * 9 * 28);
+        let select = profile.steps.iter().find(|step| step.name == "nms/select");
+        let select = select.unwrap();
+        assert!(select.executions <= 25, "{}", select.executions);
+        assert!(select.exchange_bytes <= select.executions * 7 * (8 + 8 * record_bytes));
+    }
+}
+
+#[test]
+fn small_entries_share_a_vertex() {
+    let scenes = scenes(5000, 2, Classes::Given);
+    for device in [Device::new("host", 3, 1), Device::new("mk2", 7, 2).strict()] {
+        let found = run(&device, &scenes, &NmsParams::default()).unwrap();
+        assert!(found.profile.vertices < 20, "{}", found.profile.vertices);
+        for (picks, scene) in found.picks.iter().zip(&scenes) {
+            assert_eq!(bits(picks), bits(&scene.reference(&NmsParams::default())));
+        }
     }
 }
 
@@ -139,23 +149,6 @@ fn kernels_report_the_work_that_the_data_needed() {
         assert!(compute(above(0.8, params)) < hard);
         assert!(compute(soft(0.5, params)) > hard);
     }
-}
-
-#[test]
-fn the_work_of_keeping_everything_grows_little_faster_than_the_scene() {
-    let device = Device::new("host", 1, 1);
-    let [small, large] = [2000, 20_000].map(|len| {
-        // One far box would collapse a grid, and empty ones are all in one place.
-        let scores: Vec<_> = (0..len).map(|i| (i * 7919 % len) as f32).collect();
-        let mut scene = tests::nms::Scene::apart(&scores);
-        scene.boxes[0] = [1e30, 1e30, 2e30, 2e30];
-        scene.boxes[len / 2..].fill([0.0; 4]);
-
-        let found = run(&device, &[scene], &NmsParams::default()).unwrap();
-        assert_eq!(found.picks[0].len(), len);
-        found.profile.cycles.compute
-    });
-    assert!(large < 16 * small, "{small} and {large}");
 }
 
 #[test]

@@ -6,8 +6,8 @@ use popnn::nms::{BoxFormat, Classes, Inputs, NmsParams, nms, nms_in_place};
 use proptest::prelude::{Just, any, prop_assert_eq, prop_oneof, proptest};
 use proptest::sample::select;
 use proptest::strategy::Strategy as Generator;
+use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
 use tests::device::{Device, devices, seeded};
 use tests::nms::{Scene, bits, run_with, shape_of};
 use tests::views::random_mapping;
@@ -16,18 +16,6 @@ use super::support::*;
 
 /// With no more scores than this in an entry, every plan fits one Mk1 tile.
 const MOST_SCORES: usize = 1200;
-
-/// Rounds a scene, to make ties, empty boxes, and overlaps exactly at a threshold.
-fn coarsen(scene: &mut Scene, rng: &mut SmallRng) {
-    for edge in scene.boxes.as_flattened_mut() {
-        *edge = (*edge / 40.0).round();
-    }
-    let odd_scores = [f32::NAN, f32::NEG_INFINITY, f32::INFINITY, -0.0];
-    for score in &mut scene.scores {
-        let odd = odd_scores.get(rng.random_range(0..60));
-        *score = odd.copied().unwrap_or((*score * 16.0).round() / 16.0);
-    }
-}
 
 fn batches(
     batch: impl Generator<Value = usize>,
@@ -142,7 +130,7 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(40))]
 
-    /// These are too many slots for the pool, so the fused plan builds a tree.
+    /// These are too many slots for bands, so the candidates enter all at once.
     #[test]
     fn many_picks_give_the_references_bits(
         device in devices(),
@@ -153,7 +141,7 @@ proptest! {
     }
 }
 
-/// The pool goes through many bands and the tree has three levels, whatever the order of scores.
+/// There are many bands, and the tree has three levels, whatever the order of scores.
 #[test]
 fn long_runs_on_a_large_scene() {
     let mut scenes = scenes(1, 4200, Classes::None);

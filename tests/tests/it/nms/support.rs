@@ -1,10 +1,10 @@
 //! The scenes, parameters and checks that the tests of NMS share.
 
-use poplar_sim::{Runner, Target};
+use poplar_sim::{AnyView, Runner, Scalar, Target};
 use popnn::Strategy;
-use popnn::nms::{Classes, Detection, NmsParams};
-use rand::SeedableRng;
+use popnn::nms::{Classes, Detection, DetectionArrays, NmsParams};
 use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 use tests::device::Device;
 use tests::nms::{Scene, bits, run};
 
@@ -106,6 +106,44 @@ pub(super) fn check_on(
 #[track_caller]
 pub(super) fn check(scene: Scene, params: NmsParams) -> Vec<Detection> {
     check_on(&Device::from(Target::mk2()).strict(), &[scene], params).remove(0)
+}
+
+pub(super) fn values_of(array: AnyView<'_>) -> Vec<f64> {
+    let value = |scalar| match scalar {
+        Scalar::Bool(value) => f64::from(u8::from(value)),
+        Scalar::Integer(value) => value as f64,
+        Scalar::Float(value) => value,
+    };
+    array.scalars().map(value).collect()
+}
+
+/// An entry's picks, each with the first four numbers of its box.
+pub(super) fn list_of(kept: &DetectionArrays, entry: usize) -> Vec<Detection<f64>> {
+    let entry = kept.entry(entry).unwrap();
+    let indices = values_of(entry.indices);
+    let scores = values_of(entry.scores);
+    let classes = entry.classes.map(values_of);
+    let boxes = values_of(entry.boxes.slice_axis(1, 0..4));
+
+    let detection = |slot: usize| Detection {
+        index: indices[slot] as usize,
+        class: classes.as_ref().map_or(0, |classes| classes[slot] as i32),
+        score: scores[slot],
+        coordinates: boxes.as_chunks().0[slot],
+    };
+    (0..indices.len()).map(detection).collect()
+}
+
+/// Rounds a scene, to make ties, empty boxes, and overlaps exactly at a threshold.
+pub(super) fn coarsen(scene: &mut Scene, rng: &mut SmallRng) {
+    for edge in scene.boxes.as_flattened_mut() {
+        *edge = (*edge / 40.0).round();
+    }
+    let odd_scores = [f32::NAN, f32::NEG_INFINITY, f32::INFINITY, -0.0];
+    for score in &mut scene.scores {
+        let odd = odd_scores.get(rng.random_range(0..60));
+        *score = odd.copied().unwrap_or((*score * 16.0).round() / 16.0);
+    }
 }
 
 pub(super) fn indices<B, S>(detections: &[Detection<B, S>]) -> Vec<usize> {

@@ -1,8 +1,8 @@
 //! Boxes, scores and classes of every element type.
 
 use ndarray::{Array1, Array2, array};
-use poplar_sim::{AnyArray, AnyView, Bool, DType, Runner, Scalar, f16};
-use popnn::nms::{Classes, Detection, DetectionArrays, NmsOps, NmsParams, Suppressor};
+use poplar_sim::{AnyArray, AnyView, Bool, DType, Runner, f16};
+use popnn::nms::{Classes, NmsOps, NmsParams, Suppressor};
 use tests::device::Device;
 use tests::nms::{Scene, Textbook, bits};
 
@@ -23,28 +23,6 @@ fn array_of(dtype: DType, shape: &[usize], values: impl Iterator<Item = f64>) ->
     array
 }
 
-fn values_of(array: &AnyArray) -> Vec<f64> {
-    let value = |scalar| match scalar {
-        Scalar::Bool(value) => f64::from(u8::from(value)),
-        Scalar::Integer(value) => value as f64,
-        Scalar::Float(value) => value,
-    };
-    array.view().scalars().map(value).collect()
-}
-
-/// The slots of a result that has one entry, and classes.
-fn list_of(kept: &DetectionArrays) -> Vec<Detection<f64>> {
-    let scores = values_of(&kept.scores);
-    let boxes = values_of(&kept.boxes);
-    let detection = |slot| Detection {
-        index: kept.indices[[0, slot]] as usize,
-        class: kept.classes.as_ref().unwrap()[[0, slot]],
-        score: scores[slot],
-        coordinates: boxes.as_chunks().0[slot],
-    };
-    (0..kept.lengths[0] as usize).map(detection).collect()
-}
-
 /// Checks every plan against the reference, on a scene scaled to the range of `int8`.
 fn check_types(runner: &mut Runner, scene: &Scene, types: [DType; 3], params: NmsParams) {
     let [box_type, score_type, class_type] = types;
@@ -58,11 +36,15 @@ fn check_types(runner: &mut Runner, scene: &Scene, types: [DType; 3], params: Nm
     let scores = array_of(score_type, &[len], scores);
     let classes = array_of(class_type, &[len], classes);
     let textbook = Textbook {
-        boxes: values_of(&boxes).as_chunks().0.to_vec(),
-        scores: values_of(&scores),
-        classes: values_of(&classes).iter().map(|&x| x as i32).collect(),
+        boxes: values_of(boxes.view()).as_chunks().0.to_vec(),
+        scores: values_of(scores.view()),
+        classes: values_of(classes.view())
+            .iter()
+            .map(|&x| x as i32)
+            .collect(),
         box_type,
         score_type,
+        ..Textbook::default()
     };
 
     let expected = textbook.picks(&params);
@@ -72,7 +54,7 @@ fn check_types(runner: &mut Runner, scene: &Scene, types: [DType; 3], params: Nm
         let kept = kept.unwrap();
         assert_eq!([kept.boxes.dtype(), kept.scores.dtype()], types[..2]);
         assert_eq!(
-            bits(&list_of(&kept)),
+            bits(&list_of(&kept, 0)),
             bits(&expected),
             "{types:?} {params:?}"
         );

@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         score_threshold: SCORE_THRESHOLD,
         ..NmsParams::default()
     };
-    let kept = nms::filter(&flags, &detections, &nms_params)?;
+    let kept = nms::filter(&flags, &detections, &nms_params.into())?;
 
     console::print(|out| {
         writeln!(

@@ -7,6 +7,7 @@ mod calibration;
 mod completions;
 mod ctc;
 mod demo;
+mod detect;
 mod diff;
 mod eval;
 mod map;
@@ -45,6 +46,7 @@ enum Command {
     Ctc(ctc::Args),
     Align(align::Args),
     Nms(nms::Args),
+    Detect(detect::Args),
     Reduce(reduce::Args),
     Eval(eval::Args),
     Sort(sort::Args),
@@ -65,6 +67,7 @@ impl Command {
             Self::Ctc(args) => ctc::run(args),
             Self::Align(args) => align::run(args),
             Self::Nms(args) => nms::run(args),
+            Self::Detect(args) => detect::run(args),
             Self::Reduce(args) => reduce::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Sort(args) => sort::run(args),

@@ -141,9 +141,26 @@ impl RunFlags {
         inputs: impl IntoIterator<Item = &'a PathBuf>,
         outputs: &[&str],
     ) -> Result<()> {
+        self.protect_also(inputs, outputs, None)
+    }
+
+    /// [`protect`](Self::protect), for a command that may also write the file that a flag names.
+    pub(crate) fn protect_also<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        outputs: &[&str],
+        own: Option<(&str, &Path)>,
+    ) -> Result<()> {
         let arrays = outputs.iter().filter_map(|name| self.path_of(name));
         let mut written = Vec::from_iter(arrays.map(|path| ("--out", path)));
         written.extend(self.profile.clone().map(|path| ("--profile", path)));
+        if let Some((flag, path)) = own {
+            let clash = written.iter().find(|(_, other)| other == path);
+            if let Some((other_flag, _)) = clash {
+                bail!("{flag} and {other_flag} would both write {}", shown(path));
+            }
+            written.push((flag, path.into()));
+        }
 
         let mut read = Vec::from_iter(inputs.into_iter().map(|input| npy::file_of(input)));
         read.extend(self.device.file());

@@ -98,6 +98,7 @@ pub(crate) fn call_on<'a, E: Executor>(
         flags,
         executor: Box::new(executor),
         outputs: outputs.collect(),
+        attachment: None,
         timing: Timing::new(stats.build_time, stats.compile_time, times),
     })
 }

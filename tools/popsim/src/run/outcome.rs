@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -21,6 +22,8 @@ pub(crate) struct Outcome<'a> {
     pub(super) flags: &'a RunFlags,
     pub(super) executor: Box<dyn Executor>,
     pub(super) outputs: Vec<Output>,
+    /// A file of the command's own, and its text.
+    pub(super) attachment: Option<(PathBuf, String)>,
     pub(super) timing: Timing,
 }
 
@@ -83,6 +86,11 @@ impl Outcome<'_> {
         self.executor.profile().expect("a call has run")
     }
 
+    /// Adds a file that is delivered with the outputs, or not at all.
+    pub(crate) fn attach(&mut self, path: PathBuf, text: String) {
+        self.attachment = Some((path, text));
+    }
+
     /// Delivers the outputs, printing them as arrays.
     pub(crate) fn finish(&self) -> Result<()> {
         self.finish_with((), |out| {
@@ -127,6 +135,9 @@ impl Outcome<'_> {
         if let Some(path) = &self.flags.profile {
             let json = self.profile().to_json();
             files.add(path, |out| out.write_all(json.as_bytes()))?;
+        }
+        if let Some((path, text)) = &self.attachment {
+            files.add(path, |out| out.write_all(text.as_bytes()))?;
         }
         for Output { name, array } in &self.outputs {
             if let Some(path) = self.flags.path_of(name) {

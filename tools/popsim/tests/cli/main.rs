@@ -3,6 +3,7 @@
 mod align;
 mod browser;
 mod ctc;
+mod detect;
 mod eval;
 mod files;
 mod nms;

@@ -111,3 +111,66 @@ fn an_input_is_never_replaced() {
     assert_eq!(sandbox.load::<f32>("scores.npy").1, [0.5, 0.75, 0.25]);
     sandbox.run(&format!("{INPUTS} --out ."));
 }
+
+#[test]
+fn each_flag_reaches_its_rule() {
+    let sandbox = Sandbox::new();
+    let boxes = [
+        0., 0., 10., 10., 1., 0., 11., 10., 2., 2., 5., 5., 30., 30., 40., 40f32,
+    ];
+    sandbox.save("b.npy", &[4, 4], &boxes);
+    sandbox.save(
+        "s.npy",
+        &[4, 2],
+        &[0.9, 0.6, 0.3, 0.8, 0.7, 0.1, 0.2, 0.4f32],
+    );
+    sandbox.save("t.npy", &[2], &[0.75, 0.05f64]);
+
+    let cases: [(&str, &[i32]); 8] = [
+        ("--best-class", &[0, 1, 2, 3]),
+        ("--only-classes 1", &[1, 3, 2]),
+        ("--class-thresholds t.npy", &[0, 1, 3, 2]),
+        ("--pre-top-k 2", &[0, 1]),
+        ("--agnostic", &[0, 2, 3]),
+        ("--max-per-class 1", &[0, 1]),
+        ("--overlap ios", &[0, 1, 3, 3]),
+        (
+            "--linear-decay --score-threshold 0.105",
+            &[0, 1, 2, 3, 3, 0],
+        ),
+    ];
+    for (flags, expected) in cases {
+        sandbox.run(&format!("{INPUTS} {flags} --out kept"));
+        assert_eq!(
+            sandbox.load::<i32>("kept/indices.npy").1,
+            expected,
+            "{flags}"
+        );
+    }
+    sandbox.fails(&format!("{INPUTS} --linear-decay --sigma 1"), 2, "--sigma");
+    sandbox.fails(
+        &format!("{INPUTS} --class-thresholds s.npy"),
+        1,
+        "[classes]",
+    );
+}
+
+#[test]
+fn rotated_boxes_print_and_draw_their_angle() {
+    let sandbox = Sandbox::new();
+    sandbox.save(
+        "b.npy",
+        &[1, 5],
+        &[0., 0., 940., 100., std::f64::consts::FRAC_PI_2],
+    );
+    sandbox.save("s.npy", &[1], &[0.5f32]);
+    sandbox.fails(INPUTS, 1, "cxcywha");
+
+    let text = sandbox.run(&format!("{INPUTS} --box-format cxcywha --svg kept.svg"));
+    assert!(text.ends_with("100.000,    1.571]\n"), "{text}");
+    let svg = sandbox.read("kept.svg");
+    assert!(
+        svg.contains("130.0,30.0 130.0,970.0 30.0,970.0 30.0,30.0"),
+        "{svg}"
+    );
+}
