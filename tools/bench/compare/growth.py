@@ -52,6 +52,10 @@ def grown(name: str, inputs: Arrays) -> Arrays:
         return _longer(**inputs)
     if name == "nms-all":
         return nms.large_scene(FACTOR * len(inputs["boxes"])).inputs
+    if name == "nms-rotated":
+        return nms.rotated(FACTOR * len(inputs["boxes"])).inputs
+    if name == "detect-head":
+        return {"head": np.concatenate([inputs["head"]] * FACTOR)}
     if name.startswith("nms"):
         return _wider(**inputs)
     return {key: gaussian(FACTOR * len(x), *x.shape[1:]).astype(x.dtype) for key, x in inputs.items()}

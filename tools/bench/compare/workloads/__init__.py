@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..workload import Workload
-from . import ctc, elementwise, nms, reduce, sort, topk
+from . import ctc, detect, elementwise, nms, reduce, sort, topk
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "ctc-speech-b16": lambda: ctc.speech(width=16),
@@ -13,6 +13,8 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "nms-multi": lambda: nms.hard("multi", threshold=0.05, iou=0.6),
     "nms-soft": lambda: nms.soft("dense", threshold=0.05, sigma=0.5),
     "nms-all": lambda: nms.large_scene(count=100_000),
+    "nms-rotated": lambda: nms.rotated(count=5000),
+    "detect-head": lambda: detect.head(threshold=0.25, iou=0.45),
     "sort-rows": lambda: sort.rows(count=1024, length=1024),
     "sort-long": lambda: sort.long_row(length=2**22),
     "sort-pairs": lambda: sort.pairs(length=2**20),

@@ -127,3 +127,28 @@ def large_scene(count: int) -> Workload:
     scores = (random.permutation(count) + 1) / count
     # No overlap of such small whole boxes is so near this threshold that float32 and float64 disagree.
     return every_survivor(boxes.astype(np.float32), scores.astype(np.float32), iou=0.40003)
+
+
+def rotated(count: int) -> Workload:
+    """Vehicles at any angle in an aerial photograph, each found about five times.
+
+    OpenCV takes a box inside another to overlap it wholly. These are so alike in size that such a pair is
+    over the threshold anyway, so its answer is right.
+    """
+    iou = 0.4
+    random = np.random.default_rng(0)
+    side = 60 * count**0.5
+    vehicles = random.uniform([0, 0, 32, 15, 0], [side, side, 38, 17, np.pi], (count // 5, 5))
+    jitter = random.uniform(-1, 1, (count, 5)) * [4, 4, 2, 1, 0.2]
+    boxes = (random.choice(vehicles, count) + jitter).astype(np.float32)
+    scores = ((random.permutation(count) + 1) / count).astype(np.float32)
+
+    def opencv() -> Call:
+        import cv2
+
+        rectangles = [((x, y), (w, h), np.degrees(angle)) for x, y, w, h, angle in boxes.tolist()]
+        return lambda: [cv2.dnn.NMSBoxesRotated(rectangles, scores, 0.0, iou)]
+
+    command = f"nms --boxes boxes.npy --scores scores.npy --box-format cxcywha --iou {iou}"
+    inputs = {"boxes": boxes, "scores": scores}
+    return Workload(command, inputs, lambda outputs: [outputs["indices"][0]], [Peer("OpenCV", opencv)])
