@@ -62,7 +62,7 @@ pub use self::history::{Descent, HistoryFormat, Place, TimedLabel};
 pub use self::record::{BeamId, Class, MAX_BEAM_WIDTH, words};
 pub use self::scorer::{AnyScorer, Bound, Outlook, Scorer};
 pub use self::search::{Beam, Candidate, Origin, Paths, extension_count};
-pub use self::serial::{TWINS_KEPT_FOR, search_len};
+pub use self::serial::search_len;
 pub use self::spelling::Spelling;
 pub use self::tree::tree_words;
 pub use self::vertex::*;

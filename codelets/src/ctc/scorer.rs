@@ -20,7 +20,8 @@ use crate::table::Tables;
 /// A bonus is in natural logs. It may be −∞, which forbids the labelling.
 ///
 /// **Bounds** let the search skip extensions that cannot win, and the tighter they are the more it
-/// skips. They never change the result: a run fails if it meets a bonus that exceeds its bound.
+/// skips. True ones never change the result, and +∞ is always true. One that is too low may lose
+/// paths unnoticed, though a run fails if it meets a bonus that exceeds its bound.
 pub trait Scorer: Copy + Send + Sync + 'static {
     /// What it remembers of the labels so far. Two labellings whose states have the same bytes get
     /// the same bonuses from there on. It is aligned to at most 8 bytes.
@@ -158,7 +159,7 @@ pub(super) trait ErasedScorer: Send + Sync {
     fn state_words(&self) -> usize;
     fn start(&self, state: &mut [u32]);
     fn step(&self, tables: &Tables, state: &[u32], label: u32, next: &mut [u32]) -> Option<f32>;
-    /// Its numbers are not NaN, and its deposit is not negative.
+    /// Its numbers are not NaN, and its deposit is finite and not negative.
     fn outlook(&self, state: &[u32]) -> Outlook;
     fn finish(&self, tables: &Tables, state: &[u32]) -> Option<f32>;
     fn max_bonus(&self) -> f32;
@@ -200,7 +201,11 @@ impl<S: Scorer> ErasedScorer for Erased<S> {
     fn outlook(&self, state: &[u32]) -> Outlook {
         let outlook = self.0.outlook(Self::state(state));
         Outlook {
-            deposit: outlook.deposit.max(0.0),
+            deposit: if outlook.deposit > 0.0 {
+                outlook.deposit.min(f32::MAX)
+            } else {
+                0.0
+            },
             if_expected: outlook.if_expected.min(f32::INFINITY),
             otherwise: outlook.otherwise.min(f32::INFINITY),
             ..outlook

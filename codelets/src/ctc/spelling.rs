@@ -42,7 +42,7 @@ impl Spelling {
 }
 
 /// A hash of a labelling's last 8 labels. That of the empty one is zero.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub(super) struct Recent([u32; 2]);
 

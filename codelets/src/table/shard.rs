@@ -27,6 +27,7 @@ pub struct Sharding {
     table_bytes: [usize; MAX_TABLES],
     first_shards: [usize; MAX_TABLES],
     shards: usize,
+    slots: usize,
     pub(super) lines_per_shard: usize,
 }
 
@@ -42,13 +43,15 @@ pub struct Shard {
 }
 
 impl Sharding {
-    /// Cuts up to [`MAX_TABLES`] tables of these sizes into shards of about `shard_bytes`.
-    pub fn new(sizes: &[usize], shard_bytes: usize) -> Self {
+    /// Cuts up to [`MAX_TABLES`] tables of these sizes into shards of about `shard_bytes`. A shard's
+    /// tile also has the requests and answers of so many `kernels`, and they get as much room again.
+    pub fn new(sizes: &[usize], shard_bytes: usize, kernels: usize) -> Self {
         let lines_per_shard = shard_bytes.div_ceil(LINE_BYTES).max(1);
         let mut sharding = Self {
             table_bytes: [0; MAX_TABLES],
             first_shards: [0; MAX_TABLES],
             shards: 0,
+            slots: 0,
             lines_per_shard,
         };
         for (table, &bytes) in sizes.iter().enumerate().take(MAX_TABLES) {
@@ -56,6 +59,10 @@ impl Sharding {
             sharding.first_shards[table] = sharding.shards;
             sharding.shards += bytes.div_ceil(lines_per_shard * LINE_BYTES);
         }
+
+        let bytes_a_slot = kernels.max(1) * (size_of::<LineTag>() + LINE_BYTES);
+        let wanted = SLOTS / sharding.shards.max(1);
+        sharding.slots = wanted.min(shard_bytes / bytes_a_slot).max(1);
         sharding
     }
 
@@ -66,7 +73,7 @@ impl Sharding {
 
     /// The requests that a kernel can make of one shard in one round.
     pub fn slots(&self) -> usize {
-        (SLOTS / self.shards.max(1)).max(1)
+        self.slots
     }
 
     /// The shards, in order.

@@ -64,7 +64,7 @@ impl Search<'_> {
             return Ok(());
         };
         let bound = judge.scorer.bound(judge.tables, class.0);
-        let bound = judge.settle(bound)?.ok_or(Stop::Stalled)?;
+        let bound = judge.answer(bound)?.ok_or(Stop::Stalled)?;
 
         self.bounds[class.index() % KNOWN_BOUNDS] = KnownBound {
             class_plus_one: class.0 + 1,

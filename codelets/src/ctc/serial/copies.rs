@@ -118,7 +118,8 @@ impl Search<'_> {
         for ((totals, bonuses), deposits) in totals.iter().zip(bonuses).zip(deposits) {
             let ranks =
                 f32x16::load_array_ref(simd, totals) + f32x16::load_array_ref(simd, bonuses);
-            let bounds = f32x16::load_array_ref(simd, deposits) + judge.max_bonus;
+            // An infinite bound would make NaN of a lane that has no beam.
+            let bounds = (f32x16::load_array_ref(simd, deposits) + judge.max_bonus).min(f32::MAX);
             lead = lead.max(ranks);
             reach = reach.max(ranks + bounds);
         }

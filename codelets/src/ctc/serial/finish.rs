@@ -28,8 +28,8 @@ impl Ending {
 impl Search<'_> {
     /// Gives each beam its bonus for ending. The search can then take no more frames.
     pub(in crate::ctc) fn finish(&mut self) -> Result<(), Stop> {
-        if self.judge.is_some() && self.head.is_in_row == 0 {
-            self.head.is_in_row = 1;
+        if self.judge.is_some() && self.head.is_ending == 0 {
+            self.head.is_ending = 1;
             self.head.waiting = self.head.live;
             for (beam, waiting) in (0..self.head.live).zip(self.row.waiting.iter_mut()) {
                 *waiting = beam;
@@ -41,7 +41,7 @@ impl Search<'_> {
     fn score_ending(&mut self, judge: &Judge<'_>, beam: usize) -> Result<bool, ScorerError> {
         self.cycles += judge.step_cycles;
         let state = judge.state(self.states, self.now.slots[beam]);
-        let Some(bonus) = judge.settle(judge.scorer.finish(judge.tables, state))? else {
+        let Some(bonus) = judge.answer(judge.scorer.finish(judge.tables, state))? else {
             return Ok(false);
         };
         if bonus.is_nan() || bonus == f32::INFINITY {
@@ -60,7 +60,7 @@ impl Search<'_> {
     /// search has been [finished](Self::finish), and otherwise by their ranks.
     pub(in crate::ctc) fn endings(&mut self, level: Level) -> impl Iterator<Item = Ending> {
         let live = self.live();
-        let has_totals = self.head.is_in_row == 1;
+        let has_totals = self.head.is_ending == 1;
         for beam in 0..live {
             self.moved_to[beam] = beam as u32;
             self.pile.scores[beam] = match has_totals {

@@ -36,6 +36,8 @@ pub(super) struct Head {
     pub(super) generation: u32,
     /// The slots that are known to be free.
     pub(super) free_slots: u32,
+    /// Whether the beams have been given, or are waiting for, their bonuses for ending.
+    pub(super) is_ending: u32,
 
     // The rest is about the current frame.
     pub(super) is_in_frame: u32,
@@ -60,7 +62,6 @@ pub(super) struct Head {
     pub(super) waiting: u32,
     /// The lanes that it has.
     pub(super) row_lanes: u32,
-    unused: u32,
 }
 
 /// The beams between two frames, from the highest rank.

@@ -40,7 +40,6 @@ use poplar_sim::prelude::*;
 pub(super) use self::finish::Ending;
 pub(super) use self::memory::Search;
 pub use self::memory::search_len;
-pub use self::twins::TWINS_KEPT_FOR;
 use super::cost::{self, SerialWork};
 use super::error::ScorerError;
 use super::frame::{FrameHead, FrameSlice, Shortlisted, split_prepared};

@@ -65,7 +65,7 @@ impl<'a> Judge<'a> {
     /// The result of a call to the scorer, or `None` if it must be made again. The caller must keep
     /// a result, and so never need to make the call again.
     #[inline(always)]
-    pub(super) fn settle<T>(&self, result: Option<T>) -> Result<Option<T>, ScorerError> {
+    pub(super) fn answer<T>(&self, result: Option<T>) -> Result<Option<T>, ScorerError> {
         if let Some(cache) = &self.tables.cache {
             if cache.end_step() {
                 return Ok(None);
@@ -89,6 +89,10 @@ impl<'a> Judge<'a> {
     #[inline(always)]
     pub(super) fn state<'s>(&self, states: &'s [u32], slot: SlotId) -> &'s [u32] {
         &states[self.range_of(slot)][words::<Notes>()..]
+    }
+
+    pub(super) fn recent(&self, states: &[u32], slot: SlotId) -> Recent {
+        self.notes(states, slot).recent
     }
 
     /// The words of a slot that have its recent labels and its state.
@@ -159,7 +163,7 @@ impl Search<'_> {
 
         let bonus = judge.scorer.step(judge.tables, state, class.0, next_state);
         self.cycles += judge.step_cycles;
-        let Some(bonus) = judge.settle(bonus)? else {
+        let Some(bonus) = judge.answer(bonus)? else {
             return Ok(false);
         };
         if !(bonus <= bound && bonus < f32::INFINITY) {

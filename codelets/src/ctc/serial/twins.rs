@@ -1,8 +1,8 @@
 //! Keeps a scored search of a long recording from filling its beam with the distant past.
 //!
 //! Two beams are *twins* if they end in the same 8 labels and their scorer is in the same state.
-//! From there on they gain the same bonuses and, for all purposes, the same probabilities, so the
-//! one that is behind stays behind. Yet it never leaves the beam either. After some minutes the
+//! From there on they gain the same bonuses and very nearly the same probabilities, so one that is
+//! behind almost surely stays behind. Yet it never leaves the beam either. After some minutes the
 //! beam is all twins that differ in old, close decisions, and has no room for a new one:
 //!
 //! ```text
@@ -10,8 +10,9 @@
 //! … THERE HOUSE … five minutes, the same in both … SHE SAI
 //! ```
 //!
-//! So a beam that has as many twins ahead of it as there are paths wanted is dropped. This also
-//! lets the history of a stream settle. A search without a scorer is defined to keep its twins.
+//! So a beam is dropped if as many twins as there are paths wanted are ahead of it, both in its
+//! paths that end in a blank and in the others. This also lets the history of a stream settle. It
+//! is a heuristic, and so is kept to searches that are dropping beams anyway.
 
 use fearless_simd::Level;
 
@@ -23,17 +24,21 @@ use crate::ctc::record::IMPOSSIBLE;
 /// Twins are looked for once in so many frames.
 const PERIOD: u32 = 16;
 
-/// A search keeps its twins for this many frames, and so is exact for any usual utterance. One with
-/// a margin is not exact anyway, and has twins only to slow it down.
-pub const TWINS_KEPT_FOR: u32 = 1024;
+/// Without a margin, a search keeps its twins for this many frames, and so is exact for any usual
+/// utterance.
+const TWINS_KEPT_FOR: u32 = 1024;
 
 impl Search<'_> {
     /// Makes twins impossible, so that their copies lose in the frame that is starting.
     #[inline(always)]
     pub(super) fn drop_twins(&mut self, level: Level) {
         let time = self.head.time;
-        let may_drop = time >= TWINS_KEPT_FOR || self.format.margin < f32::INFINITY;
-        if self.judge.is_some() && may_drop && time.is_multiple_of(PERIOD) {
+        if self.judge.is_none() || !time.is_multiple_of(PERIOD) {
+            return;
+        }
+
+        let is_crowded = time >= TWINS_KEPT_FOR && self.live() == self.width();
+        if is_crowded || self.format.margin < f32::INFINITY {
             self.drop_twins_now(level);
         }
     }
@@ -55,11 +60,31 @@ impl Search<'_> {
 
         let beam_of = |key: &i64| order::tie_break(*key) as usize;
         let families = keys.chunk_by(|a, b| present(beam_of(a)) == present(beam_of(b)));
-        let hopeless = families.flat_map(|twins| twins.iter().skip(self.format.top_paths as usize));
+        let beams = &self.now;
+        let is_behind = |beam: usize, other: usize| {
+            let rank = |paths: &[f32], beam: usize| paths[beam] + beams.bonuses[beam];
+            let both = [beams.blanks(), &*beams.non_blanks];
+            both.iter()
+                .all(|paths| rank(paths, beam) <= rank(paths, other))
+        };
+
         let mut dropped = 0;
-        for key in hopeless {
-            spare[dropped] = *key;
-            dropped += 1;
+        for twins in families {
+            let (best, rest) = twins.split_at(twins.len().min(self.format.top_paths as usize));
+            let first = beam_of(&twins[0]);
+            // In a run of one label, twins are each other's parents, and pass paths on.
+            let recent = judge.recent(self.states, beams.slots[first]);
+            if recent.extended(beams.lasts[first]) == recent {
+                continue;
+            }
+
+            for key in rest {
+                spare[dropped] = *key;
+                let is_hopeless = best
+                    .iter()
+                    .all(|other| is_behind(beam_of(key), beam_of(other)));
+                dropped += usize::from(is_hopeless);
+            }
         }
 
         for beam in spare[..dropped].iter().map(beam_of) {

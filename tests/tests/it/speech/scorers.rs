@@ -334,3 +334,58 @@ fn steps_that_overflow_the_cache_together_finish_in_turn() -> Result<()> {
     assert!(too_long.to_string().contains("one step reads over"));
     Ok(())
 }
+
+#[test]
+fn an_infinite_bound_prunes_nothing() {
+    check_cases(12, |device, rng| {
+        let bonuses = random_bonuses(6, rng);
+        let scorer = Pairs {
+            classes: 6,
+            max_bonus: f32::INFINITY,
+        };
+        let table = bytes_of(bonuses.iter().copied());
+        let scoring =
+            (Scoring::new(scorer).with_table(table)).with_table(bytes_of([f32::INFINITY; 6]));
+
+        let logits = logits(9, 6, 3.0, rng);
+        let job = Job {
+            logits: logits.view(),
+            params: params(5, 5),
+            scoring: Some(&scoring),
+        };
+        let rank = |labels: &[u32]| sum_of_pairs(&bonuses, labels, &[]);
+        let total = |labels: &[u32]| sum_of_pairs(&bonuses, labels, &[0]);
+        Ok(job.agrees(&job.run_everywhere(device)?, &rank, &total))
+    });
+}
+
+#[test]
+fn a_run_of_one_label_is_not_taken_for_twins() -> Result<()> {
+    let mut logits = Array2::from_shape_fn([1100, 2], |(_, class)| [1.0, f32::NEG_INFINITY][class]);
+    logits.slice_mut(ndarray::s![980..1080, ..]).fill(1.0);
+    let scoring = scoring_of(&Array2::zeros([2, 2]));
+
+    let mut job = Job {
+        logits: logits.view(),
+        params: params(16, 1),
+        scoring: None,
+    };
+    let plain = job.run(&host(), Strategy::Auto)?;
+    job.scoring = Some(&scoring);
+    assert_eq!(job.run(&host(), Strategy::Auto)?, plain);
+    Ok(())
+}
+
+#[test]
+fn a_large_batch_leaves_room_on_the_tiles_of_small_tables() -> Result<()> {
+    let rng = &mut SmallRng::seed_from_u64(5);
+    let scoring = scoring_of(&random_bonuses(4, rng));
+    let data: Array3<f32> = tests::ctc::random_logits([3, 1000, 4], 6.0, rng);
+    let batch = Batch::new(&data, Some(Layout::TimeMajor), None)?;
+
+    let search = |device: Device| {
+        runner_on(&device).scored_beam_search(&batch, &params(2, 1), &scoring, Strategy::Auto)
+    };
+    assert_eq!(search(Target::mk2().into())?, search(host())?);
+    Ok(())
+}

@@ -224,5 +224,8 @@ fn probabilities_of_an_unstated_kind_are_refused_early() -> Result<()> {
     stream.restart();
     let error = stream.feed(&Array2::from_elem([50, 4], 0.25f32));
     assert_eq!(error.unwrap_err().fault(), refusal);
+
+    stream.feed(&array![[-1.0f32, 9.0, 0.0, 0.0]])?;
+    assert_eq!(stream.finish()?[0].labels, [1]);
     Ok(())
 }

@@ -19,7 +19,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use codelets::ctc::{AnyScorer, FrameFormat, HeldFrames, HistoryFormat, SearchFormat, tree_words};
-use codelets::table::Sharding;
+use codelets::table::{CACHE_WORDS, Sharding};
 use poplar_sim::{DType, Result, Target, require};
 
 pub(super) use self::holding::Holder;
@@ -93,9 +93,12 @@ impl Method {
     }
 }
 
+/// The bytes that a window may take. A wide search leaves it less than its usual part of the tile.
 fn window_bytes(setting: &Setting) -> usize {
     let each_entry = setting.target.usable_bytes_per_tile() / setting.entries_per_tile();
-    (each_entry / WINDOWS_PER_TILE) as usize
+    let taken = setting.search_bytes() + CACHE_WORDS * size_of::<u32>();
+    let half_of_the_rest = each_entry.saturating_sub(taken as u64) / 2;
+    half_of_the_rest.min(each_entry / WINDOWS_PER_TILE) as usize
 }
 
 impl Plan {

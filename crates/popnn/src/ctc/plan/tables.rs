@@ -42,7 +42,8 @@ impl TablePlan {
 
         // Each table's last shard may be short, and takes a tile all the same.
         let full_shards = free.len().saturating_sub(sizes.len()).max(1);
-        let sharding = Sharding::new(&sizes, usual_bytes.max(bytes.div_ceil(full_shards)));
+        let shard_bytes = usual_bytes.max(bytes.div_ceil(full_shards));
+        let sharding = Sharding::new(&sizes, shard_bytes, setting.shape.batch);
         let count = sharding.count();
         let tiles = (0..count).map(|shard| free[free.len() - 1 - shard * free.len() / count]);
         Some(Self {

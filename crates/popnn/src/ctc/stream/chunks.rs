@@ -11,7 +11,7 @@ use crate::ctc::params::{OPERATION, Shape};
 impl Stream {
     /// Decodes each entry of a batch as a recording that comes `chunk_len` frames at a time. The
     /// result is that of [one call](crate::ctc::CtcOps::beam_search), and the
-    /// [profile](Self::profile) covers all the entries.
+    /// [profile](Self::profile) goes on from entry to entry.
     ///
     /// # Errors
     /// As that call, or if `chunk_len` is zero.

@@ -189,8 +189,11 @@ impl<'a> StreamState<'a> {
         let frames = prepare::prepare_frames(graph, &mut prog, data, count, plan)?;
         if plan.params().input == InputKind::Unstated {
             let cast = prepare::count_votes(graph, &mut prog, &frames)?;
-            popops::map_in_place(graph, &mut prog, &(_1 + _2), &[&self.votes, &cast])?;
-            prepare::refuse_probabilities(graph, &mut prog, &self.votes, EARLY_VOTES)?;
+            // A piece that is refused leaves no trace.
+            let votes =
+                popops::map(graph, &mut prog, &(_1 + _2), &[&self.votes, &cast])?.typed()?;
+            prepare::refuse_probabilities(graph, &mut prog, &votes, EARLY_VOTES)?;
+            prog.add(Program::copy(&votes, &self.votes));
         }
 
         prog.add(Program::copy(&extent.index(1)?, &searches.firsts));

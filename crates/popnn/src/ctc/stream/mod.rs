@@ -58,11 +58,17 @@ struct Recording {
     is_broken: bool,
     /// The frames that the search has taken.
     time: usize,
-    /// The bytes of the frames after those, which are padding unless a real frame follows.
-    held_back: Vec<u8>,
+    /// The frames after those, which are padding unless a real frame follows.
+    held_back: Vec<Repeated>,
     settled: Vec<TimedLabel>,
     /// Its place in a batch, whose earlier entries stay in the profile.
     entry: usize,
+}
+
+/// Consecutive frames that are all alike.
+struct Repeated {
+    frame: Vec<u8>,
+    count: usize,
 }
 
 impl Stream {
@@ -93,16 +99,18 @@ impl Stream {
     /// they are padding if none does.
     ///
     /// # Errors
-    /// If the chunk does not suit the earlier ones, or holds a [`DataError`]. The stream has then
-    /// taken its first [`frames`](Self::frames), and can go on. After any other failure it must be
-    /// [restarted](Self::restart).
+    /// If the chunk does not suit the earlier ones, holds a [`DataError`], or needs a larger graph than
+    /// fits. The stream has then taken the recording's first [`frames`](Self::frames), which may end
+    /// inside the chunk, and can go on from there. After a run is cancelled or a scorer fails, it must
+    /// be [restarted](Self::restart).
     pub fn feed<'a>(&mut self, chunk: impl Into<AnyView<'a>>) -> Result<()> {
         self.take_chunk(chunk.into(), true)
     }
 
     /// The frames that it has taken in this recording.
     pub fn frames(&self) -> usize {
-        self.recording.time
+        let held_back = self.recording.held_back.iter().map(|run| run.count);
+        self.recording.time + held_back.sum::<usize>()
     }
 
     /// The beam of the highest rank, if any labelling is possible. Its total is that rank, which has
@@ -228,12 +236,19 @@ impl Stream {
         let (real, padding) = bytes.split_at(real * frame_bytes);
 
         if !real.is_empty() {
-            let held_back = std::mem::take(&mut self.recording.held_back);
-            for frames in held_back.chunks(piece_bytes).chain([real]) {
-                self.advance(frames, frames.len() / frame_bytes)?;
+            let piece_len = piece_bytes / frame_bytes;
+            for Repeated { frame, count } in std::mem::take(&mut self.recording.held_back) {
+                for first in (0..count).step_by(piece_len) {
+                    let count = piece_len.min(count - first);
+                    self.advance(&frame.repeat(count), count)?;
+                }
             }
+            self.advance(real, real.len() / frame_bytes)?;
         }
-        self.recording.held_back.extend_from_slice(padding);
+
+        for frame in padding.chunks(frame_bytes) {
+            self.recording.hold_back(frame);
+        }
         Ok(())
     }
 
@@ -296,6 +311,16 @@ impl Stream {
 impl Recording {
     fn has_frames(&self) -> bool {
         self.time > 0 || !self.held_back.is_empty()
+    }
+
+    fn hold_back(&mut self, frame: &[u8]) {
+        match self.held_back.last_mut() {
+            Some(run) if run.frame == frame => run.count += 1,
+            _ => self.held_back.push(Repeated {
+                frame: frame.into(),
+                count: 1,
+            }),
+        }
     }
 
     /// Notes a failed run. Bad data is found before anything changes, and its error is given the

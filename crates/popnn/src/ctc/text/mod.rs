@@ -27,7 +27,7 @@ use poplar_sim::profile::display::Name;
 
 use self::lexicon::Prefix;
 use self::scorer::{Model, State, TextScorer, Weights};
-use self::tokens::HotPieces;
+use self::tokens::HotFragments;
 use self::trie::Strings;
 use super::params::OPERATION;
 use super::scoring::Scoring;
@@ -202,11 +202,11 @@ fn build<const N: usize>(alphabet: &Alphabet, params: &TextParams) -> Result<Sco
     };
 
     let by_a_space = hotwords::most_gained_by_a_space(&automaton);
-    let hot_pieces = HotPieces::new(alphabet, &hotwords, by_a_space);
+    let hot_fragments = HotFragments::new(alphabet, &hotwords, by_a_space);
     let tables = Tables::new([&[], lexicon.as_ref()]);
     let tokens;
     (tokens, scorer.max_bonus) =
-        tokens::build(&scorer, &tables, alphabet, &token_words, &hot_pieces);
+        tokens::build(&scorer, &tables, alphabet, &token_words, &hot_fragments);
 
     let mut scoring = Scoring::new(scorer)
         .with_table(tokens)

@@ -1,7 +1,7 @@
 //! Makes the table of tokens: each label's bytes, its word in a model of tokens, and its bound.
 //!
-//! A label's bytes are *pieces* with spaces between them. The first piece may go on with a word, so
-//! all that is known of it is that it raises no guess. A later piece starts a word, so its guess can
+//! A label's bytes are *fragments* with spaces between them. The first fragment may go on with a word, so
+//! all that is known of it is that it raises no guess. A later fragment starts a word, so its guess can
 //! be worked out. A space ends a word, which refunds the deposit and gains at most the model's
 //! greatest score.
 
@@ -40,18 +40,20 @@ pub(super) fn words_of_labels(model: &LanguageModel, alphabet: &Alphabet) -> Vec
 }
 
 /// What the bounds need to know of the hotwords.
-pub(super) struct HotPieces<'a> {
-    /// The pieces of labels that occur in some hotword. No other piece adds to a match.
+pub(super) struct HotFragments<'a> {
+    /// The fragments of labels that occur in some hotword. No other fragment adds to a match.
     occurring: HashSet<&'a [u8]>,
     most_gained_by_a_space: u32,
 }
 
-impl<'a> HotPieces<'a> {
+impl<'a> HotFragments<'a> {
     pub(super) fn new(alphabet: &Alphabet, hotwords: &'a [String], by_a_space: u32) -> Self {
-        let all: HashSet<&[u8]> = spellings(alphabet).flat_map(pieces).collect();
-        let longest = all.iter().map(|piece| piece.len()).max().unwrap_or(0);
+        let all: HashSet<&[u8]> = spellings(alphabet).flat_map(fragments).collect();
+        let longest = all.iter().map(|fragment| fragment.len()).max().unwrap_or(0);
 
-        let words = hotwords.iter().flat_map(|phrase| pieces(phrase.as_bytes()));
+        let words = hotwords
+            .iter()
+            .flat_map(|phrase| fragments(phrase.as_bytes()));
         let parts = words.flat_map(|word| (1..=longest).flat_map(|len| word.windows(len)));
         Self {
             occurring: parts.filter(|part| all.contains(part)).collect(),
@@ -61,8 +63,8 @@ impl<'a> HotPieces<'a> {
 
     /// The most characters that a label adds to those that are open or completed.
     fn most_gained(&self, spelling: &[u8]) -> u32 {
-        let spaces = pieces(spelling).count() as u32 - 1;
-        let matching = pieces(spelling).filter(|piece| self.occurring.contains(piece));
+        let spaces = fragments(spelling).count() as u32 - 1;
+        let matching = fragments(spelling).filter(|fragment| self.occurring.contains(fragment));
         let characters = matching.flatten().filter(|&&byte| starts_character(byte));
         characters.count() as u32 + spaces * self.most_gained_by_a_space
     }
@@ -72,7 +74,7 @@ fn spellings(alphabet: &Alphabet) -> impl Iterator<Item = &[u8]> {
     (0..).map_while(|label| alphabet.spelling(label))
 }
 
-fn pieces(spelling: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn fragments(spelling: &[u8]) -> impl Iterator<Item = &[u8]> {
     spelling.split(|&byte| byte == SPACE)
 }
 
@@ -82,13 +84,13 @@ pub(super) fn build<const N: usize>(
     tables: &Tables<'_>,
     alphabet: &Alphabet,
     words: &[Option<WordId>],
-    hot_pieces: &HotPieces<'_>,
+    hot_fragments: &HotFragments<'_>,
 ) -> (Vec<u8>, f32) {
     let unknown = scorer.model.map(|model| model.unknown).unwrap_or_default();
     let mut tokens = Vec::new();
     let mut start = alphabet.classes() * size_of::<Token>();
     for (label, spelling) in spellings(alphabet).enumerate() {
-        let hotwords = scorer.weights.hotword.max(0.0) * hot_pieces.most_gained(spelling) as f32;
+        let hotwords = scorer.weights.hotword.max(0.0) * hot_fragments.most_gained(spelling) as f32;
         tokens.push(Token {
             start: start as u32,
             end: (start + spelling.len()) as u32,
@@ -126,8 +128,8 @@ fn most_for_words<const N: usize>(
         return any_word;
     }
 
-    let pieces = Vec::from_iter(pieces(spelling));
-    let (first, later) = pieces.split_first().expect("a split gives a piece");
+    let fragments = Vec::from_iter(fragments(spelling));
+    let (first, later) = fragments.split_first().expect("a split gives a fragment");
     let going_on = if first.is_empty() {
         0.0
     } else {
