@@ -14,12 +14,13 @@ mod map;
 mod nms;
 mod probe;
 mod reduce;
-mod report;
+pub(crate) mod report;
 mod sort;
 mod topk;
 mod trace;
 
 use std::any::TypeId;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -83,15 +84,16 @@ impl Command {
     }
 }
 
-/// Runs the command that the process's arguments name, or exits with help or a usage error.
-pub(crate) fn run() -> Result<()> {
+/// Runs the command that the arguments name, or exits with help or a usage error.
+pub(crate) fn run(arguments: &[OsString]) -> Result<()> {
     // A default that depends on other flags takes two passes: one to see them, and one to apply it.
-    let mut matches = matches_of(grammar());
+    let mut matches = matches_of(grammar(), arguments);
     if !MACHINE_FLAGS.iter().any(|flag| is_given(&matches, flag)) {
-        matches = matches_of(grammar().mut_subcommands(default_to_host));
+        matches = matches_of(grammar().mut_subcommands(default_to_host), arguments);
     }
 
-    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| exit_with(&error));
+    let command =
+        Command::from_arg_matches(&matches).unwrap_or_else(|error| exit_with(&error, arguments));
     command
         .run()
         .map_err(|error| forced(&matches).advise(error))
@@ -117,15 +119,15 @@ fn edit_target_of_operation(command: clap::Command, edit: fn(Arg) -> Arg) -> cla
     })
 }
 
-fn matches_of(grammar: clap::Command) -> ArgMatches {
+fn matches_of(grammar: clap::Command, arguments: &[OsString]) -> ArgMatches {
     grammar
-        .try_get_matches()
-        .unwrap_or_else(|error| exit_with(&error))
+        .try_get_matches_from(arguments)
+        .unwrap_or_else(|error| exit_with(&error, arguments))
 }
 
 /// A usage error quotes the arguments, which may be file names with control characters in them.
-fn exit_with(error: &clap::Error) -> ! {
-    let mut arguments = std::env::args_os();
+fn exit_with(error: &clap::Error, arguments: &[OsString]) -> ! {
+    let mut arguments = arguments.iter();
     if !arguments.any(|argument| argument.to_string_lossy().contains(char::is_control)) {
         error.exit();
     }

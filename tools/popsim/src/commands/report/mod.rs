@@ -46,7 +46,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     files::write(&args.output, |out| out.write_all(page.as_bytes()))
 }
 
-fn page(profile: &Profile, title: &str) -> Markup {
+pub(crate) fn page(profile: &Profile, title: &str) -> Markup {
     let variables = Placed::all(profile);
     let chip = ChipView::new(profile, &variables);
     let peak = profile.peak_contents();
