@@ -133,6 +133,12 @@ impl Vocabulary {
         }
     }
 
+    /// How many tokens it lists, with an added space. A model mostly has as many classes, or one
+    /// more if the blank is not listed.
+    pub fn token_count(&self) -> usize {
+        self.listing.len() + usize::from(self.adds_space)
+    }
+
     /// The files that were read, which a program should take care not to overwrite.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
