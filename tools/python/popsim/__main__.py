@@ -1,0 +1,17 @@
+"""The `popsim` command, which is also `python -m popsim`."""
+
+import signal
+import sys
+
+from . import _native
+
+
+def main() -> int:
+    # Python's handler would leave Ctrl-C unheard until the command had ended.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.command(["popsim", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
