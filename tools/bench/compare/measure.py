@@ -40,8 +40,8 @@ def calls_worth_timing(seconds: float, budget: float = SECONDS_EACH) -> int:
     return min(max(round(budget / seconds), MIN_CALLS), MAX_CALLS)
 
 
-def median_seconds(call: Callable[[], object]) -> float:
-    calls = calls_worth_timing(min(timeit.repeat(call, number=1, repeat=2)))
+def median_seconds(call: Callable[[], object], budget: float = SECONDS_EACH) -> float:
+    calls = calls_worth_timing(min(timeit.repeat(call, number=1, repeat=2)), budget)
     return statistics.median(timeit.repeat(call, number=1, repeat=calls))
 
 
