@@ -25,23 +25,9 @@ impl WordId {
 ///
 /// A word is dropped as soon as it can change no later score, and unused places are zero. So two
 /// sentences with equal histories score alike from there on, and equal histories have equal bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct History<const N: usize>([Place; N]);
-
-#[expect(
-    unsafe_code,
-    reason = "the derive needs bytemuck's `min_const_generics`"
-)]
-// SAFETY: It is an array of `Place`, which is `Zeroable`.
-unsafe impl<const N: usize> Zeroable for History<N> {}
-
-#[expect(
-    unsafe_code,
-    reason = "the derive needs bytemuck's `min_const_generics`"
-)]
-// SAFETY: It is an array of `Place`, which is `Pod`.
-unsafe impl<const N: usize> Pod for History<N> {}
 
 /// One word of a history, which lists the latest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
