@@ -115,13 +115,16 @@ fn a_variable_that_was_wholly_defined_is_checked_again_once_it_is_not() -> Resul
     for is_copied_in in [false, true] {
         let mut graph = Graph::new(Target::mk2());
         let table = counting(&mut graph, "table", 4, 0)?;
-        let blank = counting(&mut graph, "blank", 1, 0)?;
+        let half = graph.variable_on("half", [2], 0)?;
         let sink = graph.variable_on("sink", [1], 0)?;
         let read = shift(&mut graph, "reader", 0, &table, &sink)?;
 
         let spoilt = table.slice(2..3)?;
         let spoil = match is_copied_in {
-            true => sequence([Program::write_undef(&blank), Program::copy(&blank, &spoilt)]),
+            true => sequence([
+                Program::copy(&table.slice(0..1)?, &half.slice(0..1)?),
+                Program::copy(&half, &table.slice(1..3)?),
+            ]),
             false => sequence([Program::write_undef(&spoilt)]),
         };
         let prog = sequence([Program::repeat(9, read), spoil.into(), read.into()]);
