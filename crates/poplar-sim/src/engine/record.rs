@@ -120,6 +120,8 @@ impl Tally<'_> {
         let summary = &mut profile.steps[self.position];
         summary.executions = self.executions;
         summary.cycles = cycles;
+        summary.multiply_adds = cost.multiply_adds.saturating_mul(self.executions);
+        summary.peak_cycles = cost.peak_cycles.saturating_mul(self.executions);
         profile.cycles.add(cycles, 1);
 
         accumulate(&mut profile.host_bytes, cost.host_bytes, self.executions);

@@ -16,6 +16,9 @@ pub(crate) struct StepCost {
     pub(crate) sync_cycles: u64,
     pub(crate) host_cycles: u64,
     pub(crate) host_bytes: u64,
+    pub(crate) multiply_adds: u64,
+    /// What those would take on all of a chip's matrix units, at their peak rate.
+    pub(crate) peak_cycles: u64,
     /// The tiles that take part, in order.
     pub(crate) tiles: Vec<(TileId, TileCost)>,
     pub(crate) traffic: Vec<GroupTraffic>,

@@ -92,7 +92,7 @@ impl Executable {
 
         let steps: usize = self.steps.iter().map(Superstep::table_bytes).sum();
         let initial = self.variables.iter().flat_map(|variable| &variable.initial);
-        let initial: usize = initial.map(|value| value.bytes.len()).sum();
+        let initial: usize = initial.map(InitialValue::bytes).sum();
         let variables = size_of_val(&self.variables.raw[..]) + size_of_val(&self.buffers.raw[..]);
         OVERHEAD * (size_of::<Self>() + steps + variables) + initial
     }

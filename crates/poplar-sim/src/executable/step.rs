@@ -8,6 +8,7 @@
 //!
 //! Invariant: the items of one phase can run in any order and on any threads.
 
+use std::sync::Arc;
 use typed_index_collections::TiVec;
 
 use super::cost::StepCost;
@@ -25,6 +26,7 @@ pub(crate) const FROM: usize = 1;
 
 pub(crate) struct Superstep {
     pub(crate) name: String,
+    pub(crate) layer: Option<Arc<str>>,
     pub(crate) kind: StepKind,
     pub(crate) before: Moves,
     pub(crate) compute: Compute,

@@ -5,6 +5,7 @@
 //! nothing.
 
 mod host;
+mod initial;
 mod placement;
 mod scope;
 mod variables;
@@ -16,10 +17,11 @@ use typed_index_collections::TiVec;
 
 pub(crate) use self::host::{Handle, Port, PortKind};
 pub use self::host::{HostRead, HostWrite, InputStream, OutputStream};
+pub(crate) use self::initial::InitialValue;
 pub use self::scope::Scope;
 use self::scope::Window;
 pub use self::variables::CloneOrder;
-pub(crate) use self::variables::{DeclaredVariable, InitialValue};
+pub(crate) use self::variables::DeclaredVariable;
 pub use self::vertices::ComputeSet;
 pub(crate) use self::vertices::{Vertex, VertexSet};
 use crate::error::{Result, require};
@@ -40,6 +42,8 @@ pub struct Graph {
     pub(crate) ports: TiVec<PortId, Port>,
     /// The names of the open scopes, each followed by `/`.
     prefix: String,
+    /// The name of the innermost layer, if one is open.
+    layer: Option<Arc<str>>,
     /// The tiles of the innermost virtual graph, if one is open.
     window: Option<Arc<Window>>,
 }
@@ -54,6 +58,7 @@ impl Graph {
             compute_sets: TiVec::new(),
             ports: TiVec::new(),
             prefix: String::new(),
+            layer: None,
             window: None,
         }
     }

@@ -28,6 +28,7 @@ pub(super) struct Window {
 pub struct Scope<'a> {
     graph: &'a mut Graph,
     outer_prefix: String,
+    outer_layer: Option<Arc<str>>,
     outer_window: Option<Arc<Window>>,
 }
 
@@ -39,9 +40,32 @@ impl Graph {
         let outer_prefix = std::mem::replace(&mut self.prefix, prefix);
         Scope {
             outer_prefix,
+            outer_layer: self.layer.clone(),
             outer_window: self.window.clone(),
             graph: self,
         }
+    }
+
+    /// A [scope](Self::scope) that is one layer of a network. Its steps and variables carry the
+    /// name as it is given, and a profile totals their costs by it. A copy belongs to the layer of
+    /// its destination.
+    ///
+    /// ```
+    /// use poplar_sim::prelude::*;
+    ///
+    /// let mut graph = Graph::new(Target::mk2());
+    /// let x = graph.scalar_constant("x", 1.0f32, 0)?;
+    /// let y = graph.layer("/encoder/dense").variable_on::<f32>("y", [], 1)?;
+    ///
+    /// let profile = graph.compile(Program::copy(&x, &y))?.profile();
+    /// assert_eq!(profile.steps[0].name, "encoder/dense/y ← x");
+    /// assert_eq!(profile.steps[0].layer.as_deref(), Some("/encoder/dense"));
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    pub fn layer(&mut self, name: &str) -> Scope<'_> {
+        let mut scope = self.scope(name.trim_matches('/'));
+        scope.layer = Some(name.into());
+        scope
     }
 
     /// A virtual graph: the same graph seen through some tiles, renumbered from 0. Operations that
@@ -79,6 +103,7 @@ impl Graph {
         let outer_window = self.window.replace(Arc::new(window));
         Ok(Scope {
             outer_prefix: self.prefix.clone(),
+            outer_layer: self.layer.clone(),
             outer_window,
             graph: self,
         })
@@ -129,6 +154,7 @@ impl DerefMut for Scope<'_> {
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
         self.graph.prefix = std::mem::take(&mut self.outer_prefix);
+        self.graph.layer = self.outer_layer.take();
         self.graph.window = self.outer_window.take();
     }
 }

@@ -3,19 +3,22 @@
 //! A variable is a row-major array with a tile for each element. The graph holds no values for it,
 //! apart from those that it starts with.
 
+use std::sync::Arc;
+
 use rangemap::{RangeMap, RangeSet};
 
-use super::Graph;
+use super::{Graph, InitialValue};
 use crate::dtype::{DType, Element, Type};
 use crate::error::{Result, require};
 use crate::ids::TileId;
 use crate::strided::Block;
-use crate::tensor::view::{MEMORY, PerAxis, Piece, TensorView, VIEW};
+use crate::tensor::view::{PerAxis, Piece, TensorView, VIEW};
 use crate::tensor::{Tensor, check_shape};
 
 /// A variable or a constant, as the user made and mapped it.
 pub(crate) struct DeclaredVariable {
     pub(crate) name: String,
+    pub(crate) layer: Option<Arc<str>>,
     pub(crate) dtype: DType,
     pub(crate) shape: PerAxis,
     pub(crate) is_constant: bool,
@@ -23,12 +26,6 @@ pub(crate) struct DeclaredVariable {
     pub(crate) tiles: RangeMap<usize, TileId>,
     /// Where two of these overlap, the later wins.
     pub(crate) initial: Vec<InitialValue>,
-}
-
-/// Consecutive elements of a variable that are loaded before the first run.
-pub(crate) struct InitialValue {
-    pub(crate) first_element: usize,
-    pub(crate) bytes: Vec<u8>,
 }
 
 impl DeclaredVariable {
@@ -40,8 +37,7 @@ impl DeclaredVariable {
     pub(crate) fn is_initialised(&self) -> bool {
         let mut given = RangeSet::new();
         for value in &self.initial {
-            let len = value.bytes.len() / self.dtype.size();
-            given.insert(value.first_element..value.first_element + len);
+            value.for_each_run(|run| given.insert(run));
         }
         given.gaps(&(0..self.len())).next().is_none()
     }
@@ -85,6 +81,7 @@ impl Graph {
 
         let variable = self.variables.push_and_get_key(DeclaredVariable {
             name: self.path(name),
+            layer: self.layer.clone(),
             dtype,
             shape: shape.into(),
             is_constant: false,
@@ -140,57 +137,6 @@ impl Graph {
         let tensor = self.constant(name, [], &[value])?;
         self.map_to_tile(&tensor, tile)?;
         Ok(tensor)
-    }
-
-    /// The value of a view that shows one element of a constant, however many times.
-    pub fn constant_value<T: Element>(&self, tensor: &Tensor<T>) -> Option<T> {
-        let [piece] = &tensor.view().pieces()[..] else {
-            return None;
-        };
-        if !self.contains_constant(tensor) || piece.block.footprint(MEMORY).len() != 1 {
-            return None;
-        }
-
-        // A constant's values were given all at once.
-        let bytes = &self.variables[piece.variable].initial.first()?.bytes;
-        let start = piece.block.offset[MEMORY] as usize * size_of::<T>();
-        let element = &bytes[start..start + size_of::<T>()];
-        Some(bytemuck::pod_read_unaligned(element))
-    }
-
-    /// Gives a tensor its contents for the first run, in row-major order. They are not restored
-    /// between runs.
-    ///
-    /// # Errors
-    /// If the values do not fill the tensor, or it cannot be written.
-    pub fn set_initial_value<T: Element>(
-        &mut self,
-        tensor: &Tensor<T>,
-        values: &[T],
-    ) -> Result<()> {
-        const OPERATION: &str = "initial value";
-        require!(
-            values.len() == tensor.len(),
-            OPERATION,
-            "{} values do not fill {tensor:?}",
-            values.len()
-        );
-        self.check_writeable(OPERATION, tensor)?;
-
-        for piece in tensor.view().pieces() {
-            let block = piece.block.ordered(MEMORY);
-            let (starts, run) = block.split_dense(MEMORY);
-            starts.for_each(|start| {
-                let run = Block::new(start.map(|at| at as isize), run.iter().copied());
-                let mut bytes = Vec::new();
-                run.for_each(|at| bytes.extend_from_slice(bytemuck::bytes_of(&values[at[VIEW]])));
-                self.variables[piece.variable].initial.push(InitialValue {
-                    first_element: start[MEMORY],
-                    bytes,
-                });
-            });
-        }
-        Ok(())
     }
 
     /// New storage of a tensor's type and shape, each element on the tile of its counterpart and in

@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::Arc;
 
 use typed_index_collections::TiVec;
 
@@ -12,6 +13,7 @@ use super::Graph;
 use crate::codelet::connect::{Connection, Connector, Wiring};
 use crate::codelet::erased::{AnyCodelet, CodeletStates};
 use crate::codelet::{Codelet, Workers};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::ids::{CodeletId, ComputeSetId, GraphId, TileId};
 use crate::limits::MAX_VERTEX_CYCLES;
@@ -30,6 +32,10 @@ pub struct ComputeSet {
 #[derive(Default)]
 pub(crate) struct VertexSet {
     pub(crate) name: String,
+    pub(crate) layer: Option<Arc<str>>,
+    pub(crate) multiply_adds: u64,
+    /// What those would take on all of a chip's matrix units, at their peak rate.
+    pub(crate) peak_cycles: u64,
     pub(crate) codelets: TiVec<CodeletId, Box<dyn AnyCodelet>>,
     pub(crate) vertices: Vec<Vertex>,
     pub(crate) wiring: Wiring,
@@ -76,12 +82,33 @@ impl Graph {
     pub fn compute_set(&mut self, name: &str) -> ComputeSet {
         let set = VertexSet {
             name: self.path(name),
+            layer: self.layer.clone(),
             ..VertexSet::default()
         };
         ComputeSet {
             graph: self.id,
             id: self.compute_sets.push_and_get_key(set),
         }
+    }
+
+    /// Notes that each execution of a compute set does so many more multiply-adds of a product, so
+    /// that the profile can compare its time with the [peak rate](crate::Target::matrix_rate).
+    ///
+    /// # Errors
+    /// If the compute set is another graph's.
+    pub fn count_multiply_adds(
+        &mut self,
+        compute_set: ComputeSet,
+        dtype: DType,
+        count: u64,
+    ) -> Result<()> {
+        self.check_owner("count_multiply_adds", compute_set.graph, "compute set")?;
+        let chip_rate = self.device.matrix_rate(dtype) * self.device.tiles_per_ipu as u64;
+
+        let set = &mut self.compute_sets[compute_set.id];
+        set.multiply_adds = set.multiply_adds.saturating_add(count);
+        set.peak_cycles = set.peak_cycles.saturating_add(count.div_ceil(chip_rate));
+        Ok(())
     }
 
     /// Adds a vertex on a tile. Its fields may lie anywhere: what is on other tiles comes and goes

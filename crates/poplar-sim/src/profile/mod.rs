@@ -207,6 +207,9 @@ pub struct Tiles {
 pub struct Variable {
     /// Its path.
     pub name: String,
+    /// The [layer](crate::Graph::layer) that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<String>,
     /// Its type.
     pub dtype: DType,
     /// Its shape.
@@ -266,6 +269,9 @@ impl fmt::Display for StepKind {
 pub struct Step {
     /// The path of its compute set, handle or predicate. A copy is `to ← from`.
     pub name: String,
+    /// The [layer](crate::Graph::layer) that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<String>,
     /// What it does.
     pub kind: StepKind,
     /// The codelets of its vertices.
@@ -278,6 +284,12 @@ pub struct Step {
     pub cycles: Cycles,
     /// What tiles received from other tiles.
     pub exchange_bytes: u64,
+    /// The multiply-adds of its matrix products and convolutions.
+    #[serde(default)]
+    pub multiply_adds: u64,
+    /// The cycles that those would take on all of one chip's matrix units, at their peak rate.
+    #[serde(default)]
+    pub peak_cycles: u64,
     /// The tiles that compute, send or receive.
     pub active_tiles: usize,
     /// The tile that was busy for longest.

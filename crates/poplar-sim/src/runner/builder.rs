@@ -69,7 +69,7 @@ pub(super) enum InputPort {
 }
 
 pub(super) struct OutputPort {
-    pub(super) name: &'static str,
+    pub(super) name: String,
     pub(super) handle: HostRead,
     pub(super) dtype: DType,
     pub(super) shape: PerAxis<usize>,
@@ -195,7 +195,7 @@ impl<'a> Builder<'a> {
     ///
     /// # Errors
     /// If the name is taken.
-    pub fn output<T: Type>(&mut self, name: &'static str, tensor: &Tensor<T>) -> Result<()> {
+    pub fn output<T: Type>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<()> {
         let mut tensor = tensor.untyped();
         // An input cannot be borrowed if the host also reads its variable.
         if self
@@ -210,7 +210,7 @@ impl<'a> Builder<'a> {
         }
 
         self.ports.outputs.push(OutputPort {
-            name,
+            name: name.into(),
             handle: self.graph.host_read(name, &tensor)?,
             dtype: tensor.dtype(),
             shape: tensor.shape().into(),

@@ -203,7 +203,7 @@ fn missing(name: &str) -> Error {
 
 impl std::fmt::Debug for Outputs<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let names = self.ports.iter().map(|port| port.name);
+        let names = self.ports.iter().map(|port| &port.name);
         f.debug_map().entries(names.zip(&*self.results)).finish()
     }
 }

@@ -103,6 +103,15 @@ impl Target {
         (self.vector_bytes / dtype.size()).max(1)
     }
 
+    /// The multiply-adds that a tile's matrix unit does in a cycle, at best. It has no rate of its
+    /// own for types other than `float16`, so they are measured against that of `float32`.
+    pub fn matrix_rate(&self, dtype: DType) -> u64 {
+        match dtype {
+            DType::F16 => self.matrix_f16_rate,
+            _ => self.matrix_f32_rate,
+        }
+    }
+
     /// How many times dearer arithmetic on a type is than on the 32-bit type of its kind, for want
     /// of an instruction. It is 1 on `host`, which has them all.
     ///

@@ -40,6 +40,11 @@ pub struct TargetSpec {
     pub clock_hz: u64,
     /// The width of the data path, and so the bytes that a local copy moves in a cycle.
     pub vector_bytes: usize,
+    /// The multiply-adds of `float16`, into `float32` sums, that a tile's matrix unit does in a
+    /// cycle at best. From the vendor's 124.5 TFlop/s for the Mk1, and 250 for the Mk2.
+    pub matrix_f16_rate: u64,
+    /// The same for `float32`, from 31.1 and 62.5 TFlop/s.
+    pub matrix_f32_rate: u64,
 
     /// The memory of a tile, code included.
     pub bytes_per_tile: u64,
@@ -93,6 +98,8 @@ impl TargetSpec {
             workers: 6,
             clock_hz: 1_600_000_000,
             vector_bytes: 8,
+            matrix_f16_rate: 32,
+            matrix_f32_rate: 8,
             bytes_per_tile: 256 << 10,
             code_bytes: 16 << 10,
             stack_bytes: 256,
@@ -117,6 +124,8 @@ impl TargetSpec {
             name: "mk2".into(),
             tiles_per_ipu: 1472,
             clock_hz: 1_330_000_000,
+            matrix_f16_rate: 64,
+            matrix_f32_rate: 16,
             bytes_per_tile: 624 << 10,
             host_bytes_per_second: 7_980_000_000,
             ..Self::mk1()
@@ -140,6 +149,8 @@ impl TargetSpec {
             workers: 1,
             clock_hz: 3_000_000_000,
             vector_bytes: 64,
+            matrix_f16_rate: 16,
+            matrix_f32_rate: 16,
             bytes_per_tile: 1 << 40,
             code_bytes: 0,
             stack_bytes: 0,
@@ -168,6 +179,8 @@ impl TargetSpec {
             workers in 1..=MAX_WORKERS as u64,
             clock_hz in 1..=1 << 36,
             vector_bytes in 1..=1 << 10,
+            matrix_f16_rate in 1..=1 << 16,
+            matrix_f32_rate in 1..=1 << 16,
             bytes_per_tile in 1..=1 << 44,
             code_bytes in 0..=1 << 32,
             stack_bytes in 0..=1 << 32,

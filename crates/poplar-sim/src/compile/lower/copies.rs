@@ -136,7 +136,10 @@ impl Lowering<'_> {
             }
         }
         self.model.end_exchange();
-        steps.push(self.finish(&name, StepKind::Copy, phases));
+
+        let step = self.finish(&name, StepKind::Copy, phases);
+        self.steps[step].layer = self.graph.variables[first.parts[0].to].layer.clone();
+        steps.push(step);
         Ok(())
     }
 

@@ -199,6 +199,7 @@ impl<'a> Lowering<'a> {
         self.staging_bytes = self.staging_bytes.max(staged_bytes);
         self.steps.push_and_get_key(Superstep {
             name: name.into(),
+            layer: None,
             kind,
             before: phases.before.scheduled(),
             compute: phases.compute,

@@ -39,7 +39,13 @@ impl Lowering<'_> {
         let mut phases = progress.phases;
         self.time_calls(&mut phases.compute);
         phases.compute.codelets = set.codelets;
-        Ok(self.finish(&set.name, StepKind::Compute, phases))
+        let id = self.finish(&set.name, StepKind::Compute, phases);
+
+        let step = &mut self.steps[id];
+        step.layer = set.layer;
+        step.cost.multiply_adds = set.multiply_adds;
+        step.cost.peak_cycles = set.peak_cycles;
+        Ok(id)
     }
 
     /// Lowers the vertices at these positions, which are all that one tile has.

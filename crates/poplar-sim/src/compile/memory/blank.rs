@@ -64,12 +64,15 @@ fn step(step: &Superstep) -> Step {
     let codelets = step.compute.codelets.iter();
     Step {
         name: step.name.clone(),
+        layer: step.layer.as_deref().map(String::from),
         kind: step.kind,
         codelets: codelets.map(|codelet| codelet.name().into()).collect(),
         vertices: step.compute.calls.len(),
         executions: 0,
         cycles: Cycles::default(),
         exchange_bytes: 0,
+        multiply_adds: 0,
+        peak_cycles: 0,
         active_tiles: step.cost.tiles.len(),
         slowest_tile: 0,
         slowest_tile_cycles: 0,
@@ -98,6 +101,7 @@ pub(super) fn variable(
     let declared = &graph.variables[id];
     Variable {
         name: declared.name.clone(),
+        layer: declared.layer.as_deref().map(String::from),
         dtype: declared.dtype,
         shape: declared.shape.to_vec(),
         live,

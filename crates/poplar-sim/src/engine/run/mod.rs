@@ -80,8 +80,15 @@ impl<'a, 'io> Run<'a, 'io> {
 
     pub(super) fn load_initial_values(&mut self) {
         for (id, variable) in self.executable.variables.iter_enumerated() {
+            let buffer = &self.executable.buffers[id.buffer()];
+            let size = usize::from(buffer.element_size);
             for value in &variable.initial {
-                self.store(id, value.first_element, &value.bytes);
+                value.load(self.session.bytes_mut(id.buffer()));
+                if let Some(checker) = &mut self.state.checker {
+                    value.for_each_run(|run| {
+                        checker.define(buffer.start + run.start * size, run.len() * size);
+                    });
+                }
             }
         }
     }
