@@ -1,7 +1,7 @@
 //! The vertex kernels of `popops` and `popnn`, each with its cycle estimate.
 //!
-//! A kernel sees plain slices, and knows nothing of mappings. Its result has the same bits at every SIMD
-//! level. Use the operations unless you are wiring vertices yourself; [`math`] serves any codelet.
+//! A kernel sees plain slices, and knows nothing of mappings. Unless it is a [`product`], its
+//! result has the same bits at every SIMD level. Use the operations unless you are wiring vertices yourself; [`math`] serves any codelet.
 
 pub mod argmax;
 pub mod ctc;
@@ -9,7 +9,11 @@ pub mod elementwise;
 pub mod math;
 pub mod ngram;
 pub mod nms;
+pub mod normalise;
+pub mod product;
 pub mod reduce;
 pub mod sort;
 mod stream;
 pub mod table;
+mod wide;
+pub mod window;

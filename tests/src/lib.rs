@@ -4,7 +4,9 @@ pub mod align;
 pub mod ctc;
 pub mod device;
 pub mod elementwise;
+pub mod floats;
 pub mod harness;
+pub mod layers;
 pub mod lm;
 #[cfg(doctest)]
 mod manual;

@@ -13,17 +13,25 @@
 //! ```
 //!
 //! Both are thin layers over graph operations, [`ctc::beam_search`] and [`nms::nms`], which run on any target
-//! and chain with those of [`popops`], [`log_softmax`] and [`max_and_argmax`].
+//! and chain with those of [`popops`] and [`poplin`]. The layers of networks are here too: [`softmax()`],
+//! [`log_softmax`], [`max_and_argmax`], [`layer_norm`], [`group_norm`], [`batch_norm`] and [`pool()`].
 
 mod argmax;
 pub mod ctc;
 pub mod lm;
 pub mod nms;
+mod norm;
+mod pool;
+mod rows;
 mod softmax;
 mod strategy;
 
 pub use poplar_sim::{Error, Result};
 
 pub use self::argmax::{MaxAndArgMax, max_and_argmax};
-pub use self::softmax::{log_softmax, log_softmax_in_place};
+pub use self::norm::{
+    Affine, GroupNormParams, LayerNormParams, Moments, batch_norm, group_norm, layer_norm, rms_norm,
+};
+pub use self::pool::{PoolParams, Pooling, pool};
+pub use self::softmax::{log_softmax, log_softmax_in_place, softmax};
 pub use self::strategy::Strategy;

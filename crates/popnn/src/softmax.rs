@@ -1,13 +1,60 @@
-//! Log-softmax, built from reductions and fused maps, so that it follows any mapping.
+//! Softmax and log-softmax.
 //!
-//! It is `(x − max) − ln Σ exp(x − max)`. Taking the row's maximum off first keeps every
-//! exponential at most 1, so none overflows and the largest is exact.
+//! Both start from `exp(x − max)`. Taking the row's maximum off first keeps every exponential at
+//! most 1, so none overflows and the largest is exact. Built from reductions and fused maps, they
+//! follow any mapping; a softmax of short rows takes [one step](crate::rows) instead.
 
-use poplar_sim::{Graph, Result, Sequence, Tensor, require};
+use codelets::normalise::RowRule;
+use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
 use popops::expr::{_1, _2, _3, Expr, cast, exp_unfused, log_unfused};
 use popops::{ReduceOp, ReduceParams, map, map_in_place, reduce};
 
+use crate::rows::{self, RowAffine};
+
 const OPERATION: &str = "log_softmax";
+
+/// The softmax along an axis: `exp(x) / Σ exp(x)`.
+///
+/// Types and special values are treated as by [`log_softmax`]. The last bits may depend on the
+/// mapping.
+///
+/// ```
+/// use poplar_sim::prelude::*;
+///
+/// let mut graph = Graph::new(Target::mk2());
+/// let mut prog = Sequence::new();
+/// let scores = graph.constant("scores", [3], &[1000.0f32, f32::NEG_INFINITY, 1000.0])?;
+/// graph.map_linearly(&scores)?;
+/// let probs = popnn::softmax(&mut graph, &mut prog, &scores, -1)?;
+/// let probs = graph.host_read("probs", &probs.typed::<f32>()?)?;
+///
+/// let mut engine = graph.compile(prog)?;
+/// engine.run()?;
+/// assert_eq!(engine.read(&probs)?, [0.5, 0.0, 0.5]);
+/// # Ok::<(), poplar_sim::Error>(())
+/// ```
+///
+/// # Errors
+/// If the input is not of floats, or has no such axis.
+pub fn softmax(
+    graph: &mut Graph,
+    prog: &mut Sequence,
+    input: &Tensor,
+    axis: isize,
+) -> Result<Tensor> {
+    let axis = float_axis("softmax", input, axis)?;
+    let graph = &mut *graph.scope("softmax");
+
+    let last = input.rank() - 1;
+    let rows = input.dim_roll(axis, last)?;
+    let plain = RowAffine::default();
+    if let Some(result) = rows::normalise(graph, prog, &rows, last, RowRule::Softmax, &plain)? {
+        return result.dim_roll(last, axis);
+    }
+
+    let Exponentials { terms, sum, .. } = Exponentials::new(graph, prog, input, axis)?;
+    map(graph, prog, &cast(_1 / _2, input.dtype()), &[&terms, &sum])
+}
 
 /// The log-softmax along an axis, into a new tensor that lies where the input does.
 ///
@@ -70,26 +117,50 @@ struct RowOffsets {
 
 impl RowOffsets {
     fn new(graph: &mut Graph, prog: &mut Sequence, input: &Tensor, axis: isize) -> Result<Self> {
-        let dtype = input.dtype();
-        require!(
-            dtype.is_float(),
-            OPERATION,
-            "the input is {dtype}, and must be of floats"
-        );
-        let position = input.axis(OPERATION, axis)?;
-        let along = |op| ReduceParams::new(op, [axis]);
-
-        let max = reduce(graph, prog, input, &along(ReduceOp::Max))?.expand([position])?;
-        let shifted = cast(_1, dtype.computed_in()) - cast(_2, dtype.computed_in());
-
-        let terms = map(graph, prog, &exp_unfused(shifted.clone()), &[input, &max])?;
-        let sum = reduce(graph, prog, &terms, &along(ReduceOp::Add))?.expand([position])?;
-        let log_sum = map(graph, prog, &log_unfused(_1), &[&sum])?;
-
+        let axis = float_axis(OPERATION, input, axis)?;
+        let Exponentials { max, sum, .. } = Exponentials::new(graph, prog, input, axis)?;
         Ok(Self {
             max,
-            log_sum,
-            expr: cast(shifted - _3, dtype),
+            log_sum: map(graph, prog, &log_unfused(_1), &[&sum])?,
+            expr: cast(shifted(input.dtype()) - _3, input.dtype()),
         })
     }
+}
+
+/// `exp(x − max)` for each element, with each row's maximum and sum. Those keep the axis.
+struct Exponentials {
+    max: Tensor,
+    terms: Tensor,
+    sum: Tensor,
+}
+
+impl Exponentials {
+    fn new(graph: &mut Graph, prog: &mut Sequence, input: &Tensor, axis: usize) -> Result<Self> {
+        let along = |op| ReduceParams::new(op, [axis as isize]);
+        let max = reduce(graph, prog, input, &along(ReduceOp::Max))?.expand([axis])?;
+        let terms = map(
+            graph,
+            prog,
+            &exp_unfused(shifted(input.dtype())),
+            &[input, &max],
+        )?;
+        let sum = reduce(graph, prog, &terms, &along(ReduceOp::Add))?.expand([axis])?;
+        Ok(Self { max, terms, sum })
+    }
+}
+
+/// The first input less the second, in the type that theirs is computed in.
+fn shifted(dtype: DType) -> Expr {
+    cast(_1, dtype.computed_in()) - cast(_2, dtype.computed_in())
+}
+
+/// Checks the input's type, and returns the position of its axis.
+fn float_axis(operation: &'static str, input: &Tensor, axis: isize) -> Result<usize> {
+    let dtype = input.dtype();
+    require!(
+        dtype.is_float(),
+        operation,
+        "the input is {dtype}, and must be of floats"
+    );
+    input.axis(operation, axis)
 }

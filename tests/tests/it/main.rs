@@ -5,6 +5,7 @@ mod argmax;
 mod ctc;
 mod elementwise;
 mod engine;
+mod layers;
 mod lm;
 mod manual;
 mod nms;

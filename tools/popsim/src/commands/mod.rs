@@ -11,6 +11,7 @@ mod detect;
 mod diff;
 mod eval;
 mod map;
+mod matmul;
 mod nms;
 mod probe;
 mod reduce;
@@ -48,6 +49,7 @@ enum Command {
     Align(align::Args),
     Nms(nms::Args),
     Detect(detect::Args),
+    Matmul(matmul::Args),
     Reduce(reduce::Args),
     Eval(eval::Args),
     Sort(sort::Args),
@@ -69,6 +71,7 @@ impl Command {
             Self::Align(args) => align::run(args),
             Self::Nms(args) => nms::run(args),
             Self::Detect(args) => detect::run(args),
+            Self::Matmul(args) => matmul::run(args),
             Self::Reduce(args) => reduce::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Sort(args) => sort::run(args),

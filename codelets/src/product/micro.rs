@@ -1,0 +1,206 @@
+//! The innermost loop: one strip times a batch of panels, with the sums in registers.
+
+use bytemuck::cast_slice;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
+use super::prefetch::Prefetch;
+use super::shape::STRIP_ROWS;
+use crate::stream::{LINE_BYTES, prefetch_at};
+use crate::wide::Wide;
+
+/// A strip's share of a product.
+pub(super) struct Strip<'s, 'a, T: Wide> {
+    /// From one to [`STRIP_ROWS`] rows of the left operand.
+    pub rows: &'s [&'s [T]],
+    /// Panels that are as deep as those rows are long.
+    pub panels: &'s [&'s [T::Line]],
+    /// For each row, a sum for each column. The last panel may have more columns than that.
+    pub sums: &'s mut [&'a mut [T]],
+    /// Whether to add to the sums, rather than to set them.
+    pub accumulates: bool,
+}
+
+/// Multiplies, and gives each prefetch a turn for each panel.
+pub(super) fn multiply<T: Wide>(level: Level, strip: Strip<'_, '_, T>, ahead: &mut [Prefetch<'_>]) {
+    dispatch!(level, simd => multiply_at(simd, strip, ahead));
+}
+
+#[inline(always)]
+fn multiply_at<T: Wide, S: Simd>(simd: S, strip: Strip<'_, '_, T>, ahead: &mut [Prefetch<'_>]) {
+    // Where a line is one register, one panel would leave most of them idle.
+    if const { size_of::<S::f32s>() == LINE_BYTES } {
+        by_rows::<T, S, true>(simd, strip, ahead);
+    } else {
+        by_rows::<T, S, false>(simd, strip, ahead);
+    }
+}
+
+#[inline(always)]
+fn by_rows<T: Wide, S: Simd, const JOINS_PANELS: bool>(
+    simd: S,
+    strip: Strip<'_, '_, T>,
+    ahead: &mut [Prefetch<'_>],
+) {
+    match strip.rows.len() {
+        1 => by_panels::<T, S, 1, JOINS_PANELS>(simd, strip, ahead),
+        2 => by_panels::<T, S, 2, JOINS_PANELS>(simd, strip, ahead),
+        3 => by_panels::<T, S, 3, JOINS_PANELS>(simd, strip, ahead),
+        4 => by_panels::<T, S, 4, JOINS_PANELS>(simd, strip, ahead),
+        5 => by_panels::<T, S, 5, JOINS_PANELS>(simd, strip, ahead),
+        _ => by_panels::<T, S, STRIP_ROWS, JOINS_PANELS>(simd, strip, ahead),
+    }
+}
+
+#[inline(always)]
+fn by_panels<T: Wide, S: Simd, const ROWS: usize, const JOINS_PANELS: bool>(
+    simd: S,
+    mut strip: Strip<'_, '_, T>,
+    ahead: &mut [Prefetch<'_>],
+) {
+    let mut first = 0;
+    while first < strip.panels.len() {
+        let joined = match strip.panels.len() - first {
+            4.. if JOINS_PANELS => 4,
+            2.. if JOINS_PANELS => 2,
+            _ => 1,
+        };
+        for panel in first..first + joined {
+            prefetch_for::<T, ROWS>(&strip, panel);
+            for prefetch in &mut *ahead {
+                prefetch.turn();
+            }
+        }
+
+        match joined {
+            4 if JOINS_PANELS => in_registers::<T, S, ROWS, 4>(simd, &mut strip, first),
+            2 if JOINS_PANELS => in_registers::<T, S, ROWS, 2>(simd, &mut strip, first),
+            _ => in_registers::<T, S, ROWS, 1>(simd, &mut strip, first),
+        }
+        first += joined;
+    }
+}
+
+/// Asks for a panel's sums, and for its share of the next strip. That is guessed to lie as far from
+/// this strip as its rows do from each other, and a wrong guess does no harm.
+#[inline(always)]
+fn prefetch_for<T: Wide, const ROWS: usize>(strip: &Strip<'_, '_, T>, panel: usize) {
+    for sums in &strip.sums[..ROWS] {
+        prefetch_at(cast_slice(sums), panel * LINE_BYTES);
+    }
+    if ROWS == 1 {
+        return;
+    }
+
+    let rows = &strip.rows[..ROWS];
+    let row_step = (rows[1].as_ptr().addr()).wrapping_sub(rows[0].as_ptr().addr());
+    let strip_step = row_step.wrapping_mul(ROWS);
+    let mut offset = panel * LINE_BYTES;
+    while offset < size_of_val(rows[0]) {
+        for row in rows {
+            prefetch_at(cast_slice(row), strip_step.wrapping_add(offset));
+        }
+        offset += strip.panels.len() * LINE_BYTES;
+    }
+}
+
+#[inline(always)]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "fixed counts unroll, and leave no arrays"
+)]
+fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
+    simd: S,
+    strip: &mut Strip<'_, '_, T>,
+    first_panel: usize,
+) {
+    // With every length known to be the same, the loop needs no checks.
+    let depth = strip.rows[0].len();
+    let mut rows: [&[T]; ROWS] = [&[]; ROWS];
+    for row in 0..ROWS {
+        rows[row] = &strip.rows[row][..depth];
+    }
+    let mut panels: [&[T::Line]; PANELS] = [&[]; PANELS];
+    for panel in 0..PANELS {
+        panels[panel] = &strip.panels[first_panel + panel][..depth];
+    }
+
+    let zero = T::Vector::splat(simd, T::zero());
+    let mut sums = [[zero; PANELS]; ROWS];
+    for term in 0..depth {
+        let mut lines = [zero; PANELS];
+        for panel in 0..PANELS {
+            lines[panel] = T::Vector::from_slice(simd, panels[panel][term].as_ref());
+        }
+        for row in 0..ROWS {
+            let factor = T::Vector::splat(simd, rows[row][term]);
+            for panel in 0..PANELS {
+                sums[row][panel] = factor.mul_add(lines[panel], sums[row][panel]);
+            }
+        }
+    }
+
+    for row in 0..ROWS {
+        for panel in 0..PANELS {
+            let to = &mut strip.sums[row][(first_panel + panel) * T::LANES..];
+            store::<T, S>(simd, sums[row][panel], to, strip.accumulates);
+        }
+    }
+}
+
+/// Stores as many of the sums as there is room for.
+#[inline(always)]
+fn store<T: Wide, S: Simd>(simd: S, sums: T::Vector<S>, to: &mut [T], accumulates: bool) {
+    match to.get_mut(..T::LANES) {
+        Some(line) if accumulates => (T::Vector::from_slice(simd, line) + sums).store_slice(line),
+        Some(line) => sums.store_slice(line),
+        None => {
+            let mut line: T::Line = bytemuck::Zeroable::zeroed();
+            sums.store_slice(line.as_mut());
+            store_few(line.as_ref(), to, accumulates);
+        }
+    }
+}
+
+#[inline(never)]
+fn store_few<T: Wide>(sums: &[T], to: &mut [T], accumulates: bool) {
+    for (to, &sum) in to.iter_mut().zip(sums) {
+        *to = if accumulates { *to + sum } else { sum };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only AVX-512 joins panels, so most processors would never try that.
+    #[test]
+    fn joined_panels_give_the_right_sums() {
+        const DEPTH: usize = 3;
+        const COLUMNS: usize = 6 * 16 + 5;
+
+        let left = |row: usize, term: usize| (row * DEPTH + term) as f32;
+        let right = |term: usize, column: usize| (column * 2 + term) as f32;
+        let rows: [[f32; DEPTH]; 5] =
+            std::array::from_fn(|row| std::array::from_fn(|term| left(row, term)));
+        let line = |panel: usize, term| std::array::from_fn(|lane| right(term, panel * 16 + lane));
+        let panels: [[[f32; 16]; DEPTH]; 7] =
+            std::array::from_fn(|panel| std::array::from_fn(|term| line(panel, term)));
+
+        let mut sums = [[1.0f32; COLUMNS]; 5];
+        let strip = Strip {
+            rows: &rows.each_ref().map(|row| &row[..]),
+            panels: &panels.each_ref().map(|panel| &panel[..]),
+            sums: &mut sums.each_mut().map(|sums| &mut sums[..]),
+            accumulates: true,
+        };
+        dispatch!(Level::new(), simd => by_panels::<f32, _, 5, true>(simd, strip, &mut []));
+
+        for (row, sums) in sums.iter().enumerate() {
+            for (column, &sum) in sums.iter().enumerate() {
+                let terms = (0..DEPTH).map(|term| left(row, term) * right(term, column));
+                assert_eq!(sum, 1.0 + terms.sum::<f32>());
+            }
+        }
+    }
+}
