@@ -6,12 +6,14 @@
 pub mod argmax;
 pub mod ctc;
 pub mod elementwise;
+pub mod index;
 pub mod math;
 pub mod ngram;
 pub mod nms;
 pub mod normalise;
 pub mod product;
 pub mod reduce;
+pub mod scan;
 pub mod sort;
 mod stream;
 pub mod table;

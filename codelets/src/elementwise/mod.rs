@@ -1,4 +1,4 @@
-//! Element-wise kernels, and the small ones that fill, count and slice.
+//! Element-wise kernels, and the small ones that fill and count.
 //!
 //! One codelet runs every expression and cast, with no generated code. A [`KernelBuilder`] turns
 //! the expression into a [`Kernel`], which is a short list of steps. The codelet cuts its elements
@@ -55,7 +55,6 @@ mod traps;
 // The other codelets.
 mod count;
 mod fill;
-mod slice;
 
 pub use self::broadcast::BroadcastPattern;
 pub use self::builder::{KernelBuilder, KernelValue};
@@ -66,5 +65,4 @@ pub use self::fill::{Fill, Iota};
 pub use self::kernel::{Kernel, KernelFields};
 pub use self::op::{BinaryOp, Domain, UnaryOp};
 pub(crate) use self::rounding::HalfRounding;
-pub use self::slice::{DynamicSlice, DynamicUpdate, MergeSlices, OffsetError, SliceWindow};
 pub use self::step::KernelSource;

@@ -7,7 +7,8 @@
 //! | reductions | [`reduce()`], [`reduce_many`] |
 //! | sorting and selection | [`sort()`], [`argsort`], [`sort_key_value`], [`top_k`] |
 //! | fused element-wise expressions | [`map`], [`expr`], [`cast`] |
-//! | the rest | [`fill()`], [`iota`], [`dynamic_slice`], [`counted_for_loop`] |
+//! | indexing | [`gather`], [`scatter`], [`dynamic_slice`] |
+//! | the rest | [`cumsum()`], [`pad()`], [`fill()`], [`iota`], [`counted_for_loop`] |
 //!
 //! Each adds variables and vertices to a graph, and steps to a sequence:
 //!
@@ -33,31 +34,41 @@
 
 #![forbid(unsafe_code)]
 
+mod about_axis;
 mod arrays;
 mod batches;
 mod budget;
+mod cumsum;
 mod elementwise;
 pub mod expr;
 mod fill;
+mod index;
+mod layout;
 mod loops;
+mod pad;
 mod reduce;
-mod slice;
 mod sort;
 mod topk;
 
-pub use codelets::elementwise::{ArithmeticError, OffsetError};
+pub use codelets::elementwise::ArithmeticError;
+pub use codelets::index::{Combine, IndexError, OffsetError};
 pub use codelets::reduce::ReduceOp;
 
 pub use self::arrays::{ArrayOps, ArrayReduceParams, OrderedArray};
+pub use self::cumsum::{CumsumParams, CumsumPlan, cumsum};
 pub use self::elementwise::{
     cast, cast_in_set, cast_into, map, map_in_place, map_in_set, map_into, map_many, map_many_into,
 };
 pub use self::fill::{fill, iota, zero};
+pub use self::index::{
+    GatherParams, IndexJob, IndexPlan, ScatterParams, SliceStart, create_gather_table,
+    dynamic_slice, dynamic_update, gather, scatter, scatter_in_place,
+};
 pub use self::loops::{Count, counted_for_loop, counted_loop};
+pub use self::pad::{PadMode, PadParams, pad, pad_with};
 pub use self::reduce::{
     Accumulation, ReduceParams, Reduction, reduce, reduce_in_sets, reduce_into, reduce_many,
 };
-pub use self::slice::{SliceStart, dynamic_slice, dynamic_update};
 pub use self::sort::{
     KeyValue, MAX_SORT_LEN, Order, SortJob, SortParams, SortPlan, argsort, create_sort_input, sort,
     sort_in_place, sort_key_value, sort_key_value_in_place,

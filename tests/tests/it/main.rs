@@ -3,13 +3,17 @@
 mod align;
 mod argmax;
 mod ctc;
+mod cumsum;
 mod elementwise;
 mod engine;
+mod index;
 mod layers;
 mod lm;
 mod manual;
 mod nms;
+mod pad;
 mod reduce;
+mod rig;
 mod runner;
 mod softmax;
 mod sort;

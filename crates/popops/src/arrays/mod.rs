@@ -4,8 +4,11 @@
 //! [`Operation`](poplar_sim::Operation) that wires the graph function between a runner's inputs and
 //! outputs. So a call gives the very bits that the graph function does.
 
+mod cumsum;
 mod expr;
+mod index;
 mod ordered;
+mod pad;
 mod reduce;
 mod sort;
 
@@ -14,11 +17,14 @@ use poplar_sim::{AnyArray, AnyView, HostArray, Result, Runner};
 
 pub use self::ordered::OrderedArray;
 pub use self::reduce::ArrayReduceParams;
+use crate::cumsum::CumsumParams;
 use crate::expr::Expr;
+use crate::index::{GatherParams, ScatterParams};
+use crate::pad::PadParams;
 use crate::sort::{KeyValue, SortParams};
 use crate::topk::{TopK, TopKParams};
 
-/// Sorts, reductions and expressions on `ndarray` arrays, as methods of a [`Runner`].
+/// The general operations on `ndarray` arrays, as methods of a [`Runner`].
 ///
 /// An array can have any element type and any strides. It is given as a view or by reference, and
 /// is never changed. Results are row-major. Keep the runner, since it holds the compiled graphs.
@@ -184,6 +190,90 @@ pub trait ArrayOps {
         array: impl Into<AnyView<'a>>,
         params: &ArrayReduceParams,
     ) -> Result<OrderedArray>;
+
+    /// The entries of an axis that `indices` name, as NumPy's `take` gives them.
+    ///
+    /// ```
+    /// use ndarray::{Array2, array};
+    /// use poplar_sim::Runner;
+    /// use popops::{ArrayOps, GatherParams};
+    ///
+    /// let table = array![[0, 1], [10, 11], [20, 21]];
+    /// let rows = Runner::new().gather(&table, &array![-1, 0], &GatherParams::default())?;
+    /// let rows: Array2<i32> = rows.into_ndarray()?;
+    /// assert_eq!(rows, array![[20, 21], [0, 1]]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`gather`](crate::gather).
+    fn gather<'a>(
+        &mut self,
+        table: impl Into<AnyView<'a>>,
+        indices: impl Into<AnyView<'a>>,
+        params: &GatherParams,
+    ) -> Result<AnyArray>;
+
+    /// A copy of `table` in which each entry that `indices` name is combined with its update.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use poplar_sim::Runner;
+    /// use popops::{ArrayOps, Combine, ScatterParams};
+    ///
+    /// let params = ScatterParams { axis: 0, combine: Combine::Max };
+    /// let table = array![5, 5, 5];
+    /// let out = Runner::new().scatter(&table, &array![2, 0, 2], &array![9, 1, 7], &params)?;
+    /// assert_eq!(out, array![5, 5, 9]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`scatter`](crate::scatter).
+    fn scatter<'a, T: HostArray<'a>>(
+        &mut self,
+        table: T,
+        indices: impl Into<AnyView<'a>>,
+        updates: impl Into<AnyView<'a>>,
+        params: &ScatterParams,
+    ) -> Result<T::Owned>;
+
+    /// A padded or cropped copy of an array.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use poplar_sim::Runner;
+    /// use popops::{ArrayOps, PadMode, PadParams};
+    ///
+    /// let params = PadParams { amounts: vec![[1, 2]], mode: PadMode::Constant(0.into()) };
+    /// assert_eq!(Runner::new().pad(&array![7u8, 8], &params)?, array![0, 7, 8, 0, 0]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`pad`](crate::pad()).
+    fn pad<'a, A: HostArray<'a>>(&mut self, array: A, params: &PadParams) -> Result<A::Owned>;
+
+    /// The running sums along an axis. By default they have NumPy's type, so those of any integers
+    /// have 64 bits.
+    ///
+    /// ```
+    /// use ndarray::array;
+    /// use poplar_sim::Runner;
+    /// use popops::{ArrayOps, CumsumParams};
+    ///
+    /// let sums = Runner::new().cumsum(&array![200u8, 100, 1], &CumsumParams::default())?;
+    /// assert_eq!(sums.as_slice::<u64>()?, [200, 300, 301]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`cumsum`](crate::cumsum()).
+    fn cumsum<'a>(
+        &mut self,
+        array: impl Into<AnyView<'a>>,
+        params: &CumsumParams,
+    ) -> Result<AnyArray>;
 }
 
 impl ArrayOps for Runner {
@@ -270,5 +360,41 @@ impl ArrayOps for Runner {
             may_be_column_major: true,
         };
         OrderedArray::take_from(self.run(&operation, &[array.into()])?)
+    }
+
+    fn gather<'a>(
+        &mut self,
+        table: impl Into<AnyView<'a>>,
+        indices: impl Into<AnyView<'a>>,
+        params: &GatherParams,
+    ) -> Result<AnyArray> {
+        let inputs = [table.into(), indices.into()];
+        self.run(&index::GatherArray(*params), &inputs)?.take("out")
+    }
+
+    fn scatter<'a, T: HostArray<'a>>(
+        &mut self,
+        table: T,
+        indices: impl Into<AnyView<'a>>,
+        updates: impl Into<AnyView<'a>>,
+        params: &ScatterParams,
+    ) -> Result<T::Owned> {
+        let inputs = [table.into(), indices.into(), updates.into()];
+        let mut outputs = self.run(&index::ScatterArray(*params), &inputs)?;
+        T::owned(outputs.take("out")?)
+    }
+
+    fn pad<'a, A: HostArray<'a>>(&mut self, array: A, params: &PadParams) -> Result<A::Owned> {
+        let mut outputs = self.run(&pad::PadArray(params.clone()), &[array.into()])?;
+        A::owned(outputs.take("out")?)
+    }
+
+    fn cumsum<'a>(
+        &mut self,
+        array: impl Into<AnyView<'a>>,
+        params: &CumsumParams,
+    ) -> Result<AnyArray> {
+        let mut outputs = self.run(&cumsum::CumsumArray(*params), &[array.into()])?;
+        outputs.take("out")
     }
 }

@@ -40,6 +40,7 @@ use poplar_sim::{ComputeSet, Graph, Result, Sequence, Tensor, require};
 
 use self::canonical::Canonical;
 use self::params::OPERATION;
+pub(crate) use self::params::default_type;
 pub use self::params::{Accumulation, ReduceParams};
 pub(crate) use self::placement::place_input;
 use self::route::{Supersteps, route};

@@ -87,6 +87,16 @@ impl StageTypes {
     }
 }
 
+/// The type of a result if none is asked for.
+pub(crate) fn default_type(op: ReduceOp, input: DType) -> DType {
+    let is_narrow = input.size() < size_of::<i32>();
+    if is_narrow {
+        op.numpy_type(input)
+    } else {
+        input
+    }
+}
+
 impl ReduceParams {
     /// Reduces some axes. With none, each element is reduced alone.
     pub fn new(op: ReduceOp, axes: impl IntoIterator<Item = isize>) -> Self {
@@ -170,12 +180,7 @@ impl ReduceParams {
             "`{op}` takes {wanted}, not {input}; `cast` the input"
         );
 
-        let is_narrow = input.size() < size_of::<i32>();
-        let default = if is_narrow {
-            op.numpy_type(input)
-        } else {
-            input
-        };
+        let default = default_type(op, input);
         let output = given.or(self.output_type).unwrap_or(default);
         let asked = self.output_type.unwrap_or(output);
         require!(

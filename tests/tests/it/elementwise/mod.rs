@@ -1,4 +1,4 @@
-//! Maps, casts, fills, dynamic slices and counted loops, and the rig that their tests share.
+//! Maps, casts, fills and counted loops.
 
 mod arrays;
 mod behaviour;
@@ -10,118 +10,17 @@ mod numpy;
 mod operations;
 mod placement;
 mod rules;
-mod slices;
 mod syntax;
 
-use ndarray::ArrayD;
+use poplar_sim::Result;
 use poplar_sim::prelude::*;
-use poplar_sim::{HostWrite, Profile, Result};
 use popops::expr::Expr;
-use rand::prelude::*;
-use tests::device::Device;
-use tests::views::{Pair, random_mapping};
 
-/// A graph under construction, with the data that its inputs will get.
-struct Rig {
-    graph: Graph,
-    prog: Sequence,
-    options: Options,
-    inputs: Vec<(HostWrite, Vec<u8>)>,
-}
-
-/// What a run left in the tensors that were asked for.
-#[derive(Debug)]
-struct Ran {
-    outputs: Vec<Vec<u8>>,
-    profile: Profile,
-}
-
-impl Ran {
-    fn get<T: Element>(&self, index: usize) -> Vec<T> {
-        bytemuck::pod_collect_to_vec(&self.outputs[index])
-    }
-}
+use crate::rig::{Rig, assert_refused, flat};
 
 impl Rig {
-    fn new(Device { target, options }: Device) -> Self {
-        Self {
-            graph: Graph::new(target),
-            prog: Sequence::new(),
-            options,
-            inputs: Vec::new(),
-        }
-    }
-
-    /// Five tiles, in strict mode.
-    fn small() -> Self {
-        Self::new(Device::new("mk2", 5, 1).strict())
-    }
-
-    /// A linearly mapped tensor that holds these bytes.
-    fn input_bytes(&mut self, dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Tensor {
-        let name = format!("input{}", self.inputs.len());
-        let tensor = self.graph.variable_of(&name, dtype, shape).unwrap();
-        self.graph.map_linearly(&tensor).unwrap();
-
-        let handle = self.graph.host_write(&name, &tensor).unwrap();
-        self.inputs.push((handle, bytes));
-        tensor
-    }
-
-    fn input<T: Element>(&mut self, shape: &[usize], values: &[T]) -> Tensor<T> {
-        let bytes = bytemuck::cast_slice(values).to_vec();
-        self.input_bytes(T::DTYPE, shape, bytes).typed().unwrap()
-    }
-
-    /// Random numbers with a random mapping.
-    fn random_input(&mut self, shape: &[usize], rng: &mut SmallRng) -> Pair<i32> {
-        let array = ArrayD::from_shape_simple_fn(shape, || rng.random_range(-99..100));
-        let tensor = self.input(shape, array.as_slice().unwrap());
-        random_mapping(&mut self.graph, &tensor, rng).unwrap();
-        Pair { tensor, array }
-    }
-
-    /// A few random view operations on a random input.
-    fn random_view(&mut self, rng: &mut SmallRng) -> Pair<i32> {
-        let longest = *[3, 7, 14].choose(rng).unwrap();
-        let shape: Vec<_> = (0..rng.random_range(1..4))
-            .map(|_| rng.random_range(1..=longest))
-            .collect();
-        let input = self.random_input(&shape, rng);
-        (0..rng.random_range(0..4)).fold(input, |view, _| view.random_view(rng))
-    }
-
-    /// A random view that shows no element twice.
-    fn random_writeable_view(&mut self, rng: &mut SmallRng) -> Pair<i32> {
-        loop {
-            let view = self.random_view(rng);
-            if !view.tensor.contains_aliases() {
-                return view;
-            }
-        }
-    }
-
     fn map(&mut self, expr: &Expr, inputs: &[&Tensor]) -> Result<Tensor> {
         popops::map(&mut self.graph, &mut self.prog, expr, inputs)
-    }
-
-    fn run(mut self, outputs: &[&Tensor]) -> Result<Ran> {
-        let mut handles = Vec::new();
-        for (i, output) in outputs.iter().enumerate() {
-            handles.push(self.graph.host_read(&format!("output{i}"), *output)?);
-        }
-
-        let mut engine = self.graph.compile_with([self.prog], &self.options)?;
-        for (handle, bytes) in &self.inputs {
-            engine.write(handle, bytes)?;
-        }
-        engine.run()?;
-
-        let outputs = handles.iter().map(|handle| engine.read(handle));
-        Ok(Ran {
-            outputs: outputs.collect::<Result<_>>()?,
-            profile: engine.profile(),
-        })
     }
 }
 
@@ -135,14 +34,4 @@ fn eval<T: Element, R: Element>(expr: Expr, inputs: &[&[T]]) -> Result<Vec<R>> {
     let out = rig.map(&expr, &inputs.iter().collect::<Vec<_>>())?;
     assert_eq!(out.dtype(), R::DTYPE);
     Ok(rig.run(&[&out])?.get(0))
-}
-
-fn flat(array: &ArrayD<i32>) -> Vec<i32> {
-    array.iter().copied().collect()
-}
-
-#[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T>, words: &str) {
-    let message = result.unwrap_err().to_string();
-    assert!(message.contains(words), "{message}");
 }

@@ -8,7 +8,7 @@ use proptest::prelude::{any, prop_assert_eq, proptest};
 use rand::prelude::*;
 use tests::device::{devices, seeded};
 
-use super::{Rig, assert_refused, flat};
+use crate::rig::{Rig, assert_refused, flat};
 
 proptest! {
     #![proptest_config(seeded(200))]

@@ -1,19 +1,16 @@
 //! Slices and updates at offsets that are known only at run time.
 //!
-//! A graph is fixed before it runs, so no exchange can depend on an offset. Instead every tile
-//! receives its whole share of the tensor, and a vertex that is told the offset picks the entries.
-//!
-//! Several axes are sliced one after another, each from the result of the last. `axis` does one,
-//! and `plan` chooses how to share the tensor among the tiles for it.
-
-mod axis;
-mod plan;
+//! Along one axis these are a gather and a scatter whose lookups are consecutive. Several axes are
+//! sliced one after another, each from the result of the last.
 
 use std::cmp::Reverse;
 
+use codelets::index::Combine;
 use poplar_sim::{Graph, Program, Result, Sequence, Tensor, require};
 
-use self::axis::AxisSlice;
+use super::read::read;
+use super::table::Selection;
+use super::write::{saved_from, write};
 
 /// Where a dynamic slice starts. It wraps past the end of each axis.
 #[derive(Clone, Copy, Debug)]
@@ -103,14 +100,15 @@ pub fn dynamic_update(
     // An axis that does not exist is reported with the other arguments.
     let size_on = |&axis: &usize| slice.shape().get(axis).copied().unwrap_or(0);
     let sizes: Vec<_> = start.axes.iter().map(size_on).collect();
-    let axes = start.by_axis(OPERATION, tensor, &sizes)?;
+    let mut graph = graph.scope(OPERATION);
+    let offsets = &saved_from(&mut graph, prog, tensor, start.offsets)?.typed()?;
+    let axes = SliceStart { offsets, ..start }.by_axis(OPERATION, tensor, &sizes)?;
     let Some((_, all_but_last)) = axes.split_last() else {
         prog.add(Program::copy(slice, tensor));
         return Ok(());
     };
 
     // Each level is the one before it, sliced on one more axis. The new slice is the innermost.
-    let mut graph = graph.scope(OPERATION);
     let mut levels = vec![tensor.clone()];
     for (level, axis) in all_but_last.iter().enumerate() {
         levels.push(axis.read(&mut graph, prog, &levels[level])?);
@@ -160,15 +158,53 @@ impl SliceStart<'_> {
                 "axis {axis} of shape {shape:?} is shorter than {size}"
             );
 
-            slices.push(AxisSlice {
-                axis,
-                size,
+            let window = Selection::Window {
                 offset: offsets.flatten().index(i)?,
+                len: size,
                 remap_out_of_bounds: self.remap_out_of_bounds,
-            });
+            };
+            slices.push(AxisSlice { axis, window });
         }
 
-        slices.sort_by_key(|slice| Reverse(shape[slice.axis] / slice.size.max(1)));
+        slices.sort_by_key(|slice| Reverse(shape[slice.axis] / slice.window.len().max(1)));
         Ok(slices)
+    }
+}
+
+/// The slicing of one axis.
+struct AxisSlice {
+    axis: usize,
+    window: Selection,
+}
+
+impl AxisSlice {
+    fn read(&self, graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor) -> Result<Tensor> {
+        let mut shape = tensor.shape().to_vec();
+        shape[self.axis] = self.window.len();
+        if shape.contains(&0) {
+            return graph.variable_of("out", tensor.dtype(), shape);
+        }
+        read(graph, prog, tensor, self.axis, &self.window, &shape)
+    }
+
+    fn write(
+        &self,
+        graph: &mut Graph,
+        prog: &mut Sequence,
+        tensor: &Tensor,
+        slice: &Tensor,
+    ) -> Result<()> {
+        if slice.is_empty() {
+            return Ok(());
+        }
+        write(
+            graph,
+            prog,
+            tensor,
+            self.axis,
+            &self.window,
+            slice,
+            Combine::Replace,
+        )
     }
 }
