@@ -51,6 +51,18 @@ impl Codelet for ArgMax {
         let len = n.rows.elements / n.rows.rows.max(1);
         cycles(target, n.dtype, n.rows.rows, len)
     }
+
+    fn check(n: Sizes<'_, Self>, _: &Target) -> Result<(), String> {
+        let rows = n.rows.rows;
+        if n.values != rows || n.indices != rows {
+            let found = format!("{} values and {} indices", n.values, n.indices);
+            return Err(format!("{rows} rows have {found}"));
+        }
+        if n.labels.rows > 0 && n.labels != n.rows {
+            return Err("`labels` has other sizes than `rows`".into());
+        }
+        Ok(())
+    }
 }
 
 /// The worker cycles of an [`ArgMax`] over `rows` rows of `len`.

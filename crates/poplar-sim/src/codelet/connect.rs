@@ -15,7 +15,7 @@ use crate::limits::MAX_ELEMENTS;
 use crate::tensor::{Tensor, TensorList};
 
 /// The bytes of a pointer or a count in a vertex's state. A tile's addresses have 32 bits.
-const WORD_BYTES: u64 = 4;
+pub(super) const WORD_BYTES: u64 = 4;
 /// A scalar field is a pointer.
 const SCALAR_WORDS: u64 = 1;
 /// A vector, scratch or list field is a pointer and a length.

@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::call::Access;
-use super::connect::Connector;
+use super::connect::{Connector, WORD_BYTES};
 use super::raw::{Binder, Rows, RowsMut};
 use crate::dtype::{Element, Type};
 use crate::error::Result;
@@ -216,5 +216,31 @@ impl<P: Send + Sync + 'static> Field for Table<P> {
     #[inline(always)]
     fn bind<'a>(table: &'a Arc<[P]>, _: &mut Binder<'a>) -> &'a [P] {
         table
+    }
+}
+
+/// What a real codelet would have been compiled from, such as an expression that the kernel
+/// interprets. A tile's code is in its reserve, so the vertex's state has only a pointer to it.
+/// Data belongs in a [`Table`] or a tensor, where the tile is charged for it.
+pub struct Code<P>(PhantomData<P>);
+
+impl<P: Send + Sync + 'static> Field for Code<P> {
+    type Arg = Arc<P>;
+    type View<'a> = &'a P;
+    type Size<'a> = &'a P;
+    type State = Arc<P>;
+
+    fn size(code: &Arc<P>) -> &P {
+        code
+    }
+
+    fn connect(code: Arc<P>, connector: &mut Connector<'_>) -> Result<Arc<P>> {
+        connector.parameter(WORD_BYTES as usize);
+        Ok(code)
+    }
+
+    #[inline(always)]
+    fn bind<'a>(code: &'a Arc<P>, _: &mut Binder<'a>) -> &'a P {
+        code
     }
 }

@@ -11,6 +11,7 @@
 //! | [`Scratch`] | a length | a mutable slice | its length |
 //! | [`Param`] | a value | the value | the value |
 //! | [`Table`] | an `Arc<[P]>` | a slice | the slice |
+//! | [`Code`] | an `Arc<P>` | a reference | the reference |
 //!
 //! Invariant: nothing here trusts a codelet. Each field is checked as it is handed out, so even a
 //! hand-written [`Fields`] that lies can only fail its run.
@@ -62,6 +63,16 @@ pub trait Codelet: Fields {
     /// Where the work depends on the data, give a typical figure here, and
     /// [report](Context::report_cycles) the real one.
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64;
+
+    /// Checks that the fields' sizes and the parameters suit one another, as a vertex is
+    /// [added](crate::Graph::add_vertex). The estimate and the kernel see only vertices that pass.
+    ///
+    /// # Errors
+    /// With the reason for refusing the vertex. The caller gets it after the names of the codelet
+    /// and the compute set.
+    fn check(_: Sizes<'_, Self>, _: &Target) -> Result<(), String> {
+        Ok(())
+    }
 }
 
 /// How a vertex uses the workers of its tile.

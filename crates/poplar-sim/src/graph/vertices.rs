@@ -14,7 +14,7 @@ use crate::codelet::connect::{Connection, Connector, Wiring};
 use crate::codelet::erased::{AnyCodelet, CodeletStates};
 use crate::codelet::{Codelet, Workers};
 use crate::dtype::DType;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::{CodeletId, ComputeSetId, GraphId, TileId};
 use crate::limits::MAX_VERTEX_CYCLES;
 
@@ -58,6 +58,12 @@ impl VertexSet {
     pub(crate) fn connections_of(&self, vertex: &Vertex) -> &[Connection] {
         let Range { start, end } = vertex.connections;
         &self.wiring.connections[start as usize..end as usize]
+    }
+
+    fn refusal(&self, codelet: &str, tile: TileId, reason: &str) -> Error {
+        let set = &self.name;
+        let reason = format!("{codelet} in `{set}` on tile {tile} refuses its fields: {reason}");
+        Error::argument("add_vertex", reason)
     }
 
     /// The parameters of this set's vertices of one codelet, which is added if it is new.
@@ -115,8 +121,8 @@ impl Graph {
     /// by exchange, and what is scattered is gathered.
     ///
     /// # Errors
-    /// If there is no such tile, a scalar field is not one element, or anything is from another
-    /// graph.
+    /// If there is no such tile, a scalar field is not one element, anything is from another
+    /// graph, or the codelet's own [check](Codelet::check) refuses the fields.
     pub fn add_vertex<C: Codelet>(
         &mut self,
         compute_set: ComputeSet,
@@ -125,9 +131,12 @@ impl Graph {
     ) -> Result<()> {
         self.check_owner("add_vertex", compute_set.graph, "compute set")?;
         let tile = self.device_tile("add_vertex", tile)?;
+        let set = &mut self.compute_sets[compute_set.id];
+        if let Err(reason) = C::check(vertex.sizes(), &self.device) {
+            return Err(set.refusal(C::NAME, tile, &reason));
+        }
         let cycles = C::cycles(vertex.sizes(), &self.device).min(MAX_VERTEX_CYCLES);
 
-        let set = &mut self.compute_sets[compute_set.id];
         let first_connection = set.wiring.connections.len() as u32;
         let mut connector = Connector {
             graph: self.id,

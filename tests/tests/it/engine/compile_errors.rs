@@ -201,3 +201,52 @@ fn an_initial_value_given_twice_does_not_stand_for_the_rest() -> Result<()> {
     assert_says(engine.run(), &["`rest` has no data"]);
     Ok(())
 }
+
+codelet! {
+    struct Pairwise { from: Input<u32>, to: Output<u32> }
+}
+
+impl Codelet for Pairwise {
+    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        v.to.copy_from_slice(v.from);
+        Ok(())
+    }
+
+    fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
+        assert_eq!(n.from, n.to, "the estimate sees only vertices that pass");
+        1
+    }
+
+    fn check(n: Sizes<'_, Self>, _: &Target) -> Result<(), String> {
+        match n.from == n.to {
+            true => Ok(()),
+            false => Err(format!("{} elements do not fill {}", n.from, n.to)),
+        }
+    }
+}
+
+#[test]
+fn a_codelet_s_own_check_refuses_a_vertex_and_leaves_the_graph_sound() -> Result<()> {
+    let mut graph = Graph::new(Target::mk2());
+    let from = super::counting(&mut graph, "from", 4, 0)?;
+    let to = graph.variable_on("to", [3], 0)?;
+    let step = graph.scope("layer").compute_set("step");
+    let vertex = |from| Pairwise {
+        from,
+        to: to.clone(),
+    };
+
+    assert_says(
+        graph.add_vertex(step, 7, vertex(from.clone())),
+        &[
+            "Pairwise in `layer/step` on tile 7",
+            "4 elements do not fill 3",
+        ],
+    );
+    graph.add_vertex(step, 7, vertex(from.slice(1..4)?))?;
+    let to = graph.host_read("to", &to)?;
+    let mut engine = graph.compile(step)?;
+    engine.run()?;
+    assert_eq!(engine.read(&to)?, [1, 2, 3]);
+    Ok(())
+}

@@ -65,6 +65,24 @@ impl<'a, U> Cursor<'a, U> {
         self.strips = &self.strips[1..];
     }
 
+    /// Passes over some rows, without a look at each strip on the way.
+    #[inline]
+    fn skip(&mut self, rows: usize) {
+        self.left = self.left.saturating_sub(rows);
+        if self.left == 0 {
+            return;
+        }
+
+        if let Some(left_in_strip) = self.left_in_strip.checked_sub(rows) {
+            let bytes = rows as isize * self.step_bytes;
+            self.next = self.next.wrapping_byte_offset(bytes);
+            self.left_in_strip = left_in_strip;
+        } else {
+            let row = self.strips[0].first_row + rows - self.left_in_strip;
+            *self = Self::new(self.strips, self.bases, row..row + self.left);
+        }
+    }
+
     #[inline(always)]
     fn next(&mut self) -> Option<*mut [U]> {
         self.left = self.left.checked_sub(1)?;
@@ -225,6 +243,12 @@ macro_rules! iterator {
                 // SAFETY: the cursor visits each of the list's rows at most once, and the list's
                 // `new` vouches for them.
                 self.0.next().map(|row| unsafe { &$($mutability)? *row })
+            }
+
+            #[inline]
+            fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
+                self.0.skip(skipped);
+                self.next()
             }
 
             #[inline(always)]
