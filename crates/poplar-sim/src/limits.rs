@@ -22,3 +22,7 @@ pub(crate) const MAX_VERTEX_CYCLES: u64 = 1 << 40;
 pub const MAX_PROFILE_BYTES: u64 = 256 << 20;
 /// Runs of elements on one tile that the mappings of a profile's file unfold to, in all.
 pub const MAX_PROFILE_RUNS: usize = 1 << 26;
+
+/// The most rows that the blocks of one [`map_blocks`](crate::Graph::map_blocks) may have in all.
+/// A mapping keeps 16 bytes for each. An Mk2 that is full of rows of 16 bytes has nearly as many.
+pub const MAX_BLOCK_ROWS: usize = 1 << 26;

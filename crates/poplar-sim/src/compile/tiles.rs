@@ -1,9 +1,10 @@
 //! The graph's tile mappings, frozen for quick look-up.
 //!
-//! While a graph is built, each mapping is a tree that can be edited. Lowering only reads them,
-//! once for each edge, so here they are sorted runs in one array.
+//! While a graph is built, a mapping may be a tree that can be edited. Lowering only reads them,
+//! once for each edge, so here each is a list of sorted runs.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use typed_index_collections::TiVec;
 
@@ -12,41 +13,34 @@ use crate::ids::{TileId, VariableId};
 use crate::strided::Block;
 
 pub(super) struct TileMap {
-    /// The end and the tile of each run, variable after variable.
-    runs: Vec<(usize, TileId)>,
     variables: TiVec<VariableId, Coverage>,
     /// One more than the highest tile with a variable or a vertex.
     pub(super) tiles_in_use: usize,
 }
 
 enum Coverage {
-    /// Every element has a tile, and these are the positions of the variable's runs.
-    Whole { runs: Range<usize> },
+    /// Every element has a tile, and these are the end and the tile of each run.
+    Whole { runs: Arc<Vec<(usize, TileId)>> },
     /// These elements are the first that have no tile.
     Partial { gap: Range<usize> },
 }
 
 impl TileMap {
     pub(super) fn new(graph: &Graph) -> Self {
-        let mut runs = Vec::new();
+        let vertices = graph.compute_sets.iter().flat_map(|set| &set.vertices);
+        let mut highest = vertices.map(|vertex| vertex.tile).max();
+
         let mut variables = TiVec::with_capacity(graph.variables.len());
         for variable in &graph.variables {
-            let first = runs.len();
-            runs.extend(variable.tiles.iter().map(|(run, &tile)| (run.end, tile)));
-            variables.push(match variable.tiles.gaps(&(0..variable.len())).next() {
-                Some(gap) => Coverage::Partial { gap },
-                None => Coverage::Whole {
-                    runs: first..runs.len(),
-                },
+            variables.push(match variable.tiles.whole(variable.len()) {
+                Ok(runs) => {
+                    highest = highest.max(runs.iter().map(|&(_, tile)| tile).max());
+                    Coverage::Whole { runs }
+                }
+                Err(gap) => Coverage::Partial { gap },
             });
         }
-
-        let vertices = graph.compute_sets.iter().flat_map(|set| &set.vertices);
-        let computing = vertices.map(|vertex| vertex.tile);
-        let holding = runs.iter().map(|&(_, tile)| tile);
-        let highest = holding.chain(computing).max();
         Self {
-            runs,
             variables,
             tiles_in_use: highest.map_or(0, TileId::index) + 1,
         }
@@ -66,7 +60,7 @@ impl TileMap {
 
     fn ends(&self, variable: VariableId) -> &[(usize, TileId)] {
         match &self.variables[variable] {
-            Coverage::Whole { runs } => &self.runs[runs.clone()],
+            Coverage::Whole { runs } => runs,
             Coverage::Partial { .. } => &[],
         }
     }

@@ -4,10 +4,12 @@
 //! whole picture, such as a race or a full tile, is left to the compiler, of which it knows
 //! nothing.
 
+mod blocks;
 mod host;
 mod initial;
 mod placement;
 mod scope;
+mod tile_runs;
 mod variables;
 mod vertices;
 

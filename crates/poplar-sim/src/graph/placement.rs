@@ -12,7 +12,7 @@ use crate::ids::{TileId, VariableId};
 use crate::mapping::{Split, TileMapping};
 use crate::strided::Block;
 use crate::tensor::view::{MEMORY, Piece, TensorView, VIEW};
-use crate::tensor::{Region, Tensor};
+use crate::tensor::{Region, RegionStacker, Tensor, sort_by_place};
 
 /// Elements that are consecutive both in a tensor and in a variable. They sort in memory order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +78,7 @@ impl Graph {
         Ok(())
     }
 
-    fn map_interval<T: Type>(
+    pub(super) fn map_interval<T: Type>(
         &mut self,
         tensor: &Tensor<T>,
         interval: Range<usize>,
@@ -93,25 +93,38 @@ impl Graph {
         Ok(())
     }
 
-    pub(super) fn place(&mut self, piece: &Piece, tile: TileId) {
+    /// Puts each element of a new variable, which `clone` shows, where its counterpart lies.
+    pub(super) fn map_alike(&mut self, clone: &TensorView, source: &TensorView) {
+        // Most clones have the very layout of a whole variable, and can share its runs.
+        if let ([to], [from]) = (&clone.pieces()[..], &source.pieces()[..])
+            && to.block == from.block
+            && self.variables[from.variable].len() == clone.len()
+            && let Some(runs) = self.variables[from.variable].tiles.share(clone.len())
+        {
+            self.variables[to.variable].tiles = runs;
+            return;
+        }
+
+        let mut placed = Vec::new();
+        self.for_each_placed(source, &mut |tile, piece| {
+            placed.extend(tile.map(|tile| (tile, piece.block)));
+        });
+        for (tile, block) in placed {
+            let same_positions = block.map(|at| [at[VIEW]; 2]);
+            clone.resolve(same_positions, &mut |piece| self.place(&piece, tile));
+        }
+    }
+
+    fn place(&mut self, piece: &Piece, tile: TileId) {
         let tiles = &mut self.variables[piece.variable].tiles;
         let addresses = piece.block.footprint(MEMORY);
         addresses.for_each_run(0, |run| tiles.insert(run, tile));
     }
 
     /// Cuts a view wherever its tile changes. Unmapped parts have no tile.
-    pub(super) fn for_each_placed(
-        &self,
-        view: &TensorView,
-        visit: &mut dyn FnMut(Option<TileId>, Piece),
-    ) {
+    fn for_each_placed(&self, view: &TensorView, visit: &mut dyn FnMut(Option<TileId>, Piece)) {
         for Piece { variable, block } in view.pieces() {
-            let tiles = &self.variables[variable].tiles;
-            let mut locate = |at: usize| match tiles.overlapping(at..usize::MAX).next() {
-                Some((run, &tile)) if run.start <= at => (run.end, Some(tile)),
-                Some((run, _)) => (run.start, None),
-                None => (isize::MAX as usize, None),
-            };
+            let mut locate = self.variables[variable].tiles.locator();
             let mut emit = |tile, block| visit(tile, Piece { variable, block });
             block.ordered(MEMORY).cut(MEMORY, &mut locate, &mut emit);
         }
@@ -146,23 +159,65 @@ impl Graph {
     /// # Errors
     /// If part of the tensor is unmapped or outside this virtual graph.
     pub fn regions<T: Type>(&self, tensor: &Tensor<T>) -> Result<Vec<Region>> {
-        self.check_owner("tile mapping", tensor.raw.graph, "tensor")?;
-        let mut placed = Vec::new();
-        self.for_each_placed(tensor.view(), &mut |tile, piece| placed.push((tile, piece)));
-
-        let mut regions = Vec::with_capacity(placed.len());
-        for (tile, piece) in placed {
-            let name = &self.variables[piece.variable].name;
-            let Some(tile) = tile else {
-                let element = piece.block.offset[MEMORY];
-                let reason = format!("`{name}`[{element}] is on no tile; map it first");
-                return Err(Error::argument("tile mapping", reason));
-            };
-            let tile = self.tile_number(tile, name)?;
-            regions.push(Region { tile, piece });
-        }
-        regions.sort_by_key(|region| (region.tile, region.address()));
+        let mut regions = Vec::new();
+        self.for_each_region(tensor, |region| regions.push(region))?;
+        sort_by_place(&mut regions);
         Ok(regions)
+    }
+
+    /// [`regions`](Self::regions), with those that a tile has at even steps joined into one by an
+    /// outer loop. A block of a row-major matrix is then one region, where it was one for each row.
+    ///
+    /// ```
+    /// # let mut graph = poplar_sim::Graph::new(poplar_sim::Target::mk2());
+    /// let x = graph.variable::<f32>("x", [100, 64])?;
+    /// graph.map_to_tile(&x.slice_axis(1, 0..48)?, 0)?;
+    /// graph.map_to_tile(&x.slice_axis(1, 48..64)?, 1)?;
+    /// assert_eq!(graph.regions(&x)?.len(), 200);
+    ///
+    /// let stacked = graph.stacked_regions(&x)?;
+    /// assert_eq!(stacked.len(), 2);
+    /// assert_eq!(x.take(&stacked[1])?.shape(), [100, 16]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`regions`](Self::regions).
+    pub fn stacked_regions<T: Type>(&self, tensor: &Tensor<T>) -> Result<Vec<Region>> {
+        let mut stacker = RegionStacker::default();
+        self.for_each_region(tensor, |region| stacker.push(region))?;
+        Ok(stacker.finish())
+    }
+
+    fn for_each_region<T: Type>(
+        &self,
+        tensor: &Tensor<T>,
+        mut visit: impl FnMut(Region),
+    ) -> Result<()> {
+        self.check_owner("tile mapping", tensor.raw.graph, "tensor")?;
+
+        let mut first_error = None;
+        self.for_each_placed(tensor.view(), &mut |tile, piece| {
+            if first_error.is_none() {
+                match self.region_of(tile, piece) {
+                    Ok(region) => visit(region),
+                    Err(error) => first_error = Some(error),
+                }
+            }
+        });
+        first_error.map_or(Ok(()), Err)
+    }
+
+    #[inline]
+    fn region_of(&self, tile: Option<TileId>, piece: Piece) -> Result<Region> {
+        let name = &self.variables[piece.variable].name;
+        let Some(tile) = tile else {
+            let element = piece.block.offset[MEMORY];
+            let reason = format!("`{name}`[{element}] is on no tile; map it first");
+            return Err(Error::argument("tile mapping", reason));
+        };
+        let tile = self.tile_number(tile, name)?;
+        Ok(Region { tile, piece })
     }
 
     /// Where a tensor lies, as sorted intervals of its row-major order for every tile. A transposed

@@ -5,14 +5,13 @@
 
 use std::sync::Arc;
 
-use rangemap::{RangeMap, RangeSet};
+use rangemap::RangeSet;
 
+use super::tile_runs::TileRuns;
 use super::{Graph, InitialValue};
 use crate::dtype::{DType, Element, Type};
 use crate::error::{Result, require};
-use crate::ids::TileId;
-use crate::strided::Block;
-use crate::tensor::view::{PerAxis, Piece, TensorView, VIEW};
+use crate::tensor::view::{PerAxis, Piece, TensorView};
 use crate::tensor::{Tensor, check_shape};
 
 /// A variable or a constant, as the user made and mapped it.
@@ -23,7 +22,7 @@ pub(crate) struct DeclaredVariable {
     pub(crate) shape: PerAxis,
     pub(crate) is_constant: bool,
     /// The tile of each run of elements.
-    pub(crate) tiles: RangeMap<usize, TileId>,
+    pub(crate) tiles: TileRuns,
     /// Where two of these overlap, the later wins.
     pub(crate) initial: Vec<InitialValue>,
 }
@@ -85,7 +84,7 @@ impl Graph {
             dtype,
             shape: shape.into(),
             is_constant: false,
-            tiles: RangeMap::new(),
+            tiles: TileRuns::new(),
             initial: Vec::new(),
         });
         let view = TensorView::of_variable(variable, shape);
@@ -167,15 +166,7 @@ impl Graph {
             clone = clone.with_view(source.view().fresh_alike(variable, &mut 0));
         }
 
-        let mut placed = Vec::new();
-        self.for_each_placed(source.view(), &mut |tile, piece| {
-            placed.extend(tile.map(|tile| (tile, piece.block)));
-        });
-        for (tile, block) in placed {
-            let same_positions = block.map(|at| [at[VIEW]; 2]);
-            let mut place = |piece: Piece| self.place(&piece, tile);
-            clone.view().resolve(same_positions, &mut place);
-        }
+        self.map_alike(clone.view(), source.view());
         Ok(clone)
     }
 
@@ -213,11 +204,9 @@ impl Graph {
 
     /// The name of the first variable in a tensor of this graph.
     pub(crate) fn name_of<T: Type>(&self, tensor: &Tensor<T>) -> &str {
-        let mut name = "(empty)";
-        if !tensor.is_empty() {
-            let mut found = |piece: Piece| name = &self.variables[piece.variable].name;
-            tensor.view().resolve(Block::run([0, 0], 1), &mut found);
+        if tensor.is_empty() {
+            return "(empty)";
         }
-        name
+        &self.variables[tensor.view().element(0).variable].name
     }
 }

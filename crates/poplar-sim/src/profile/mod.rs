@@ -6,6 +6,7 @@
 //! It is plain data. The compiler fills in placement and memory, and the engine adds cycles and
 //! traffic; this module knows neither, and only prints, groups, saves and loads.
 
+pub(crate) mod blocks;
 pub mod display;
 mod dump;
 mod file;

@@ -32,6 +32,12 @@ impl<const N: usize> Block<N> {
         locate: &mut impl FnMut(usize) -> (usize, L),
         emit: &mut impl FnMut(L, Self),
     ) {
+        if let [dim] = self.dims[..]
+            && dim.stride[k] == 1
+        {
+            return self.cut_run(k, dim, locate, emit);
+        }
+
         let mut rest = self.sorted(k);
         // Sorting puts the loops that only repeat first, and they never need cutting.
         let repeats = rest.dims.iter().take_while(|dim| dim.stride[k] == 0);
@@ -50,6 +56,26 @@ impl<const N: usize> Block<N> {
                 0 => rest.split_front(widest, 1).cut(k, locate, emit),
                 fitting => emit(label, rest.split_front(widest, fitting)),
             }
+        }
+    }
+
+    /// A short cut for the commonest block, whose one loop counts coordinate `k` up by one.
+    fn cut_run<L>(
+        &self,
+        k: usize,
+        Dim { size, stride }: Dim<N>,
+        locate: &mut impl FnMut(usize) -> (usize, L),
+        emit: &mut impl FnMut(L, Self),
+    ) {
+        let mut offset = self.offset;
+        let mut left = size;
+        while left > 0 {
+            let (end, label) = locate(offset[k] as usize);
+            let len = left.min(end - offset[k] as usize);
+            emit(label, Self::line(offset, Dim::new(len, stride)));
+
+            advance(&mut offset, stride, len);
+            left -= len;
         }
     }
 

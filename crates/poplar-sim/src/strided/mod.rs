@@ -65,10 +65,15 @@ impl<const N: usize> Block<N> {
     /// `len` consecutive values of every coordinate.
     #[inline]
     pub(crate) fn run(start: [usize; N], len: usize) -> Self {
-        let dim = Dim::new(len, [1; N]);
+        Self::line(start.map(|start| start as isize), Dim::new(len, [1; N]))
+    }
+
+    /// A block of one loop.
+    #[inline]
+    fn line(offset: [isize; N], dim: Dim<N>) -> Self {
         Self {
-            offset: start.map(|start| start as isize),
-            dims: SmallVec::from_buf_and_len([dim; 2], usize::from(len != 1)),
+            offset,
+            dims: SmallVec::from_buf_and_len([dim; 2], usize::from(dim.size != 1)),
         }
     }
 

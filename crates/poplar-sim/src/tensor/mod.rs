@@ -18,6 +18,7 @@ use bytemuck::TransparentWrapper;
 
 pub use self::list::TensorList;
 pub use self::region::{Region, RegionDim};
+pub(crate) use self::region::{RegionStacker, sort_by_place};
 use self::view::{MEMORY, TensorView};
 use crate::dtype::{DType, Dyn, Element, Type};
 use crate::error::{Result, require};
@@ -162,6 +163,32 @@ impl<T: Type> Tensor<T> {
     /// Whether the elements are one ascending run of one variable.
     pub fn is_contiguous(&self) -> bool {
         self.is_empty() || view::as_run(&self.view().pieces()).is_some()
+    }
+
+    /// For each axis, how many elements its second entry lies after its first in memory. That is 0
+    /// if there is no second entry, or it is the same element, or it is in another variable.
+    ///
+    /// ```
+    /// # let mut graph = poplar_sim::Graph::new(poplar_sim::Target::mk2());
+    /// let x = graph.variable::<f32>("x", [2, 3, 4])?;
+    /// assert_eq!(x.dim_roll(2, 0)?.reverse(2)?.memory_strides(), [1, 12, -4]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    pub fn memory_strides(&self) -> Vec<isize> {
+        let stride_of = |axis: usize| {
+            if self.is_empty() || self.shape()[axis] == 1 {
+                return 0;
+            }
+            let second_entry = self.shape()[axis + 1..].iter().product();
+            let first = self.view().element(0);
+            let second = self.view().element(second_entry);
+            if first.variable == second.variable {
+                second.block.offset[MEMORY] - first.block.offset[MEMORY]
+            } else {
+                0
+            }
+        };
+        (0..self.rank()).map(stride_of).collect()
     }
 
     /// Whether some element of a variable occurs twice.

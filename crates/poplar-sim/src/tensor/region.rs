@@ -4,6 +4,7 @@
 //! puts a vertex on the tile of each.
 
 use super::view::{MEMORY, Piece, VIEW};
+use crate::strided::Dim;
 
 /// Elements of a tensor that lie in one variable on one tile, as a nest of loops in memory order.
 ///
@@ -74,5 +75,107 @@ impl Region {
         });
         parts.sort_by_key(Region::address);
         parts
+    }
+}
+
+/// Regions of one shape on one tile, which lie evenly apart both in memory and in the tensor.
+struct RegionStack {
+    first: Region,
+    /// The loop from each to the next.
+    repeat: Dim<2>,
+}
+
+impl RegionStack {
+    fn new(first: Region) -> Self {
+        Self {
+            first,
+            repeat: Dim::new(1, [0, 0]),
+        }
+    }
+
+    /// Adds a region of the same tile if it is the next in the series, and says whether it was.
+    fn extend(&mut self, next: &Piece) -> bool {
+        let Piece { variable, block } = &self.first.piece;
+        let distance = [VIEW, MEMORY].map(|k| next.block.offset[k] - block.offset[k]);
+        let Dim { size, stride } = self.repeat;
+        let is_in_step = match size {
+            1 => next.block.offset[MEMORY] >= block.hull(MEMORY).end,
+            _ => distance == stride.map(|stride| stride * size as isize),
+        };
+
+        let follows = is_in_step && next.variable == *variable && next.block.dims == block.dims;
+        if follows {
+            self.repeat = Dim::new(size + 1, if size == 1 { distance } else { stride });
+        }
+        follows
+    }
+
+    fn into_region(self) -> Region {
+        let mut region = self.first;
+        if self.repeat.size > 1 {
+            region.piece.block.dims.insert(0, self.repeat);
+            region.piece.block = region.piece.block.ordered(MEMORY);
+        }
+        region
+    }
+}
+
+/// Joins the regions of each tile into as few as have the same elements, by adding outer loops.
+///
+/// Each region is first offered to the last stack of its tile, so the many rows of a block are
+/// never kept.
+#[derive(Default)]
+pub(crate) struct RegionStacker {
+    stacks: Vec<RegionStack>,
+    /// For each tile, the position of its last stack.
+    last: Vec<Option<u32>>,
+}
+
+impl RegionStacker {
+    pub(crate) fn push(&mut self, region: Region) {
+        if self.last.len() <= region.tile {
+            self.last.resize(region.tile + 1, None);
+        }
+
+        let last = &mut self.last[region.tile];
+        if !last.is_some_and(|last| self.stacks[last as usize].extend(&region.piece)) {
+            *last = Some(self.stacks.len() as u32);
+            self.stacks.push(RegionStack::new(region));
+        }
+    }
+
+    /// The regions, in order of tile and then of memory.
+    pub(crate) fn finish(self) -> Vec<Region> {
+        let tiles = self.last.iter().flatten().count();
+        let mut regions = self.into_regions();
+
+        // Stacks may stack in turn, as the blocks of a block-cyclic mapping do.
+        while regions.len() > tiles {
+            let count = regions.len();
+            regions.sort_by_cached_key(|region| (region.tile, region.len(), region.address()));
+
+            let mut again = Self::default();
+            regions.into_iter().for_each(|region| again.push(region));
+            regions = again.into_regions();
+            if regions.len() == count {
+                break;
+            }
+        }
+
+        sort_by_place(&mut regions);
+        regions
+    }
+
+    fn into_regions(self) -> Vec<Region> {
+        let stacks = self.stacks.into_iter();
+        stacks.map(RegionStack::into_region).collect()
+    }
+}
+
+/// Puts regions in order of tile and then of memory, as those of a linear mapping already are.
+pub(crate) fn sort_by_place(regions: &mut [Region]) {
+    let place = |region: &Region| (region.tile, region.address());
+    if !regions.is_sorted_by_key(place) {
+        regions.sort_by_cached_key(place);
     }
 }

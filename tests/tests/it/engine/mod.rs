@@ -3,6 +3,7 @@
 //! Most cases are built from the few helpers here. `random` compares whole graphs with the
 //! interpreter in `naive`, and the verifier has its own tests inside `poplar-sim`.
 
+mod blocks;
 mod compile_errors;
 mod costs;
 mod generator;

@@ -218,17 +218,21 @@ impl TensorView {
 
     /// The elements at these row-major positions, with an axis for each `(size, stride)`.
     pub(crate) fn strided(&self, start: usize, dims: impl Iterator<Item = (usize, isize)>) -> Self {
-        let flat = self.reshaped(&[self.len()]);
-        let step = flat.strides[0];
-        let (shape, strides) = dims
-            .map(|(size, stride)| (size, if size > 1 { stride * step } else { 0 }))
-            .unzip();
-        Self {
-            source: flat.source,
-            offset: flat.offset + start as isize * step,
-            shape,
-            strides,
+        let &[step] = &self.strides[..] else {
+            return self.reshaped(&[self.len()]).strided(start, dims);
+        };
+
+        let mut view = Self {
+            source: self.source.clone(),
+            offset: self.offset + start as isize * step,
+            shape: PerAxis::new(),
+            strides: Strides::new(),
+        };
+        for (size, stride) in dims {
+            view.shape.push(size);
+            view.strides.push(if size > 1 { stride * step } else { 0 });
         }
+        view
     }
 
     /// A view of this shape over fresh elements of `variable`, from `*next` on, in this view's

@@ -49,6 +49,14 @@ impl TensorView {
         pieces
     }
 
+    /// Where the element at a position lies. There must be one.
+    pub(crate) fn element(&self, position: usize) -> Piece {
+        let mut found = None;
+        let one = Block::run([position; 2], 1);
+        self.resolve(one, &mut |piece| found = Some(piece));
+        found.expect("an element is in one piece")
+    }
+
     /// Translates a block's second coordinate from positions in this view to addresses in
     /// variables. The first coordinate is the caller's own, and is carried along.
     pub(crate) fn resolve(&self, block: Block<2>, emit: &mut dyn FnMut(Piece)) {
