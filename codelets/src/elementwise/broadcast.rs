@@ -3,46 +3,30 @@
 //! A *row* is one run of a pattern's innermost loop. Where rows are long, a chain or a pair reads
 //! the input through a [`Window`]. Otherwise its elements are gathered into a register.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::Level;
+use poplar_sim::limits::MAX_ELEMENTS;
 
 use super::block::{by_size, wide};
+use super::pattern::{BroadcastLoop, BroadcastPattern, position_in};
 
 /// A short row is written in pieces of this many bytes, each one vector store.
 const PIECE_BYTES: usize = 32;
 /// A row of more pieces than this is worth a loop of its own.
 const MAX_PIECES: usize = 8;
 
-/// How a broadcast input lines up with a vertex's output: as a nest of loops over the output, each
-/// of which either moves through the input or repeats it.
-///
-/// ```text
-/// input                 a b c
-/// 2 × repeat, 3 × move  a b c a b c
-/// 3 × move, 2 × repeat  a a b b c c
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BroadcastPattern {
-    /// Innermost first, and never empty. Neighbours differ in kind.
-    loops: Vec<BroadcastLoop>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct BroadcastLoop {
-    turns: usize,
-    /// How far a turn moves in the input, which is 0 if the loop repeats it.
-    stride: usize,
-}
-
-impl BroadcastLoop {
-    const ONCE: Self = Self {
-        turns: 1,
-        stride: 0,
-    };
-
-    fn repeats(self) -> bool {
-        self.stride == 0
-    }
+/// A [`BroadcastPattern`] as one run of the output meets it. Positions in the output count from
+/// the run's start, and those in the input from the start of the run's span.
+#[derive(Clone, Copy)]
+pub(super) struct RunPattern<'a> {
+    /// Innermost first, and never empty.
+    loops: &'a [BroadcastLoop],
+    /// Where the run starts in the loops.
+    phase: usize,
+    /// Where its span starts in the input.
+    origin: usize,
 }
 
 /// How the rows of a block lie in an operand's elements, from the block's first on.
@@ -54,26 +38,50 @@ pub(super) struct Window {
     pub repeats: bool,
 }
 
-impl BroadcastPattern {
-    /// From the loops, innermost first: the turns of each, and whether it repeats the input.
-    pub fn new(loops: impl IntoIterator<Item = (usize, bool)>) -> Self {
-        let mut merged = Vec::<BroadcastLoop>::new();
-        let mut moved = 1;
-        for (turns, repeats) in loops {
-            let stride = if repeats { 0 } else { moved };
-            match merged.last_mut() {
-                Some(inner) if inner.repeats() == repeats => inner.turns *= turns,
-                _ => merged.push(BroadcastLoop { turns, stride }),
-            }
-            if !repeats {
-                moved *= turns;
-            }
+impl<'a> RunPattern<'a> {
+    /// For a span that has an element for each of the run's.
+    pub(super) const MOVING: Self = Self::endless(&[BroadcastLoop {
+        turns: MAX_ELEMENTS,
+        stride: 1,
+    }]);
+
+    /// For a span of one element.
+    const REPEATING: Self = Self::endless(&[BroadcastLoop {
+        turns: MAX_ELEMENTS,
+        stride: 0,
+    }]);
+
+    const fn endless(loops: &'a [BroadcastLoop]) -> Self {
+        Self {
+            loops,
+            phase: 0,
+            origin: 0,
+        }
+    }
+
+    /// For a run whose span has `span_len` elements. Where the run starts matters only if that is
+    /// neither 1 nor the run's own length.
+    #[inline]
+    pub(super) fn new(pattern: &'a BroadcastPattern, run: Range<usize>, span_len: usize) -> Self {
+        if span_len == run.len() {
+            return Self::MOVING;
+        }
+        if span_len == 1 {
+            return Self::REPEATING;
         }
 
-        if merged.is_empty() {
-            merged.push(BroadcastLoop::ONCE);
+        let phase = run.start;
+        let span = pattern.span(run).expect("the run was cut where it wraps");
+        Self {
+            loops: &pattern.loops,
+            phase,
+            origin: span.start,
         }
-        Self { loops: merged }
+    }
+
+    /// How many elements from `start` on come before the next multiple of `len` in the loops.
+    pub(super) fn until_multiple(&self, start: usize, len: usize) -> usize {
+        len - (self.phase + start) % len
     }
 
     pub(super) fn row_len(&self) -> usize {
@@ -100,8 +108,10 @@ impl BroadcastPattern {
 
     /// Where in the input the output's element `start` lies.
     pub(super) fn position(&self, start: usize) -> usize {
-        let inner = self.loops[0];
-        self.offset_of(start / inner.turns) + start % inner.turns * inner.stride
+        match self.loops {
+            [only] => start * only.stride,
+            loops => position_in(loops, self.phase + start) - self.origin,
+        }
     }
 
     /// The window for a block that lies within a sweep.
@@ -150,19 +160,20 @@ impl BroadcastPattern {
     ) {
         let inner = self.loops[0];
         let next = self.row_loop(inner.turns);
-        let mut row = start / inner.turns;
-        let mut column = start % inner.turns;
+        let mut row = (self.phase + start) / inner.turns;
+        let mut column = (self.phase + start) % inner.turns;
 
         while !block.is_empty() {
             // Rows may be very short, so the divisions are done once for each sweep of `next`.
-            let mut offset = self.offset_of(row);
+            let mut offset = position_in(&self.loops[1..], row);
             let rows = next.turns - row % next.turns;
 
             let mut left = rows;
             while left > 0 {
                 if inner.repeats() && column == 0 {
-                    let done =
-                        repeat_short::<T, PIECE>(&input[offset..][..left], inner.turns, block);
+                    let elements = &input[offset - self.origin..];
+                    let elements = &elements[..left.min(elements.len())];
+                    let done = repeat_short::<T, PIECE>(elements, inner.turns, block);
                     block = &mut block[done * inner.turns..];
                     offset += done;
                     left -= done;
@@ -173,9 +184,9 @@ impl BroadcastPattern {
 
                 let len = block.len().min(inner.turns - column);
                 if inner.repeats() {
-                    block[..len].fill(input[offset]);
+                    block[..len].fill(input[offset - self.origin]);
                 } else {
-                    copy::<T, PIECE>(&input[offset + column..], len, block);
+                    copy::<T, PIECE>(&input[offset + column - self.origin..], len, block);
                 }
                 if len == block.len() {
                     return;
@@ -188,16 +199,6 @@ impl BroadcastPattern {
             }
             row += rows;
         }
-    }
-
-    /// Where in the input a row begins.
-    fn offset_of(&self, mut row: usize) -> usize {
-        let mut offset = 0;
-        for outer in &self.loops[1..] {
-            offset += row % outer.turns * outer.stride;
-            row /= outer.turns;
-        }
-        offset
     }
 }
 

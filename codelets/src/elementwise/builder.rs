@@ -15,6 +15,7 @@ use poplar_sim::{DType, Target};
 
 use super::kernel::Kernel;
 use super::op::{BinaryOp, UnaryOp};
+use super::run::KernelInput;
 use super::schedule::{Definition, KernelOutput, ValueId};
 use super::step::{Action, KernelSource, held_as};
 
@@ -134,15 +135,21 @@ impl KernelBuilder {
         KernelValue { held, dtype: to }
     }
 
-    /// The kernel that writes these values to its outputs, whose vertices together have `len`
-    /// elements.
-    pub fn finish(mut self, outputs: &[KernelValue], target: &Target, len: usize) -> Kernel {
+    /// The kernel that reads these inputs and writes these values to its outputs, whose vertices
+    /// together have `len` elements.
+    pub fn finish(
+        mut self,
+        inputs: Vec<KernelInput>,
+        outputs: &[KernelValue],
+        target: &Target,
+        len: usize,
+    ) -> Kernel {
         let store = |&KernelValue { held, dtype }| KernelOutput {
             stored: self.narrow(held, dtype),
             dtype,
         };
         let outputs: Vec<_> = outputs.iter().map(store).collect();
-        Kernel::new(&self.definitions, &outputs, target, len)
+        Kernel::new(&self.definitions, inputs, &outputs, target, len)
     }
 
     fn widen(&mut self, stored: ValueId, dtype: DType) -> ValueId {

@@ -30,6 +30,9 @@ const NARROW: Rate = Rate::new(2, 4);
 /// Any other cast: our count of a conversion and a store.
 const CONVERT: Rate = Rate::new(2, 1);
 
+/// To step to a further run and to start its loops, by our count of the instructions.
+const RUN_CYCLES: u64 = 6;
+
 /// A worker loads or stores this many bytes in a cycle.
 const MOVE_BYTES: u64 = 8;
 
@@ -75,6 +78,11 @@ impl KernelCost {
             .map(|(cycles, group)| cycles * elements.div_ceil(group));
         self.fixed + loops.sum::<u64>()
     }
+}
+
+/// What it adds to the slowest worker's cycles that a vertex's elements lie in several runs.
+pub(super) fn further_runs_cycles(runs: usize, target: &Target) -> u64 {
+    RUN_CYCLES * runs.saturating_sub(1).div_ceil(target.workers) as u64
 }
 
 /// The cycles of the slowest worker, when those of a tile share the copying or filling of `bytes`.

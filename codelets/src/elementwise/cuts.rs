@@ -1,4 +1,4 @@
-//! Cuts a vertex's elements into blocks.
+//! Cuts a run of a vertex's elements into blocks.
 //!
 //! The elements lie in rows of one length, which are those of a [broadcast](super::broadcast), or
 //! else just one. A block is some whole rows of one sweep, or a part of one row:
@@ -9,18 +9,20 @@
 //! long rows    |...........|.......|.....|...........|.......|.....|
 //!              |<--------- row --------->|<--------- row --------->|
 //! ```
+//!
+//! A run may start and end in the middle of a row. It is then first cut into [`stretches`].
 
 use std::ops::Range;
 
-use super::broadcast::BroadcastPattern;
+use super::broadcast::RunPattern;
 use super::link::MIN_CHAIN_ROW;
 
-/// Which of a vertex's elements are in a block.
+/// Which of a run's elements are in a block.
 #[derive(Clone, Copy)]
 pub(super) struct BlockRange {
     pub start: usize,
     pub len: usize,
-    /// The length of the vertex's rows, which is more than `len` in a part of one.
+    /// The length of the run's rows, which is more than `len` in a part of one.
     pub row_len: usize,
 }
 
@@ -33,32 +35,67 @@ impl BlockRange {
     }
 }
 
-/// The blocks of a vertex, in order.
+/// The head, the whole rows and the tail of a run of `len`, by the shortest rows of any pattern.
+pub(super) fn stretches(
+    len: usize,
+    patterns: &[RunPattern<'_>],
+) -> impl Iterator<Item = Range<usize>> + use<> {
+    let mut rows = 0..len;
+    if let Some(pattern) = patterns.iter().min_by_key(|pattern| pattern.row_len())
+        && let head = pattern.until_multiple(0, pattern.row_len())
+        && head < len
+    {
+        let row_len = pattern.row_len();
+        rows.start = head % row_len;
+        rows.end -= (len - head) % row_len;
+    }
+
+    let all = [0..rows.start, rows.clone(), rows.end..len];
+    all.into_iter().filter(|stretch| !stretch.is_empty())
+}
+
+/// The blocks of a stretch, in order.
 #[derive(Clone)]
 pub(super) struct BlockCuts {
-    len: usize,
     block_len: usize,
     row_len: usize,
-    sweep_len: usize,
     /// Where the next block starts.
     start: usize,
+    end: usize,
     /// Where the current sweep ends, or the current row if rows are longer than blocks.
     boundary: usize,
+    /// How far it is from one such boundary to the next.
+    period: usize,
 }
 
 impl BlockCuts {
-    /// With the shortest rows and sweeps of any pattern, or with one row if there is none.
-    pub(super) fn new(len: usize, block_len: usize, patterns: &[BroadcastPattern]) -> Self {
-        let row_lens = patterns.iter().map(BroadcastPattern::row_len);
-        let row_len = row_lens.fold(len, usize::min);
-        let sweep_lens = patterns.iter().map(|pattern| pattern.sweep_len(row_len));
+    /// With the shortest rows and sweeps of any pattern, or with one row if there is none. The
+    /// stretch is whole rows, or lies within one.
+    pub(super) fn new(
+        stretch: Range<usize>,
+        block_len: usize,
+        patterns: &[RunPattern<'_>],
+    ) -> Self {
+        let row_lens = patterns.iter().map(RunPattern::row_len);
+        let row_len = row_lens.fold(stretch.len(), usize::min);
+
+        let mut period = row_len;
+        let mut first_len = row_len;
+        if row_len <= block_len
+            && row_len < stretch.len()
+            && let Some(pattern) = patterns.iter().min_by_key(|one| one.sweep_len(row_len))
+        {
+            period = pattern.sweep_len(row_len);
+            first_len = pattern.until_multiple(stretch.start, period);
+        }
+
         Self {
-            len,
             block_len,
             row_len,
-            sweep_len: sweep_lens.fold(len, usize::min),
-            start: 0,
-            boundary: 0,
+            start: stretch.start,
+            end: stretch.end,
+            boundary: stretch.start + first_len,
+            period,
         }
     }
 
@@ -86,20 +123,15 @@ impl Iterator for BlockCuts {
             block_len,
             ..
         } = *self;
-        if start == self.len {
+        if start == self.end {
             return None;
+        }
+        if start == self.boundary {
+            self.boundary += self.period;
         }
 
         let has_whole_rows = row_len <= block_len;
-        if start == self.boundary {
-            self.boundary += if has_whole_rows {
-                self.sweep_len
-            } else {
-                row_len
-            };
-        }
-
-        let left = self.boundary - start;
+        let left = self.boundary.min(self.end) - start;
         let len = if left <= block_len {
             left
         } else if has_whole_rows {

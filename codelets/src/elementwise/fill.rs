@@ -1,11 +1,12 @@
 //! Codelets that write values and read none.
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use poplar_sim::RegionDim;
+use poplar_sim::codelet::ListSize;
 use poplar_sim::prelude::*;
 
 use super::block::by_size;
-use super::cost::store_cycles;
+use super::cost::{further_runs_cycles, store_cycles};
 use crate::math;
 
 // In worker cycles, by our count of the instructions.
@@ -21,11 +22,17 @@ pub(super) fn fill(elements: &mut [u8], size: usize, bits: u64) {
     by_size!(size, T => cast_slice_mut::<u8, T>(elements).fill(bits as T));
 }
 
+/// Sets every element to one whose bytes are given.
+#[inline]
+pub(super) fn repeat(element: &[u8], elements: &mut [u8]) {
+    by_size!(element.len(), T => cast_slice_mut::<u8, T>(elements).fill(cast_slice(element)[0]));
+}
+
 codelet! {
     /// Writes one value everywhere.
     pub struct Fill {
         /// What to fill.
-        out: Output<Dyn>,
+        out: OutputList<Dyn>,
         /// The type of `out`.
         dtype: Param<DType>,
         /// The value's bits.
@@ -37,12 +44,15 @@ impl Codelet for Fill {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        fill(v.out, v.dtype.size(), v.bits);
+        for row in v.out {
+            fill(row, v.dtype.size(), v.bits);
+        }
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        ENTRY_CYCLES + store_cycles(n.out * n.dtype.size(), target)
+        let stores = store_cycles(n.out.elements * n.dtype.size(), target);
+        ENTRY_CYCLES + stores + further_runs_cycles(n.out.rows, target)
     }
 }
 
@@ -50,8 +60,9 @@ codelet! {
     /// Writes `first + position` to each element, where the positions count in a nest of loops.
     /// An integer wraps, and a float is added in `float64` and then rounded.
     pub struct Iota {
-        /// An element for each turn of the innermost loop.
-        out: Output<Dyn>,
+        /// An element for each turn of the innermost loop. It has one row, or one for each turn of
+        /// some outer loops.
+        out: OutputList<Dyn>,
         /// The type of `out`: an integer or a float.
         dtype: Param<DType>,
         /// The bits of the number at position 0, as an integer or as an `f64`.
@@ -67,14 +78,50 @@ impl Codelet for Iota {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        number(v.out, v.dtype, v.first, v.start, v.loops);
+        let (outer, inner) = split_loops(v.loops, v.out.len()).expect("the fields were checked");
+        for (index, row) in v.out.into_iter().enumerate() {
+            let start = v.start.wrapping_add(distance(outer, index));
+            number(row, v.dtype, v.first, start, inner);
+        }
         Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        let numbers = n.out.div_ceil(target.workers) as u64;
-        ENTRY_CYCLES + numbers * NUMBER_CYCLES * target.slowdown(n.dtype)
+        let numbers = n.out.elements.div_ceil(target.workers) as u64;
+        let counting = numbers * NUMBER_CYCLES * target.slowdown(n.dtype);
+        ENTRY_CYCLES + counting + further_runs_cycles(n.out.rows, target)
     }
+
+    fn check(n: Sizes<'_, Self>, _: &Target) -> Result<(), String> {
+        let ListSize { rows, elements } = n.out;
+        if turns_of(n.loops) != elements || split_loops(n.loops, rows).is_none() {
+            return Err(format!(
+                "the loops do not make {elements} elements in {rows} rows"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn turns_of(loops: &[RegionDim]) -> usize {
+    let sizes = loops.iter().map(|dim| dim.size);
+    sizes.fold(1, usize::saturating_mul)
+}
+
+/// The outer loops that make so many rows, and the rest.
+fn split_loops(loops: &[RegionDim], rows: usize) -> Option<(&[RegionDim], &[RegionDim])> {
+    let mut splits = (0..=loops.len()).map(|outer| loops.split_at(outer));
+    splits.find(|(outer, _)| turns_of(outer) == rows)
+}
+
+/// How far some loops have moved after so many turns of the innermost. It wraps if negative.
+fn distance(loops: &[RegionDim], mut turns: usize) -> u64 {
+    let mut distance = 0;
+    for dim in loops.iter().rev() {
+        distance += (turns % dim.size) as isize * dim.stride;
+        turns /= dim.size;
+    }
+    distance as u64
 }
 
 #[inline(never)]

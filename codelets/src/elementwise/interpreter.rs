@@ -15,12 +15,12 @@ use super::{cast, chain, float, integer, pair, traps};
 use crate::math;
 use crate::stream::prefetch_after;
 
-/// The state of one execution of a vertex.
+/// The state of a vertex while it computes one run.
 pub(super) struct Interpreter<'a, 'rows> {
     pub level: Level,
     pub memory: KernelMemory<'a, 'rows>,
     pub behaviour: FloatBehaviour,
-    pub rounding: HalfRounding,
+    pub rounding: &'a mut HalfRounding,
 }
 
 impl Interpreter<'_, '_> {
@@ -58,7 +58,7 @@ impl Interpreter<'_, '_> {
                 *operand = readable.get(place);
             }
 
-            apply(self.level, step, &mut block, &mut self.rounding)?;
+            apply(self.level, step, &mut block, self.rounding)?;
             if self.behaviour.traps() {
                 traps::check(self.behaviour, step, &block)?;
             }

@@ -1,32 +1,25 @@
-//! The codelet that runs a kernel: it picks a program, and takes each block through it.
+//! The codelet that runs a kernel over a tile's share of a map.
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::Level;
-use poplar_sim::FloatBehaviour;
+use poplar_sim::codelet::Code;
 use poplar_sim::prelude::*;
 
-use super::broadcast::BroadcastPattern;
-use super::cuts::BlockRange;
+use super::cost::further_runs_cycles;
 use super::error::ArithmeticError;
-use super::interpreter::Interpreter;
-use super::layout::KernelLayout;
-use super::memory::{FreshOutputs, KernelMemory, RegisterFile};
-use super::program::KernelPrograms;
-use super::rounding::HalfRounding;
-use crate::stream::{LINE_BYTES, Stream};
+use super::run::{KernelCode, RunComputer};
+use super::runs::{RunStarts, VertexRuns};
 
 codelet! {
-    /// Applies a kernel to `len` elements. [`KernelFields`](super::KernelFields) describes the
-    /// fields that the caller connects.
+    /// Applies a kernel to some runs of elements. [`KernelFields`](super::KernelFields) describes
+    /// the fields that the caller connects.
     pub(super) struct Map {
         inputs: InputList<Dyn>,
         outputs: OutputList<Dyn>,
         updated: InOutList<Dyn>,
-        patterns: Table<BroadcastPattern>,
+        starts: Table<RunStarts>,
         registers: Scratch<u64>,
-        programs: Table<KernelPrograms>,
-        layout: Param<KernelLayout>,
-        len: Param<usize>,
+        code: Code<KernelCode>,
     }
 }
 
@@ -39,60 +32,42 @@ impl Codelet for Map {
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
-        n.layout.cost.worker_cycles(n.len, target)
+        let runs = n.code.per_output(n.outputs.rows + n.updated.rows);
+        let len = n.code.per_output(n.outputs.elements + n.updated.elements);
+        n.code.layout.cost.worker_cycles(len, target) + further_runs_cycles(runs, target)
+    }
+
+    fn check(n: Sizes<'_, Self>, _: &Target) -> Result<(), String> {
+        let written = n.outputs.rows + n.updated.rows;
+        let runs = n.code.per_output(written);
+        let outputs = n.code.output_sizes.len();
+        if written != runs * outputs {
+            return Err(format!("{outputs} outputs cannot share {written} rows"));
+        }
+
+        let inputs = n.code.inputs.iter();
+        let rows = inputs.map(|input| if input.pattern.is_scalar() { 1 } else { runs });
+        let wanted: usize = rows.sum();
+        let found = n.inputs.rows;
+        if found != wanted {
+            return Err(format!(
+                "{runs} runs take {wanted} rows of inputs, not {found}"
+            ));
+        }
+        Ok(())
     }
 }
 
 /// This is compiled once. Each step picks the loop for `level` itself.
 #[inline(never)]
 fn run(level: Level, cx: &Context, v: View<'_, Map>) -> Result<(), ArithmeticError> {
-    if v.len == 0 {
-        return Ok(());
-    }
-
-    let behaviour = cx.float_behaviour();
-    let block_len = v.layout.block_len(v.len);
-    let has_default_behaviour = behaviour == FloatBehaviour::default();
-    let plan = v.programs[0].plan(v.len, block_len, v.patterns, has_default_behaviour);
-
-    let mut outputs = v.outputs;
-    let fresh_len = outputs.len();
-    let fresh = if plan.streams && fresh_len == 1 {
-        FreshOutputs::Stream(Stream::new(outputs.row_mut(0)))
-    } else {
-        FreshOutputs::Rows(&mut outputs)
+    let mut computer = RunComputer::new(level, cx, v.code, cast_slice_mut(v.registers));
+    let mut runs = VertexRuns {
+        code: v.code,
+        count: v.code.per_output(v.outputs.len() + v.updated.len()),
+        inputs: v.inputs,
+        fresh: v.outputs,
+        updated: v.updated,
     };
-
-    // Registers start on a cache line, so that no vector straddles two.
-    let scratch: &mut [u8] = cast_slice_mut(v.registers);
-    let padding = scratch.as_ptr().align_offset(LINE_BYTES).min(scratch.len());
-
-    let mut interpreter = Interpreter {
-        level,
-        memory: KernelMemory {
-            inputs: v.inputs,
-            patterns: v.patterns,
-            fresh,
-            fresh_len,
-            updated: v.updated,
-            registers: &mut scratch[padding..],
-            file: RegisterFile {
-                stride: block_len * v.layout.element_bytes as usize,
-                uniform: plan.program.prologue.len(),
-            },
-        },
-        behaviour,
-        rounding: HalfRounding::new(cx),
-    };
-
-    let uniform = BlockRange {
-        start: 0,
-        len: plan.uniform_len,
-        row_len: v.len,
-    };
-    interpreter.run(&plan.program.prologue, uniform)?;
-    for range in plan.cuts {
-        interpreter.run(&plan.program.body, range)?;
-    }
-    Ok(())
+    runs.compute(v.starts, &mut computer)
 }

@@ -1,4 +1,4 @@
-//! Finds the current block of each place in a vertex's fields.
+//! Finds the current block of each place in one run of a vertex's fields.
 //!
 //! A step writes one place while it reads others, and the registers all lie in one scratch buffer.
 //! So that this needs no `unsafe`, the buffer is split around the register that is written:
@@ -8,19 +8,17 @@
 //! |<------- below --------->|  written   |<- above -->|
 //! ```
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::Level;
-use poplar_sim::codelet::{Rows, RowsMut};
 
-use super::block::by_size;
-use super::broadcast::{BroadcastPattern, Window};
+use super::broadcast::{RunPattern, Window};
 use super::cuts::BlockRange;
+use super::fill::repeat;
 use super::step::{Area, KernelSource, Place};
 use crate::stream::Stream;
 
 /// The outputs that a kernel writes and never reads.
 pub(super) enum FreshOutputs<'a, 'rows> {
-    Rows(&'a mut RowsMut<'rows, u8>),
+    Rows(&'a mut [&'rows mut [u8]]),
     /// A single long output. A chain writes it, from the start.
     Stream(Stream<'a>),
 }
@@ -53,12 +51,12 @@ pub(super) struct RegisterFile {
 
 /// All that a kernel reads and writes.
 pub(super) struct KernelMemory<'a, 'rows> {
-    pub inputs: Rows<'a, u8>,
-    pub patterns: &'a [BroadcastPattern],
+    pub inputs: &'a [&'a [u8]],
+    pub patterns: &'a [RunPattern<'a>],
     pub fresh: FreshOutputs<'a, 'rows>,
     /// The number of fresh outputs. The updated ones are numbered after them.
     pub fresh_len: usize,
-    pub updated: RowsMut<'rows, u8>,
+    pub updated: &'a mut [&'rows mut [u8]],
     pub registers: &'a mut [u8],
     pub file: RegisterFile,
 }
@@ -66,8 +64,8 @@ pub(super) struct KernelMemory<'a, 'rows> {
 /// What a step may read: the inputs, and the registers on either side of the one that it writes.
 pub(super) struct Readable<'a> {
     pub range: BlockRange,
-    inputs: Rows<'a, u8>,
-    patterns: &'a [BroadcastPattern],
+    inputs: &'a [&'a [u8]],
+    patterns: &'a [RunPattern<'a>],
     below: &'a [u8],
     above: &'a [u8],
     file: RegisterFile,
@@ -105,10 +103,8 @@ impl<'a> KernelMemory<'a, '_> {
                 let index = usize::from(index);
                 let bytes = range.bytes(size);
                 match (index.checked_sub(self.fresh_len), &mut self.fresh) {
-                    (Some(row), _) => BlockSink::Block(&mut self.updated.row_mut(row)[bytes]),
-                    (None, FreshOutputs::Rows(rows)) => {
-                        BlockSink::Block(&mut rows.row_mut(index)[bytes])
-                    }
+                    (Some(row), _) => BlockSink::Block(&mut self.updated[row][bytes]),
+                    (None, FreshOutputs::Rows(rows)) => BlockSink::Block(&mut rows[index][bytes]),
                     (None, FreshOutputs::Stream(stream)) => BlockSink::Stream(stream),
                 }
             }
@@ -134,21 +130,19 @@ impl<'a> KernelMemory<'a, '_> {
         match source {
             KernelSource::Output(row) => {
                 let row = usize::from(row) - self.fresh_len;
-                let old = &self.updated.as_rows().row(row)[range.bytes(size)];
+                let old = &self.updated[row][range.bytes(size)];
                 let register = &mut self.registers[usize::from(index) * self.file.stride..];
                 register[..old.len()].copy_from_slice(old);
             }
             KernelSource::Scalar(row) => {
-                let element = inputs.row(row.into());
+                let element = inputs[usize::from(row)];
                 let block = self.split(range, result).1.into_block();
-                by_size!(element.len(), T => {
-                    cast_slice_mut::<u8, T>(block).fill(cast_slice(element)[0]);
-                });
+                repeat(element, block);
             }
             KernelSource::Broadcast(row) => {
                 let row = usize::from(row);
                 let block = self.split(range, result).1.into_block();
-                patterns[row].gather(level, size.into(), inputs.row(row), range.start, block);
+                patterns[row].gather(level, size.into(), inputs[row], range.start, block);
             }
             KernelSource::Input(_) => unreachable!("an input is used where it lies"),
         }
@@ -173,7 +167,7 @@ impl<'a> Readable<'a> {
     fn elements(&self, Place { area, index, size }: Place, len: usize) -> &'a [u8] {
         let range = BlockRange { len, ..self.range };
         match area {
-            Area::Input => &self.inputs.row(index.into())[range.bytes(size)],
+            Area::Input => &self.inputs[usize::from(index)][range.bytes(size)],
             Area::Register => {
                 let stride = self.file.stride;
                 let offset = usize::from(index) * stride;
@@ -196,7 +190,7 @@ impl<'a> Readable<'a> {
             let row = usize::from(place.index);
             let pattern = &self.patterns[row];
             let first_byte = pattern.position(start) * usize::from(place.size);
-            return (&self.inputs.row(row)[first_byte..], pattern.window(row_len));
+            return (&self.inputs[row][first_byte..], pattern.window(row_len));
         }
 
         let repeats = self.is_uniform(place);

@@ -24,6 +24,7 @@
 mod error;
 mod link;
 mod op;
+mod pattern;
 mod step;
 
 // Making one.
@@ -50,13 +51,14 @@ mod map;
 mod memory;
 mod pair;
 mod rounding;
+mod run;
+mod runs;
 mod traps;
 
 // The other codelets.
 mod count;
 mod fill;
 
-pub use self::broadcast::BroadcastPattern;
 pub use self::builder::{KernelBuilder, KernelValue};
 pub use self::constant::{binary_of_constants, unary_of_constant};
 pub use self::count::{AdvanceCount, StartCount};
@@ -64,5 +66,8 @@ pub use self::error::ArithmeticError;
 pub use self::fill::{Fill, Iota};
 pub use self::kernel::{Kernel, KernelFields};
 pub use self::op::{BinaryOp, Domain, UnaryOp};
+pub use self::pattern::BroadcastPattern;
 pub(crate) use self::rounding::HalfRounding;
+pub use self::run::KernelInput;
+pub use self::runs::RunStarts;
 pub use self::step::KernelSource;

@@ -4,7 +4,9 @@
 //! takes any block and any floating-point behaviour. The others [fuse](super::fuse) steps into
 //! chains and pairs, and are faster where they can run.
 
-use super::broadcast::BroadcastPattern;
+use std::ops::Range;
+
+use super::broadcast::RunPattern;
 use super::cuts::BlockCuts;
 use super::fuse::{Fusion, fuse};
 use super::link::MIN_CHAIN_ROW;
@@ -27,12 +29,12 @@ struct FusedProgram {
     program: KernelProgram,
     /// The fewest elements in a row that all its steps take.
     min_row: usize,
-    /// Whether it reads or writes a whole register. If not, a vertex is one block.
+    /// Whether it reads or writes a whole register. If not, a stretch is one block.
     needs_blocks: bool,
 }
 
-/// How one vertex is run.
-pub(super) struct VertexPlan<'a> {
+/// How one stretch of a vertex is run.
+pub(super) struct StretchPlan<'a> {
     pub program: &'a KernelProgram,
     /// How many elements of its registers the prologue fills.
     pub uniform_len: usize,
@@ -75,22 +77,32 @@ impl KernelPrograms {
         programs.flat_map(|program| program.prologue.iter().chain(&program.body))
     }
 
-    /// The plan for a vertex of `len` elements. Traps need the result of every step, and a chain
+    /// Whether a plan may read broadcast inputs where they lie. It then takes only
+    /// [stretches](super::cuts::stretches), and otherwise a whole run.
+    pub(super) fn reads_by_rows(&self) -> bool {
+        self.by_rows.is_some()
+    }
+
+    /// The plan for some elements of a run. Traps need the result of every step, and a chain
     /// rounds only to the nearest, so any behaviour but the default runs stepwise.
     pub(super) fn plan(
         &self,
-        len: usize,
+        stretch: Range<usize>,
         block_len: usize,
-        patterns: &[BroadcastPattern],
+        patterns: &[RunPattern<'_>],
         has_default_behaviour: bool,
-    ) -> VertexPlan<'_> {
+    ) -> StretchPlan<'_> {
         let by_rows = self.by_rows.iter().map(|by_rows| (by_rows, patterns));
         let candidates = by_rows.chain([(&self.fused, &[][..])]);
         for (fused, patterns) in candidates.filter(|_| has_default_behaviour) {
-            let longest = if fused.needs_blocks { block_len } else { len };
-            let cuts = BlockCuts::new(len, longest, patterns);
+            let longest = if fused.needs_blocks {
+                block_len
+            } else {
+                stretch.len()
+            };
+            let cuts = BlockCuts::new(stretch.clone(), longest, patterns);
             if cuts.shortest() >= fused.min_row {
-                return VertexPlan {
+                return StretchPlan {
                     program: &fused.program,
                     uniform_len: if fused.needs_blocks { block_len } else { 1 },
                     cuts,
@@ -99,10 +111,10 @@ impl KernelPrograms {
             }
         }
 
-        VertexPlan {
+        StretchPlan {
             program: &self.stepwise,
             uniform_len: block_len,
-            cuts: BlockCuts::new(len, block_len, &[]),
+            cuts: BlockCuts::new(stretch, block_len, &[]),
             streams: false,
         }
     }

@@ -12,7 +12,7 @@ use poplar_sim::DType;
 use super::link::Chain;
 use super::op::{BinaryOp, UnaryOp};
 
-/// Where a kernel reads a value from. Each index is a row of the
+/// Where a kernel reads a value from. Each index counts the inputs, or the outputs, of the
 /// [`KernelFields`](super::KernelFields).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum KernelSource {
@@ -79,7 +79,7 @@ impl Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Place {
     pub area: Area,
-    /// The row of a field, or the number of a register.
+    /// The number of an input, an output or a register.
     pub index: u16,
     /// The bytes of each element.
     pub size: u8,

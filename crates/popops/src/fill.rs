@@ -2,10 +2,10 @@
 //! nothing is exchanged.
 
 use codelets::elementwise::{Fill, Iota};
-use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
+use poplar_sim::{DType, Graph, Result, Sequence, Tensor, TensorList, require};
 
-use crate::batches::batches;
 use crate::expr::Literal;
+use crate::share::{MemoryOrder, RowKind, TileShare, by_tile, dense_loops};
 
 /// Sets every element of a tensor to `value`, which takes the tensor's type as a [`Literal`] does.
 ///
@@ -47,10 +47,16 @@ pub fn zero(graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor) -> Result<(
 fn fill_bits(graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor, bits: u64) -> Result<()> {
     graph.check_writeable("fill", tensor)?;
 
+    let flat = MemoryOrder::of(tensor).apply(tensor)?.flatten();
     let compute_set = graph.compute_set("fill");
-    for (tile, batch) in batches(&graph.regions(tensor)?) {
+    let mut share = TileShare::default();
+    for (tile, regions) in by_tile(&graph.stacked_regions(&flat)?) {
+        share.assign(regions, RowKind::AnyRun);
+        let mut out = TensorList::new();
+        share.push_to(&mut out, &flat)?;
+
         let vertex = Fill {
-            out: tensor.take_all(batch)?,
+            out,
             dtype: tensor.dtype(),
             bits,
         };
@@ -99,9 +105,14 @@ pub fn iota(
     let first = first.into().bits_for("iota", counted_in)?;
 
     let compute_set = graph.compute_set("iota");
-    for region in graph.regions(tensor)? {
+    for region in graph.stacked_regions(tensor)? {
+        // Each run of memory is a row.
+        let loops = region.dims().len();
+        let rows = tensor.take(&region)?;
+        let rows = rows.flatten_axes(loops - dense_loops(&region)..loops)?;
+
         let vertex = Iota {
-            out: tensor.take(&region)?,
+            out: TensorList::rows(&rows),
             dtype,
             first,
             start: region.start() as u64,

@@ -36,7 +36,6 @@
 
 mod about_axis;
 mod arrays;
-mod batches;
 mod budget;
 mod cumsum;
 mod elementwise;
@@ -47,6 +46,7 @@ mod layout;
 mod loops;
 mod pad;
 mod reduce;
+mod share;
 mod sort;
 mod topk;
 

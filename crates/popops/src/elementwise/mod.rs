@@ -4,6 +4,7 @@
 //! lies. Inputs that lie alike are read in place, and the rest come by exchange. No caller's tensor
 //! is remapped.
 
+mod cutter;
 mod operands;
 mod vertices;
 

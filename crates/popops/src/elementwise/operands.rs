@@ -4,10 +4,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use codelets::elementwise::{BroadcastPattern, KernelSource};
+use codelets::elementwise::{BroadcastPattern, KernelInput, KernelSource};
 use poplar_sim::{CloneOrder, DType, Graph, Region, Result, Tensor, require};
 
 use crate::expr::Expr;
+use crate::share::{RowStack, by_tile};
 
 /// The indices of the inputs that some expression reads.
 pub(super) fn used_inputs(exprs: &[Expr]) -> BTreeSet<usize> {
@@ -70,8 +71,7 @@ struct Crowding {
 
 impl Crowding {
     fn of(regions: &[Region]) -> Self {
-        let by_tile = regions.chunk_by(|a, b| a.tile() == b.tile());
-        let lens = by_tile.map(|share| share.iter().map(Region::len).sum());
+        let lens = by_tile(regions).map(|(_, share)| share.iter().map(Region::len).sum());
         Self {
             on_fullest_tile: lens.clone().max().unwrap_or(0),
             tiles: Reverse(lens.count()),
@@ -89,7 +89,7 @@ fn best_spread(graph: &Graph, shape: &[usize], inputs: &[&Tensor]) -> Result<Opt
             continue;
         }
         // An input with no tiles yet, or with some outside a virtual graph, cannot be followed.
-        if let Ok(regions) = graph.regions(&input) {
+        if let Ok(regions) = graph.stacked_regions(&input) {
             candidates.push((Crowding::of(&regions), input));
         }
     }
@@ -98,95 +98,75 @@ fn best_spread(graph: &Graph, shape: &[usize], inputs: &[&Tensor]) -> Result<Opt
     Ok(best.map(|(_, input)| input))
 }
 
-/// An input of a map, without the repeats that broadcasting would make.
+/// An input of a map. Its positions count with the axes in the order of the output's memory.
 pub(super) struct MapInput {
-    /// Of the output's rank. Each axis has the output's size, or 1.
-    pub(super) tensor: Tensor,
-    output_shape: Vec<usize>,
+    /// Its elements, flat, without the repeats that broadcasting would make.
+    pub(super) distinct: Tensor,
+    /// Its element for each of the output's, flat.
+    pub(super) expanded: Tensor,
+    pub(super) pattern: BroadcastPattern,
 }
 
 impl MapInput {
+    /// Each axis of `input` has the output's size, or 1.
     pub(super) fn new(input: &Tensor, output_shape: &[usize]) -> Result<Self> {
+        let axes = output_shape.iter().zip(input.shape()).rev();
         Ok(Self {
-            tensor: input.broadcast_to(output_shape)?.unbroadcast(),
-            output_shape: output_shape.to_vec(),
+            distinct: input.flatten(),
+            expanded: input.broadcast_to(output_shape)?.flatten(),
+            pattern: BroadcastPattern::new(axes.map(|(&size, &own)| (size, own == 1))),
         })
     }
 
-    /// Whether it has an element for each of the output's.
-    pub(super) fn is_full(&self) -> bool {
-        self.tensor.shape() == self.output_shape
-    }
-
-    /// Whether it has several elements, and repeats them.
-    pub(super) fn has_pattern(&self) -> bool {
-        !self.is_full() && self.tensor.len() > 1
-    }
-
-    /// How a kernel reads it from this row of its inputs.
-    pub(super) fn source(&self, row: u16) -> KernelSource {
-        if self.is_full() {
-            KernelSource::Input(row)
-        } else if self.has_pattern() {
-            KernelSource::Broadcast(row)
+    /// How a kernel reads it as its input of this number.
+    pub(super) fn source(&self, number: u16) -> KernelSource {
+        if self.distinct.len() == self.expanded.len() {
+            KernelSource::Input(number)
+        } else if self.pattern.is_broadcast() {
+            KernelSource::Broadcast(number)
         } else {
-            KernelSource::Scalar(row)
+            KernelSource::Scalar(number)
         }
     }
 
-    /// The output's size and its own on each axis, innermost first.
-    fn axes(&self) -> impl Iterator<Item = (usize, usize)> {
-        let own = self.tensor.shape().iter().copied();
-        self.output_shape.iter().copied().zip(own).rev()
+    pub(super) fn for_kernel(&self) -> KernelInput {
+        KernelInput {
+            dtype: self.distinct.dtype(),
+            pattern: self.pattern.clone(),
+        }
     }
 
-    /// The lengths of the output's rows at whose ends the input changes between moving and
-    /// repeating. For an input `[2, 1, 1, 5]` and an output `[2, 3, 4, 5]`, they are 5 and 60.
-    pub(super) fn row_lens(&self) -> Vec<usize> {
-        let mut lens = Vec::new();
-        let mut len = 1;
-        let mut inner_repeats = None;
-        for (size, own) in self.axes().filter(|&(size, _)| size > 1) {
-            let repeats = own == 1;
-            if inner_repeats == Some(!repeats) {
-                lens.push(len);
+    /// The distinct elements that each of some rows of the output reads. The stack must come from
+    /// a [`BroadcastCutter`](super::cutter::BroadcastCutter), so that all its rows read alike.
+    pub(super) fn spans(&self, stack: RowStack) -> RowStack {
+        let position = |at: usize| self.pattern.position(at);
+        let moved_by = |distance: isize| match distance {
+            0 => 0,
+            _ => {
+                let moved = position(stack.start.wrapping_add_signed(distance));
+                moved as isize - position(stack.start) as isize
             }
-            inner_repeats = Some(repeats);
-            len *= size;
-        }
-        lens
-    }
-
-    /// The input's position for a position of the output, both in row-major order.
-    fn position(&self, mut output: usize) -> usize {
-        let mut position = 0;
-        let mut stride = 1;
-        for (size, own) in self.axes() {
-            position += output % size % own * stride;
-            output /= size;
-            stride *= own;
-        }
-        position
-    }
-
-    /// The distinct elements that a region of the output reads, and how they repeat over it. The
-    /// region must have been split at every one of [`Self::row_lens`], so that each of its loops
-    /// has one stride here.
-    pub(super) fn share(&self, region: &Region) -> Result<(Tensor, BroadcastPattern)> {
-        let start = self.position(region.start());
-        let own_stride = |output_stride| {
-            let next = self.position(region.start().wrapping_add_signed(output_stride));
-            next as isize - start as isize
         };
-        let mut loops: Vec<_> = region
-            .dims()
-            .map(|dim| (dim.size, own_stride(dim.stride)))
-            .collect();
+        let stride = moved_by(stack.stride);
 
-        let inner_first = loops.iter().rev();
-        let pattern = BroadcastPattern::new(inner_first.map(|&(size, stride)| (size, stride == 0)));
+        if stack.step == 1 {
+            let span = self.pattern.span(stack.start..stack.start + stack.len);
+            let span = span.expect("the rows were cut where they wrap");
+            return RowStack {
+                start: span.start,
+                len: span.len(),
+                stride,
+                ..stack
+            };
+        }
 
-        loops.retain(|&(_, stride)| stride != 0);
-        Ok((self.tensor.strided(start, loops)?, pattern))
+        let step = moved_by(stack.step);
+        RowStack {
+            start: position(stack.start),
+            rows: stack.rows,
+            stride,
+            len: if step == 0 { 1 } else { stack.len },
+            step,
+        }
     }
 }

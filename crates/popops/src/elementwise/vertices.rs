@@ -1,4 +1,4 @@
-//! Compiles a map's expressions into one kernel, and adds a vertex for each share of the output.
+//! Compiles a map's expressions into one kernel, and adds a vertex on each tile of the output.
 //!
 //! The result must be as if every input were read before any output is written. An input that *is*
 //! an output, element for element, is safe to update where it lies. One that overlaps an output in
@@ -6,14 +6,15 @@
 
 use std::sync::Arc;
 
-use codelets::elementwise::{Kernel, KernelBuilder, KernelFields, KernelSource};
+use codelets::elementwise::{Kernel, KernelBuilder, KernelFields, KernelSource, RunStarts};
 use poplar_sim::{
-    ComputeSet, DType, Error, Graph, Program, Region, Result, Sequence, Tensor, TensorList, require,
+    ComputeSet, DType, Error, Graph, Program, Result, Sequence, Tensor, TensorList, require,
 };
 
+use super::cutter::BroadcastCutter;
 use super::operands::{MapInput, used_inputs};
-use crate::batches::batches;
 use crate::expr::{self, Expr, MAX_NODES};
+use crate::share::{MemoryOrder, RowStack, TileShare, by_tile};
 
 /// The arguments of a map.
 #[derive(Clone, Copy)]
@@ -47,23 +48,28 @@ impl MapCall<'_> {
 }
 
 /// A map's kernel, and its tensors sorted into the fields of its vertices.
-struct MapWiring<'a> {
+struct MapWiring {
     kernel: Kernel,
     inputs: Vec<MapInput>,
-    /// The outputs that are only written, and then those that are inputs too.
-    outputs: Vec<&'a Tensor>,
+    /// The outputs that are only written, and then those that are inputs too. They are flat, with
+    /// their axes in the order of the memory of the call's first.
+    outputs: Vec<Tensor>,
     first_updated: usize,
 }
 
-impl<'a> MapWiring<'a> {
+impl MapWiring {
     /// Any copies of inputs are appended to `saves`. If there is none, to need one is an error.
-    fn new(graph: &mut Graph, call: MapCall<'a>, mut saves: Option<&mut Sequence>) -> Result<Self> {
+    fn new(graph: &mut Graph, call: MapCall<'_>, mut saves: Option<&mut Sequence>) -> Result<Self> {
         let nodes: usize = call.exprs.iter().map(Expr::node_count).sum();
         require!(
             nodes <= MAX_NODES,
             "map",
             "{nodes} values and operations are more than the limit of {MAX_NODES}"
         );
+
+        let shape = call.outputs[0].shape();
+        let memory_order = MemoryOrder::of(call.outputs[0]);
+        let stored = memory_order.apply(call.outputs[0])?;
 
         // For each of the caller's inputs, where the kernel finds it, or the output that it is.
         let mut sources = vec![None; call.inputs.len()];
@@ -72,16 +78,18 @@ impl<'a> MapWiring<'a> {
 
         // An input that is not there is reported when the expression is compiled.
         for &index in used_inputs(call.exprs).range(..call.inputs.len()) {
-            let mut input = MapInput::new(call.inputs[index], call.outputs[0].shape())?;
-            let overlaps = |output: &&Tensor| output.overlaps(&input.tensor);
+            let mut input = call.inputs[index].broadcast_to(shape)?.unbroadcast();
+            let overlaps = |output: &&Tensor| output.overlaps(&input);
 
             if let Some(output) = call.outputs.iter().position(overlaps) {
                 if is_twin(graph, &input, call.outputs[output])? {
                     twins[index] = Some(output);
                     continue;
                 }
-                input.tensor = save(graph, saves.as_deref_mut(), &input.tensor)?;
+                input = save(graph, saves.as_deref_mut(), &input)?;
             }
+
+            let input = MapInput::new(&memory_order.apply(&input)?, stored.shape())?;
             sources[index] = Some(input.source(inputs.len() as u16));
             inputs.push(input);
         }
@@ -96,86 +104,75 @@ impl<'a> MapWiring<'a> {
             }
         }
 
+        let flat = |&output: &usize| Ok(memory_order.apply(call.outputs[output])?.flatten());
         Ok(Self {
-            kernel: compile(graph, call, &order, &sources)?,
+            kernel: compile(graph, call, &inputs, &order, &sources)?,
             inputs,
-            outputs: order.iter().map(|&output| call.outputs[output]).collect(),
+            outputs: order.iter().map(flat).collect::<Result<_>>()?,
             first_updated: order.partition_point(|output| !is_updated(output)),
         })
     }
 
     fn add_vertices(&self, graph: &mut Graph, compute_set: ComputeSet) -> Result<()> {
-        let regions = graph.regions(self.outputs[0])?;
-        if self.inputs.iter().any(MapInput::has_pattern) {
-            for region in self.split_at_rows(regions) {
-                let fields = self.broadcasting_fields(&region)?;
-                let tile = region.tile();
-                self.kernel.add_vertex(graph, compute_set, tile, fields)?;
-            }
-        } else {
-            for (tile, batch) in batches(&regions) {
-                let fields = self.plain_fields(batch)?;
-                self.kernel.add_vertex(graph, compute_set, tile, fields)?;
-            }
+        let cutter = BroadcastCutter::new(self.inputs.iter().map(|input| &input.pattern));
+        let mut share = TileShare::default();
+        for (tile, regions) in by_tile(&graph.stacked_regions(&self.outputs[0])?) {
+            cutter.cut(regions, &mut share);
+            let fields = self.fields(&share)?;
+            self.kernel.add_vertex(graph, compute_set, tile, fields)?;
         }
         Ok(())
     }
 
-    /// Cuts regions until each input follows one [pattern](MapInput::share) over each of them.
-    fn split_at_rows(&self, mut regions: Vec<Region>) -> Vec<Region> {
-        let mut row_lens: Vec<_> = self.inputs.iter().flat_map(MapInput::row_lens).collect();
-        row_lens.sort_unstable();
-        row_lens.dedup();
-
-        for &len in row_lens.iter().rev() {
-            let pieces = regions.iter().flat_map(|region| region.split_at_rows(len));
-            regions = pieces.collect();
-        }
-        regions
-    }
-
-    /// The fields for some regions, when each input is full or a single element.
-    fn plain_fields(&self, regions: &[Region]) -> Result<KernelFields> {
-        let share = |input: &MapInput| {
-            if input.is_full() {
-                input.tensor.take_all(regions)
+    fn fields(&self, share: &TileShare) -> Result<KernelFields> {
+        let mut inputs = TensorList::new();
+        let mut needs_starts = false;
+        for input in &self.inputs {
+            if input.pattern.is_scalar() {
+                inputs.push(&input.distinct);
+            } else if input.pattern.is_broadcast() {
+                for &stack in &share.stacks {
+                    let spans = input.spans(stack);
+                    spans.push_to(&mut inputs, &input.distinct)?;
+                    needs_starts |= spans.len != 1 && spans.len != stack.len;
+                }
+                share.push_lumps_to(&mut inputs, &input.expanded)?;
             } else {
-                Ok(input.tensor.clone())
+                share.push_to(&mut inputs, &input.distinct)?;
             }
+        }
+
+        let list_of = |outputs: &[Tensor]| -> Result<TensorList> {
+            let mut list = TensorList::new();
+            for output in outputs {
+                share.push_to(&mut list, output)?;
+            }
+            Ok(list)
         };
-        let inputs = self.inputs.iter().map(share).collect::<Result<_>>()?;
-        self.fields(regions, inputs)
-    }
-
-    fn broadcasting_fields(&self, region: &Region) -> Result<KernelFields> {
-        let shares = self.inputs.iter().map(|input| input.share(region));
-        let (inputs, patterns): (Vec<_>, Vec<_>) = shares.collect::<Result<_>>()?;
-
-        let regions = std::slice::from_ref(region);
-        Ok(KernelFields {
-            patterns: patterns.into(),
-            ..self.fields(regions, inputs.into_iter().collect())?
-        })
-    }
-
-    fn fields(&self, regions: &[Region], inputs: TensorList) -> Result<KernelFields> {
-        let share = |output: &&Tensor| output.take_all(regions);
+        let starts_of = |stack: &RowStack| RunStarts {
+            first: stack.start,
+            stride: stack.stride,
+            runs: stack.rows,
+        };
         let (fresh, updated) = self.outputs.split_at(self.first_updated);
         Ok(KernelFields {
             inputs,
-            patterns: Arc::default(),
-            outputs: fresh.iter().map(share).collect::<Result<_>>()?,
-            updated: updated.iter().map(share).collect::<Result<_>>()?,
-            len: regions.iter().map(Region::len).sum(),
+            outputs: list_of(fresh)?,
+            updated: list_of(updated)?,
+            starts: if needs_starts {
+                share.stacks.iter().map(starts_of).collect()
+            } else {
+                Arc::default()
+            },
         })
     }
 }
 
 /// Whether an input is an output, element for element.
-fn is_twin(graph: &Graph, input: &MapInput, output: &Tensor) -> Result<bool> {
-    Ok(input.tensor.dtype() == output.dtype()
-        && input.is_full()
-        && graph.regions(&input.tensor).ok() == Some(graph.regions(output)?))
+fn is_twin(graph: &Graph, input: &Tensor, output: &Tensor) -> Result<bool> {
+    Ok(input.dtype() == output.dtype()
+        && input.shape() == output.shape()
+        && graph.stacked_regions(input).ok() == Some(graph.stacked_regions(output)?))
 }
 
 /// A copy of an input that the map will overwrite.
@@ -195,6 +192,7 @@ fn save(graph: &mut Graph, saves: Option<&mut Sequence>, input: &Tensor) -> Resu
 fn compile(
     graph: &Graph,
     call: MapCall<'_>,
+    inputs: &[MapInput],
     order: &[usize],
     sources: &[Option<KernelSource>],
 ) -> Result<Kernel> {
@@ -216,5 +214,7 @@ fn compile(
         );
         values.push(value);
     }
-    Ok(builder.finish(&values, graph.target(), call.outputs[0].len()))
+
+    let inputs = inputs.iter().map(MapInput::for_kernel).collect();
+    Ok(builder.finish(inputs, &values, graph.target(), call.outputs[0].len()))
 }

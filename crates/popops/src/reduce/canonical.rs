@@ -9,7 +9,8 @@
 //! ```
 
 use poplar_sim::{DType, Graph, RegionDim, Result, Tensor};
-use std::cmp::Reverse;
+
+use crate::share::outermost_first;
 
 /// An axis of the input, and how it lies in memory.
 #[derive(Clone, Copy)]
@@ -33,18 +34,17 @@ pub(super) struct Canonical {
 
 impl Canonical {
     /// `reduced` has a flag for each axis.
-    pub(super) fn new(graph: &Graph, input: &Tensor, reduced: &[bool]) -> Result<Self> {
+    pub(super) fn new(input: &Tensor, reduced: &[bool]) -> Result<Self> {
         let mut axes = Vec::new();
         let mut view = input.clone();
-        for (index, &reduced) in reduced.iter().enumerate() {
-            let memory_stride = memory_stride(graph, input, index)?;
+        for (index, memory_stride) in input.memory_strides().into_iter().enumerate() {
             if memory_stride < 0 {
                 view = view.reverse(index)?;
             }
             axes.push(StoredAxis {
                 index,
                 size: input.shape()[index],
-                reduced,
+                reduced: reduced[index],
                 memory_stride,
             });
         }
@@ -136,26 +136,4 @@ impl Canonical {
         }
         Ok(tensor)
     }
-}
-
-/// See [`StoredAxis::memory_stride`].
-fn memory_stride(graph: &Graph, input: &Tensor, axis: usize) -> Result<isize> {
-    if input.is_empty() || input.shape()[axis] == 1 {
-        return Ok(0);
-    }
-
-    let flat = input.flatten();
-    let address = |at: usize| -> Result<_> { Ok(graph.regions(&flat.index(at)?)?[0].address()) };
-    let (variable, first) = address(0)?;
-    let (other_variable, second) = address(input.shape()[axis + 1..].iter().product())?;
-    Ok(if variable == other_variable {
-        second as isize - first as isize
-    } else {
-        0
-    })
-}
-
-/// Sorts axes from the longest stride to the shortest, after those that have none.
-fn outermost_first(memory_stride: usize) -> impl Ord {
-    (memory_stride != 0, Reverse(memory_stride))
 }

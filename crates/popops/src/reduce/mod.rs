@@ -224,7 +224,7 @@ fn prepare<'a>(
         graph.regions(input)?;
     }
 
-    let canonical = Canonical::new(graph, input, &reduced)?;
+    let canonical = Canonical::new(input, &reduced)?;
     let output = match &reduction.output {
         Some(output) => {
             check_output(graph, input, &reduced, output)?;

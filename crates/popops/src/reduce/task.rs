@@ -18,6 +18,7 @@ use poplar_sim::{Graph, Result};
 
 use super::canonical::Canonical;
 use super::pattern::ColumnPattern;
+use crate::share::by_tile;
 
 /// Consecutive columns, and patterns that each cover exactly those. Several have one batch entry
 /// each, and agree in their adjacent elements unless there is one column.
@@ -128,12 +129,10 @@ fn line_up(patterns: &[ColumnPattern]) -> Vec<Stack> {
 
 /// A task for each tile that holds part of the input, over exactly that part.
 pub(super) fn follow_mapping(graph: &Graph, input: &Canonical) -> Result<Vec<Task>> {
-    let regions = graph.regions(&input.elements)?;
-
     let mut tasks = Vec::new();
-    for on_tile in regions.chunk_by(|a, b| a.tile() == b.tile()) {
+    for (tile, regions) in by_tile(&graph.stacked_regions(&input.elements)?) {
         let mut patterns = Vec::new();
-        for part in on_tile
+        for part in regions
             .iter()
             .flat_map(|region| region.split_at_rows(input.columns))
         {
@@ -143,10 +142,7 @@ pub(super) fn follow_mapping(graph: &Graph, input: &Canonical) -> Result<Vec<Tas
                 input.columns,
             ));
         }
-        tasks.push(Task::new(
-            on_tile[0].tile(),
-            ColumnPattern::stacked(patterns),
-        ));
+        tasks.push(Task::new(tile, ColumnPattern::stacked(patterns)));
     }
     Ok(tasks)
 }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod behaviour;
+mod blocks;
 mod chains;
 mod fills;
 mod layouts;
