@@ -10,7 +10,7 @@ use poplar_sim::codelet::{Rows, RowsIter};
 
 use super::BlockShape;
 use crate::wide::Wide;
-use crate::window::{Images, Pixel};
+use crate::window::{Pixel, Windows};
 
 /// The same stretch of each row of one group, in turn.
 pub(super) struct LeftRows<'a> {
@@ -28,6 +28,13 @@ enum Source<'a> {
         next_output: Pixel,
         start: Term,
     },
+}
+
+/// The input of a convolution.
+struct Images<'a> {
+    rows: Rows<'a, u8>,
+    windows: &'a Windows,
+    element_size: usize,
 }
 
 /// A place in a patch.
@@ -143,18 +150,17 @@ fn patch<'a, T: Wide>(
 fn run_of_taps<'a>(images: &Images<'a>, output: Pixel, term: Term) -> (usize, Option<&'a [u8]>) {
     let windows = images.windows;
     let rest_of_row = windows.x.taps - term.tap_x;
-    let Some(y) = windows.y.input(output.y, term.tap_y) else {
+    let Some(row) = windows.input_row(output, term.tap_y) else {
         return (rest_of_row, None);
     };
     let Some(x) = windows.x.input(output.x, term.tap_x) else {
         return (1, None);
     };
 
-    let are_adjacent = windows.has_whole_rows && windows.x.dilation == 1;
-    let taps = if are_adjacent {
-        rest_of_row.min(windows.x.inputs - x)
-    } else {
-        1
+    let taps = match windows.x.dilation {
+        1 => rest_of_row.min(windows.x.inputs - x),
+        _ => 1,
     };
-    (taps, Some(images.from(Pixel { y, x, ..output })))
+    let start = x * windows.channels * images.element_size;
+    (taps, Some(&images.rows.row(row)[start..]))
 }

@@ -4,7 +4,7 @@ use bytemuck::cast_slice;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::prefetch::Prefetch;
+use super::prefetch::{Prefetch, prefetch_all};
 use super::shape::STRIP_ROWS;
 use crate::stream::{LINE_BYTES, prefetch_at};
 use crate::wide::Wide;
@@ -65,17 +65,19 @@ fn by_panels<T: Wide, S: Simd, const ROWS: usize, const JOINS_PANELS: bool>(
             2.. if JOINS_PANELS => 2,
             _ => 1,
         };
+        let mut soon: &[u8] = &[];
         for panel in first..first + joined {
             prefetch_for::<T, ROWS>(&strip, panel);
             for prefetch in &mut *ahead {
-                prefetch.turn();
+                prefetch_all(soon);
+                soon = prefetch.turn();
             }
         }
 
         match joined {
-            4 if JOINS_PANELS => in_registers::<T, S, ROWS, 4>(simd, &mut strip, first),
-            2 if JOINS_PANELS => in_registers::<T, S, ROWS, 2>(simd, &mut strip, first),
-            _ => in_registers::<T, S, ROWS, 1>(simd, &mut strip, first),
+            4 if JOINS_PANELS => in_registers::<T, S, ROWS, 4>(simd, &mut strip, first, soon),
+            2 if JOINS_PANELS => in_registers::<T, S, ROWS, 2>(simd, &mut strip, first, soon),
+            _ => in_registers::<T, S, ROWS, 1>(simd, &mut strip, first, soon),
         }
         first += joined;
     }
@@ -113,6 +115,7 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
     simd: S,
     strip: &mut Strip<'_, '_, T>,
     first_panel: usize,
+    soon: &[u8],
 ) {
     // With every length known to be the same, the loop needs no checks.
     let depth = strip.rows[0].len();
@@ -127,7 +130,16 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
 
     let zero = T::Vector::splat(simd, T::zero());
     let mut sums = [[zero; PANELS]; ROWS];
+    // One request in each turn of the loop costs nothing, and never fills the queue of misses.
+    let step = soon.len().div_ceil(depth).min(LINE_BYTES);
+    prefetch_all(soon.get(depth * step..).unwrap_or_default());
+    let soon = if soon.is_empty() {
+        cast_slice(rows[0])
+    } else {
+        soon
+    };
     for term in 0..depth {
+        prefetch_at(soon, term * step);
         let mut lines = [zero; PANELS];
         for panel in 0..PANELS {
             lines[panel] = T::Vector::from_slice(simd, panels[panel][term].as_ref());

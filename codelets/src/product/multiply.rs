@@ -152,8 +152,8 @@ impl<T: Wide> Multiplier<'_, T> {
         let heights = strip_heights(shape.rows);
         let turns = heights.len() * panels.len();
         let mut ahead = [
-            right.prefetch::<T>(next, turns),
             Prefetch::new(self.addend.range(addend_rows), columns.clone(), turns),
+            right.prefetch::<T>(next, turns),
         ];
 
         let mut left = LeftRows::new(self.left, shape, place.group, place.terms.clone());

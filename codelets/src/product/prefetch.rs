@@ -31,24 +31,31 @@ impl<'a> Prefetch<'a> {
         }
     }
 
+    /// Asks for a turn's lines, but for the last run of them. The caller asks for those.
     #[inline(always)]
-    pub(super) fn turn(&mut self) {
-        let mut lines = self.lines_per_turn;
-        while lines > 0 {
+    pub(super) fn turn(&mut self) -> &'a [u8] {
+        let mut wanted = self.lines_per_turn * LINE_BYTES;
+        let mut run: &[u8] = &[];
+        while wanted > 0 {
             if self.rest.is_empty() {
                 let Some(vector) = self.vectors.next() else {
                     self.lines_per_turn = 0;
-                    return;
+                    break;
                 };
                 self.rest = vector.get(self.bytes.clone()).unwrap_or_default();
             }
 
-            let now = lines.min(self.rest.len().div_ceil(LINE_BYTES));
-            for line in 0..now {
-                prefetch_at(self.rest, line * LINE_BYTES);
-            }
-            self.rest = self.rest.get(now * LINE_BYTES..).unwrap_or_default();
-            lines -= now;
+            prefetch_all(run);
+            (run, self.rest) = self.rest.split_at(wanted.min(self.rest.len()));
+            wanted -= run.len().next_multiple_of(LINE_BYTES);
         }
+        run
+    }
+}
+
+#[inline(always)]
+pub(super) fn prefetch_all(bytes: &[u8]) {
+    for line in 0..bytes.len().div_ceil(LINE_BYTES) {
+        prefetch_at(bytes, line * LINE_BYTES);
     }
 }

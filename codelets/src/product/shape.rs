@@ -35,7 +35,7 @@ pub struct Batch {
 
 impl Batch {
     /// The most panels in a batch.
-    pub const MAX_PANELS: usize = 16;
+    pub const MAX_PANELS: usize = 32;
 }
 
 /// The blocks that a [`Multiply`](super::Multiply) works on.

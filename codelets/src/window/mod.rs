@@ -13,10 +13,9 @@
 //! [`Reach`] is that picture for one axis. [`Sweep`] treats each channel on its own. Windows that
 //! mix channels are [products](crate::product).
 
-mod image;
 mod reach;
 mod sweep;
 
-pub(crate) use self::image::{Images, Pixel};
+pub(crate) use self::reach::Pixel;
 pub use self::reach::{Reach, Windows};
 pub use self::sweep::{Blend, Sweep, SweepShape};

@@ -2,7 +2,13 @@
 
 use std::ops::Range;
 
-use super::Pixel;
+/// A place in one of several images.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pixel {
+    pub image: usize,
+    pub y: usize,
+    pub x: usize,
+}
 
 /// How a window slides along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +78,7 @@ impl Reach {
     }
 }
 
-/// A window over some images, which a list field holds in row-major order.
+/// A window over some images, which a list field holds with a vector for each of their rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Windows {
     /// The images.
@@ -83,8 +89,6 @@ pub struct Windows {
     pub x: Reach,
     /// The channels of a pixel.
     pub channels: usize,
-    /// Whether each vector of the list is a row of an image. If not, it is one pixel.
-    pub has_whole_rows: bool,
 }
 
 impl Windows {
@@ -96,6 +100,14 @@ impl Windows {
     /// The taps of the window.
     pub fn taps(&self) -> usize {
         self.y.taps * self.x.taps
+    }
+
+    /// The vector of the list that lies under one of an output's rows of taps, unless that is
+    /// padding.
+    #[inline(always)]
+    pub(crate) fn input_row(&self, output: Pixel, tap_y: usize) -> Option<usize> {
+        let y = self.y.input(output.y, tap_y)?;
+        Some(output.image * self.y.inputs + y)
     }
 
     /// The output after this one, in row-major order.

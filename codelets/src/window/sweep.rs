@@ -6,7 +6,7 @@ use bytemuck::cast_slice_mut;
 use fearless_simd::{Level, dispatch};
 use poplar_sim::prelude::*;
 
-use super::{Images, Pixel, Reach, Windows};
+use super::{Pixel, Reach, Windows};
 use crate::elementwise::{ArithmeticError, HalfRounding};
 use crate::product::{Bounds, Finish};
 use crate::wide::{Wide, computed_in, scratch_words};
@@ -113,11 +113,6 @@ fn sweep<T: Wide>(cx: &Context, v: View<'_, Sweep>) -> Result<(), ArithmeticErro
         ref windows,
         blend,
     } = v.shape;
-    let images = Images {
-        rows: v.input,
-        windows,
-        element_size: dtype.size(),
-    };
     let pixel_bytes = windows.channels * dtype.size();
 
     let scratch: &mut [T] = cast_slice_mut(v.scratch);
@@ -137,15 +132,15 @@ fn sweep<T: Wide>(cx: &Context, v: View<'_, Sweep>) -> Result<(), ArithmeticErro
 
         let mut inputs = 0;
         for tap_y in 0..windows.y.taps {
-            let Some(y) = windows.y.input(output.y, tap_y) else {
+            let Some(row) = windows.input_row(output, tap_y) else {
                 continue;
             };
+            let row = v.input.row(row);
             for tap_x in 0..windows.x.taps {
                 let Some(x) = windows.x.input(output.x, tap_x) else {
                     continue;
                 };
-                let pixel = &images.from(Pixel { y, x, ..output })[..pixel_bytes];
-                let pixel = T::read(pixel, input_buffer);
+                let pixel = T::read(&row[x * pixel_bytes..][..pixel_bytes], input_buffer);
                 inputs += 1;
 
                 if blend == Blend::Weighted {

@@ -5,9 +5,6 @@ use std::ops::Range;
 use codelets::product::{RightLayout, panel_columns};
 use poplar_sim::{Result, Tensor, TensorList};
 
-/// Fewer channels than this are quicker to gather into rows than to read one pixel at a time.
-const LEAST_CHANNELS_IN_PLACE: usize = 4;
-
 /// A block of the left operand, the output or the addend.
 pub(crate) fn of_images(
     tensor: &Tensor,
@@ -30,20 +27,10 @@ pub(crate) fn of_weights(
     right.slice_leading([groups, &taps, channels, columns].map(Range::clone))
 }
 
-/// The images of a block, whose last two axes are x and the channels, and whether each vector is a
-/// whole row of one. It is one pixel only where that saves gathering.
-pub(crate) fn image_list(block: &Tensor) -> Result<(TensorList, bool)> {
+/// The rows of a block's images, whose last two axes are x and the channels.
+pub(crate) fn image_rows(block: &Tensor) -> Result<TensorList> {
     let rank = block.rank();
-    let channels = block.shape()[rank - 1];
-    let has_separate_pixels = !block.is_empty()
-        && channels >= LEAST_CHANNELS_IN_PLACE
-        && !starts_with_a_run(block, 2)?
-        && starts_with_a_run(block, 1)?;
-
-    Ok(match has_separate_pixels {
-        true => (TensorList::rows(block), false),
-        false => (TensorList::rows(&block.flatten_axes(rank - 2..rank)?), true),
-    })
+    Ok(TensorList::rows(&block.flatten_axes(rank - 2..rank)?))
 }
 
 /// The vectors of a block of the right operand. They are panels, unless rows would save gathering.
@@ -53,7 +40,7 @@ pub(crate) fn weight_list(block: &Tensor) -> Result<(TensorList, RightLayout)> {
     }
 
     let panels = panels(block)?;
-    if !starts_with_a_run(&panels[0], 1)? && block.shape()[3] > 1 && starts_with_a_run(block, 1)? {
+    if !starts_with_a_run(&panels[0])? && block.shape()[3] > 1 && starts_with_a_run(block)? {
         return Ok((TensorList::rows(block), RightLayout::Rows));
     }
 
@@ -110,8 +97,8 @@ impl Stretch {
     }
 }
 
-/// Whether the first subtensor over so many of the last axes is one run of memory.
-fn starts_with_a_run(tensor: &Tensor, axes: usize) -> Result<bool> {
-    let firsts = std::iter::repeat_n(0..1, tensor.rank() - axes);
+/// Whether the first vector along the last axis is one run of memory.
+fn starts_with_a_run(tensor: &Tensor) -> Result<bool> {
+    let firsts = std::iter::repeat_n(0..1, tensor.rank() - 1);
     Ok(tensor.slice_leading(firsts)?.is_contiguous())
 }

@@ -96,7 +96,6 @@ impl PixelCut {
             y: widest(y, self.y.block),
             x: widest(x, self.x.block),
             channels,
-            has_whole_rows: true,
         }
     }
 }

@@ -155,7 +155,10 @@ impl Search<'_> {
                         batch,
                     };
                     tiling.blocks_per_round = side_by_side.min(tiling.blocks());
-                    candidates.push(price(self.target, tiling));
+                    candidates.push(match self.target.is_host() {
+                        true => price_on_host(self.target, tiling),
+                        false => price(self.target, tiling),
+                    });
                 }
             }
         }
@@ -168,6 +171,10 @@ impl Search<'_> {
         const HOST_BATCH_LINES: usize = 2304;
         /// And a strip takes a third of the first-level cache.
         const HOST_DEPTH_BYTES: usize = 1536;
+        /// So few rows take little longer than reading the right operand does. Shallow, wide
+        /// batches read that in long runs.
+        const FEW_ROWS: usize = 32;
+        const SHALLOW_BATCH: usize = 64;
         /// On an IPU, a batch that must be packed takes tile memory: 24 KiB at most.
         const TILE_BATCH: Batch = Batch {
             depth: 96,
@@ -178,6 +185,7 @@ impl Search<'_> {
 
         let product = self.product;
         let most_depth = match self.target.is_host() {
+            true if product.rows() <= FEW_ROWS => SHALLOW_BATCH,
             true => HOST_DEPTH_BYTES / product.dtype.computed_in().size(),
             false => TILE_BATCH.depth,
         };
@@ -203,6 +211,29 @@ fn fastest(candidates: impl IntoIterator<Item = Priced>) -> Option<Priced> {
     candidates.into_iter().min_by_key(|priced| priced.cycles)
 }
 
+/// Threads share their memory, so nothing is exchanged. But a vertex reads its left block again for
+/// each batch of panels, and its right block may come from main memory.
+fn price_on_host(target: &Target, tiling: Tiling) -> Priced {
+    /// The elements that a core reads in a cycle, beside its arithmetic. Round figures.
+    const LEFT_PER_CYCLE: u64 = 4;
+    const RIGHT_PER_CYCLE: u64 = 2;
+
+    let lanes = panel_columns(tiling.product.dtype);
+    let panels = tiling.columns.block.div_ceil(lanes);
+    let rows = tiling.largest_windows().outputs() as u64;
+    let multiplying = rows * panels as u64;
+    let reading = rows * panels.div_ceil(tiling.batch.panels) as u64 / LEFT_PER_CYCLE
+        + (panels * lanes) as u64 / RIGHT_PER_CYCLE;
+
+    let terms = tiling.groups.block * tiling.product.depth() * tiling.rounds().len();
+    let cycles = (multiplying + reading).saturating_mul(terms as u64);
+    Priced {
+        tiling,
+        cycles: target.compute_cycles(cycles),
+        bytes: 0,
+    }
+}
+
 /// Prices the largest block, as if all that it needs came from other tiles.
 fn price(target: &Target, tiling: Tiling) -> Priced {
     let dtype = tiling.product.dtype;
@@ -217,8 +248,8 @@ fn price(target: &Target, tiling: Tiling) -> Priced {
     let outputs = groups * shape.rows * shape.columns;
 
     // Tiles are paired from 0, and both of a pair must want the same rows.
-    let is_even = |count: usize| count.is_multiple_of(2);
-    let are_paired = is_even(tiling.columns.parts()) && is_even(tiling.blocks_per_round);
+    let are_paired = tiling.columns.parts().is_multiple_of(2)
+        && (tiling.rounds().len() == 1 || tiling.blocks_per_round.is_multiple_of(2));
     let left_sharers = if are_paired {
         tiling.columns.parts()
     } else {

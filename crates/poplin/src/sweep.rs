@@ -221,15 +221,13 @@ impl Plan {
                 None => Ok(TensorList::new()),
             };
 
-            let (input, has_whole_rows) =
-                blocks::image_list(&block_of(&tensors.input, &pixels.inputs)?)?;
+            let input = blocks::image_rows(&block_of(&tensors.input, &pixels.inputs)?)?;
             let [y, x] = pixels.reaches;
             let mut shape = self.job.shape(Windows {
                 images: pixels.outputs[0].len(),
                 y,
                 x,
                 channels: channels.len(),
-                has_whole_rows,
             });
             if let Blend::MeanWithPadding { padded } = &mut shape.blend {
                 padded[0] -= pixels.outputs[1].start * y.stride;

@@ -5,15 +5,16 @@
 //! exchange their partial sums, and each adds up some of the block's rows.
 //!
 //! ```text
-//!              chunk 0               chunk 1
-//!   tile       0    1    2           3    4    5
-//!   round 0    b0   b1   b2          b0   b1   b2
-//!   round 1    b3   b4   b5          b3   b4   b5
+//!   tile       0    1    2    3    4    5    6    7
+//!   chunk      0    0    1    1    0    0    1    1
+//!   round 0    b0   b1   b0   b1   b2   b3   b2   b3
+//!   round 1    b4   b5   b4   b5   b6   b7   b6   b7
 //! ```
 //!
-//! Blocks are numbered with their columns fastest, so neighbouring tiles want the same part of the
-//! left operand, which lets the exchange send it at twice the rate. There are several *rounds* only
-//! if the tiles have no room for larger blocks.
+//! Blocks are numbered with their columns fastest and placed in pairs, so the two tiles that share
+//! a bus want the same part of the left operand, which lets the exchange send it at twice the rate.
+//! A block's partial sums stay among near neighbours. There are several *rounds* only if the tiles
+//! have no room for larger blocks.
 
 use std::fmt;
 use std::ops::Range;
@@ -81,8 +82,12 @@ impl Tiling {
 
     /// The tile that multiplies a chunk for a block. On `host`, a tile may have several.
     pub(crate) fn tile(&self, block: usize, chunk: usize) -> usize {
+        let position = block % self.blocks_per_round;
+        let first_of_pair = position - position % 2;
+        let pair_len = (self.blocks_per_round - first_of_pair).min(2);
+        let vertex = first_of_pair * self.chunks() + chunk * pair_len + position % 2;
+
         let vertices = self.chunks() * self.blocks_per_round;
-        let vertex = chunk * self.blocks_per_round + block % self.blocks_per_round;
         vertex * self.tiles / vertices.max(self.tiles)
     }
 

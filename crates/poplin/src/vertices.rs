@@ -204,9 +204,9 @@ impl<'a> Wiring<'a> {
             &pixels.inputs,
             &channels,
         )?;
-        let (list, has_whole_rows) = match self.tiling.product.has_patches() {
-            true => blocks::image_list(&images)?,
-            false => (TensorList::rows(&images), false),
+        let list = match self.tiling.product.has_patches() {
+            true => blocks::image_rows(&images)?,
+            false => TensorList::rows(&images),
         };
 
         let [y, x] = pixels.reaches;
@@ -215,7 +215,6 @@ impl<'a> Wiring<'a> {
             y,
             x,
             channels: channels.len(),
-            has_whole_rows,
         };
         Ok(LeftField { list, windows })
     }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..workload import Workload
-from . import ctc, detect, elementwise, nms, reduce, sort, topk
+from . import ctc, detect, elementwise, matmul, nms, reduce, sort, topk
 
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "ctc-speech-b16": lambda: ctc.speech(width=16),
@@ -22,4 +22,6 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "reduce-rows": lambda: reduce.matrix_sum(side=4096, axis=1),
     "reduce-cols": lambda: reduce.matrix_sum(side=4096, axis=0),
     "eval-fused": lambda: elementwise.multiply_add_relu(length=2**22),
+    "matmul-square": lambda: matmul.product(rows=1024, depth=1024, columns=1024),
+    "matmul-thin": lambda: matmul.product(rows=16, depth=1024, columns=4096),
 }

@@ -6,6 +6,7 @@ mod ctc;
 mod detect;
 mod eval;
 mod files;
+mod matmul;
 mod nms;
 mod operation;
 mod probe;
