@@ -56,6 +56,8 @@ def grown(name: str, inputs: Arrays) -> Arrays:
         return nms.rotated(FACTOR * len(inputs["boxes"])).inputs
     if name == "detect-head":
         return {"head": np.concatenate([inputs["head"]] * FACTOR)}
+    if name.startswith("matmul"):
+        return {**inputs, "a": np.concatenate([inputs["a"]] * FACTOR)}
     if name.startswith("nms"):
         return _wider(**inputs)
     return {key: gaussian(FACTOR * len(x), *x.shape[1:]).astype(x.dtype) for key, x in inputs.items()}
