@@ -52,6 +52,8 @@ ids! {
     VariableId,
     /// A tile of the whole target, whichever virtual graph named it.
     TileId,
+    /// A chip of the target.
+    ChipId,
     /// A compute set of a graph.
     ComputeSetId,
     /// One of the codelets that a compute set uses.

@@ -15,6 +15,9 @@ pub const MAX_THREADS: usize = 1024;
 pub const MAX_NESTING: usize = 128;
 /// Steps of a program, with each call written out and each loop body counted once.
 pub const MAX_STEPS: usize = 1 << 22;
+/// Steps that the chips take in all, in a run on several chips that is
+/// [estimated](crate::Graph::estimate).
+pub const MAX_ESTIMATED_STEPS: u64 = 1 << 28;
 /// Worker cycles of one vertex. A larger estimate or report counts as this many, so that sums over
 /// tiles and steps stay within 64 bits.
 pub(crate) const MAX_VERTEX_CYCLES: u64 = 1 << 40;

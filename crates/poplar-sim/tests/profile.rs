@@ -4,9 +4,13 @@ use poplar_sim::mapping::Split;
 use poplar_sim::prelude::*;
 use poplar_sim::profile::Balance;
 use poplar_sim::{Profile, Result};
+use serde_json::{Value, json};
 
 /// Written by the first release. It is never edited: every later release must open it.
 const VERSION_1: &str = include_str!("profile-v1.json");
+/// Likewise, a sum on three chips of 33 tiles, and one on `host`.
+const VERSION_1_CHIPS: &str = include_str!("profile-v1-chips.json");
+const VERSION_1_HOST: &str = include_str!("profile-v1-host.json");
 
 /// The profile of a graph on `mk2` that has only what `add` makes, with each tensor written by the
 /// host.
@@ -138,6 +142,108 @@ fn version_1_opens_however_it_was_saved() {
     assert_eq!(Profile::from_json(&edited).unwrap(), profile);
 }
 
+/// Whether everything in `old` is in `new`, which may have more keys.
+fn is_kept(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Object(old), _) => old.iter().all(|(key, old)| is_kept(old, &new[key])),
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_kept(old, new))
+        }
+        _ => old == new,
+    }
+}
+
+#[test]
+fn version_1_keeps_every_figure_and_can_be_saved_again() {
+    for (text, is_host) in [
+        (VERSION_1, false),
+        (VERSION_1_CHIPS, false),
+        (VERSION_1_HOST, true),
+    ] {
+        let profile = Profile::from_json(text).unwrap();
+        let mut stored: Value = serde_json::from_str(text).unwrap();
+        stored["version"] = 2.into();
+        assert!(is_kept(&stored, &json!(profile)));
+        assert_eq!(Profile::from_json(&profile.to_json()).unwrap(), profile);
+
+        assert_eq!(profile.target.is_host, is_host);
+        assert_eq!(
+            profile.device_cycles,
+            profile.cycles.total - profile.cycles.host
+        );
+        let whole_run = profile.lanes()[0].span(&(0..profile.steps.len()));
+        assert_eq!(whole_run, Some(0..profile.cycles.total));
+        let fullest = profile.tile_memory(profile.memory.fullest_tile).unwrap();
+        assert_eq!(fullest.total, profile.memory.max_tile_bytes);
+    }
+}
+
+#[cfg(feature = "toml")]
+#[test]
+fn a_target_file_of_version_1_keeps_every_figure() {
+    let text = include_str!("target-v1.toml");
+    let target = Target::from_toml(text).unwrap();
+
+    let mut stored: toml::Table = text.parse().unwrap();
+    stored.retain(|key, _| !["version", "base"].contains(&key));
+    assert!(is_kept(&json!(stored), &json!(target)));
+    // Its far latency is below today's for one column, and still the most that there is.
+    assert_eq!(target.exchange_cycles(0), 50 + 40);
+}
+
+/// A copy between two chips, whose tiles then peak at different steps.
+fn relay() -> Result<Profile> {
+    let mut graph = Graph::new(Target::mk2().with_tiles(2)?.with_ipus(2)?);
+    let mut prog = Sequence::new();
+    let mut from = graph.variable_on::<f32>("input", [100], 0)?;
+    graph.host_write("input", &from)?;
+    for tile in [1, 3, 0] {
+        let to = graph.variable_on("stop", [100], tile)?;
+        prog.add(Program::copy(&from, &to));
+        from = to;
+    }
+    graph.estimate(prog)
+}
+
+#[test]
+fn each_tile_has_parts_that_add_up_at_its_own_peak() -> Result<()> {
+    let profile = relay()?;
+    let peaks = [0, 1, 2, 3].map(|tile| profile.tile_memory(tile).unwrap());
+    assert_eq!(peaks.map(|peak| peak.peak_step), [3, 1, 0, 2]);
+    assert_eq!(peaks.map(|peak| peak.always_live), [400, 0, 0, 0]);
+    assert_eq!(peaks.map(|peak| peak.other_variables), [400, 400, 0, 400]);
+    assert_eq!(peaks.map(|peak| peak.exchange_code), [8, 8, 0, 8]);
+    assert_eq!(peaks.map(|peak| peak.total), [18_728, 18_328, 0, 18_328]);
+    assert_eq!(profile.tile_memory(4), None);
+    Ok(())
+}
+
+#[test]
+fn the_keys_of_version_2_are_checked() -> Result<()> {
+    let whole = json!(relay()?);
+    for (path, value, cause) in [
+        ("/device_cycles", json!(1), "`device_cycles`"),
+        ("/cycles/sync", json!(1), "sums of their parts"),
+        ("/steps/2/chips/0/chip", json!(1), "out of order"),
+        ("/steps/2/chips/1/chip", json!(2), "not in use"),
+        ("/steps/2/chips/1/cycles/sync", json!(1), "do not add up"),
+        ("/steps/2/busiest_link/to", json!(9), "not in use"),
+        ("/tiles/peaks/reserved", json!([]), "memory of tile 0"),
+        ("/tiles/peaks/peak_step/1", json!(4), "memory of tile 1"),
+        ("/tiles/peaks/temporaries/3", json!(1), "memory of tile 3"),
+        ("/traffic/groups/1/start", json!(0), "`traffic`"),
+        ("/traffic/between_chips/0/to", json!(2), "`between_chips`"),
+    ] {
+        let mut file = whole.clone();
+        *file.pointer_mut(path).unwrap() = value;
+        let message = Profile::from_json(&file.to_string())
+            .unwrap_err()
+            .to_string();
+        assert!(message.contains(cause), "`{message}` lacks `{cause}`");
+    }
+    Ok(())
+}
+
 #[test]
 fn a_bad_file_is_refused_with_the_cause() {
     let edited = |from: &str, to: &str| VERSION_1.replacen(from, to, 1);
@@ -147,8 +253,8 @@ fn a_bad_file_is_refused_with_the_cause() {
         ("[".repeat(100_000), "not a profile"),
         (VERSION_1[..VERSION_1.len() / 2].into(), "EOF"),
         (
-            r#"{"version": 2}"#.into(),
-            "version 2, and this release reads version 1",
+            r#"{"version": 3}"#.into(),
+            "version 3, and this release reads versions 1 to 2",
         ),
         (edited(r#""ipus":1"#, r#""ipus":4000000000"#), "tiles"),
         (

@@ -22,7 +22,7 @@ class Cycles(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """The memory of the fullest tile at its peak, in bytes. The last five parts add up to the first."""
+    """The memory of the fullest tile at its peak, in bytes. The last six parts add up to the first."""
 
     max_tile_bytes: int
     total_bytes: int
@@ -34,6 +34,7 @@ class Memory(NamedTuple):
     always_live: int
     other_variables: int
     temporaries: int
+    exchange_code: int
 
 
 class Profile:
@@ -64,6 +65,11 @@ class Profile:
     @property
     def cycles(self) -> Cycles:
         return Cycles(*(self._fields["cycles"][part] for part in Cycles._fields))
+
+    @property
+    def device_cycles(self) -> int:
+        """The cycles without the transfers to and from the host."""
+        return int(self._fields["device_cycles"])
 
     @property
     def seconds(self) -> float:

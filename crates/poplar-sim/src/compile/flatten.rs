@@ -144,7 +144,12 @@ impl Flattener<'_, '_> {
             }
             Statement::RestoreFloat(from) => {
                 let (step, from) = self.test("restore_float_behaviour", from)?;
+                self.lowering.tell_all_chips(step);
                 (Some(step), Opcode::RestoreFloat(from))
+            }
+            Statement::ReadCycleCounter(to) => {
+                let (step, opcode) = self.lowering.read_cycle_counter(to)?;
+                (Some(step), opcode)
             }
             &Statement::ChangeFloat { mask, bits } => (None, Opcode::ChangeFloat { mask, bits }),
             Statement::Abort(message) => (None, Opcode::Abort(message.clone())),
@@ -209,13 +214,20 @@ impl Flattener<'_, '_> {
         self.lowering.transfer(&port.name, tensor, direction)
     }
 
-    /// The step in which every tile learns one element.
+    /// The step in which tiles learn one element.
     fn test(
         &mut self,
         operation: &'static str,
         element: &Tensor,
     ) -> Result<(StepId, ControlElement)> {
         self.lowering.control(operation, element, Access::Read)
+    }
+
+    /// Prices a test, once the instructions from `first` on that depend on it are all there.
+    fn price_test(&mut self, step: StepId, control: ControlElement, first: InstructionId) {
+        let dependents = self.code.instructions[first..].iter();
+        let steps = dependents.filter_map(|instruction| instruction.step);
+        self.lowering.tell_chips_of(step, control, steps);
     }
 
     fn repeat(&mut self, count: u64, body: &Program) -> Result<()> {
@@ -255,6 +267,7 @@ impl Flattener<'_, '_> {
             default: destination(true),
         };
         self.patch(test, switch);
+        self.price_test(step, control, start);
         self.code.loops.push(start..end);
         Ok(())
     }
@@ -297,6 +310,7 @@ impl Flattener<'_, '_> {
             default: test.next(),
         };
         self.patch(test, switch);
+        self.price_test(step, control, test);
         Ok(())
     }
 }

@@ -13,7 +13,7 @@
 //!
 //! Two machines are planned for at once. `exchange` and `memory` describe the modelled tiles, and
 //! feed only the profile. `schedule` and `layout` describe the computer that will really run the
-//! graph. The result then goes through the verifier, which trusts none of these passes.
+//! graph. Before it can run, the result goes through the verifier, which trusts none of this.
 
 mod exchange;
 mod flatten;
@@ -29,11 +29,11 @@ mod tiles;
 use self::lower::Lowering;
 use self::tiles::TileMap;
 use crate::error::{Result, require};
-use crate::executable::{Executable, VariableInfo, Verified};
+use crate::executable::{Executable, VariableInfo};
 use crate::graph::Graph;
 use crate::program::Program;
 
-pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> Result<Verified> {
+pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> Result<Executable> {
     let _span = tracing::info_span!("compile", target = graph.device.name, strict).entered();
     require!(!programs.is_empty(), "compile", "there is no program");
 
@@ -83,7 +83,7 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     };
 
     log(&executable);
-    Verified::new(executable)
+    Ok(executable)
 }
 
 fn log(executable: &Executable) {

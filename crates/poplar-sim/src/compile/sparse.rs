@@ -25,6 +25,11 @@ impl<T: Clone + Default> Sparse<T> {
         })
     }
 
+    /// The entry at an index, if there is one.
+    pub(super) fn get(&self, index: impl Into<usize>) -> Option<&T> {
+        self.values.get(index.into())?.as_ref()
+    }
+
     /// Takes the entries, in order.
     pub(super) fn drain<I: From<usize>>(&mut self) -> Vec<(I, T)> {
         self.touched.sort_unstable();

@@ -72,6 +72,13 @@ impl TileMap {
         ends.map(move |&(end, tile)| (tile, end - std::mem::replace(&mut start, end)))
     }
 
+    /// The tile that holds an element.
+    pub(super) fn tile_of(&self, variable: VariableId, element: usize) -> TileId {
+        let ends = self.ends(variable);
+        let (_, tile) = ends[run_holding(ends, element)];
+        tile
+    }
+
     /// Cuts a block, whose coordinate `k` is an address in the variable, wherever the tile changes.
     pub(super) fn cut<const N: usize>(
         &self,

@@ -24,6 +24,7 @@ use self::io::{Binding, Data};
 pub use self::io::{Io, Progress};
 pub use self::options::Options;
 use self::raw::{Host, Runtime};
+pub(crate) use self::record::estimate;
 use self::run::{Run, State};
 use crate::dtype::{Element, Type};
 use crate::error::{Error, Result, RunError, require};
@@ -167,7 +168,9 @@ impl Engine {
     pub fn run_with(&mut self, mut io: Io<'_>) -> Result<()> {
         let _span = tracing::info_span!("run", program = io.program).entered();
         self.check_bindings(io.program, &io.bindings)?;
-        if !io.adds_to_profile {
+        if io.adds_to_profile {
+            self.state.counts.resume();
+        } else {
             self.state.counts.reset();
         }
         self.start_transfers();
@@ -259,6 +262,14 @@ impl Engine {
     /// host writes before it and the reads since.
     pub fn profile(&self) -> Profile {
         self.state.counts.profile(&self.executable)
+    }
+
+    /// The profile that a run of the first program would have, without the run.
+    ///
+    /// # Errors
+    /// As [`Graph::estimate`](crate::Graph::estimate), which says more.
+    pub fn estimate(&self) -> Result<Profile> {
+        estimate(&self.executable)
     }
 
     /// What the graph was compiled to, which can be printed.

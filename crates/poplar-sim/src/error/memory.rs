@@ -83,6 +83,13 @@ pub enum MemoryCause {
         /// The bytes of their state.
         bytes: u64,
     },
+    /// The instructions of exchanges and copies, which stay for the whole program.
+    ExchangeCode {
+        /// The step that has the most on this tile.
+        step: String,
+        /// The bytes of its code there.
+        bytes: u64,
+    },
     /// The target's reserve for code and stacks leaves no room for anything.
     Reserve {
         /// The bytes of the reserve.
@@ -160,6 +167,11 @@ impl MemoryCause {
                 Counted(*vertices, "vertex", "vertices"),
                 Count(*bytes),
             ),
+            Self::ExchangeCode { step, bytes } => format!(
+                "`{}` has {} bytes of exchange code there",
+                Name(step),
+                Count(*bytes)
+            ),
             Self::Reserve { bytes } => format!("Code and stacks take {} bytes", Count(*bytes)),
         })
     }
@@ -200,6 +212,11 @@ impl MemoryCause {
             }
             Self::VertexState { .. } => {
                 "Use fewer vertices that each do more, or put them on more tiles".into()
+            }
+            Self::ExchangeCode { .. } => {
+                "Move fewer and longer pieces, or regular ones that one view describes, and put \
+                 steps that repeat in a loop"
+                    .into()
             }
             Self::Reserve { .. } => {
                 "Raise the target's `bytes_per_tile`, or lower its `code_bytes` and `stack_bytes`"

@@ -16,7 +16,7 @@ use std::ops::Range;
 use typed_index_collections::TiVec;
 
 use crate::dtype::DType;
-use crate::ids::{InstructionId, PortId, StepId, VariableId};
+use crate::ids::{ChipId, InstructionId, PortId, StepId, VariableId};
 use crate::strided::Block;
 
 /// The programs, one after another.
@@ -86,6 +86,11 @@ pub(crate) enum Opcode {
     },
     SaveFloat(ControlElement),
     RestoreFloat(ControlElement),
+    /// Writes a chip's clock to a `u64`.
+    ReadCycleCounter {
+        to: ControlElement,
+        chip: ChipId,
+    },
     Abort(String),
     Exit,
 }

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use typed_index_collections::TiVec;
 
 pub(crate) use self::code::{Code, ControlElement, Instruction, Opcode};
-pub(crate) use self::cost::{GroupTraffic, StepCost, TileCost};
+pub(crate) use self::cost::{ChipCost, GroupTraffic, Meeting, StepCost, TileCost};
 pub(crate) use self::step::{
     CallDetail, Compute, Effect, FROM, Move, Moves, Schedule, Superstep, TO, TransferArray, Use,
 };
@@ -82,6 +82,12 @@ impl Executable {
     /// The variables that have no storage of their own.
     pub(crate) fn borrowed_variables(&self) -> impl Iterator<Item = VariableId> {
         self.ports.iter().filter_map(PortInfo::borrowed_variable)
+    }
+
+    /// One more than the highest chip with a variable or a vertex.
+    pub(crate) fn chips_in_use(&self) -> usize {
+        let tiles_in_use = self.blank_profile.tiles.memory_bytes.len();
+        tiles_in_use.div_ceil(self.target.tiles_per_ipu)
     }
 
     /// About how much memory the executable itself takes.

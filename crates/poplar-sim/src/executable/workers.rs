@@ -41,10 +41,10 @@ fn shared_cycles(
     mut cycles_of: impl FnMut(usize) -> u64,
 ) -> u64 {
     let busy_until = &mut [0u64; MAX_WORKERS][..target.workers];
-    let mut total = 0u64;
+    let mut total = target.dispatch_cycles;
     for (call, detail) in calls.iter().enumerate() {
         if detail.takes_all_workers {
-            total = total.saturating_add(target.compute_cycles(cycles_of(call)));
+            total = total.saturating_add(target.vertex_cycles(cycles_of(call)));
         } else if let Some(first_free) = busy_until.iter_mut().min() {
             *first_free = first_free.saturating_add(cycles_of(call));
         }
@@ -52,7 +52,7 @@ fn shared_cycles(
 
     if calls.iter().any(|detail| !detail.takes_all_workers) {
         let last_to_finish = busy_until.iter().copied().max().unwrap_or(0);
-        total = total.saturating_add(target.compute_cycles(last_to_finish));
+        total = total.saturating_add(target.vertex_cycles(last_to_finish));
     }
     total
 }

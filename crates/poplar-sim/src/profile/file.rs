@@ -1,14 +1,15 @@
 //! Profiles as JSON files.
 //!
 //! The file is the [`Profile`] itself, serialised. A reader looks at the version before anything
-//! else, so that a newer file is refused for its version and not for some key that has changed.
+//! else, so that a newer file is refused for its version and not for some key that has changed. An
+//! older one is brought up to date as it is read, so nothing else needs to know of versions.
 
 use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Profile;
+use super::{ChipTime, Profile, Traffic};
 use crate::limits::MAX_PROFILE_BYTES;
 
 /// Why a profile cannot be read.
@@ -23,7 +24,7 @@ pub enum ReadError {
     NotAProfile(serde_json::Error),
     /// Another release wrote it.
     #[error(
-        "it is a profile of version {0}, and this release reads version {current}",
+        "it is a profile of version {0}, and this release reads versions 1 to {current}",
         current = Profile::VERSION
     )]
     Version(u64),
@@ -40,7 +41,7 @@ impl std::fmt::Debug for ReadError {
 }
 
 impl Profile {
-    pub(crate) const VERSION: u32 = 1;
+    pub(crate) const VERSION: u32 = 2;
 
     /// The profile as the JSON that `popsim` reads.
     pub fn to_json(&self) -> String {
@@ -62,7 +63,7 @@ impl Profile {
     /// matter.
     ///
     /// # Errors
-    /// If the text is no profile, has another version, or contradicts itself.
+    /// If the text is no profile, has an unknown version, or contradicts itself.
     pub fn from_json(text: &str) -> Result<Self, ReadError> {
         #[derive(Deserialize)]
         #[serde(expecting = "an object with a `version`")]
@@ -72,11 +73,14 @@ impl Profile {
 
         let text = text.trim_start_matches('\u{feff}');
         let Versioned { version } = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
-        if version != u64::from(Self::VERSION) {
+        if !(1..=u64::from(Self::VERSION)).contains(&version) {
             return Err(ReadError::Version(version));
         }
 
-        let profile: Self = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
+        let mut profile: Self = serde_json::from_str(text).map_err(ReadError::NotAProfile)?;
+        if version == 1 {
+            profile.upgrade_from_version_1();
+        }
         profile.validate().map_err(ReadError::Invalid)?;
         Ok(profile)
     }
@@ -88,6 +92,27 @@ impl Profile {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ReadError> {
         let text = crate::text::read(path.as_ref(), MAX_PROFILE_BYTES)?;
         Self::from_json(&text)
+    }
+
+    /// In version 1 the whole machine kept one clock, and traffic was grouped as on one chip.
+    fn upgrade_from_version_1(&mut self) {
+        /// The nominal memory of a tile of `host`, which a target file that renames it keeps.
+        const HOST_TILE_BYTES: u64 = 1 << 40;
+
+        self.version = Self::VERSION;
+        self.device_cycles = self.cycles.device();
+        self.target.is_host =
+            self.target.name == "host" || self.target.bytes_per_tile == HOST_TILE_BYTES;
+
+        let tiles = self.tiles.memory_bytes.len().max(1);
+        self.traffic.groups = Traffic::groups_of(tiles, tiles);
+        for step in self.steps.iter_mut().filter(|step| step.executions > 0) {
+            step.chips = vec![ChipTime {
+                chip: 0,
+                waited: 0,
+                cycles: step.cycles,
+            }];
+        }
     }
 }
 

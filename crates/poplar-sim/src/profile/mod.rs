@@ -13,8 +13,11 @@ mod file;
 mod fold;
 mod groups;
 mod mapping;
+mod memory;
 mod replace;
 mod summary;
+mod time;
+mod traffic;
 mod validate;
 
 use std::fmt;
@@ -25,6 +28,10 @@ use serde::{Deserialize, Serialize};
 pub use self::file::ReadError;
 pub use self::groups::{Balance, StepGroup, VariableGroup};
 pub use self::mapping::{Mapping, Pattern, Spread};
+use self::memory::TilePeaks;
+pub use self::memory::{Memory, TileMemory};
+pub use self::time::{Bar, ChipTime, Cycles, Lane};
+pub use self::traffic::{ChipTraffic, Link, Traffic};
 use crate::dtype::DType;
 
 /// The profile of one run, from [`Engine::profile`](crate::Engine::profile).
@@ -39,8 +46,12 @@ pub struct Profile {
     pub tiles_used: usize,
     /// The vertices of the compute sets that the programs execute.
     pub vertices: usize,
-    /// The time of the run.
+    /// The time of the run. Where chips overlap, its parts are those of the critical path: the
+    /// chain of steps that the end of the run waited for.
     pub cycles: Cycles,
+    /// That time without the transfers to and from the host.
+    #[serde(default)]
+    pub device_cycles: u64,
     /// The bytes that tiles received from other tiles.
     pub exchange_bytes: u64,
     /// The bytes that went to or came from the host.
@@ -86,6 +97,10 @@ impl Profile {
 pub struct Machine {
     /// The target's name.
     pub name: String,
+    /// Whether it is the computer that ran the simulator. Its memory, its clock and its cycles are
+    /// then round figures that steer planners, and no facts.
+    #[serde(default)]
+    pub is_host: bool,
     /// Tiles on each chip.
     pub tiles_per_ipu: usize,
     /// Chips.
@@ -108,82 +123,9 @@ impl Machine {
     }
 }
 
-/// A time, and the parts that add up to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Cycles {
-    /// The sum of the others.
-    pub total: u64,
-    /// Vertices, and copies within tiles.
-    pub compute: u64,
-    /// Sending and receiving, with their latency.
-    pub exchange: u64,
-    /// Barriers.
-    pub sync: u64,
-    /// Transfers to and from the host.
-    pub host: u64,
-}
-
-impl Cycles {
-    /// The parts by name, in the order that a step goes through them.
-    pub fn parts(&self) -> [(&'static str, u64); 4] {
-        [
-            ("sync", self.sync),
-            ("exchange", self.exchange),
-            ("host", self.host),
-            ("compute", self.compute),
-        ]
-    }
-
-    /// Adds the parts of `other` so many times over, and brings the total up to date.
-    pub(crate) fn add(&mut self, other: Self, times: u64) {
-        accumulate(&mut self.compute, other.compute, times);
-        accumulate(&mut self.exchange, other.exchange, times);
-        accumulate(&mut self.sync, other.sync, times);
-        accumulate(&mut self.host, other.host, times);
-
-        let parts = self.parts().map(|(_, cycles)| cycles);
-        self.total = parts.into_iter().fold(0, u64::saturating_add);
-    }
-}
-
-impl std::iter::Sum for Cycles {
-    fn sum<I: Iterator<Item = Self>>(times: I) -> Self {
-        let mut sum = Self::default();
-        for time in times {
-            sum.add(time, 1);
-        }
-        sum
-    }
-}
-
 /// Adds `each × times` to a count. Counts saturate, since a loop may run any number of times.
 pub(crate) fn accumulate(total: &mut u64, each: u64, times: u64) {
     *total = total.saturating_add(each.saturating_mul(times));
-}
-
-/// The memory of the fullest tile at its peak, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Memory {
-    /// The sum of the five parts below.
-    pub max_tile_bytes: u64,
-    /// The sum of every tile's peak.
-    pub total_bytes: u64,
-    /// The lowest tile that needs `max_tile_bytes`.
-    pub fullest_tile: usize,
-    /// The first step at which it does.
-    pub peak_step: usize,
-    /// Code and stacks.
-    pub reserved: u64,
-    /// The pointers, counts and parameters of its vertices.
-    pub vertex_state: u64,
-    /// Constants, and variables that the host uses or that keep a value between runs.
-    pub always_live: u64,
-    /// The other variables that are live at the peak.
-    pub other_variables: u64,
-    /// That step's exchange and rearrangement buffers, and scratch.
-    pub temporaries: u64,
 }
 
 /// Totals for each tile, up to the highest in use.
@@ -200,6 +142,9 @@ pub struct Tiles {
     pub sent_bytes: Vec<u64>,
     /// What it received.
     pub received_bytes: Vec<u64>,
+    /// The parts of its peak memory, which [`Profile::tile_memory`] gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) peaks: Option<TilePeaks>,
 }
 
 /// A variable or a constant.
@@ -244,7 +189,7 @@ pub enum StepKind {
     Compute,
     /// Copies between tensors.
     Copy,
-    /// Tests a predicate, or saves or restores floating-point behaviour.
+    /// Tests a predicate, reads the cycle counter, or saves or restores floating-point behaviour.
     Control,
     /// Takes data from the host.
     HostWrite,
@@ -281,8 +226,17 @@ pub struct Step {
     pub vertices: usize,
     /// How often it ran.
     pub executions: u64,
-    /// Its time. Each execution lasts as long as its slowest tile.
+    /// Its time on its busiest chip. There, each execution lasts as long as its slowest tile.
     pub cycles: Cycles,
+    /// Its time on each chip that takes part, in order.
+    #[serde(default)]
+    pub chips: Vec<ChipTime>,
+    /// How much of its sync and exchange is owed to the links between chips.
+    #[serde(default)]
+    pub link_cycles: u64,
+    /// The link that it occupied for longest, if its data left a chip.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busiest_link: Option<Link>,
     /// What tiles received from other tiles.
     pub exchange_bytes: u64,
     /// The multiply-adds of its matrix products and convolutions.
@@ -303,6 +257,13 @@ pub struct Step {
     pub max_tile_bytes: u64,
 }
 
+impl Step {
+    /// Whether the links between chips held it up for longer than its slowest tile did.
+    pub fn waits_for_link(&self) -> bool {
+        self.link_cycles > self.slowest_tile_cycles
+    }
+}
+
 /// A loop of a program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -311,22 +272,4 @@ pub struct Loop {
     pub steps: Range<usize>,
     /// How often its body ran, in all.
     pub iterations: u64,
-}
-
-/// The bytes that went between groups of consecutive tiles.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Traffic {
-    /// The tiles in each group: as few as make at most 64 groups.
-    pub tiles_per_group: usize,
-    /// By the sender's group, then the receiver's.
-    pub bytes: Vec<Vec<u64>>,
-}
-
-impl Traffic {
-    pub(crate) const MAX_GROUPS: usize = 64;
-
-    pub(crate) fn tiles_per_group(tiles: usize) -> usize {
-        tiles.div_ceil(Self::MAX_GROUPS)
-    }
 }

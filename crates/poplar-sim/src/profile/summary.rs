@@ -1,6 +1,8 @@
 //! The cost summary: totals, the fullest tile, and the costliest steps.
 //!
-//! It is a dozen or so lines whatever the graph, so that it can be pinned as a snapshot.
+//! It is a dozen or so lines whatever the graph, so that it can be pinned as a snapshot. Transfers
+//! with the host often take longer than all the rest, so they have one line, and the steps are
+//! measured against the time on the device.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -28,6 +30,7 @@ impl Profile {
         let others = [
             ("(the step's buffers and scratch)", self.memory.temporaries),
             ("(vertex state)", self.memory.vertex_state),
+            ("(exchange code)", self.memory.exchange_code),
             ("(code and stacks)", self.memory.reserved),
         ];
 
@@ -85,28 +88,59 @@ impl Summary<'_> {
 
     fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
-        let between_tiles = Count(profile.exchange_bytes);
-        let with_host = Count(profile.host_bytes);
+        let timed = |cycles: u64| {
+            let seconds = Seconds(profile.target.seconds(cycles));
+            format!("{} ({seconds})", Count(cycles))
+        };
+        let Cycles {
+            sync,
+            exchange,
+            compute,
+            host,
+            ..
+        } = profile.cycles;
+
+        write!(
+            f,
+            "exchange  {} bytes between tiles",
+            Count(profile.exchange_bytes)
+        )?;
+        let between_chips = profile.traffic.between_chips.iter().map(|pair| pair.bytes);
+        match between_chips.fold(0, u64::saturating_add) {
+            0 => writeln!(f)?,
+            bytes => writeln!(f, ", {} between chips", Count(bytes))?,
+        }
+
+        let host_bytes = Count(profile.host_bytes);
         writeln!(
             f,
-            "exchange  {between_tiles} bytes between tiles, {with_host} with the host"
+            "host      {host_bytes} bytes, which add {} to the cycles",
+            timed(host)
+        )?;
+        writeln!(
+            f,
+            "cycles    {} on the device: sync {}, exchange {}, compute {}",
+            timed(profile.device_cycles),
+            Count(sync),
+            Count(exchange),
+            Count(compute),
         )?;
 
-        let total = Count(profile.cycles.total);
-        let time = Seconds(profile.target.seconds(profile.cycles.total));
-        let describe = |(part, cycles)| format!("{part} {}", Count(cycles));
-        let parts = profile.cycles.parts().map(describe).join(", ");
-        writeln!(f, "cycles    {total} ({time}): {parts}")
+        let all_steps: Cycles = profile.steps.iter().map(|step| step.cycles).sum();
+        if all_steps.device() > profile.device_cycles {
+            writeln!(f, "          chips overlap, so the steps add up to more")?;
+        }
+        Ok(())
     }
 
     fn costliest_steps(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self(profile) = self;
         let cost = |cycles: Cycles| {
-            let share = Percent(cycles.total, profile.cycles.total);
+            let share = Percent(cycles.total, profile.device_cycles);
             format!("{:>19} {share:>6}", Count(cycles.total))
         };
         let mut groups = profile.step_groups();
-        groups.retain(|group| group.cycles.total > 0);
+        groups.retain(|group| group.cycles.device() > 0);
         let (shown, rest) = groups.split_at(groups.len().min(STEPS_SHOWN));
 
         for group in shown {

@@ -1,13 +1,13 @@
 //! Checks a profile that came from a file.
 //!
-//! Invariant: afterwards every tile and step number is in range, loops nest, cycles add up, and
-//! unfolding every mapping takes bounded time and cannot overflow. Other counts may be anything, so
-//! sums saturate.
+//! Invariant: afterwards every tile, chip and step number is in range, loops nest, cycles add up,
+//! and unfolding every mapping takes bounded time and cannot overflow. Other counts may be
+//! anything, so sums saturate.
 
 use std::ops::Range;
 
 use super::display::Name;
-use super::{Cycles, Pattern, Profile, Spread, Traffic, Variable};
+use super::{Cycles, Pattern, Profile, Spread, TileMemory, Traffic, Variable};
 use crate::limits::{MAX_ELEMENTS, MAX_NESTING, MAX_PROFILE_RUNS, MAX_RANK, MAX_TILES};
 
 macro_rules! ensure {
@@ -22,7 +22,10 @@ macro_rules! ensure {
 impl Profile {
     pub(super) fn validate(&self) -> Result<(), String> {
         self.validate_tiles()?;
+        self.validate_memory()?;
+        self.validate_traffic()?;
         self.validate_steps()?;
+        self.validate_cycles()?;
         self.validate_loops()?;
 
         let mut runs = 0;
@@ -39,12 +42,7 @@ impl Profile {
     }
 
     fn validate_tiles(&self) -> Result<(), String> {
-        let Self {
-            target,
-            tiles,
-            traffic,
-            ..
-        } = self;
+        let Self { target, tiles, .. } = self;
         let all = target.tiles_per_ipu.saturating_mul(target.ipus);
         ensure!(
             (1..=MAX_TILES).contains(&all),
@@ -74,36 +72,102 @@ impl Profile {
             self.memory.fullest_tile < listed,
             "`fullest_tile` is not in `tiles`"
         );
+        Ok(())
+    }
 
-        let groups = listed.div_ceil(Traffic::tiles_per_group(listed));
+    fn validate_memory(&self) -> Result<(), String> {
+        let is_a_step = |step: usize| step < self.steps.len().max(1);
+        ensure!(
+            is_a_step(self.memory.peak_step),
+            "`peak_step` is not a step"
+        );
+        if self.tiles.peaks.is_none() {
+            return Ok(());
+        }
+
+        for tile in 0..self.tiles.memory_bytes.len() {
+            let is_whole =
+                |peak: TileMemory| is_a_step(peak.peak_step) && peak.sum_of_parts() == peak.total;
+            ensure!(
+                self.tile_memory(tile).is_some_and(is_whole),
+                "`peaks` does not match the memory of tile {tile}"
+            );
+        }
+        Ok(())
+    }
+
+    fn validate_traffic(&self) -> Result<(), String> {
+        let Traffic {
+            groups,
+            tiles_per_group,
+            bytes,
+            between_chips,
+        } = &self.traffic;
+        let follow_on = |end, group: &Range<usize>| {
+            (group.start == end && !group.is_empty()).then_some(group.end)
+        };
+        let covers_tiles = groups.iter().try_fold(0, follow_on)
+            == Some(self.tiles.memory_bytes.len())
+            && groups.len() <= Traffic::MAX_GROUPS
+            && groups.iter().map(Range::len).max() == Some(*tiles_per_group);
         let is_square =
-            traffic.bytes.len() == groups && traffic.bytes.iter().all(|row| row.len() == groups);
-        let fits = is_square && traffic.tiles_per_group == Traffic::tiles_per_group(listed);
-        ensure!(fits, "`traffic` does not match `tiles`");
+            bytes.len() == groups.len() && bytes.iter().all(|row| row.len() == groups.len());
+        ensure!(
+            covers_tiles && is_square,
+            "`traffic` does not match `tiles`"
+        );
+
+        let mut chips = between_chips.iter().flat_map(|pair| [pair.from, pair.to]);
+        ensure!(
+            chips.all(|chip| self.has_chip(chip)),
+            "`between_chips` has a chip that is not in use"
+        );
         Ok(())
     }
 
     fn validate_steps(&self) -> Result<(), String> {
-        ensure!(
-            self.memory.peak_step < self.steps.len().max(1),
-            "`peak_step` is not a step"
-        );
         for step in &self.steps {
             let name = Name(&step.name);
             ensure!(
                 step.slowest_tile < self.tiles.memory_bytes.len(),
                 "the slowest tile of `{name}` is not in use"
             );
+
+            let chips = step.chips.iter().map(|time| time.chip);
+            let mut link_ends = step
+                .busiest_link
+                .iter()
+                .flat_map(|link| [link.from, link.to]);
             ensure!(
-                step.cycles == [step.cycles].into_iter().sum::<Cycles>(),
+                chips.clone().is_sorted_by(|a, b| a < b)
+                    && chips.clone().all(|chip| self.has_chip(chip))
+                    && link_ends.all(|chip| chip < self.target.ipus),
+                "the chips of `{name}` are out of order, or not in use"
+            );
+
+            let times = step.chips.iter().map(|time| time.cycles);
+            ensure!(
+                times.clone().chain([step.cycles]).all(adds_up)
+                    && Cycles::longest(times).total == step.cycles.total,
                 "the cycles of `{name}` do not add up"
             );
         }
+        Ok(())
+    }
 
+    /// Steps can overlap only if they are on several chips.
+    fn validate_cycles(&self) -> Result<(), String> {
+        let mut times = self.steps.iter().flat_map(|step| &step.chips);
+        let first_chip = times.next().map(|time| time.chip);
+        let may_overlap = times.any(|time| Some(time.chip) != first_chip);
         let all_steps: Cycles = self.steps.iter().map(|step| step.cycles).sum();
         ensure!(
-            self.cycles == all_steps,
+            may_overlap || self.cycles == all_steps,
             "`cycles` is not the sum of the steps' cycles"
+        );
+        ensure!(
+            adds_up(self.cycles) && self.device_cycles == self.cycles.device(),
+            "`cycles` and `device_cycles` are not the sums of their parts"
         );
         Ok(())
     }
@@ -131,6 +195,10 @@ impl Profile {
             open.push(steps);
         }
         Ok(())
+    }
+
+    fn has_chip(&self, chip: usize) -> bool {
+        chip < (self.tiles.memory_bytes.len()).div_ceil(self.target.tiles_per_ipu)
     }
 
     fn has_steps(&self, steps: &Range<usize>) -> bool {
@@ -167,6 +235,10 @@ impl Profile {
         );
         Ok(runs)
     }
+}
+
+fn adds_up(cycles: Cycles) -> bool {
+    cycles == [cycles].into_iter().sum()
 }
 
 /// The elements and the runs of some patterns.

@@ -83,6 +83,7 @@ pub(crate) enum Statement {
     },
     SaveFloat(Tensor),
     RestoreFloat(Tensor),
+    ReadCycleCounter(Tensor),
     /// Stands for a program that was nested past the limit, which compiling then refuses.
     TooDeep,
 }
@@ -220,6 +221,32 @@ impl Program {
             title: title.into(),
             tensor: tensor.untyped(),
         })
+    }
+
+    /// Writes the cycles since the program began into one element, by the clock of the chip that
+    /// holds it. Reading takes 45 cycles, so two reads in a row differ by that.
+    ///
+    /// ```
+    /// use poplar_sim::prelude::*;
+    ///
+    /// let mut graph = Graph::new(Target::mk2());
+    /// let from = graph.scalar_constant("from", 1.0f32, 0)?;
+    /// let to = graph.variable_on("to", [], 1)?;
+    /// let times = graph.variable_on::<u64>("times", [2], 0)?;
+    /// let result = graph.host_read("times", &times)?;
+    ///
+    /// let mut prog = Sequence::new();
+    /// prog.add(Program::read_cycle_counter(&times.index(0)?));
+    /// prog.add(Program::copy(&from, &to));
+    /// prog.add(Program::read_cycle_counter(&times.index(1)?));
+    ///
+    /// let mut engine = graph.compile(prog)?;
+    /// engine.run()?;
+    /// assert_eq!(engine.read(&result)?, [0, 45 + 150]);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    pub fn read_cycle_counter(to: &Tensor<u64>) -> Self {
+        Self::leaf(Statement::ReadCycleCounter(to.untyped()))
     }
 
     /// Stops the run with an error.

@@ -34,11 +34,13 @@ pub use self::compiled::Outputs;
 use self::compiled::{Compiled, Hooks};
 use self::signature::Signature;
 use crate::cancel::Cancellation;
+use crate::dtype::DType;
 use crate::engine::raw::AnyView;
 use crate::engine::{Options, Progress};
 use crate::error::Result;
 use crate::profile::Profile;
 use crate::target::Target;
+use crate::tensor::check_shape;
 
 /// What a [`Runner`] can run: the parameters of a computation, and the way to build its graph.
 ///
@@ -214,6 +216,26 @@ impl Runner {
             self.cache.insert(operation, compiled);
         }
         self.run_latest(&inputs)
+    }
+
+    /// The profile that [`run`](Self::run) would give for row-major arrays of these types and
+    /// shapes, without the arrays and without a run. The graph is not kept.
+    ///
+    /// # Errors
+    /// If the graph cannot be built, or as [`Graph::estimate`](crate::Graph::estimate).
+    pub fn estimate<O: Operation>(
+        &self,
+        operation: &O,
+        inputs: &[(DType, &[usize])],
+    ) -> Result<Profile> {
+        for (_, shape) in inputs {
+            check_shape("estimate", shape)?;
+        }
+        let signature = Signature::row_major(inputs);
+        let mut builder = Builder::new(self.target.clone(), &signature, false);
+        operation.build(&mut builder)?;
+        let built = builder.finish()?;
+        built.graph.estimate(built.prog)
     }
 
     fn run_latest(&mut self, inputs: &[AnyView<'_>]) -> Result<Outputs<'_>> {

@@ -83,6 +83,13 @@ impl Signature {
         Self { inputs }
     }
 
+    /// The signature of row-major arrays of these types and shapes.
+    pub(super) fn row_major(arrays: &[(DType, &[usize])]) -> Self {
+        let form = |&(dtype, shape): &(DType, &[usize])| InputForm::row_major(dtype, shape);
+        let inputs = arrays.iter().map(form).collect();
+        Self { inputs }
+    }
+
     /// A signature with room to spare, if some input has a varying axis and all such can have room.
     pub(super) fn roomy(
         arrays: &[AnyView<'_>],
@@ -133,6 +140,23 @@ impl InputForm {
             strides: array.element_strides().collect(),
             axes_in_memory_order: array.axes_in_memory_order(),
             is_dense: array.dense_bytes().is_some(),
+            varying_axis: None,
+            slab_axes: PerAxis::new(),
+        }
+    }
+
+    /// An axis of one entry never moves, and has no stride, as in an [`AnyView`].
+    fn row_major(dtype: DType, shape: &[usize]) -> Self {
+        let stride = |axis: usize| match shape[axis] {
+            0 | 1 => 0,
+            _ => shape[axis + 1..].iter().product::<usize>() as isize,
+        };
+        Self {
+            dtype,
+            shape: shape.into(),
+            strides: (0..shape.len()).map(stride).collect(),
+            axes_in_memory_order: (0..shape.len()).collect(),
+            is_dense: true,
             varying_axis: None,
             slab_axes: PerAxis::new(),
         }

@@ -42,14 +42,41 @@ impl Target {
                 "the file is empty; it needs at least `base = \"{DEFAULT_BASE}\"` or one figure"
             )));
         }
-        for (_, value) in file.iter_mut() {
-            make_integer_if_whole(value);
-        }
 
-        check_version(file.remove("version"))?;
-        let base = base_of(file.remove("base"))?;
-        let mut figures = Table::try_from(&base).map_err(invalid)?;
-        figures.extend(file);
+        check_version(file.remove("version").map(integer_if_whole))?;
+        base_of(file.remove("base"))?.with_table(file)
+    }
+
+    /// The same machine with some figures changed, each given as a key of a target file and the
+    /// text of its value. It is [`with_figures`](Self::with_figures) for a command line or a sweep,
+    /// and needs the crate's `toml` feature.
+    ///
+    /// ```
+    /// let settings = [("name", "fast"), ("clock_hz", "2e9")];
+    /// let target = poplar_sim::Target::mk2().with_settings(settings)?;
+    /// assert_eq!(target.clock_hz, 2_000_000_000);
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a key is unknown, or its value does not suit it. The message names the key.
+    pub fn with_settings<'a>(
+        self,
+        settings: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self> {
+        // Text needs no quotes here.
+        let parse = |(key, text): (&str, &str)| {
+            let value = text.parse().unwrap_or_else(|_| Value::from(text));
+            (key.to_owned(), value)
+        };
+        self.with_table(settings.into_iter().map(parse).collect())
+    }
+
+    fn with_table(self, changes: Table) -> Result<Self> {
+        let mut figures = Table::try_from(&self).map_err(invalid)?;
+        for (key, value) in changes {
+            figures.insert(key, integer_if_whole(value));
+        }
 
         let spec: TargetSpec = figures.try_into().map_err(invalid)?;
         spec.try_into()
@@ -65,12 +92,10 @@ impl Target {
 }
 
 /// Every figure is an integer, but TOML calls `1.33e9` a float.
-fn make_integer_if_whole(value: &mut Value) {
-    if let Value::Float(float) = *value {
-        let integer = float as i64;
-        if integer as f64 == float {
-            *value = Value::Integer(integer);
-        }
+fn integer_if_whole(value: Value) -> Value {
+    match value {
+        Value::Float(float) if float as i64 as f64 == float => Value::Integer(float as i64),
+        other => other,
     }
 }
 

@@ -1,10 +1,12 @@
 //! The machines that a graph can be planned for.
 //!
 //! `spec` has the figures of each machine, with their sources, and `prices` turns those into the
-//! cycles of a compute set, an exchange or a transfer. `file` reads figures from TOML.
+//! cycles of a compute set, an exchange or a transfer. `ladder` says how chips are joined, and
+//! `file` reads figures from TOML.
 
 #[cfg(feature = "toml")]
 mod file;
+pub(crate) mod ladder;
 mod prices;
 mod spec;
 
@@ -15,6 +17,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 pub use self::prices::LinkLoad;
+pub(crate) use self::prices::{COUNTER_READ_CYCLES, Crossing, ExchangePrice, Pace};
 pub use self::spec::{TargetKind, TargetSpec};
 use crate::dtype::DType;
 use crate::error::{Error, Result};
@@ -68,16 +71,30 @@ impl Target {
         }
     }
 
+    /// The same machine with some of its figures changed.
+    ///
+    /// ```
+    /// use poplar_sim::Target;
+    ///
+    /// let wide = Target::mk2().with_figures(|spec| spec.exchange_bytes_per_cycle = 8)?;
+    /// assert!(wide.exchange_cycles(4096) < Target::mk2().exchange_cycles(4096));
+    /// assert!(Target::mk2().with_figures(|spec| spec.workers = 0).is_err());
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a figure is then out of range. The message names it.
+    pub fn with_figures(mut self, change: impl FnOnce(&mut TargetSpec)) -> Result<Self> {
+        change(&mut self.0);
+        self.0.try_into()
+    }
+
     /// The same machine with this many tiles on each chip.
     ///
     /// # Errors
     /// If that makes no tiles, or more than [`MAX_TILES`](crate::limits::MAX_TILES).
     pub fn with_tiles(self, tiles_per_ipu: usize) -> Result<Self> {
-        TargetSpec {
-            tiles_per_ipu,
-            ..self.0
-        }
-        .try_into()
+        self.with_figures(|spec| spec.tiles_per_ipu = tiles_per_ipu)
     }
 
     /// The same machine with this many chips.
@@ -85,7 +102,7 @@ impl Target {
     /// # Errors
     /// As [`Target::with_tiles`].
     pub fn with_ipus(self, ipus: usize) -> Result<Self> {
-        TargetSpec { ipus, ..self.0 }.try_into()
+        self.with_figures(|spec| spec.ipus = ipus)
     }
 
     /// The tiles of all chips. Tile `t` is on chip `t / tiles_per_ipu`.

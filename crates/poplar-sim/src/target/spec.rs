@@ -21,7 +21,8 @@ pub enum TargetKind {
 ///
 /// "Jia" is Jia, Tillman, Maggioni and Scarpazza, *Dissecting the Graphcore IPU Architecture via
 /// Microbenchmarking* (arXiv:1912.03413), which measured the Mk1. No measurement of the Mk2's
-/// exchange is public, so it keeps the Mk1's cycle counts. Cycles are tile cycles.
+/// exchange is public, so it keeps the Mk1's cycle counts. Cycles are tile cycles. A figure that
+/// is marked *fitted* was chosen to match measurements, which their source does not explain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -52,33 +53,54 @@ pub struct TargetSpec {
     pub code_bytes: u64,
     /// Kept for each worker's stack. An allowance.
     pub stack_bytes: u64,
+    /// One instruction of a tile's exchange code, which grows with its messages.
+    pub exchange_instruction_bytes: u64,
 
+    /// The supervisor's work to enter and leave a compute set. Fitted: it is what a small addition
+    /// takes on a Bow beyond the vendor's estimate, in TessellateIPU's measurement.
+    pub dispatch_cycles: u64,
     /// The supervisor's work to start a vertex on all workers, from the vendor's estimators.
     pub launch_cycles: u64,
     /// Starting a copy within a tile: Jia's 12 ns for one word.
     pub local_copy_cycles: u64,
+    /// Moving a pointer, where the next word of an exchange or a copy is not the next in memory.
+    /// It is taken to be one instruction.
+    pub jump_cycles: u64,
 
     /// A barrier on one chip, as the vendor's CTC loss planner charges it.
     pub sync_cycles: u64,
     /// What a tile sends, and at the same time receives, in a cycle: Jia's 6.3 GB/s.
     pub exchange_bytes_per_cycle: u64,
-    /// The receivers from which a multicast uses the 64-bit mode, at twice the rate (Jia, table
+    /// The receivers from which a multicast can use the 64-bit mode, at twice the rate (Jia, table
     /// 4.9).
     pub wide_multicast_receivers: usize,
-    /// The latency between neighbours: the middle of Jia's 59 to 95 cycles within a column.
+    /// The latency between neighbours: the least of Jia's 59 to 95 cycles within a column.
     pub near_latency_cycles: u64,
-    /// The latency between distant tiles: Jia's worst pair.
+    /// The latency from one end of a column to the other: the most of those. If it is not between
+    /// the near and the far latency, the closer of the two counts.
+    pub column_latency_cycles: u64,
+    /// The latency across 16 columns: Jia's 165 ns with every tile sending, less the sync (table
+    /// 4.2).
     pub far_latency_cycles: u64,
-    /// The distance in tile numbers over which latency grows from near to far: one column.
+    /// The tiles of one column.
     pub column_tiles: usize,
+    /// What a tile takes longer if it sends different data to several tiles, or the same to more
+    /// than 32. Fitted to Jia's broadcasts and scatters (tables 4.8 and 4.14).
+    pub fan_out_cycles: u64,
+    /// How much of the latency a tile does not wait for if it has many senders to listen to.
+    /// Fitted to Jia's gather of single words (table 4.11).
+    pub gather_lead_cycles: u64,
 
-    /// The barrier and latency of an exchange between chips: Jia's 0.633 µs for one word (table
+    /// The barrier and latency of an exchange over one link: Jia's 0.633 µs for one word (table
     /// 4.2).
     pub link_latency_cycles: u64,
-    /// What a chip sends, and receives, over its links in a second: Jia's 55 GB/s (table 4.6).
+    /// The latency of each further link on a route. Fitted to Jia's broadcasts to 2, 4 and 16 chips
+    /// (table 4.8).
+    pub link_hop_cycles: u64,
+    /// What goes each way between the two chips of a card in a second: Jia's 55 GB/s. Between cards
+    /// it is half of this (table 4.6).
     pub link_bytes_per_second: u64,
-    /// The links' time for each message: Jia's 2.52 µs with every tile sending one word (table
-    /// 4.2).
+    /// A link's time for each message: Jia's 2.52 µs with every tile sending one word (table 4.2).
     pub link_message_cycles: u64,
 
     /// The fixed time of a transfer to or from the host: Jia's 8.81 µs (table 4.19).
@@ -103,15 +125,22 @@ impl TargetSpec {
             bytes_per_tile: 256 << 10,
             code_bytes: 16 << 10,
             stack_bytes: 256,
+            exchange_instruction_bytes: 4,
+            dispatch_cycles: 81,
             launch_cycles: 11,
             local_copy_cycles: 19,
+            jump_cycles: 1,
             sync_cycles: 90,
             exchange_bytes_per_cycle: 4,
             wide_multicast_receivers: 4,
-            near_latency_cycles: 77,
-            far_latency_cycles: 157,
+            near_latency_cycles: 59,
+            column_latency_cycles: 95,
+            far_latency_cycles: 173,
             column_tiles: 76,
+            fan_out_cycles: 52,
+            gather_lead_cycles: 31,
             link_latency_cycles: 1013,
+            link_hop_cycles: 260,
             link_bytes_per_second: 55_000_000_000,
             link_message_cycles: 2,
             host_latency_cycles: 14_096,
@@ -154,6 +183,8 @@ impl TargetSpec {
             bytes_per_tile: 1 << 40,
             code_bytes: 0,
             stack_bytes: 0,
+            exchange_instruction_bytes: 0,
+            dispatch_cycles: 0,
             sync_cycles: 10_000,
             exchange_bytes_per_cycle: 16,
             host_latency_cycles: 0,
@@ -184,15 +215,22 @@ impl TargetSpec {
             bytes_per_tile in 1..=1 << 44,
             code_bytes in 0..=1 << 32,
             stack_bytes in 0..=1 << 32,
+            exchange_instruction_bytes in 0..=1 << 10,
+            dispatch_cycles in CYCLES,
             launch_cycles in CYCLES,
             local_copy_cycles in CYCLES,
+            jump_cycles in 0..=1 << 10,
             sync_cycles in CYCLES,
             exchange_bytes_per_cycle in 1..=1 << 16,
             wide_multicast_receivers in 1..=1 << 31,
             far_latency_cycles in CYCLES,
             near_latency_cycles in 0..=self.far_latency_cycles,
+            column_latency_cycles in CYCLES,
             column_tiles in TILES,
+            fan_out_cycles in CYCLES,
+            gather_lead_cycles in CYCLES,
             link_latency_cycles in CYCLES,
+            link_hop_cycles in CYCLES,
             link_bytes_per_second in BYTES_PER_SECOND,
             link_message_cycles in 0..=1 << 16,
             host_latency_cycles in CYCLES,

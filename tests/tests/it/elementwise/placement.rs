@@ -66,7 +66,8 @@ fn a_broadcast_input_is_not_expanded() {
 fn an_f32_add_costs_what_the_vendor_s_formula_says() {
     for n in [10u64, 64, 1000, 20_001] {
         let cycles = add_cycles(Target::bow(), DType::F32, n as usize);
-        assert_eq!(cycles, 11 + 6 * (29 + 3 * n.div_ceil(6).div_ceil(2)));
+        let vertex = 11 + 6 * (29 + 3 * n.div_ceil(6).div_ceil(2));
+        assert_eq!(cycles, Target::bow().dispatch_cycles + vertex);
     }
 }
 

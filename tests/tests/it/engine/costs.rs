@@ -1,7 +1,7 @@
 //! The model's mechanisms: exchange, workers, memory and loops.
 
 use poplar_sim::prelude::*;
-use poplar_sim::{LinkLoad, Profile, Result};
+use poplar_sim::{Profile, Result};
 use proptest::prelude::*;
 use rand::prelude::*;
 use tests::device::seeded;
@@ -11,10 +11,11 @@ use super::{Shift, counting, shift};
 
 // The figures of the Mk2, in tile cycles.
 const SYNC: u64 = 90;
-const LAUNCH: u64 = 11;
+/// Entering a compute set, and launching its workers.
+const LAUNCH: u64 = 81 + 11;
 const WORKERS: u64 = 6;
 
-fn profile(graph: Graph, program: impl Into<Program>) -> Result<Profile> {
+pub(super) fn profile(graph: Graph, program: impl Into<Program>) -> Result<Profile> {
     let mut engine = graph.compile(program)?;
     engine.run()?;
     Ok(engine.profile())
@@ -131,7 +132,7 @@ fn six_vertices_cost_one_and_a_seventh_waits() -> Result<()> {
 
 codelet! {
     /// Does as much work as its counter says, and counts down.
-    struct Dwindle { left: InOutScalar<u32> }
+    pub(super) struct Dwindle { left: InOutScalar<u32> }
 }
 
 impl Codelet for Dwindle {
@@ -188,40 +189,5 @@ fn variables_that_are_never_live_together_share_memory() -> Result<()> {
     };
     assert_eq!(peak(true)?, 40_004);
     assert_eq!(peak(false)?, 120_004);
-    Ok(())
-}
-
-#[test]
-fn crossing_between_chips_costs_more() -> Result<()> {
-    let cycles = |to: usize| {
-        let mut graph = Graph::new(Target::mk1().with_ipus(2)?);
-        let from = counting(&mut graph, "from", 1, 1215)?;
-        let to = graph.variable_on("to", [1], to)?;
-        Ok::<_, poplar_sim::Error>(profile(graph, Program::copy(&from, &to))?.cycles.total)
-    };
-    assert_eq!([cycles(1214)?, cycles(0)?, cycles(1216)?], [169, 248, 1016]);
-    Ok(())
-}
-
-#[test]
-fn planners_are_quoted_what_the_compiler_charges() -> Result<()> {
-    let target = Target::mk1().with_ipus(2)?;
-    // Each tile sends to one that is a column or more away, on its own chip or on the other.
-    for (senders, distance) in [(1, 100), (50, 100), (1, 1216), (50, 1216), (1000, 1216)] {
-        let mut graph = Graph::new(target.clone());
-        let mut copies = Sequence::new();
-        for tile in 0..senders {
-            let from = counting(&mut graph, "from", 64, tile)?;
-            let to = graph.variable_on("to", [64], tile + distance)?;
-            copies.add(Program::copy(&from, &to));
-        }
-
-        let links = (distance == target.tiles_per_ipu).then_some(LinkLoad {
-            bytes: 256 * senders as u64,
-            messages: senders as u64,
-        });
-        let quoted = target.exchange_cycles_with_links(256, links);
-        assert_eq!(profile(graph, copies)?.cycles.total, quoted);
-    }
     Ok(())
 }

@@ -4,8 +4,11 @@
 //! interpreter in `naive`, and the verifier has its own tests inside `poplar-sim`.
 
 mod blocks;
+mod chips;
 mod compile_errors;
 mod costs;
+mod estimates;
+mod exchange;
 mod generator;
 mod host;
 mod listing;

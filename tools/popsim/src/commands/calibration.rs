@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 
 use crate::console;
-use crate::probe::published::{self, Point, median_error};
+use crate::probe::published::{self, Point, Scope, median_error};
 
 /// Runs every published measurement as a probe, and prints a table of model against hardware
 #[derive(clap::Args)]
@@ -25,13 +25,9 @@ pub(super) fn run(_: &Args) -> Result<()> {
         }
 
         writeln!(out)?;
-        write_summary(out, &points, "within one chip", Point::is_within_a_chip)?;
-        write_summary(
-            out,
-            &points,
-            "within one chip or with the host",
-            Point::is_calibrated,
-        )
+        write_summary(out, &points, Scope::WithinAChip, "exchange within one chip")?;
+        write_summary(out, &points, Scope::BetweenChips, "exchange between chips")?;
+        write_summary(out, &points, Scope::Host, "transfers from the host")
     })
 }
 
@@ -58,13 +54,13 @@ fn write_row(out: &mut dyn Write, points: &[Point]) -> io::Result<()> {
 fn write_summary(
     out: &mut dyn Write,
     points: &[Point],
-    scope: &str,
-    is_in_scope: fn(&Point) -> bool,
+    scope: Scope,
+    about: &str,
 ) -> io::Result<()> {
-    let chosen = Vec::from_iter(points.iter().copied().filter(is_in_scope));
+    let chosen = published::within(points, scope);
     writeln!(
         out,
-        "Over the {} points of exchange {scope}, the median error is {:.1}%.",
+        "Over the {} points of {about}, the median error is {:.1}%.",
         chosen.len(),
         100.0 * median_error(&chosen),
     )

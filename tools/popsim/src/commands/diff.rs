@@ -34,8 +34,8 @@ pub(crate) struct Args {
     /// The profile to judge
     #[arg(value_name = "NEW.json")]
     new: PathBuf,
-    /// Exit with 1 if the cycles, the fullest tile's memory or the bytes exchanged grew by more
-    /// than this, or if the graph no longer fits or runs
+    /// Exit with 1 if the cycles (in all, or on the device), the fullest tile's memory or the bytes
+    /// exchanged grew by more than this, or if the graph no longer fits or runs
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     max_regression: Option<f64>,
 }
@@ -145,6 +145,8 @@ impl Comparison {
         totals.extend([
             self.change("exchange bytes", |p| p.exchange_bytes).gated(),
             self.change("host bytes", |p| p.host_bytes),
+            self.change("cycles on the device", |p| p.device_cycles)
+                .gated(),
             self.change("cycles", |p| p.cycles.total).gated(),
         ]);
         let old_parts = self.old.cycles.parts().into_iter();

@@ -1,14 +1,15 @@
 //! `popsim trace`: a profile in the Trace Event format, which Perfetto opens.
 //!
-//! One track has the loops and steps, nested. Four more have each step's phases, and a counter
-//! follows the fullest tile's memory:
+//! Each chip has a group of tracks. One has its loops and steps, nested, and four more have each
+//! step's phases. A gap is time for which the chip waits for another. A counter follows the memory
+//! of the machine's fullest tile at the chip's steps:
 //!
 //! ```text
-//! steps      [ loop × 10                    ]
-//!            [ sum/add       ][ sum/scale   ]
-//! sync       []               []
-//! exchange     [    ]           [ ]
-//! compute            [       ]     [        ]
+//! steps      [ loop × 10                        ]
+//!            [ sum/add       ]    [ sum/scale   ]
+//! sync       []                   []
+//! exchange     [    ]               [ ]
+//! compute            [       ]         [        ]
 //! ```
 
 use std::io::{self, Write};
@@ -17,15 +18,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use poplar_sim::Profile;
-use poplar_sim::profile::{Cycles, Loop, Step};
+use poplar_sim::profile::{Cycles, Lane, Loop};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::profiles::{self, Timeline};
-use crate::{console, files};
+use crate::{console, files, profiles};
 
-/// The format puts every track in a process. The whole machine is one.
-const PROCESS: usize = 1;
 const NANOSECONDS_PER_SECOND: f64 = 1e9;
 /// The format's unit of time is the microsecond.
 const NANOSECONDS_PER_MICROSECOND: f64 = 1e3;
@@ -57,7 +55,7 @@ fn write(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
 
     let file = TraceFile {
         display_time_unit: "ns",
-        trace_events: Events::new(profile),
+        trace_events: Events(profile),
     };
     console::write_json_line(out, file)
 }
@@ -87,50 +85,72 @@ struct Slice<'a> {
 }
 
 /// A profile's events. They are made while they are written, so a long trace is never in memory.
-struct Events<'a> {
-    profile: &'a Profile,
-    timeline: Timeline,
-    has_run: bool,
-}
+struct Events<'a>(&'a Profile);
 
 impl Serialize for Events<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let loops = profiles::nested_loops(self.profile).into_iter();
-        let loops = loops.filter_map(|nested| self.of_loop(nested.body));
-
-        let steps = self.profile.steps.iter().enumerate();
-        let steps = steps.flat_map(|(index, step)| self.of_step(index, step));
-
-        serializer.collect_seq(self.titles().into_iter().chain(loops).chain(steps))
+        let Self(profile) = self;
+        let lanes = profile.lanes();
+        let processes: Vec<_> = match profile.has_run() {
+            true => lanes.iter().map(Some).collect(),
+            false => vec![None],
+        };
+        let processes = processes.into_iter().map(|lane| Process { profile, lane });
+        serializer.collect_seq(processes.flat_map(Process::events))
     }
 }
 
-impl<'a> Events<'a> {
-    /// A graph that has not run has no times, so each of its steps gets a microsecond.
-    fn new(profile: &'a Profile) -> Self {
-        let has_run = profile.has_run();
-        let duration = |step: &Step| if has_run { step.cycles.total } else { 1 };
-        Self {
-            profile,
-            timeline: Timeline::new(profile, duration),
-            has_run,
+/// A group of tracks, as the format calls it.
+#[derive(Clone, Copy)]
+struct Process<'a> {
+    profile: &'a Profile,
+    /// A graph that has not run has no lanes and no times. Each of its steps gets a microsecond.
+    lane: Option<&'a Lane>,
+}
+
+impl<'a> Process<'a> {
+    fn events(self) -> impl Iterator<Item = Value> + 'a {
+        let loops = self.profile.loops.iter();
+        let loops = loops.filter_map(move |body| self.of_loop(body));
+
+        let bars = self.lane.into_iter().flat_map(|lane| &lane.bars);
+        let timed = bars.map(|bar| (bar.step, bar.cycles));
+        let untimed = (0..self.profile.steps.len()).take_while(move |_| self.lane.is_none());
+        let steps = timed.chain(untimed.map(|step| (step, Cycles::default())));
+        let steps = steps.flat_map(move |(step, cycles)| self.of_step(step, cycles));
+
+        self.titles().into_iter().chain(loops).chain(steps)
+    }
+
+    /// Viewers count processes from 1.
+    fn id(self) -> usize {
+        1 + self.lane.map_or(0, |lane| lane.chip)
+    }
+
+    fn span(self, steps: &Range<usize>) -> Option<Range<u64>> {
+        match self.lane {
+            Some(lane) => lane.span(steps),
+            None => Some(steps.start as u64..steps.end as u64),
         }
     }
 
-    /// The events that name the machine and the tracks.
-    fn titles(&self) -> Vec<Value> {
+    /// The events that name the chip and its tracks.
+    fn titles(self) -> Vec<Value> {
         let title = |of: &str, track: Track, name: &str| {
             let args = json!({"name": name});
-            json!({"ph": "M", "pid": PROCESS, "tid": track, "name": of, "args": args})
+            json!({"ph": "M", "pid": self.id(), "tid": track, "name": of, "args": args})
         };
 
-        let mut machine = self.profile.target.name.clone();
-        if !self.has_run {
-            machine += " (not run: each step is drawn as 1 µs)";
-        }
+        let machine = &self.profile.target;
+        let name = match self.lane {
+            None => format!("{} (not run: each step is drawn as 1 µs)", machine.name),
+            Some(lane) if machine.ipus > 1 => format!("{}, chip {}", machine.name, lane.chip),
+            Some(_) if machine.is_host => format!("{} (times are nominal)", machine.name),
+            Some(_) => machine.name.clone(),
+        };
 
         let mut titles = vec![
-            title("process_name", Track::STEPS, &machine),
+            title("process_name", Track::STEPS, &name),
             title("thread_name", Track::STEPS, "steps"),
         ];
         for (track, (phase, _)) in Track::phases().zip(Cycles::default().parts()) {
@@ -139,31 +159,38 @@ impl<'a> Events<'a> {
         titles
     }
 
-    fn of_loop(&self, body: &Loop) -> Option<Value> {
-        let name = if self.has_run {
-            format!("loop × {}", body.iterations)
-        } else {
-            "loop".into()
+    fn of_loop(self, body: &Loop) -> Option<Value> {
+        let name = match self.lane {
+            Some(_) => format!("loop × {}", body.iterations),
+            None => "loop".into(),
         };
         self.of_slice(Slice {
             track: Track::STEPS,
             name: &name,
             category: "loop",
-            span: self.timeline.span(&body.steps),
+            span: self.span(&body.steps)?,
             details: json!({"iterations": body.iterations}),
         })
     }
 
-    /// The step's own bar, the memory during it, and a bar for each of its phases.
-    fn of_step(&self, index: usize, step: &Step) -> Vec<Value> {
-        let span = self.timeline.span(&(index..index + 1));
+    /// The step's own bar, the memory during it, and a bar for each phase of its `cycles` here.
+    fn of_step(self, index: usize, cycles: Cycles) -> Vec<Value> {
+        let step = &self.profile.steps[index];
+        let span = self.span(&(index..index + 1)).unwrap_or_default();
         let mut now = span.start;
+
+        // The trace itself shows the other chips, and a list of them in each bar would be long.
+        let mut details = json!(step);
+        details["cycles"] = json!(cycles);
+        if let Some(details) = details.as_object_mut() {
+            details.remove("chips");
+        }
         let whole = self.of_slice(Slice {
             track: Track::STEPS,
             name: &step.name,
             category: &step.kind.to_string(),
             span,
-            details: json!(step),
+            details,
         });
         let Some(whole) = whole else {
             return Vec::new();
@@ -171,14 +198,14 @@ impl<'a> Events<'a> {
 
         let memory = json!({
             "ph": "C",
-            "pid": PROCESS,
+            "pid": self.id(),
             "name": "fullest tile",
             "ts": whole["ts"],
             "args": {"bytes": step.max_tile_bytes},
         });
         let mut events = vec![whole, memory];
 
-        for (track, (phase, cycles)) in Track::phases().zip(step.cycles.parts()) {
+        for (track, (phase, cycles)) in Track::phases().zip(cycles.parts()) {
             let end = now.saturating_add(cycles);
             events.extend(self.of_slice(Slice {
                 track,
@@ -193,7 +220,7 @@ impl<'a> Events<'a> {
     }
 
     /// A slice that takes no time has no event.
-    fn of_slice(&self, slice: Slice<'_>) -> Option<Value> {
+    fn of_slice(self, slice: Slice<'_>) -> Option<Value> {
         if slice.span.is_empty() {
             return None;
         }
@@ -202,7 +229,7 @@ impl<'a> Events<'a> {
         let end = self.nanoseconds(slice.span.end);
         Some(json!({
             "ph": "X",
-            "pid": PROCESS,
+            "pid": self.id(),
             "tid": slice.track,
             "name": slice.name,
             "cat": slice.category,
@@ -214,8 +241,8 @@ impl<'a> Events<'a> {
 
     /// Viewers keep whole nanoseconds. Rounding both ends of a slice here stops neighbours from
     /// overlapping there.
-    fn nanoseconds(&self, time: u64) -> f64 {
-        if self.has_run {
+    fn nanoseconds(self, time: u64) -> f64 {
+        if self.lane.is_some() {
             (self.profile.target.seconds(time) * NANOSECONDS_PER_SECOND).round()
         } else {
             time as f64 * NANOSECONDS_PER_MICROSECOND

@@ -25,7 +25,7 @@ const MAX_ALL_TO_ALL_TILES: usize = 6144;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(crate) enum Benchmark {
-    /// Each tile sends to another
+    /// Each tile sends to a random other tile of their chips
     Permute,
     /// One other tile sends the same to each
     Broadcast,
@@ -70,7 +70,7 @@ impl Probe {
         Ok(match self.benchmark {
             Benchmark::HostWrite => cycles.host,
             Benchmark::Add => cycles.compute,
-            _ => cycles.total - cycles.host,
+            _ => cycles.device(),
         })
     }
 
@@ -100,10 +100,10 @@ impl Probe {
         let to;
         match self.benchmark {
             Benchmark::Permute => {
-                // A lone tile has only the hub to send to.
-                let next_tiles = (1..self.tiles.max(2)).chain([0]);
+                let chip_tiles = graph.target().tiles_per_ipu;
+                let receivers = random_receivers(self.tiles.next_multiple_of(chip_tiles));
                 from = byte_rows(graph, "from", &each, 0..)?;
-                to = byte_rows(graph, "to", &each, next_tiles)?;
+                to = byte_rows(graph, "to", &each, receivers.into_iter())?;
             }
             Benchmark::Broadcast => {
                 from = byte_rows(graph, "from", &[1, self.bytes], hub..)?;
@@ -153,6 +153,23 @@ impl Probe {
         );
         rows(graph, name, DType::F32, &[self.tiles, bytes / size], 0..)
     }
+}
+
+/// A different receiver for each of so many tiles, as if drawn at random. The tiles are shuffled
+/// into one ring, so none sends to itself.
+fn random_receivers(tiles: usize) -> Vec<usize> {
+    /// 2⁶⁴ over the golden ratio, which mixes bits well.
+    const MIXER: u64 = 0x9E37_79B9_7F4A_7C15;
+    let mix = |bits: u64| (bits ^ bits >> 32).wrapping_mul(MIXER);
+
+    let mut ring = Vec::from_iter(0..tiles);
+    ring.sort_by_key(|&tile| mix(mix(tile as u64 + 1)));
+
+    let mut receivers = vec![0; tiles];
+    for (position, &tile) in ring.iter().enumerate() {
+        receivers[tile] = ring[(position + 1) % tiles];
+    }
+    receivers
 }
 
 fn byte_rows(

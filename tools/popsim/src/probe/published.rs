@@ -192,15 +192,24 @@ impl Point {
         self.modelled as f64 / self.measured as f64 - 1.0
     }
 
-    /// The sums timed another library, and the links are too coarsely modelled to count.
-    pub(crate) fn is_calibrated(&self) -> bool {
-        self.series.benchmark != Benchmark::Sum && self.tiles <= Target::mk1().num_tiles()
+    pub(crate) fn scope(&self) -> Scope {
+        match self.series.benchmark {
+            Benchmark::Sum => Scope::Sum,
+            Benchmark::HostWrite => Scope::Host,
+            _ if self.tiles > Target::mk1().num_tiles() => Scope::BetweenChips,
+            _ => Scope::WithinAChip,
+        }
     }
+}
 
-    /// Whether it is calibrated, and does not involve the host.
-    pub(crate) fn is_within_a_chip(&self) -> bool {
-        self.is_calibrated() && self.series.benchmark != Benchmark::HostWrite
-    }
+/// The part of the model that a measurement judges.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scope {
+    WithinAChip,
+    BetweenChips,
+    Host,
+    /// These timed an older library than the one that the codelets follow.
+    Sum,
 }
 
 /// Runs a probe for every measurement, on as many Mk1 chips as it needs.
@@ -226,6 +235,12 @@ pub(crate) fn run_all() -> Result<Vec<Point>> {
     Ok(points)
 }
 
+/// The points that judge one part of the model.
+pub(crate) fn within(points: &[Point], scope: Scope) -> Vec<Point> {
+    let chosen = points.iter().filter(|point| point.scope() == scope);
+    chosen.copied().collect()
+}
+
 /// The median size of the errors. There must be some points.
 pub(crate) fn median_error(points: &[Point]) -> f64 {
     let mut errors: Vec<f64> = points.iter().map(|point| point.error().abs()).collect();
@@ -239,18 +254,20 @@ mod tests {
 
     #[test]
     fn the_model_keeps_to_its_published_error() -> Result<()> {
-        let (calibrated, others): (Vec<_>, Vec<_>) =
-            run_all()?.into_iter().partition(Point::is_calibrated);
-        assert!(median_error(&calibrated) <= 0.15);
+        let points = run_all()?;
+        for scope in [Scope::WithinAChip, Scope::BetweenChips, Scope::Host] {
+            let median = median_error(&within(&points, scope));
+            assert!(median <= 0.05, "{scope:?}: {median}");
+        }
 
-        let long_sums = others.iter().filter(|point| point.series.bytes >= 4 * 4864);
-        for point in calibrated.iter().chain(long_sums) {
+        for point in points {
             let (least, most) = match (point.series.benchmark, point.series.bytes, point.tiles) {
-                (Benchmark::Broadcast, 102_400, _) | (Benchmark::Scatter, 160, 38..) => (0.9, 1.1),
-                // The paper does not explain the fixed cost of these.
-                (Benchmark::Gather, 160, ..38) => (0.25, 1.0),
+                (Benchmark::Sum, ..19_456, _) => continue,
                 (Benchmark::Sum, ..) => (1.0 / 3.0, 3.0),
-                _ => (0.5, 2.0),
+                // The paper does not explain the fixed cost of these.
+                (Benchmark::Gather, 160, ..152) | (Benchmark::Gather, 4, 2432) => (0.2, 1.0),
+                (Benchmark::Scatter, 4, ..152) => (0.65, 1.0),
+                _ => (0.8, 1.2),
             };
             let ratio = 1.0 + point.error();
             assert!(
@@ -264,12 +281,14 @@ mod tests {
     }
 
     #[test]
-    fn an_add_costs_what_the_vendors_estimator_says() -> Result<()> {
+    fn an_add_costs_the_vendors_estimate_and_what_hardware_adds() -> Result<()> {
         // The terms of the vendor's estimator for a `float32` add.
         const LAUNCH: u64 = 11;
         const WORKERS: u64 = 6;
         const WORKER_SETUP: u64 = 29;
         const PER_PAIR: u64 = 3;
+        // A Bow takes 329 cycles for 10 elements, of which 45 are those of reading the time.
+        const UNEXPLAINED: u64 = 329 - 45 - 203;
 
         for elements in [10u64, 64, 1000, 20_000] {
             let pairs = elements.div_ceil(WORKERS).div_ceil(2);
@@ -281,10 +300,7 @@ mod tests {
                 bytes: size_of::<f32>() * elements as usize,
             };
             let modelled = probe.cycles(Target::bow())?;
-            assert!(
-                modelled.abs_diff(vendor) * 100 <= 15 * vendor,
-                "{elements} elements: {modelled} for {vendor}"
-            );
+            assert_eq!(modelled, vendor + UNEXPLAINED, "{elements} elements");
         }
         Ok(())
     }

@@ -29,6 +29,9 @@ pub(crate) struct TargetFlags {
     /// Chips [default: the target's own]
     #[arg(long, value_name = "N", help_heading = "Device")]
     pub ipus: Option<usize>,
+    /// Change one figure of the target, by its key in a target file. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting, help_heading = "Device")]
+    pub set: Vec<(String, String)>,
 }
 
 #[derive(clap::Args, Default)]
@@ -76,6 +79,12 @@ pub(crate) enum PlanChoice {
     Fused,
 }
 
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('=');
+    let (key, value) = parts.ok_or("give a figure and its value, such as sync_cycles=40")?;
+    Ok((key.trim().into(), value.trim().into()))
+}
+
 fn from_one_to(most: u64) -> RangedU64ValueParser<usize> {
     (1..=most).into()
 }
@@ -105,10 +114,22 @@ impl TargetFlags {
             ),
         };
 
+        let settings = self
+            .set
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()));
+        let target = target.with_settings(settings).context("--set")?;
+
         let tiles = self.tiles.unwrap_or(target.tiles_per_ipu);
         let ipus = self.ipus.unwrap_or(target.ipus);
-        // By way of one chip, so that only the final size meets the limit on tiles.
-        Ok(target.with_ipus(1)?.with_tiles(tiles)?.with_ipus(ipus)?)
+        Ok(target.with_figures(|spec| {
+            spec.tiles_per_ipu = tiles;
+            spec.ipus = ipus;
+        })?)
+    }
+
+    fn gives_tiles(&self) -> bool {
+        self.tiles.is_some() || self.set.iter().any(|(key, _)| key == "tiles_per_ipu")
     }
 
     /// The target file, if `--target` names one.
@@ -127,7 +148,7 @@ impl RunFlags {
         let is_this_computer = self.device.target.as_deref() == Some("host");
         tracing::debug!("the operation runs on {}", Name(&target.name));
         match self.threads {
-            Some(threads) if is_this_computer && self.device.tiles.is_none() => {
+            Some(threads) if is_this_computer && !self.device.gives_tiles() => {
                 Ok(target.with_tiles(threads)?)
             }
             _ => Ok(target),

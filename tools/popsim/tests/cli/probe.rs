@@ -33,3 +33,27 @@ fn huge_patterns_are_refused() {
         "fewer --bytes",
     );
 }
+
+#[test]
+fn one_flag_changes_a_figure_of_the_target() {
+    let sandbox = Sandbox::new();
+    let probe = |flags: &str| format!("probe broadcast --count 1 --bytes 4 {flags}");
+    for (flags, cycles) in [
+        ("", 150),
+        ("--set sync_cycles=10", 70),
+        (
+            "--set near_latency_cycles=2e2 --set far_latency_cycles=200 --set name=slow",
+            291,
+        ),
+    ] {
+        assert_eq!(
+            sandbox.run(&probe(flags)).trim(),
+            format!(r#"{{"cycles":{cycles}}}"#)
+        );
+    }
+
+    sandbox.fails(&probe("--set sync_cycles"), 2, "a figure and its value");
+    sandbox.fails(&probe("--set sync=10"), 1, "unknown field `sync`");
+    sandbox.fails(&probe("--set workers=0"), 1, "`workers` is 0");
+    sandbox.fails(&probe("--set workers=six"), 1, "workers");
+}

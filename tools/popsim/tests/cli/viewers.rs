@@ -141,6 +141,36 @@ fn a_trace_covers_the_run_without_overlaps() {
 }
 
 #[test]
+fn a_trace_shows_chips_side_by_side() -> Result<()> {
+    let mut graph = Graph::new(Target::mk2().with_tiles(2)?.with_ipus(2)?);
+    let mut prog = Sequence::new();
+    for first_tile in [0, 2] {
+        let from = graph.scalar_constant("from", 1.0f32, first_tile)?;
+        let to = graph.variable_on("to", [], first_tile + 1)?;
+        prog.add(Program::repeat(3, Program::copy(&from, &to)));
+    }
+
+    let sandbox = Sandbox::new();
+    graph
+        .estimate(prog)?
+        .save(sandbox.path("chips.json"))
+        .unwrap();
+    sandbox.run("trace chips.json -o trace.json");
+    let trace: Value = serde_json::from_str(&sandbox.read("trace.json")).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap().iter();
+
+    let titles = events
+        .clone()
+        .filter(|event| event["name"] == "process_name");
+    let titles = Vec::from_iter(titles.map(|event| &event["args"]["name"]));
+    assert_eq!(titles, ["mk2, chip 0", "mk2, chip 1"]);
+    let loops = events.filter(|event| event["cat"] == "loop");
+    let starts = Vec::from_iter(loops.map(|event| json!([event["pid"], event["ts"]])));
+    assert_eq!(starts, [json!([1, 0.0]), json!([2, 0.0])]);
+    Ok(())
+}
+
+#[test]
 fn diff_shows_what_moved_and_gates_it() {
     let sandbox = sandbox();
     assert_has(
@@ -177,12 +207,12 @@ fn diff_shows_what_moved_and_gates_it() {
 fn a_failure_names_the_file_and_loses_none() {
     let sandbox = sandbox();
     sandbox.write("kept", "earlier");
-    sandbox.write("next.json", r#"{"version": 2}"#);
+    sandbox.write("next.json", r#"{"version": 3}"#);
 
     for command in ["report", "trace"] {
         for (arguments, cause) in [
             ("kept -o kept.out", "cannot read kept: it is not a profile"),
-            ("next.json -o kept", "version 2"),
+            ("next.json -o kept", "version 3"),
             ("small.json -o ./small.json", "the profile itself"),
         ] {
             sandbox.fails(&format!("{command} {arguments}"), 1, cause);

@@ -12,6 +12,8 @@ mod fields;
 mod races;
 mod vertices;
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use typed_index_collections::TiVec;
 
@@ -24,7 +26,7 @@ use crate::codelet::call::Access;
 use crate::error::{CompileError, Result, require};
 use crate::executable::{Buffer, Compute, ControlElement, Effect, Opcode, Superstep, Use};
 use crate::graph::Graph;
-use crate::ids::{BufferId, StepId, VariableId};
+use crate::ids::{BufferId, ChipId, StepId, VariableId};
 use crate::profile::StepKind;
 use crate::tensor::Tensor;
 use crate::tensor::view::{MEMORY, as_run};
@@ -92,7 +94,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// A step in which the control program reads or writes one element.
+    /// A step in which the control program reads or writes one element. It has no cost yet.
     pub(super) fn control(
         &mut self,
         operation: &'static str,
@@ -113,9 +115,6 @@ impl<'a> Lowering<'a> {
         };
 
         self.touch(name, variable, 1, access)?;
-        if access.reads() {
-            self.model.broadcast_control();
-        }
         let step = self.finish(name, StepKind::Control, Phases::default());
         let control = ControlElement {
             variable,
@@ -123,6 +122,49 @@ impl<'a> Lowering<'a> {
             dtype,
         };
         Ok((step, control))
+    }
+
+    /// Prices a control step as telling its element to every chip that takes part in some steps.
+    /// The other chips need not know, and go on.
+    pub(super) fn tell_chips_of(
+        &mut self,
+        step: StepId,
+        control: ControlElement,
+        dependents: impl Iterator<Item = StepId>,
+    ) {
+        let holder = self.tiles.tile_of(control.variable, control.element);
+        let mut chips = BTreeSet::from([self.model.chip_of(holder)]);
+        for dependent in dependents {
+            chips.extend(
+                self.steps[dependent]
+                    .cost
+                    .chips
+                    .iter()
+                    .map(|&(chip, _)| chip),
+            );
+        }
+        self.tell(step, chips.into_iter().collect());
+    }
+
+    /// Prices a control step as telling its element to every chip.
+    pub(super) fn tell_all_chips(&mut self, step: StepId) {
+        self.tell(step, self.model.chips_in_use().collect());
+    }
+
+    fn tell(&mut self, step: StepId, chips: Vec<ChipId>) {
+        self.model.broadcast_control(chips);
+        self.steps[step].cost = self.model.end_step();
+    }
+
+    /// A step that writes a chip's clock to one of its elements, and its opcode.
+    pub(super) fn read_cycle_counter(&mut self, to: &Tensor) -> Result<(StepId, Opcode)> {
+        let (step, to) = self.control("read_cycle_counter", to, Access::Write)?;
+        let tile = self.tiles.tile_of(to.variable, to.element);
+        self.model.read_counter(tile);
+        self.steps[step].cost = self.model.end_step();
+
+        let chip = self.model.chip_of(tile);
+        Ok((step, Opcode::ReadCycleCounter { to, chip }))
     }
 
     /// A step that ends the life of each variable that a tensor covers wholly, and its opcode.

@@ -20,8 +20,6 @@ pub(super) fn profile(
 ) -> Profile {
     let target = &graph.device;
     let zero_for_each_tile = || vec![0; tiles.tiles_in_use];
-    let tiles_per_group = Traffic::tiles_per_group(tiles.tiles_in_use);
-    let groups = tiles.tiles_in_use.div_ceil(tiles_per_group);
 
     let occurrences = order.occurrences.iter();
     let loops = order.loops.iter().map(|steps| Loop {
@@ -32,6 +30,7 @@ pub(super) fn profile(
         version: Profile::VERSION,
         target: Machine {
             name: target.name.clone(),
+            is_host: target.is_host(),
             tiles_per_ipu: target.tiles_per_ipu,
             ipus: target.ipus,
             bytes_per_tile: target.bytes_per_tile,
@@ -40,23 +39,22 @@ pub(super) fn profile(
         tiles_used: 0,
         vertices: steps.iter().map(|step| step.compute.calls.len()).sum(),
         cycles: Cycles::default(),
+        device_cycles: 0,
         exchange_bytes: 0,
         host_bytes: 0,
         memory: Memory::default(),
         tiles: Tiles {
-            memory_bytes: zero_for_each_tile(),
+            memory_bytes: Vec::new(),
             compute_cycles: zero_for_each_tile(),
             exchange_cycles: zero_for_each_tile(),
             sent_bytes: zero_for_each_tile(),
             received_bytes: zero_for_each_tile(),
+            peaks: None,
         },
         variables: Vec::new(),
         steps: occurrences.map(|at| step(&steps[at.step])).collect(),
         loops: loops.collect(),
-        traffic: Traffic {
-            tiles_per_group,
-            bytes: vec![vec![0; groups]; groups],
-        },
+        traffic: Traffic::none(tiles.tiles_in_use, target.tiles_per_ipu),
     }
 }
 
@@ -70,6 +68,9 @@ fn step(step: &Superstep) -> Step {
         vertices: step.compute.calls.len(),
         executions: 0,
         cycles: Cycles::default(),
+        chips: Vec::new(),
+        link_cycles: 0,
+        busiest_link: None,
         exchange_bytes: 0,
         multiply_adds: 0,
         peak_cycles: 0,

@@ -4,7 +4,7 @@
 //! bytes ▲        ┌──┐                 a step's buffers and scratch
 //!       │    ┌───┴──┴──┐  ┌─────┐     variables that come and go
 //!       ├────┴─────────┴──┴─────┴──   always-live variables
-//!       ├──────────────────────────   vertex state, and the reserve for code and stacks
+//!       ├──────────────────────────   vertex state, exchange code, and the reserve for code and stacks
 //!       └─────────────────────────▶   steps
 //! ```
 //!
@@ -24,27 +24,10 @@ use crate::error::{CompileError, Result};
 use crate::executable::{Life, Superstep};
 use crate::graph::Graph;
 use crate::ids::{StepId, TileId, VariableId};
-use crate::profile::{Memory, Profile, Variable};
+use crate::profile::{Profile, TileMemory, Variable};
 
 /// The bytes of a variable on each tile that holds any, in order of tile.
 type Shares = Vec<(TileId, u64)>;
-
-/// What a tile holds whatever the step.
-#[derive(Clone, Copy, Default)]
-struct Fixed {
-    is_used: bool,
-    reserved: u64,
-    vertex_state: u64,
-    always_live: u64,
-}
-
-/// The most that any tile needs, and the first step and the lowest tile at which one does.
-#[derive(Clone, Copy)]
-struct Peak {
-    bytes: u64,
-    tile: TileId,
-    step: usize,
-}
 
 /// The profile of the graph before any run.
 ///
@@ -67,17 +50,17 @@ pub(super) fn account(
         }
     }
 
-    let fixed = fixed_bytes(graph, tiles, steps, &profile.variables, &shares);
-    profile.tiles_used = fixed.iter().filter(|tile| tile.is_used).count();
+    let (fixed, tiles_used) = fixed_bytes(graph, tiles, steps, &profile.variables, &shares);
+    profile.tiles_used = tiles_used;
 
     let in_order: Vec<&Superstep> = order.occurrences.iter().map(|at| &steps[at.step]).collect();
-    let peak = sweep(&mut profile, &shares, &fixed, &in_order);
-    profile.memory = break_down(&profile, &shares, fixed[peak.tile], peak);
+    let peaks = sweep(&mut profile, &shares, fixed, &in_order);
+    profile.set_memory(&peaks.raw);
     if profile.fits() {
         return Ok(profile);
     }
 
-    let peak_step = in_order.get(peak.step).copied();
+    let peak_step = in_order.get(profile.memory.peak_step).copied();
     let shortage = shortage::explain(profile, tiles, steps, peak_step);
     Err(CompileError::OutOfMemory(shortage).into())
 }
@@ -94,46 +77,50 @@ fn shares_of(tiles: &TileMap, variable: VariableId, dtype: DType) -> Shares {
     runs.chunk_by(|(a, _), (b, _)| a == b).map(share).collect()
 }
 
+/// What each tile holds whatever the step, and how many tiles are used.
 fn fixed_bytes(
     graph: &Graph,
     tiles: &TileMap,
     steps: &TiSlice<StepId, Superstep>,
     variables: &[Variable],
     shares: &[Shares],
-) -> TiVec<TileId, Fixed> {
-    let mut fixed = TiVec::from(vec![Fixed::default(); tiles.tiles_in_use]);
+) -> (TiVec<TileId, TileMemory>, usize) {
+    let mut fixed = TiVec::from(vec![TileMemory::default(); tiles.tiles_in_use]);
+    let mut is_used = TiVec::from(vec![false; tiles.tiles_in_use]);
     for (variable, shares) in variables.iter().zip(shares) {
         for &(tile, bytes) in shares {
-            fixed[tile].is_used = true;
+            is_used[tile] = true;
             if variable.live.is_none() {
                 fixed[tile].always_live += bytes;
             }
         }
     }
-    for &(tile, cost) in steps.iter().flat_map(|step| &step.cost.tiles) {
-        fixed[tile].is_used = true;
+    for &(tile, ref cost) in steps.iter().flat_map(|step| &step.cost.tiles) {
+        is_used[tile] = true;
         fixed[tile].vertex_state += cost.state_bytes;
+        fixed[tile].exchange_code += cost.code_bytes;
     }
 
-    for tile in fixed.iter_mut().filter(|tile| tile.is_used) {
-        tile.reserved = graph.device.reserved_bytes();
+    let mut tiles_used = 0;
+    for (memory, _) in fixed
+        .iter_mut()
+        .zip(is_used)
+        .filter(|&(_, is_used)| is_used)
+    {
+        memory.reserved = graph.device.reserved_bytes();
+        memory.total = memory.sum_of_parts();
+        tiles_used += 1;
     }
-    fixed
+    (fixed, tiles_used)
 }
 
-impl Fixed {
-    fn bytes(&self) -> u64 {
-        self.reserved + self.vertex_state + self.always_live
-    }
-}
-
-/// Records the peak of each tile and of each step in the profile, and returns the highest.
+/// Records the fullest tile's memory at each step in the profile, and returns each tile's peak.
 fn sweep(
     profile: &mut Profile,
     shares: &[Shares],
-    fixed: &TiSlice<TileId, Fixed>,
+    fixed: TiVec<TileId, TileMemory>,
     in_order: &[&Superstep],
-) -> Peak {
+) -> TiVec<TileId, TileMemory> {
     let mut births = vec![Vec::new(); in_order.len() + 1];
     let mut deaths = births.clone();
     for (variable, shares) in profile.variables.iter().zip(shares) {
@@ -143,10 +130,10 @@ fn sweep(
         }
     }
 
-    let mut held: TiVec<TileId, u64> = fixed.iter().map(Fixed::bytes).collect();
+    let fixed_totals: TiVec<TileId, u64> = fixed.iter().map(|memory| memory.total).collect();
+    let mut held = fixed_totals.clone();
     let mut during = held.clone();
-    let mut tile_peaks = held.raw.clone();
-    let mut peak = fullest(&held, 0);
+    let mut peaks = fixed;
     for (position, step) in in_order.iter().enumerate() {
         for &(tile, bytes) in births[position].iter().copied().flatten() {
             held[tile] += bytes;
@@ -156,55 +143,18 @@ fn sweep(
         }
 
         during.raw.clone_from(&held.raw);
-        for &(tile, cost) in &step.cost.tiles {
+        for &(tile, ref cost) in &step.cost.tiles {
             during[tile] += cost.buffer_bytes + cost.scratch_bytes;
         }
-        for (tile_peak, &bytes) in tile_peaks.iter_mut().zip(&during) {
-            *tile_peak = bytes.max(*tile_peak);
+        for ((tile, peak), &bytes) in peaks.iter_mut_enumerated().zip(&during) {
+            if bytes > peak.total {
+                peak.total = bytes;
+                peak.peak_step = position;
+                peak.other_variables = held[tile] - fixed_totals[tile];
+                peak.temporaries = bytes - held[tile];
+            }
         }
-
-        let step_peak = fullest(&during, position);
-        profile.steps[position].max_tile_bytes = step_peak.bytes;
-        if step_peak.bytes > peak.bytes {
-            peak = step_peak;
-        }
+        profile.steps[position].max_tile_bytes = during.iter().copied().max().unwrap_or(0);
     }
-
-    profile.tiles.memory_bytes = tile_peaks;
-    peak
-}
-
-fn fullest(held: &TiSlice<TileId, u64>, step: usize) -> Peak {
-    let bytes = held.iter().copied().max().unwrap_or(0);
-    let tile = held.position(|&other| other == bytes);
-    Peak {
-        bytes,
-        tile: tile.unwrap_or(TileId::new(0)),
-        step,
-    }
-}
-
-/// The parts of the fullest tile's memory at its peak.
-fn break_down(profile: &Profile, shares: &[Shares], fixed: Fixed, peak: Peak) -> Memory {
-    let mut other_variables = 0;
-    for (variable, shares) in profile.variables.iter().zip(shares) {
-        if variable.live.is_some()
-            && variable.is_live_at(peak.step)
-            && let Some((_, bytes)) = shares.iter().find(|&&(tile, _)| tile == peak.tile)
-        {
-            other_variables += bytes;
-        }
-    }
-
-    Memory {
-        max_tile_bytes: peak.bytes,
-        total_bytes: profile.tiles.memory_bytes.iter().sum(),
-        fullest_tile: peak.tile.index(),
-        peak_step: peak.step,
-        reserved: fixed.reserved,
-        vertex_state: fixed.vertex_state,
-        always_live: fixed.always_live,
-        other_variables,
-        temporaries: peak.bytes - fixed.bytes() - other_variables,
-    }
+    peaks
 }

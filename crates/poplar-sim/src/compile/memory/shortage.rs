@@ -3,7 +3,7 @@
 //! The fullest tile's bytes are divided among the things that could be changed:
 //!
 //! ```text
-//! | reserve | even share of variables | excess over that | buffers | scratch | vertex state |
+//! | reserve | even share of variables | excess over that | buffers | scratch | state | code |
 //! |<------------------- available ------------------->|<------------- deficit ------------->|
 //! ```
 //!
@@ -17,7 +17,7 @@ use typed_index_collections::TiSlice;
 use crate::codelet::call::{Slot, SlotKind, Strip};
 use crate::compile::tiles::TileMap;
 use crate::error::{FieldBytes, MemoryCause, OutOfMemory};
-use crate::executable::Superstep;
+use crate::executable::{Superstep, TileCost};
 use crate::ids::{StepId, TileId, VariableId};
 use crate::profile::{Profile, StepKind};
 
@@ -52,6 +52,7 @@ pub(super) fn explain(
     let mut suspects = Vec::new();
     suspects.extend(variables(&holdings, profile.target.num_tiles()));
     suspects.extend(vertex_state(steps, tile, memory.vertex_state));
+    suspects.extend(exchange_code(steps, tile, memory.exchange_code));
     if let Some(step) = peak {
         suspects.extend(temporaries(step, tiles, tile));
     }
@@ -128,16 +129,34 @@ fn vertex_state(
     tile: TileId,
     all_state: u64,
 ) -> Option<Suspect> {
-    let with_state = steps
-        .iter()
-        .filter_map(|step| Some((step, step.cost.on_tile(tile)?.state_bytes)));
-    let (step, bytes) = with_state.min_by_key(|&(_, bytes)| Reverse(bytes))?;
+    let (step, bytes) = step_with_most(steps, tile, |cost| cost.state_bytes)?;
     let cause = MemoryCause::VertexState {
         compute_set: step.name.clone(),
         vertices: calls_on(step, tile).count(),
         bytes,
     };
     Some((cause, all_state))
+}
+
+fn exchange_code(
+    steps: &TiSlice<StepId, Superstep>,
+    tile: TileId,
+    all_code: u64,
+) -> Option<Suspect> {
+    let (step, bytes) = step_with_most(steps, tile, |cost| cost.code_bytes)?;
+    let step = step.name.clone();
+    Some((MemoryCause::ExchangeCode { step, bytes }, all_code))
+}
+
+/// The first step that takes the most of a tile's memory by some measure, and how much.
+fn step_with_most(
+    steps: &TiSlice<StepId, Superstep>,
+    tile: TileId,
+    measure: fn(&TileCost) -> u64,
+) -> Option<(&Superstep, u64)> {
+    let steps = steps.iter();
+    let with_bytes = steps.filter_map(|step| Some((step, measure(step.cost.on_tile(tile)?))));
+    with_bytes.min_by_key(|&(_, bytes)| Reverse(bytes))
 }
 
 fn temporaries(step: &Superstep, tiles: &TileMap, tile: TileId) -> Vec<Suspect> {

@@ -16,7 +16,7 @@ use crate::cancel::Cancellation;
 use crate::codelet::context::mix;
 use crate::dtype::Scalar;
 use crate::error::{Result, RunError, require};
-use crate::executable::{ControlElement, Executable, Opcode, workers};
+use crate::executable::{ControlElement, Executable, Opcode};
 use crate::float::FloatBehaviour;
 use crate::ids::{InstructionId, PortId, StepId, VariableId};
 use crate::limits::MAX_VERTEX_CYCLES;
@@ -157,12 +157,17 @@ impl<'a, 'io> Run<'a, 'io> {
                 Opcode::RestoreFloat(from) => {
                     self.float = FloatBehaviour::from_bits(self.load(step(), from)? as u32);
                 }
+                Opcode::ReadCycleCounter { to, chip } => {
+                    let bytes = self.state.counts.cycle_counter(chip).to_ne_bytes();
+                    self.store(to.variable, to.element, &bytes);
+                }
                 Opcode::Abort(ref message) => {
                     let message = message.clone();
                     return Err(RunError::Aborted { message }.into());
                 }
                 Opcode::Exit => return Ok(()),
             }
+            self.state.counts.pass(at, self.executable);
 
             let ends_a_pass = next <= at || matches!(instruction.opcode, Opcode::Count { .. });
             if ends_a_pass {
@@ -231,23 +236,13 @@ impl<'a, 'io> Run<'a, 'io> {
 
     /// Prices the step just run by what its vertices reported, and by the estimates of the rest.
     fn record_reports(&mut self, at: InstructionId, step: StepId) {
-        let calls = &self.executable.steps[step].compute.details;
+        let step = &self.executable.steps[step];
         let cycles_of = |call| match self.session.take_report(call) {
             Some(cycles) => cycles.min(MAX_VERTEX_CYCLES),
-            None => calls[call].cycles,
+            None => step.compute.details[call].cycles,
         };
-
-        let reported = &mut self.state.counts.reported[at];
-        let mut tile_totals = reported.tiles.iter_mut();
-        let mut slowest = 0;
-        workers::for_each_tile(&self.executable.target, calls, cycles_of, |_, cycles| {
-            slowest = cycles.max(slowest);
-            if let Some(total) = tile_totals.next() {
-                *total = total.saturating_add(cycles);
-            }
-        });
-        reported.executions += 1;
-        reported.cycles = reported.cycles.saturating_add(slowest);
+        let target = &self.executable.target;
+        self.state.counts.report(at, step, target, cycles_of);
     }
 
     fn store(&mut self, variable: VariableId, first_element: usize, bytes: &[u8]) {

@@ -209,6 +209,9 @@ impl ExecutablePrinter<'_> {
             Opcode::RestoreFloat(from) => {
                 write!(f, "restore float behaviour from {}", element(from))
             }
+            Opcode::ReadCycleCounter { to, .. } => {
+                write!(f, "read the cycle counter into {}", element(to))
+            }
             Opcode::Abort(message) => write!(f, "abort: {}", Name(message)),
             Opcode::Exit => write!(f, "exit"),
         }

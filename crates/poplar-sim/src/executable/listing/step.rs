@@ -96,15 +96,19 @@ impl StepPrinter<'_> {
         }
     }
 
-    /// What the tiles would do in one execution, which the moves above do not show.
+    /// What the busiest chip would do in one execution, which the moves above do not show.
     fn model(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let cost = &self.step.cost;
+        let chips = cost.chips.iter();
+        let times = chips.map(|(_, chip)| (chip.besides_vertices(), chip.vertex_cycles));
+        let busiest = times.max_by_key(|(moves, vertices)| moves.total.saturating_add(*vertices));
+        let (moves, vertices) = busiest.unwrap_or_default();
         let parts = [
-            ("sync", cost.sync_cycles),
-            ("exchange", cost.exchange_cycles),
-            ("host", cost.host_cycles),
-            ("copies", cost.copy_cycles),
-            ("vertices", cost.vertex_cycles),
+            ("sync", moves.sync),
+            ("exchange", moves.exchange),
+            ("host", moves.host),
+            ("copies", moves.compute),
+            ("vertices", vertices),
         ];
         let parts = parts.into_iter().filter(|&(_, cycles)| cycles > 0);
         let parts: Vec<String> = parts

@@ -91,7 +91,7 @@ fn sample() -> Executable {
         program.add(Program::copy(&middle.transpose()?, &output));
         compile(graph, &[program.into()], false)
     };
-    build().expect("the sample is valid").0
+    build().expect("the sample is valid")
 }
 
 fn flaw_of(executable: &Executable) -> Option<Flaw> {
