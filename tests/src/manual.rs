@@ -16,6 +16,7 @@ pages! {
     detection: "docs/detection.md",
     model: "docs/model.md",
     readme: "README.md",
+    networks: "docs/networks.md",
     targets: "docs/targets.md",
     nms: "docs/nms.md",
     profiling: "docs/profiling.md",

@@ -21,6 +21,7 @@ const MAX_HALF_DIGITS: usize = 5;
 
 /// Writes an array's name, type and shape, and then its elements in aligned columns.
 pub(crate) fn write_array(out: &mut dyn Write, name: &str, array: &Array) -> io::Result<()> {
+    let name = poplar_sim::profile::display::Name(name);
     writeln!(out, "{name}: {} {:?}", array.dtype(), array.shape())?;
     if array.shape().contains(&0) {
         return writeln!(out, "[]");

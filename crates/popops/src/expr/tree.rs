@@ -109,6 +109,27 @@ impl Expr {
         })
     }
 
+    /// The same expression of other ones: each `_1` becomes `arguments[0]`, and so on. An input that
+    /// has no argument stays as it is.
+    ///
+    /// ```
+    /// use popops::expr::{_1, _2, exp};
+    ///
+    /// assert_eq!((_1 * _2).substitute(&[exp(_2), 3.into()]), exp(_2) * 3);
+    /// ```
+    pub fn substitute(&self, arguments: &[Self]) -> Self {
+        let nodes = self.postfix.iter().flat_map(|node| {
+            let argument = match node {
+                Node::Placeholder(number) => arguments.get(number.wrapping_sub(1)),
+                _ => None,
+            };
+            argument.map_or(std::slice::from_ref(node), Self::nodes)
+        });
+        Self {
+            postfix: nodes.copied().collect(),
+        }
+    }
+
     /// The number of its values and operations.
     pub fn node_count(&self) -> usize {
         self.postfix.len()

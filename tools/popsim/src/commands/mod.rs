@@ -16,6 +16,7 @@ mod nms;
 mod probe;
 mod reduce;
 pub(crate) mod report;
+mod run;
 mod sort;
 mod topk;
 mod trace;
@@ -47,6 +48,7 @@ const TARGET_HELP: &str = "The device: host, mk1, mk2, bow, or a FILE.toml that 
 )]
 enum Command {
     Demo(demo::Args),
+    Run(run::Args),
     Ctc(ctc::Args),
     Align(align::Args),
     Nms(nms::Args),
@@ -69,6 +71,7 @@ impl Command {
     fn run(&self) -> Result<()> {
         match self {
             Self::Demo(args) => demo::run(args),
+            Self::Run(args) => run::run(args),
             Self::Ctc(args) => ctc::run(args),
             Self::Align(args) => align::run(args),
             Self::Nms(args) => nms::run(args),

@@ -9,6 +9,7 @@ use poplar_sim::profile::display::Name;
 use poplar_sim::{Options, Target};
 use popnn::Strategy;
 
+use super::names::file_stems;
 use crate::console::shown;
 use crate::{files, npy};
 
@@ -172,7 +173,7 @@ impl RunFlags {
         outputs: &[&str],
         own: Option<(&str, &Path)>,
     ) -> Result<()> {
-        let arrays = outputs.iter().filter_map(|name| self.path_of(name));
+        let arrays = self.paths_of(outputs).into_iter();
         let mut written = Vec::from_iter(arrays.map(|path| ("--out", path)));
         written.extend(self.profile.clone().map(|path| ("--profile", path)));
         if let Some((flag, path)) = own {
@@ -198,11 +199,13 @@ impl RunFlags {
         Ok(())
     }
 
-    /// Where an output is saved, if anywhere.
-    pub(super) fn path_of(&self, output: &str) -> Option<PathBuf> {
-        self.out
-            .as_ref()
-            .map(|folder| folder.join(format!("{output}.npy")))
+    /// Where each of a command's outputs is saved. There are no paths without `--out`.
+    pub(super) fn paths_of(&self, outputs: &[&str]) -> Vec<PathBuf> {
+        let Some(folder) = &self.out else {
+            return Vec::new();
+        };
+        let stems = file_stems(outputs).into_iter();
+        stems.map(|stem| folder.join(stem + ".npy")).collect()
     }
 
     pub(crate) fn options(&self) -> Options {

@@ -6,6 +6,7 @@
 
 mod flags;
 mod memory;
+mod names;
 mod outcome;
 mod progress;
 #[cfg(test)]
@@ -16,15 +17,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use poplar_sim::{AnyArray, Profile, Runner, RunnerStats};
 use popops::OrderedArray;
+use serde_json::json;
 
 pub(crate) use self::flags::{PlanChoice, PlanFlag, RunFlags, TargetFlags};
 pub(crate) use self::memory::{Forced, out_of_memory};
 pub(crate) use self::outcome::Outcome;
 use self::outcome::{Output, Timing};
-use crate::files;
+use crate::{console, files};
 
 /// A command's results, by the names under which they are saved, in the order of printing.
-pub(crate) type Results = Vec<(&'static str, AnyArray)>;
+pub(crate) type Results<Name = &'static str> = Vec<(Name, AnyArray)>;
 
 /// What compiles and runs a command's graphs: a runner, or something made from one.
 pub(crate) trait Executor: 'static {
@@ -51,18 +53,18 @@ impl Executor for Runner {
 }
 
 /// Makes a call as often as `--repeat` says, and keeps the results of the last.
-pub(crate) fn call<'a>(
+pub(crate) fn call<'a, Name: Into<String>>(
     flags: &'a RunFlags,
-    operation: impl FnMut(&mut Runner) -> Result<Results>,
+    operation: impl FnMut(&mut Runner) -> Result<Results<Name>>,
 ) -> Result<Outcome<'a>> {
     call_on(flags, Ok, operation)
 }
 
 /// [`call`], on what `create` makes from the runner.
-pub(crate) fn call_on<'a, E: Executor>(
+pub(crate) fn call_on<'a, E: Executor, Name: Into<String>>(
     flags: &'a RunFlags,
     create: impl FnOnce(Runner) -> Result<E>,
-    mut operation: impl FnMut(&mut E) -> Result<Results>,
+    mut operation: impl FnMut(&mut E) -> Result<Results<Name>>,
 ) -> Result<Outcome<'a>> {
     let runs = flags.repeat.unwrap_or(1);
     let meter = progress::Meter::new(runs);
@@ -91,7 +93,7 @@ pub(crate) fn call_on<'a, E: Executor>(
 
     let stats = executor.stats();
     let outputs = results.into_iter().map(|(name, array)| Output {
-        name,
+        name: name.into(),
         array: array.into(),
     });
     Ok(Outcome {
@@ -118,6 +120,29 @@ pub(crate) fn call_ordered<'a>(
         outcome.transpose_outputs();
     }
     Ok(outcome)
+}
+
+/// Works out a profile without a run, and delivers it.
+pub(crate) fn estimate(
+    flags: &RunFlags,
+    operation: impl FnOnce(&mut Runner) -> Result<Profile>,
+) -> Result<()> {
+    let mut runner = Runner::on(flags.target()?, flags.options());
+    let profile = operation(&mut runner).or_else(|error| fail(flags, error))?;
+
+    let mut files = files::Transaction::default();
+    if let Some(path) = &flags.profile {
+        files.add(path, |out| out.write_all(profile.to_json().as_bytes()))?;
+    }
+    console::print(|out| {
+        if flags.json {
+            let totals = json!({ "cycles": profile.cycles, "max_tile_bytes": profile.memory.max_tile_bytes });
+            console::write_json_line(out, totals)
+        } else {
+            writeln!(out, "{}", profile.cost_summary())
+        }
+    })?;
+    files.commit()
 }
 
 /// The time that has been spent on anything but runs.

@@ -28,7 +28,7 @@ pub(crate) struct Outcome<'a> {
 }
 
 pub(super) struct Output {
-    pub(super) name: &'static str,
+    pub(super) name: String,
     pub(super) array: Array,
 }
 
@@ -96,7 +96,7 @@ impl Outcome<'_> {
         self.finish_with((), |out| {
             self.outputs
                 .iter()
-                .try_for_each(|o| render::write_array(out, o.name, &o.array))
+                .try_for_each(|o| render::write_array(out, &o.name, &o.array))
         })
     }
 
@@ -124,7 +124,7 @@ impl Outcome<'_> {
 
     fn write_json(&self, out: &mut dyn Write, extra: impl Serialize) -> io::Result<()> {
         let outputs = (self.outputs.iter())
-            .map(|output| (output.name, render::nested_lists(&output.array)))
+            .map(|output| (&output.name[..], render::nested_lists(&output.array)))
             .collect();
         console::write_json_line(out, ResultsJson { outputs, extra })
     }
@@ -139,10 +139,9 @@ impl Outcome<'_> {
         if let Some((path, text)) = &self.attachment {
             files.add(path, |out| out.write_all(text.as_bytes()))?;
         }
-        for Output { name, array } in &self.outputs {
-            if let Some(path) = self.flags.path_of(name) {
-                files.add(&path, |out| npy::write(array, out))?;
-            }
+        let names = Vec::from_iter(self.outputs.iter().map(|output| &output.name[..]));
+        for (output, path) in self.outputs.iter().zip(self.flags.paths_of(&names)) {
+            files.add(&path, |out| npy::write(&output.array, out))?;
         }
         Ok(files)
     }
