@@ -324,3 +324,60 @@ fn saving_follows_a_dangling_link_and_appends_to_an_open_descriptor() -> std::io
     assert_eq!(logged, format!("earlier\n{}", profile.to_json()));
     Ok(())
 }
+
+/// Layer `n` copies `100 (n + 1)` elements to tile 1 and, after all the others have, to tile 2.
+fn ten_layers() -> Result<Profile> {
+    let mut graph = Graph::new(Target::mk2());
+    let mut prog = Sequence::new();
+    for tile in [1, 2] {
+        for n in 0..10 {
+            let len = 100 * (n + 1);
+            let from = graph.constant("from", [len], &vec![0.0f32; len])?;
+            graph.map_to_tile(&from, 0)?;
+            let to = graph
+                .layer(&format!("/net/{n}"))
+                .variable_on("to", [len], tile)?;
+            // A loop keeps the copy from sharing an exchange with its neighbours.
+            prog.add(Program::repeat(2, Program::copy(&from, &to)));
+        }
+    }
+    graph.estimate(prog)
+}
+
+#[test]
+fn layers_share_out_the_steps_and_variables() -> Result<()> {
+    let profile = ten_layers()?;
+    let layers = profile.layers();
+
+    assert_eq!(layers.len(), 10);
+    for (n, layer) in layers.iter().enumerate() {
+        let bytes = 400 * (n as u64 + 1);
+        assert_eq!(layer.name, format!("/net/{n}"));
+        assert_eq!(layer.bytes_by_tile(), [(1, bytes), (2, bytes)]);
+        assert_eq!(layer.memory_bytes(), 2 * bytes);
+        assert_eq!(layer.exchange_bytes(), 4 * bytes);
+    }
+    let cycles = layers.iter().map(|layer| layer.cycles().device());
+    assert_eq!(cycles.sum::<u64>(), profile.device_cycles);
+    Ok(())
+}
+
+#[test]
+fn the_summary_lists_the_costliest_layers_and_adds_up_the_rest() -> Result<()> {
+    let summary = ten_layers()?.cost_summary();
+    let table = summary
+        .lines()
+        .skip_while(|line| !line.starts_with("layers"));
+    let rows = Vec::from_iter(table);
+
+    assert_eq!(rows.len(), 10, "{summary}");
+    assert!(
+        rows[1].ends_with("-    15.6 KiB     7.8 KiB  /net/9"),
+        "{summary}"
+    );
+    assert!(
+        rows[9].ends_with("-     4.7 KiB     2.3 KiB  2 more"),
+        "{summary}"
+    );
+    Ok(())
+}

@@ -82,6 +82,25 @@ impl Balance {
     }
 }
 
+impl Variable {
+    /// The tiles that hold any of some variables, in order, each with its bytes.
+    pub fn bytes_by_tile<'a>(variables: impl IntoIterator<Item = &'a Self>) -> Vec<(usize, u64)> {
+        let mut totals = FxHashMap::default();
+        for variable in variables {
+            let mut elements = FxHashMap::default();
+            let count = |run: Range<usize>, tile| *elements.entry(tile).or_insert(0) += run.len();
+            variable.mapping.for_each_run(count);
+            for (tile, elements) in elements {
+                *totals.entry(tile).or_insert(0) += Self::share_bytes(variable.dtype, elements);
+            }
+        }
+
+        let mut totals: Vec<_> = totals.into_iter().collect();
+        totals.sort_unstable();
+        totals
+    }
+}
+
 impl VariableGroup<'_> {
     /// Joins five or more groups of one type and shape whose names differ only in their last
     /// number, under a name such as `sort/step*/keys`.
@@ -114,19 +133,7 @@ impl VariableGroup<'_> {
 
     /// The tiles that hold any of the variables, in order, each with its bytes.
     pub fn bytes_by_tile(&self) -> Vec<(usize, u64)> {
-        let mut totals = FxHashMap::default();
-        for variable in &self.variables {
-            let mut elements = FxHashMap::default();
-            let count = |run: Range<usize>, tile| *elements.entry(tile).or_insert(0) += run.len();
-            variable.mapping.for_each_run(count);
-            for (tile, elements) in elements {
-                *totals.entry(tile).or_insert(0) += Variable::share_bytes(self.dtype, elements);
-            }
-        }
-
-        let mut totals: Vec<_> = totals.into_iter().collect();
-        totals.sort_unstable();
-        totals
+        Variable::bytes_by_tile(self.variables.iter().copied())
     }
 
     /// The bytes of the variables on one tile.

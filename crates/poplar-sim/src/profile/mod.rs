@@ -12,6 +12,7 @@ mod dump;
 mod file;
 mod fold;
 mod groups;
+mod layers;
 mod mapping;
 mod memory;
 mod replace;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::file::ReadError;
 pub use self::groups::{Balance, StepGroup, VariableGroup};
+pub use self::layers::Layer;
 pub use self::mapping::{Mapping, Pattern, Spread};
 use self::memory::TilePeaks;
 pub use self::memory::{Memory, TileMemory};

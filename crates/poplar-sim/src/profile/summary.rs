@@ -14,7 +14,8 @@ const HOLDERS_SHOWN: usize = 4;
 
 impl Profile {
     /// The cycles, traffic and memory of the run, as text that is short enough to review as a
-    /// snapshot and the same on any machine for an IPU target. Steps of one name are added up.
+    /// snapshot and the same on any machine for an IPU target. Steps of one name are added up, and a
+    /// network also has a table of its costliest [layers](Self::layers).
     pub fn cost_summary(&self) -> String {
         Summary(self).to_string()
     }
@@ -63,7 +64,8 @@ impl Display for Summary<'_> {
             return writeln!(f, "cycles    none: the graph has not run");
         }
         self.totals(f)?;
-        self.costliest_steps(f)
+        self.costliest_steps(f)?;
+        profile.write_costliest_layers(f)
     }
 }
 
