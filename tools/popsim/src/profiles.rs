@@ -1,14 +1,5 @@
-//! What the commands that look at a profile share: reading it, and laying its steps out in time.
-//!
-//! A profile has totals for each step and no record of single executions. So a picture shows a
-//! step in a loop once, as long as all its executions together:
-//!
-//! ```text
-//! the run    a b c b c b c d
-//! drawn as   a bbb ccc d
-//! ```
+//! What the commands that look at a profile share: reading it, and finding its scopes and loops.
 
-use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -48,29 +39,6 @@ pub(crate) fn operation(step: &Step) -> &str {
     match step.kind {
         StepKind::HostWrite | StepKind::HostRead => "host transfers",
         _ => path.split_once('/').map_or(path, |(scope, _)| scope),
-    }
-}
-
-/// The steps in program order, each once and as long as all its executions together.
-pub(crate) struct Timeline {
-    /// When each step starts, and when the last one ends.
-    starts: Vec<u64>,
-}
-
-impl Timeline {
-    pub(crate) fn new(profile: &Profile, duration: impl Fn(&Step) -> u64) -> Self {
-        let mut now = 0u64;
-        let mut starts = vec![now];
-        for step in &profile.steps {
-            now = now.saturating_add(duration(step));
-            starts.push(now);
-        }
-        Self { starts }
-    }
-
-    /// From the start of the first of some steps to the end of the last.
-    pub(crate) fn span(&self, steps: &Range<usize>) -> Range<u64> {
-        self.starts[steps.start]..self.starts[steps.end]
     }
 }
 

@@ -12,7 +12,7 @@ use crate::sandbox::Sandbox;
 
 codelet! {
     /// Adds up a vector.
-    struct Total { values: Input<f32>, total: OutputScalar<f32> }
+    pub(crate) struct Total { values: Input<f32>, total: OutputScalar<f32> }
 }
 
 impl Codelet for Total {

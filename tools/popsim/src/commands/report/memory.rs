@@ -1,48 +1,24 @@
-//! Memory over the steps, and what is live at the peak.
+//! Memory over the steps.
 
 use maud::{Markup, html};
 use poplar_sim::Profile;
 use poplar_sim::profile::display::{Bytes, Count, Name};
 
-use super::widgets::{bar, code, percent};
+use super::widgets::{code, percent, tile_button};
 
-const MAX_COLUMNS: usize = 400;
-const HOLDERS_SHOWN: usize = 100;
+const MAX_COLUMNS: usize = 200;
 
-pub(super) fn section(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
+pub(super) fn section(profile: &Profile) -> Markup {
     html! {
         section #memory {
-            .split {
-                div {
-                    h2 { "Memory over the steps" }
-                    p.note { "The fullest tile at each step, in program order." }
-                    (chart(profile))
-                }
-                aside {
-                    h3 { "Live at the peak" }
-                    p.note {
-                        "On tile " (profile.memory.fullest_tile)
-                        ", at " (code(profile.peak_step_name()))
-                    }
-                    .scroll { table { tbody { (holders(profile, peak)) } } }
-                }
+            h2 { "Memory over the steps" }
+            p.note {
+                "The fullest tile at each step, in program order. The peak is on "
+                (tile_button(profile.memory.fullest_tile))
+                ", at " (code(profile.peak_step_name())) "."
             }
+            (chart(profile))
         }
-    }
-}
-
-/// A row for each of the largest things on the fullest tile.
-fn holders(profile: &Profile, peak: &[(&str, u64)]) -> Markup {
-    let (shown, rest) = peak.split_at(peak.len().min(HOLDERS_SHOWN));
-    html! {
-        @for &(name, bytes) in shown {
-            tr data-tip={ (Name(name)) "\n" (Count(bytes)) " bytes" } {
-                td.name { (code(name)) }
-                td.number { (Bytes(bytes)) }
-                td.share { (bar(bytes, profile.memory.max_tile_bytes)) }
-            }
-        }
-        @if !rest.is_empty() { tr { td.note { "and " (rest.len()) " smaller" } } }
     }
 }
 
@@ -61,7 +37,7 @@ fn chart(profile: &Profile) -> Markup {
     });
 
     html! {
-        .columns {
+        .columns data-arrows {
             @for bytes in [lower_line, top] {
                 .line.limit[bytes == available] style={ "bottom:" (percent(bytes, top)) } {
                     span { (Bytes(bytes)) }
@@ -71,11 +47,11 @@ fn chart(profile: &Profile) -> Markup {
                 @let bytes = step.max_tile_bytes;
                 @let is_peak = index == profile.memory.peak_step;
                 @let tip = format!("{}\nstep {index}: {} bytes", Name(&step.name), Count(bytes));
-                .column.peak[is_peak].over[bytes > available] data-tip=(tip) {
+                .column.peak[is_peak].over[bytes > available] data-tip=(tip) tabindex="-1" {
                     i style={ "height:" (percent(bytes, top)) } {}
                 }
             }
         }
-        .axis.note { span { "step 0" } span { (steps.len().saturating_sub(1)) } }
+        .axis.note { span { "step 0" } span { "step " (steps.len().saturating_sub(1)) } }
     }
 }

@@ -1,16 +1,28 @@
 //! `popsim report`: one page that needs no other file and no network.
 //!
-//! Each module here makes one section of the page. `report.js` paints the two canvases and shows
-//! the tips, from figures that the sections carry in `data-` attributes.
+//! Most modules here make one section of the page, and `costs`, `phases`, `table` and `widgets` are
+//! what those share. Text and tables are written here. Pictures that zoom, or that have too many
+//! parts to be elements, are drawn by the files in `script/` from figures that their sections carry.
 //!
-//! Invariants: users' names reach the page only through `maud`'s escaping, and the script writes
-//! them only as text. Every chart and table is capped, so the page stays small for any graph.
+//! Invariants: users' names reach the page only through `maud`'s escaping or `widgets::figures`,
+//! and the script writes them only as text. Every chart and table is capped, so the page stays small
+//! for any graph. Every share of time is a share of the device's cycles, without the host's.
 
-mod chip;
+mod costs;
+mod device_clock;
 mod findings;
+mod footprints;
+mod headline;
+mod layers;
 mod memory;
-mod tables;
+mod phases;
+mod steps;
+mod table;
+mod tiles;
 mod timeline;
+mod tracks;
+mod traffic;
+mod variables;
 mod widgets;
 
 use std::path::PathBuf;
@@ -18,16 +30,40 @@ use std::path::PathBuf;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use poplar_sim::Profile;
-use poplar_sim::profile::display::{Bytes, Count, Counted, Name, Percent, Seconds};
+use poplar_sim::profile::display::Name;
 
-use self::chip::ChipView;
-use self::widgets::{Placed, bar, phase_bar};
+use self::costs::Costs;
+use self::footprints::Footprints;
+use self::widgets::has_exchange;
 use crate::{files, profiles};
 
 const NO_NETWORK: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-/// Writes one self-contained page of pictures: the chip, memory, the timeline, traffic and costs
+const STYLE: &str = concat!(
+    include_str!("style/theme.css"),
+    include_str!("style/page.css"),
+    include_str!("style/tables.css"),
+    include_str!("style/pictures.css"),
+    include_str!("style/timeline.css"),
+);
+
+/// Each file uses only those before it.
+const SCRIPT: &str = concat!(
+    include_str!("script/common.js"),
+    include_str!("script/tips.js"),
+    include_str!("script/lists.js"),
+    include_str!("script/squares.js"),
+    include_str!("script/chips.js"),
+    include_str!("script/contents.js"),
+    include_str!("script/tiles.js"),
+    include_str!("script/traffic.js"),
+    include_str!("script/timeline.js"),
+    include_str!("script/zoom.js"),
+    include_str!("script/main.js"),
+);
+
+/// Writes one self-contained page of pictures: the chip, layers, the timeline, traffic and costs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  popsim report profile.json -o report.html")]
 pub(crate) struct Args {
@@ -47,30 +83,29 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 pub(crate) fn page(profile: &Profile, title: &str) -> Markup {
-    let variables = Placed::all(profile);
-    let chip = ChipView::new(profile, &variables);
-    let peak = profile.peak_contents();
+    let costs = Costs::of(profile);
+    let footprints = Footprints::new(profile, &costs);
 
     html! {
         (DOCTYPE)
         html lang="en" {
             (head(title))
             body {
-                (header(profile, title))
-                (headline(profile))
-                (findings::section(profile, &variables, &peak))
-                (chip.section())
-                @if profile.has_run() { (timeline::section(profile)) }
-                (memory::section(profile, &peak))
-                @if profile.has_run() {
-                    .split {
-                        (tables::costs(profile))
-                        (chip::traffic_section(profile))
-                    }
+                (headline::header(profile, title))
+                (headline::cards(profile))
+                (findings::section(profile, &costs, &footprints))
+                (tiles::section(profile, &footprints))
+                (layers::section(profile, &costs, &footprints))
+                (timeline::section(profile))
+                (steps::section(profile, &costs))
+                (traffic::between_chips(profile))
+                .split[has_exchange(profile)] {
+                    (memory::section(profile))
+                    @if has_exchange(profile) { (traffic::between_tiles(profile)) }
                 }
-                (tables::variables(&variables, chip.tensors()))
-                #tip role="tooltip" hidden {}
-                script { (PreEscaped(include_str!("report.js"))) }
+                (variables::section(&costs, &footprints))
+                #tip role="tooltip" aria-live="polite" hidden {}
+                script { (PreEscaped(SCRIPT)) }
             }
         }
     }
@@ -83,72 +118,7 @@ fn head(title: &str) -> Markup {
             meta name="viewport" content="width=device-width, initial-scale=1";
             meta http-equiv="Content-Security-Policy" content=(NO_NETWORK);
             title { (Name(title)) " · popsim report" }
-            style { (PreEscaped(include_str!("report.css"))) }
-        }
-    }
-}
-
-fn header(profile: &Profile, title: &str) -> Markup {
-    let target = &profile.target;
-    let tiles = Count(target.tiles_per_ipu as u64);
-    let gigahertz = target.clock_hz as f64 / 1e9;
-
-    html! {
-        header {
-            h1 { (Name(title)) }
-            p.note {
-                (Name(&target.name))
-                " · " (target.ipus) " × " (tiles) " tiles of " (Bytes(target.bytes_per_tile))
-                " · " (gigahertz) " GHz"
-            }
-        }
-    }
-}
-
-/// The few figures that a reader wants first.
-fn headline(profile: &Profile) -> Markup {
-    let target = &profile.target;
-    let needed = profile.memory.max_tile_bytes;
-    let used = profile.tiles_used as u64;
-    let tiles = target.num_tiles() as u64;
-
-    html! {
-        dl.headline {
-            div {
-                dt { "Simulated time" }
-                @if profile.has_run() {
-                    dd.figure { (Seconds(target.seconds(profile.cycles.total))) }
-                    dd.note { (Count(profile.cycles.total)) " cycles" }
-                    dd { (phase_bar(profile.cycles, profile.cycles.total)) }
-                } @else {
-                    dd.figure { "not run" }
-                }
-            }
-            div.over[!profile.fits()] {
-                dt { "Fullest tile" }
-                dd.figure { (Bytes(needed)) }
-                dd.note {
-                    (Percent(needed, target.bytes_per_tile))
-                    " of tile " (profile.memory.fullest_tile)
-                }
-                dd { (bar(needed, target.bytes_per_tile)) }
-            }
-            div {
-                dt { "Tiles used" }
-                dd.figure { (Count(used)) }
-                dd.note {
-                    (Counted(profile.vertices, "vertex", "vertices")) " in "
-                    (Counted(profile.steps.len(), "step", "steps"))
-                }
-                dd { (bar(used, tiles)) }
-            }
-            @if profile.has_run() {
-                div {
-                    dt { "Exchanged between tiles" }
-                    dd.figure { (Bytes(profile.exchange_bytes)) }
-                    dd.note { "and " (Bytes(profile.host_bytes)) " with the host" }
-                }
-            }
+            style { (PreEscaped(STYLE)) }
         }
     }
 }

@@ -1,68 +1,42 @@
-//! What the page's sections share: its list of variables, and its small pieces of markup.
+//! The small pieces of markup that the page's sections share.
 
-use std::cmp::Reverse;
-
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 use poplar_sim::Profile;
-use poplar_sim::profile::display::{Count, Name, Percent};
-use poplar_sim::profile::{Balance, Cycles, VariableGroup};
+use poplar_sim::profile::display::Name;
+use serde_json::Value;
 
-/// The most variables that have a row in the table, and so can colour the chip.
-pub(super) const VARIABLES_SHOWN: usize = 300;
-
-/// The variables of one name, and how they are shared among tiles.
-pub(super) struct Placed<'a> {
-    pub group: VariableGroup<'a>,
-    pub balance: Balance,
+/// Whether there is exchange to show. On the host, threads share one memory and none takes place.
+pub(super) fn has_exchange(profile: &Profile) -> bool {
+    profile.has_run() && !profile.target.is_host
 }
 
-impl<'a> Placed<'a> {
-    /// All of a profile's variables, the largest on any one tile first.
-    pub(super) fn all(profile: &'a Profile) -> Vec<Self> {
-        let place = |group: VariableGroup<'a>| Self {
-            balance: Balance::of(group.bytes_by_tile()),
-            group,
-        };
-
-        let mut variables = Vec::from_iter(profile.variable_groups().into_iter().map(place));
-        variables.sort_by_key(|placed| Reverse(placed.balance.max_tile_bytes));
-        variables
-    }
-}
-
-/// A user's name.
+/// A user's name, which may wrap after any `/`.
 pub(super) fn code(name: &str) -> Markup {
-    html! { code { (Name(name)) } }
+    html! { code { @for part in name.split_inclusive('/') { (Name(part)) wbr; } } }
+}
+
+/// A tile's number, which chooses it in the picture of the chips.
+pub(super) fn tile_button(tile: usize) -> Markup {
+    html! { button.link data-tile=(tile) { "tile " (tile) } }
 }
 
 /// A CSS length.
 pub(super) fn percent(part: u64, whole: u64) -> String {
     let percent = 100.0 * part.min(whole) as f64 / whole.max(1) as f64;
-    format!("{percent:.4}%")
+    format!("{percent:.2}%")
 }
 
 pub(super) fn bar(part: u64, whole: u64) -> Markup {
     html! { .bar { i style={ "width:" (percent(part, whole)) } {} } }
 }
 
-/// A bar with a colour for each phase, and their shares as its tip.
-pub(super) fn phase_bar(cycles: Cycles, whole: u64) -> Markup {
-    html! { .bar data-tip=(describe_cycles(cycles)) { (phases(cycles, whole)) } }
+/// An empty legend for a picture of squares, which the script fills in.
+pub(super) fn legend() -> Markup {
+    html! { .legend.note { span.low {} i.ramp {} span.high {} } }
 }
 
-/// The coloured parts of a bar.
-pub(super) fn phases(cycles: Cycles, whole: u64) -> Markup {
-    html! {
-        @for (phase, cycles) in cycles.parts() {
-            @if cycles > 0 { i class=(phase) style={ "width:" (percent(cycles, whole)) } {} }
-        }
-    }
-}
-
-pub(super) fn describe_cycles(cycles: Cycles) -> String {
-    let shares: Vec<_> = (cycles.parts().into_iter())
-        .filter(|&(_, part)| part > 0)
-        .map(|(phase, part)| format!("{phase} {}", Percent(part, cycles.total)))
-        .collect();
-    format!("{} cycles\n{}", Count(cycles.total), shares.join(", "))
+/// Data for the script. It has no `<`, so no name in it can end its element or open a comment.
+pub(super) fn figures(figures: &Value) -> Markup {
+    let json = figures.to_string().replace('<', "\\u003c");
+    html! { script type="application/json" { (PreEscaped(json)) } }
 }
