@@ -12,6 +12,7 @@ pages! {
     arrays: "docs/arrays.md",
     codelets: "docs/codelets.md",
     ctc: "docs/ctc.md",
+    layers: "docs/layers.md",
     language_models: "docs/language-models.md",
     detection: "docs/detection.md",
     model: "docs/model.md",

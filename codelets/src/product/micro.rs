@@ -13,26 +13,35 @@ use crate::wide::Wide;
 pub(super) struct Strip<'s, 'a, T: Wide> {
     /// From one to [`STRIP_ROWS`] rows of the left operand.
     pub rows: &'s [&'s [T]],
-    /// Panels that are as deep as those rows are long.
-    pub panels: &'s [&'s [T::Line]],
-    /// For each row, a sum for each column. The last panel may have more columns than that.
+    /// For each row, a sum for each column.
     pub sums: &'s mut [&'a mut [T]],
     /// Whether to add to the sums, rather than to set them.
     pub accumulates: bool,
 }
 
-/// Multiplies, and gives each prefetch a turn for each panel.
-pub(super) fn multiply<T: Wide>(level: Level, strip: Strip<'_, '_, T>, ahead: &mut [Prefetch<'_>]) {
-    dispatch!(level, simd => multiply_at(simd, strip, ahead));
+/// Multiplies by panels that are as deep as the strip's rows are long, and gives each prefetch a turn
+/// for each. The last panel may have more columns than there are sums.
+pub(super) fn multiply<T: Wide>(
+    level: Level,
+    strip: Strip<'_, '_, T>,
+    panels: &[&[T::Line]],
+    ahead: &mut [Prefetch<'_>],
+) {
+    dispatch!(level, simd => multiply_at(simd, strip, panels, ahead));
 }
 
 #[inline(always)]
-fn multiply_at<T: Wide, S: Simd>(simd: S, strip: Strip<'_, '_, T>, ahead: &mut [Prefetch<'_>]) {
+fn multiply_at<T: Wide, S: Simd>(
+    simd: S,
+    strip: Strip<'_, '_, T>,
+    panels: &[&[T::Line]],
+    ahead: &mut [Prefetch<'_>],
+) {
     // Where a line is one register, one panel would leave most of them idle.
     if const { size_of::<S::f32s>() == LINE_BYTES } {
-        by_rows::<T, S, true>(simd, strip, ahead);
+        by_rows::<T, S, true>(simd, strip, panels, ahead);
     } else {
-        by_rows::<T, S, false>(simd, strip, ahead);
+        by_rows::<T, S, false>(simd, strip, panels, ahead);
     }
 }
 
@@ -40,15 +49,16 @@ fn multiply_at<T: Wide, S: Simd>(simd: S, strip: Strip<'_, '_, T>, ahead: &mut [
 fn by_rows<T: Wide, S: Simd, const JOINS_PANELS: bool>(
     simd: S,
     strip: Strip<'_, '_, T>,
+    panels: &[&[T::Line]],
     ahead: &mut [Prefetch<'_>],
 ) {
     match strip.rows.len() {
-        1 => by_panels::<T, S, 1, JOINS_PANELS>(simd, strip, ahead),
-        2 => by_panels::<T, S, 2, JOINS_PANELS>(simd, strip, ahead),
-        3 => by_panels::<T, S, 3, JOINS_PANELS>(simd, strip, ahead),
-        4 => by_panels::<T, S, 4, JOINS_PANELS>(simd, strip, ahead),
-        5 => by_panels::<T, S, 5, JOINS_PANELS>(simd, strip, ahead),
-        _ => by_panels::<T, S, STRIP_ROWS, JOINS_PANELS>(simd, strip, ahead),
+        1 => by_panels::<T, S, 1, JOINS_PANELS>(simd, strip, panels, ahead),
+        2 => by_panels::<T, S, 2, JOINS_PANELS>(simd, strip, panels, ahead),
+        3 => by_panels::<T, S, 3, JOINS_PANELS>(simd, strip, panels, ahead),
+        4 => by_panels::<T, S, 4, JOINS_PANELS>(simd, strip, panels, ahead),
+        5 => by_panels::<T, S, 5, JOINS_PANELS>(simd, strip, panels, ahead),
+        _ => by_panels::<T, S, STRIP_ROWS, JOINS_PANELS>(simd, strip, panels, ahead),
     }
 }
 
@@ -56,18 +66,19 @@ fn by_rows<T: Wide, S: Simd, const JOINS_PANELS: bool>(
 fn by_panels<T: Wide, S: Simd, const ROWS: usize, const JOINS_PANELS: bool>(
     simd: S,
     mut strip: Strip<'_, '_, T>,
+    panels: &[&[T::Line]],
     ahead: &mut [Prefetch<'_>],
 ) {
     let mut first = 0;
-    while first < strip.panels.len() {
-        let joined = match strip.panels.len() - first {
+    while first < panels.len() {
+        let joined = match panels.len() - first {
             4.. if JOINS_PANELS => 4,
             2.. if JOINS_PANELS => 2,
             _ => 1,
         };
         let mut soon: &[u8] = &[];
         for panel in first..first + joined {
-            prefetch_for::<T, ROWS>(&strip, panel);
+            prefetch_for::<T, ROWS>(&strip, panels, panel);
             for prefetch in &mut *ahead {
                 prefetch_all(soon);
                 soon = prefetch.turn();
@@ -75,9 +86,13 @@ fn by_panels<T: Wide, S: Simd, const ROWS: usize, const JOINS_PANELS: bool>(
         }
 
         match joined {
-            4 if JOINS_PANELS => in_registers::<T, S, ROWS, 4>(simd, &mut strip, first, soon),
-            2 if JOINS_PANELS => in_registers::<T, S, ROWS, 2>(simd, &mut strip, first, soon),
-            _ => in_registers::<T, S, ROWS, 1>(simd, &mut strip, first, soon),
+            4 if JOINS_PANELS => {
+                in_registers::<T, S, ROWS, 4>(simd, &mut strip, panels, first, soon)
+            }
+            2 if JOINS_PANELS => {
+                in_registers::<T, S, ROWS, 2>(simd, &mut strip, panels, first, soon)
+            }
+            _ => in_registers::<T, S, ROWS, 1>(simd, &mut strip, panels, first, soon),
         }
         first += joined;
     }
@@ -86,7 +101,11 @@ fn by_panels<T: Wide, S: Simd, const ROWS: usize, const JOINS_PANELS: bool>(
 /// Asks for a panel's sums, and for its share of the next strip. That is guessed to lie as far from
 /// this strip as its rows do from each other, and a wrong guess does no harm.
 #[inline(always)]
-fn prefetch_for<T: Wide, const ROWS: usize>(strip: &Strip<'_, '_, T>, panel: usize) {
+fn prefetch_for<T: Wide, const ROWS: usize>(
+    strip: &Strip<'_, '_, T>,
+    panels: &[&[T::Line]],
+    panel: usize,
+) {
     for sums in &strip.sums[..ROWS] {
         prefetch_at(cast_slice(sums), panel * LINE_BYTES);
     }
@@ -102,7 +121,7 @@ fn prefetch_for<T: Wide, const ROWS: usize>(strip: &Strip<'_, '_, T>, panel: usi
         for row in rows {
             prefetch_at(cast_slice(row), strip_step.wrapping_add(offset));
         }
-        offset += strip.panels.len() * LINE_BYTES;
+        offset += panels.len() * LINE_BYTES;
     }
 }
 
@@ -114,6 +133,7 @@ fn prefetch_for<T: Wide, const ROWS: usize>(strip: &Strip<'_, '_, T>, panel: usi
 fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
     simd: S,
     strip: &mut Strip<'_, '_, T>,
+    panels: &[&[T::Line]],
     first_panel: usize,
     soon: &[u8],
 ) {
@@ -123,9 +143,9 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
     for row in 0..ROWS {
         rows[row] = &strip.rows[row][..depth];
     }
-    let mut panels: [&[T::Line]; PANELS] = [&[]; PANELS];
+    let mut joined: [&[T::Line]; PANELS] = [&[]; PANELS];
     for panel in 0..PANELS {
-        panels[panel] = &strip.panels[first_panel + panel][..depth];
+        joined[panel] = &panels[first_panel + panel][..depth];
     }
 
     let zero = T::Vector::splat(simd, T::zero());
@@ -142,7 +162,7 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
         prefetch_at(soon, term * step);
         let mut lines = [zero; PANELS];
         for panel in 0..PANELS {
-            lines[panel] = T::Vector::from_slice(simd, panels[panel][term].as_ref());
+            lines[panel] = T::Vector::from_slice(simd, joined[panel][term].as_ref());
         }
         for row in 0..ROWS {
             let factor = T::Vector::splat(simd, rows[row][term]);
@@ -162,7 +182,12 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
 
 /// Stores as many of the sums as there is room for.
 #[inline(always)]
-fn store<T: Wide, S: Simd>(simd: S, sums: T::Vector<S>, to: &mut [T], accumulates: bool) {
+pub(super) fn store<T: Wide, S: Simd>(
+    simd: S,
+    sums: T::Vector<S>,
+    to: &mut [T],
+    accumulates: bool,
+) {
     match to.get_mut(..T::LANES) {
         Some(line) if accumulates => (T::Vector::from_slice(simd, line) + sums).store_slice(line),
         Some(line) => sums.store_slice(line),
@@ -202,11 +227,11 @@ mod tests {
         let mut sums = [[1.0f32; COLUMNS]; 5];
         let strip = Strip {
             rows: &rows.each_ref().map(|row| &row[..]),
-            panels: &panels.each_ref().map(|panel| &panel[..]),
             sums: &mut sums.each_mut().map(|sums| &mut sums[..]),
             accumulates: true,
         };
-        dispatch!(Level::new(), simd => by_panels::<f32, _, 5, true>(simd, strip, &mut []));
+        let panels = panels.each_ref().map(|panel| &panel[..]);
+        dispatch!(Level::new(), simd => by_panels::<f32, _, 5, true>(simd, strip, &panels, &mut []));
 
         for (row, sums) in sums.iter().enumerate() {
             for (column, &sum) in sums.iter().enumerate() {

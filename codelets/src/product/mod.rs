@@ -33,6 +33,7 @@ mod prefetch;
 mod right;
 mod shape;
 mod sum;
+mod vectors;
 
 pub use self::finish::Bounds;
 pub(crate) use self::finish::Finish;

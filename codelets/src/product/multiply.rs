@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::{Level, dispatch};
-use poplar_sim::codelet::{Rows, RowsIter};
+use poplar_sim::codelet::{Code, Rows, RowsIter};
 use poplar_sim::prelude::*;
 
 use super::finish::{self, Bounds, Finish};
 use super::left::LeftRows;
 use super::micro::{self, Strip};
 use super::prefetch::Prefetch;
-use super::right::{Place, Right};
-use super::shape::{BlockShape, STRIP_ROWS};
+use super::right::{Factor, Place, Right};
+use super::shape::{Batch, BlockShape, STRIP_ROWS};
+use super::vectors;
 use crate::elementwise::HalfRounding;
 use crate::stream::LINE_BYTES;
 use crate::wide::{Wide, computed_in};
@@ -32,8 +33,8 @@ codelet! {
         output: OutputList<Dyn>,
         /// Of [`BlockShape::scratch_len`].
         scratch: Scratch<u64>,
-        /// The sizes of the blocks.
-        shape: Param<BlockShape>,
+        /// The sizes of the blocks, which most vertices of a product share.
+        shape: Code<BlockShape>,
         /// Applied last.
         bounds: Param<Bounds>,
     }
@@ -45,6 +46,23 @@ impl Codelet for Multiply {
     #[inline(always)]
     fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         computed_in!(v.shape.dtype, run(simd.level(), cx, v))
+    }
+
+    fn check(n: Sizes<'_, Self>, _: &Target) -> Result<(), String> {
+        let shape = n.shape;
+        let Batch { depth, panels, .. } = shape.batch;
+        if depth == 0 || !(1..=Batch::MAX_PANELS).contains(&panels) {
+            return Err(format!("a batch cannot be {panels} panels of {depth} rows"));
+        }
+
+        let has_right = n.right.elements == shape.groups * shape.depth * shape.columns;
+        let has_output = n.output.elements == shape.groups * shape.rows * shape.columns;
+        if !has_right || !has_output || n.scratch < shape.scratch_len() {
+            return Err(format!(
+                "`right`, `output` or `scratch` does not suit {shape:?}"
+            ));
+        }
+        Ok(())
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
@@ -69,7 +87,7 @@ struct Multiplier<'a, T: Wide> {
 /// This is compiled once for each type. Only the loops that it calls depend on the level.
 #[inline(never)]
 fn run<T: Wide>(level: Level, cx: &Context, mut v: View<'_, Multiply>) -> Result<(), Fault> {
-    let shape = &v.shape;
+    let shape = v.shape;
     let parts = shape.scratch_parts();
     let scratch = from_a_cache_line::<T>(v.scratch);
     let (panel_buffer, scratch) = scratch.split_at_mut(parts.panels);
@@ -146,11 +164,11 @@ impl<T: Wide> Multiplier<'_, T> {
             field: self.right,
             shape,
         };
-        let panels = right.panels::<T>(self.level, place, self.panel_buffer);
-        let panels = &panels[..place.columns.len().div_ceil(T::LANES)];
+        let mut panels = [&[][..]; Batch::MAX_PANELS];
+        let mut factor = right.factor::<T>(self.level, place, self.panel_buffer, &mut panels);
 
         let heights = strip_heights(shape.rows);
-        let turns = heights.len() * panels.len();
+        let turns = heights.len() * place.columns.len().div_ceil(T::LANES);
         let mut ahead = [
             Prefetch::new(self.addend.range(addend_rows), columns.clone(), turns),
             right.prefetch::<T>(next, turns),
@@ -169,11 +187,16 @@ impl<T: Wide> Multiplier<'_, T> {
             let strip_sums = &mut strip_sums[..height];
             let strip = Strip {
                 rows: &strip_rows[..height],
-                panels,
                 sums: strip_sums,
                 accumulates: place.terms.start > 0,
             };
-            micro::multiply(self.level, strip, &mut ahead);
+            match &mut factor {
+                Factor::Panels(panels) => micro::multiply(self.level, strip, panels, &mut ahead),
+                Factor::Column(column) => vectors::by_column(self.level, strip, column),
+                Factor::Rows(buffer) => {
+                    vectors::by_rows(self.level, strip, right.matrix_rows(place), buffer)
+                }
+            }
 
             if !finish.is_idle() || addends.len() > 0 {
                 dispatch!(self.level, _simd => finish_rows(&finish, strip_sums, &mut addends, &columns));

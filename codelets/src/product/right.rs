@@ -10,6 +10,9 @@ use super::prefetch::Prefetch;
 use super::{Batch, BlockShape, RightLayout};
 use crate::wide::Wide;
 
+/// For more rows of the left operand than this, packing the right one repays its time.
+const UNPACKED_ROWS: usize = 6;
+
 /// The part of the right operand that one batch covers.
 #[derive(Clone)]
 pub(super) struct Place {
@@ -26,26 +29,64 @@ pub(super) struct Right<'a> {
     pub shape: &'a BlockShape,
 }
 
+/// A batch of the right operand, in the form that suits the product.
+pub(super) enum Factor<'a, 'panels, T: Wide> {
+    Panels(&'panels [&'a [T::Line]]),
+    Column(&'a [T]),
+    /// The operand's own rows, with a buffer for their sums.
+    Rows(&'a mut [T::Line]),
+}
+
 impl<'a> Right<'a> {
-    /// The panels of a batch, followed by empty ones. Those that cannot be used where they lie are
-    /// put in the buffer, with zeros for any columns that the last one lacks.
-    pub(super) fn panels<T: Wide>(
+    /// `panels` is room to list the panels, if it comes to those.
+    pub(super) fn factor<'panels, T: Wide>(
         self,
         level: Level,
         place: &Place,
         buffer: &'a mut [T::Line],
-    ) -> [&'a [T::Line]; Batch::MAX_PANELS] {
-        let depth = place.terms.len();
-        let count = place.columns.len().div_ceil(T::LANES);
-        let mut panels: [&[T::Line]; Batch::MAX_PANELS] = [&[]; Batch::MAX_PANELS];
+        panels: &'panels mut [&'a [T::Line]; Batch::MAX_PANELS],
+    ) -> Factor<'a, 'panels, T> {
+        let shape = self.shape;
+        if shape.batch.is_one_column {
+            let stored = &self.field.row(place.group)[self.bytes_of_terms(place, 1)];
+            let buffer = &mut cast_slice_mut(buffer)[..place.terms.len()];
+            return Factor::Column(T::read(stored, buffer));
+        }
 
+        let has_few_rows = shape.rows <= UNPACKED_ROWS.min(shape.packed_panel_lines());
+        if has_few_rows && shape.right == RightLayout::Rows && !shape.is_narrow() {
+            return Factor::Rows(buffer);
+        }
+
+        let panels = &mut panels[..place.columns.len().div_ceil(T::LANES)];
+        self.list_panels::<T>(level, place, buffer, panels);
+        Factor::Panels(panels)
+    }
+
+    /// A batch's part of each row, if the vectors are rows of wide elements.
+    pub(super) fn matrix_rows<T: Wide>(self, place: &Place) -> impl Iterator<Item = &'a [T]> {
+        let bytes = self.bytes_of_columns(place);
+        let rows = self.field.range(self.rows(place));
+        rows.map(move |row| cast_slice(&row[bytes.clone()]))
+    }
+
+    /// Panels that cannot be used where they lie are put in the buffer, with zeros for any columns
+    /// that the last one lacks.
+    fn list_panels<T: Wide>(
+        self,
+        level: Level,
+        place: &Place,
+        buffer: &'a mut [T::Line],
+        panels: &mut [&'a [T::Line]],
+    ) {
+        let depth = place.terms.len();
         if self.shape.right == RightLayout::Rows {
             dispatch!(level, _simd => self.pack_rows::<T>(place, buffer));
             let packed = buffer.chunks(self.shape.packed_panel_lines());
-            for (panel, packed) in panels[..count].iter_mut().zip(packed) {
+            for (panel, packed) in panels.iter_mut().zip(packed) {
                 *panel = &packed[..depth];
             }
-            return panels;
+            return;
         }
 
         let mut buffers = buffer.chunks_mut(self.shape.packed_panel_lines());
@@ -60,7 +101,7 @@ impl<'a> Right<'a> {
             };
         }
 
-        if last < count {
+        if last < panels.len() {
             let width = self.shape.columns % T::LANES;
             let all_whole = self.shape.groups * (self.shape.columns / T::LANES);
             let stored = self.field.row(all_whole + place.group);
@@ -72,7 +113,6 @@ impl<'a> Right<'a> {
             }
             panels[last] = lines;
         }
-        panels
     }
 
     /// Fetches a batch over so many turns. With no batch, it fetches nothing.

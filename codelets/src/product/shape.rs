@@ -15,7 +15,7 @@ pub fn panel_columns(dtype: DType) -> usize {
 }
 
 /// What the vectors of a product's right operand are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RightLayout {
     /// The rows of each group's matrix.
     Rows,
@@ -25,12 +25,15 @@ pub enum RightLayout {
 }
 
 /// How much of the right operand is worked on at once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Batch {
     /// Its rows.
     pub depth: usize,
     /// Its panels, up to [`Batch::MAX_PANELS`].
     pub panels: usize,
+    /// Whether the whole product has one column, so that its sums are dot products. A last block
+    /// that merely happens to have one is summed like the others.
+    pub is_one_column: bool,
 }
 
 impl Batch {
@@ -39,7 +42,7 @@ impl Batch {
 }
 
 /// The blocks that a [`Multiply`](super::Multiply) works on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BlockShape {
     /// The type of the operands.
     pub dtype: DType,
@@ -116,8 +119,12 @@ impl BlockShape {
         let copies_strips = self.is_narrow() || self.patches.is_some();
         let strip = STRIP_ROWS * self.batch.depth.min(self.depth);
         let sums = self.rows * self.columns.min(panels * lanes);
+        let lines = match self.batch.is_one_column {
+            true => self.packed_panel_lines().div_ceil(lanes),
+            false => packed * self.packed_panel_lines(),
+        };
         ScratchParts {
-            panels: packed * self.packed_panel_lines() * lanes,
+            panels: lines * lanes,
             strip: if copies_strips { strip } else { 0 },
             sums: if self.rounds_its_sums() { sums } else { 0 },
         }

@@ -11,7 +11,7 @@ pub(crate) struct Pixel {
 }
 
 /// How a window slides along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reach {
     /// The length of the input.
     pub inputs: usize,
@@ -79,7 +79,7 @@ impl Reach {
 }
 
 /// A window over some images, which a list field holds with a vector for each of their rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Windows {
     /// The images.
     pub images: usize,

@@ -176,18 +176,25 @@ impl Search<'_> {
         const FEW_ROWS: usize = 32;
         const SHALLOW_BATCH: usize = 64;
         /// On an IPU, a batch that must be packed takes tile memory: 24 KiB at most.
-        const TILE_BATCH: Batch = Batch {
-            depth: 96,
-            panels: 4,
-        };
+        const TILE_DEPTH: usize = 96;
+        const TILE_PANELS: usize = 4;
+        /// One column is taken in this many times the terms, which is the same memory.
+        const COLUMN_DEPTHS: usize = 16;
         /// A shorter batch would spend too long in adding to its sums.
         const LEAST_DEPTH: usize = 128;
 
         let product = self.product;
+        let is_one_column = product.columns == 1;
         let most_depth = match self.target.is_host() {
             true if product.rows() <= FEW_ROWS => SHALLOW_BATCH,
             true => HOST_DEPTH_BYTES / product.dtype.computed_in().size(),
-            false => TILE_BATCH.depth,
+            false => TILE_DEPTH,
+        };
+        let is_long = is_one_column && self.target.is_host();
+        let most_depth = if is_long {
+            most_depth * COLUMN_DEPTHS
+        } else {
+            most_depth
         };
 
         // Batches that stay within one row of a patch can read the image where it lies.
@@ -200,10 +207,14 @@ impl Search<'_> {
         let depth = whole.div_ceil(whole.div_ceil(most_depth).max(1)).max(1);
 
         let panels = match self.target.is_host() {
-            true => (HOST_BATCH_LINES / depth).min(Batch::MAX_PANELS),
-            false => TILE_BATCH.panels,
+            true => (HOST_BATCH_LINES / depth).clamp(1, Batch::MAX_PANELS),
+            false => TILE_PANELS,
         };
-        Batch { depth, panels }
+        Batch {
+            depth,
+            panels,
+            is_one_column,
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Adds the vertices of a product, round by round.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use codelets::product::{Bounds, Multiply, RightLayout, SumPartials};
 use codelets::window::Windows;
@@ -121,6 +123,7 @@ impl<'a> Wiring<'a> {
         let set = graph.compute_set("multiply");
         let blocks: Vec<Block> = round.clone().map(|number| tiling.block(number)).collect();
 
+        let mut shapes = HashMap::new();
         let mut multiply_adds = 0u64;
         for chunk in 0..tiling.chunks() {
             let mut left = self.left_field(&blocks[0], chunk)?;
@@ -147,7 +150,7 @@ impl<'a> Wiring<'a> {
                     addend: results.addend,
                     output: results.output,
                     scratch: shape.scratch_len(),
-                    shape,
+                    shape: Arc::clone(shapes.entry(shape).or_insert_with(|| Arc::new(shape))),
                     bounds: results.bounds,
                 };
                 graph.add_vertex(set, tiling.tile(number, chunk), vertex)?;

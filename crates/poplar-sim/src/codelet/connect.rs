@@ -48,6 +48,15 @@ pub(crate) enum Attachment {
 }
 
 impl Wiring {
+    /// How many of the edges belong to list fields.
+    pub(crate) fn list_edges(&self) -> usize {
+        let in_a_list = |connection: &Connection| match &connection.to {
+            Attachment::List { edges } => edges.len(),
+            Attachment::Vector { .. } | Attachment::Scratch { .. } => 0,
+        };
+        self.connections.iter().map(in_a_list).sum()
+    }
+
     pub(crate) fn edges_of(&self, connection: &Connection) -> &[Edge] {
         match connection.to {
             Attachment::Vector { edge } => std::slice::from_ref(&self.edges[edge as usize]),

@@ -1,6 +1,7 @@
 //! Products, convolutions, pooling, softmax and norms.
 
 mod norms;
+mod plans;
 mod pooling;
 mod products;
 

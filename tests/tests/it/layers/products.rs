@@ -218,7 +218,9 @@ proptest! {
 fn several_batches_of_panels_and_of_terms() -> Result<()> {
     for (seed, dtype) in FLOATS.into_iter().cycle().take(6).enumerate() {
         let case = || Case::new(Device::new("host", 1, 1).strict(), dtype, seed as u64);
-        case().matmul(&[7, 800], &[800, 150], MatMulParams::default())?;
+        case().matmul(&[37, 400], &[400, 190], MatMulParams::default())?;
+        case().matmul(&[3, 70], &[70, 530], MatMulParams::default())?;
+        case().matmul(&[7, 1100], &[1100], MatMulParams::default())?;
 
         let padded = Slide {
             padding: [1, 1],

@@ -22,7 +22,14 @@ impl Lowering<'_> {
         let mut order: Vec<u32> = (0..set.vertices.len() as u32).collect();
         order.sort_by_key(|position| (vertex_at(position).tile, vertex_at(position).codelet));
 
+        // The tables last as long as the executable, so they are given no spare room.
         let mut progress = SetInProgress::default();
+        let tables = &mut progress.phases.compute;
+        tables.calls.reserve_exact(set.vertices.len());
+        tables.details.reserve_exact(set.vertices.len());
+        tables.slots.reserve_exact(set.wiring.connections.len());
+        tables.strips.reserve_exact(set.wiring.list_edges());
+
         for on_tile in order.chunk_by(|a, b| vertex_at(a).tile == vertex_at(b).tile) {
             self.tile(&set, on_tile, &mut progress);
         }
