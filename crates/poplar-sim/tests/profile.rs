@@ -105,7 +105,7 @@ fn a_change_in_what_the_dump_leaves_out_still_shows() {
         profile_of(|graph| Ok(vec![spread(graph, "x", 61, Split::among(61), tiles)?]))
             .mapping_dump()
     });
-    assert_eq!(first.lines().count(), 8, "{first}");
+    assert_eq!(first.lines().count(), 1, "{first}");
     assert_ne!(first, second);
 }
 

@@ -51,12 +51,17 @@ impl Graph {
         let mut order: Vec<usize> = (0..tensor.rank()).collect();
         order.sort_by_key(|&axis| Reverse(strides[axis].abs()));
 
-        let cut_of = |&axis: &usize| AxisCut {
-            size: tensor.shape()[axis],
-            grain: block[axis].min(tensor.shape()[axis]),
-            parts: tensor.shape()[axis].div_ceil(block[axis]),
-            places: grid[axis],
-            tile_step: grid[axis + 1..].iter().product::<usize>() as i64,
+        let cut_of = |&axis: &usize| {
+            let size = tensor.shape()[axis];
+            let parts = size.div_ceil(block[axis]);
+            AxisCut {
+                size,
+                grain: block[axis],
+                grains: parts,
+                parts,
+                places: grid[axis],
+                tile_step: grid[axis + 1..].iter().product::<usize>() as i64,
+            }
         };
         let blocks = BlockGrid {
             axes: order.iter().map(cut_of).collect(),

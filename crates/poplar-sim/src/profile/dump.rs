@@ -5,8 +5,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use rustc_hash::FxHashMap;
+
+use super::blocks::BlockGrid;
 use super::display::Name;
-use super::{Mapping, Pattern, Profile, Spread, VariableGroup};
+use super::{Mapping, Pattern, Profile, Spread, Variable, VariableGroup};
 
 const PATTERNS_IN_DUMP: usize = 6;
 
@@ -50,24 +53,98 @@ impl VariableGroup<'_> {
             count => format!("{count} × {dtype} of several shapes"),
         }
     }
+
+    /// The blocks that each of the variables is cut into, if all are cut alike, and that says more
+    /// than their patterns do.
+    fn blocks(&self) -> Option<BlockGrid> {
+        let (first, others) = self.variables.split_first()?;
+        let Variable { shape, mapping, .. } = first;
+        let differs = |other: &&Variable| other.shape != *shape || other.mapping != *mapping;
+        if is_one_spread(&mapping.patterns) || others.iter().any(differs) {
+            return None;
+        }
+
+        let blocks = BlockGrid::find(shape, mapping)?;
+        let is_plain_grid = shape.len() > 1 && blocks.is_row_major();
+        let repeats_one_spread = matches!(
+            &mapping.patterns[..],
+            [Pattern::Repeat { body, .. }] if is_one_spread(body)
+        );
+        (is_plain_grid || !repeats_one_spread).then_some(blocks)
+    }
 }
 
-/// The group's entry in the dump. A precision limits the patterns that are shown at each level.
+/// The group's entry in the dump. A precision limits its lines of patterns: a mapping that needs
+/// more is summed up in one.
 impl Display for VariableGroup<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Mapping { modulus, patterns } = self.mapping();
         write!(f, "{}: {}", Name(&self.name), self.signature())?;
+        if let Some(blocks) = self.blocks() {
+            let each = if self.variables.len() > 1 {
+                " each"
+            } else {
+                ""
+            };
+            return write!(f, "{each} in {blocks}");
+        }
 
-        let most = f.precision().unwrap_or(usize::MAX);
-        PatternWriter { f, modulus, most }.patterns(&patterns, 1)
+        let mapping = self.mapping();
+        if lines_of(&mapping.patterns) > f.precision().unwrap_or(usize::MAX) {
+            return sum_up(f, &mapping);
+        }
+        let modulus = mapping.modulus;
+        PatternWriter { f, modulus }.patterns(&mapping.patterns, 1)
     }
+}
+
+fn is_one_spread(patterns: &[Pattern]) -> bool {
+    matches!(patterns, [Pattern::Spread(_)])
+}
+
+/// The lines that patterns take below the one on which they start.
+fn lines_of(patterns: &[Pattern]) -> usize {
+    let within = |pattern: &Pattern| match pattern {
+        Pattern::Spread(_) => 0,
+        Pattern::Repeat { body, .. } => lines_of(body),
+    };
+    match patterns {
+        [only] => within(only),
+        _ => patterns.len() + patterns.iter().map(within).sum::<usize>(),
+    }
+}
+
+/// Says how a mapping of many patterns is spread, and ends with a checksum of them all.
+fn sum_up(f: &mut Formatter<'_>, mapping: &Mapping) -> fmt::Result {
+    let mut runs = 0u64;
+    let mut shares = FxHashMap::<usize, usize>::default();
+    mapping.for_each_run(|run, tile| {
+        runs += 1;
+        *shares.entry(tile).or_default() += run.len();
+    });
+
+    let first = shares.keys().min().unwrap_or(&0);
+    let end = shares.keys().max().map_or(0, |last| last + 1);
+    write!(f, " in {runs} runs on ")?;
+    if shares.len() < end - first {
+        write!(f, "{} of ", shares.len())?;
+    }
+    write!(f, "tiles {first}..{end}, ")?;
+
+    let least = shares.values().min().unwrap_or(&0);
+    let most = shares.values().max().unwrap_or(&0);
+    if least < most {
+        write!(f, "{least} to ")?;
+    }
+    write!(
+        f,
+        "{most} each, checksum {:08x}",
+        checksum(&mapping.patterns)
+    )
 }
 
 struct PatternWriter<'a, 'f> {
     f: &'a mut Formatter<'f>,
     modulus: u32,
-    /// The most patterns that are shown at each level.
-    most: usize,
 }
 
 impl PatternWriter<'_, '_> {
@@ -77,22 +154,13 @@ impl PatternWriter<'_, '_> {
             return self.pattern(only, depth);
         }
 
-        let (shown, rest) = patterns.split_at(patterns.len().min(self.most));
         let indent = "  ".repeat(depth);
         let mut start = 0;
-        for pattern in shown {
+        for pattern in patterns {
             let end = start + pattern.len();
             write!(self.f, "\n{indent}{start}..{end}")?;
             self.pattern(pattern, depth + 1)?;
             start = end;
-        }
-        if !rest.is_empty() {
-            write!(
-                self.f,
-                "\n{indent}{start}.. in {} more patterns, checksum {:08x}",
-                rest.len(),
-                checksum(rest)
-            )?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::{Mapping, Pattern, Spread};
 const MAX_PERIOD: usize = 128;
 
 /// Consecutive elements on one tile: their number, and the tile.
-type TileRun = (usize, u32);
+pub(super) type TileRun = (usize, u32);
 
 /// A spread's grains over its parts, kept as a fraction so that comparing two is exact.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ fn signed_step(first: u32, second: u32, count: usize, modulus: u32) -> i32 {
 }
 
 /// The longest spread that the runs start with.
-fn leading_spread(runs: &[TileRun], modulus: u32) -> Spread {
+pub(super) fn leading_spread(runs: &[TileRun], modulus: u32) -> Spread {
     let (first_len, first_tile) = runs[0];
     let mut best = spread_in_grains(runs, first_len, modulus);
 
@@ -236,7 +236,15 @@ fn leading_repeat(patterns: &[Outline], modulus: u32) -> (usize, usize) {
     let mut best_period = 1;
     let mut best_times = 1;
     for period in 1..=MAX_PERIOD.min(patterns.len() / 2) {
+        // In an irregular mapping, nearly every period fails at one end of its first time.
+        let last = period - 1;
         let step = step_between(&patterns[0], &patterns[period]);
+        if patterns[0].form != patterns[period].form
+            || step_between(&patterns[last], &patterns[period + last]) != step
+        {
+            continue;
+        }
+
         let pairs = patterns.iter().zip(&patterns[period..]);
         let matching = pairs.take_while(|(a, b)| a.form == b.form && step_between(a, b) == step);
         let times = 1 + matching.count() / period;

@@ -9,7 +9,7 @@ use poplar_sim::profile::{Mapping, VariableGroup};
 
 use crate::console::list;
 
-/// How many patterns, intervals or names are listed before the rest are only counted.
+/// How many patterns, intervals or names are listed before they are only counted.
 pub(super) const LISTED: usize = 6;
 
 pub(super) struct Selection<'a> {
