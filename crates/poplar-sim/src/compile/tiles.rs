@@ -126,10 +126,21 @@ impl TileMap {
         if block.is_run(k) {
             return false;
         }
+
+        // The rows of a tile's block lie in a run each, and are then quicker to look up than to cut.
+        let footprint = block.footprint(k);
+        let rows = footprint.split_dense(0).0.len();
         let mut is_local = true;
-        self.cut(variable, block.footprint(k), 0, |holder, _| {
-            is_local &= holder == tile;
-        });
+        if rows <= run_holding(ends, hull.end as usize - 1) - first_run {
+            footprint.for_each_run(0, |row| {
+                let (end, holder) = ends[run_holding(ends, row.start)];
+                is_local &= holder == tile && row.end <= end;
+            });
+        } else {
+            self.cut(variable, footprint, 0, |holder, _| {
+                is_local &= holder == tile
+            });
+        }
         is_local
     }
 }

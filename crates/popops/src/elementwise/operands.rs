@@ -8,7 +8,7 @@ use codelets::elementwise::{BroadcastPattern, KernelInput, KernelSource};
 use poplar_sim::{CloneOrder, DType, Graph, Region, Result, Tensor, require};
 
 use crate::expr::Expr;
-use crate::share::{RowStack, by_tile};
+use crate::share::{MemoryOrder, RowStack, by_tile};
 
 /// The indices of the inputs that some expression reads.
 pub(super) fn used_inputs(exprs: &[Expr]) -> BTreeSet<usize> {
@@ -89,7 +89,7 @@ fn best_spread(graph: &Graph, shape: &[usize], inputs: &[&Tensor]) -> Result<Opt
             continue;
         }
         // An input with no tiles yet, or with some outside a virtual graph, cannot be followed.
-        if let Ok(regions) = graph.stacked_regions(&input) {
+        if let Ok(regions) = graph.stacked_regions(&MemoryOrder::of(&input).apply(&input)?) {
             candidates.push((Crowding::of(&regions), input));
         }
     }

@@ -170,9 +170,13 @@ impl MapWiring {
 
 /// Whether an input is an output, element for element.
 fn is_twin(graph: &Graph, input: &Tensor, output: &Tensor) -> Result<bool> {
-    Ok(input.dtype() == output.dtype()
-        && input.shape() == output.shape()
-        && graph.stacked_regions(input).ok() == Some(graph.stacked_regions(output)?))
+    if input.dtype() != output.dtype() || input.shape() != output.shape() {
+        return Ok(false);
+    }
+
+    let order = MemoryOrder::of(output);
+    let regions_of = |tensor| graph.stacked_regions(&order.apply(tensor)?);
+    Ok(regions_of(input).ok() == Some(regions_of(output)?))
 }
 
 /// A copy of an input that the map will overwrite.

@@ -18,6 +18,7 @@ mod shortage;
 use typed_index_collections::{TiSlice, TiVec};
 
 pub(super) use self::order::StepOrder;
+use super::sparse::Sparse;
 use super::tiles::TileMap;
 use crate::dtype::DType;
 use crate::error::{CompileError, Result};
@@ -42,10 +43,11 @@ pub(super) fn account(
 ) -> Result<Profile> {
     let mut profile = blank::profile(graph, tiles, order, steps);
     let mut shares = Vec::new();
+    let mut elements = Sparse::new(tiles.tiles_in_use);
     for (id, life) in lives.iter_enumerated() {
         if !life.is_unused() {
             let variable = blank::variable(graph, tiles, order, id, life);
-            shares.push(shares_of(tiles, id, variable.dtype));
+            shares.push(shares_of(tiles, id, variable.dtype, &mut elements));
             profile.variables.push(variable);
         }
     }
@@ -65,16 +67,17 @@ pub(super) fn account(
     Err(CompileError::OutOfMemory(shortage).into())
 }
 
-fn shares_of(tiles: &TileMap, variable: VariableId, dtype: DType) -> Shares {
-    let mut runs: Vec<(TileId, usize)> = tiles.runs(variable).collect();
-    runs.sort_unstable();
-
-    let share = |runs: &[(TileId, usize)]| {
-        let (tile, _) = runs[0];
-        let elements = runs.iter().map(|&(_, len)| len).sum();
-        (tile, Variable::share_bytes(dtype, elements))
-    };
-    runs.chunk_by(|(a, _), (b, _)| a == b).map(share).collect()
+fn shares_of(
+    tiles: &TileMap,
+    variable: VariableId,
+    dtype: DType,
+    elements: &mut Sparse<usize>,
+) -> Shares {
+    for (tile, len) in tiles.runs(variable) {
+        *elements.entry(tile) += len;
+    }
+    let share = |(tile, elements)| (tile, Variable::share_bytes(dtype, elements));
+    elements.drain().into_iter().map(share).collect()
 }
 
 /// What each tile holds whatever the step, and how many tiles are used.
