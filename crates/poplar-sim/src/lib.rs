@@ -82,7 +82,8 @@ pub use self::dtype::{Bool, DType, Dyn, Element, HostElement, Kind, Scalar, Type
 pub use self::engine::raw::AnyView;
 pub use self::engine::{Engine, Io, Options, Progress};
 pub use self::error::{
-    CompileError, Error, FieldBytes, MemoryCause, OutOfMemory, Result, RunError, VertexName,
+    CompileError, ElementName, Error, FieldBytes, MemoryCause, OutOfMemory, Result, RunError,
+    UnusedWriter, VertexName,
 };
 pub use self::executable::Executable;
 pub use self::float::{FloatBehaviour, HalfOverflow};

@@ -16,6 +16,8 @@ use crate::ids::CodeletId;
 pub(crate) trait AnyCodelet: Any + Send + Sync {
     fn name(&self) -> &'static str;
 
+    fn workers(&self) -> Workers;
+
     /// The name of the field at a position.
     fn field(&self, position: u8) -> &'static str;
 
@@ -29,6 +31,10 @@ pub(crate) struct CodeletStates<C: Codelet>(pub(crate) Vec<C::State>);
 impl<C: Codelet> AnyCodelet for CodeletStates<C> {
     fn name(&self) -> &'static str {
         C::NAME
+    }
+
+    fn workers(&self) -> Workers {
+        C::WORKERS
     }
 
     fn field(&self, position: u8) -> &'static str {
@@ -45,10 +51,10 @@ impl<C: Codelet> CodeletStates<C> {
     fn run_at<S: Simd>(&self, simd: S, id: CodeletId, calls: &mut Calls<'_>) -> Result<(), Fault> {
         let workers = match C::WORKERS {
             Workers::Each => calls.workers(),
-            Workers::One | Workers::Supervisor => 1,
+            Workers::One | Workers::Supervisor => 0..1,
         };
         while let Some(state) = calls.state_for(id) {
-            for worker in 0..workers {
+            for worker in workers.clone() {
                 let (context, binder) = calls.bind(worker);
                 C::compute(simd, context, C::bind(&self.0[state], binder))?;
             }

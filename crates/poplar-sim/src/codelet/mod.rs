@@ -81,7 +81,9 @@ pub enum Workers {
     /// It takes one worker, and shares the tile with other such vertices.
     One,
     /// It takes them all. `compute` is called once for each, with the same fields, and picks its
-    /// share by [`Context::worker`]. There is no barrier between them.
+    /// share with [`Context::share`]. There is no barrier between them, so none may read or write
+    /// an element that another writes, in scratch either. [Strict mode](crate::Options::strict)
+    /// checks that.
     Each,
     /// It takes them all. `compute` is called once and does the whole job; the estimate says how
     /// the workers would share it.

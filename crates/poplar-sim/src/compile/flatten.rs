@@ -20,7 +20,7 @@ use crate::tensor::Tensor;
 struct Flattener<'a, 'g> {
     lowering: &'a mut Lowering<'g>,
     /// Each is taken when it is lowered, which frees its edges.
-    compute_sets: TiVec<ComputeSetId, VertexSet>,
+    compute_sets: &'a mut TiVec<ComputeSetId, VertexSet>,
     /// The step of each compute set that has been lowered.
     lowered: TiVec<ComputeSetId, Option<StepId>>,
     code: Code,
@@ -30,7 +30,7 @@ struct Flattener<'a, 'g> {
 
 pub(super) fn flatten(
     lowering: &mut Lowering<'_>,
-    compute_sets: TiVec<ComputeSetId, VertexSet>,
+    compute_sets: &mut TiVec<ComputeSetId, VertexSet>,
     programs: &[Program],
 ) -> Result<Code> {
     let mut flattener = Flattener {

@@ -38,9 +38,9 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     require!(!programs.is_empty(), "compile", "there is no program");
 
     let tiles = TileMap::new(&graph);
-    let compute_sets = std::mem::take(&mut graph.compute_sets);
+    let mut compute_sets = std::mem::take(&mut graph.compute_sets);
     let mut lowering = Lowering::new(&graph, &tiles, strict);
-    let code = flatten::flatten(&mut lowering, compute_sets, programs)?;
+    let code = flatten::flatten(&mut lowering, &mut compute_sets, programs)?;
     let mut ports = ports::lower(&mut lowering, &graph)?;
     let Lowering {
         steps,
@@ -50,7 +50,8 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
         ..
     } = lowering;
 
-    let liveness = liveness::analyse(&graph, &code, &steps, &ports)?;
+    let mut unused_writers = liveness::unused_writers(&graph, &compute_sets, &steps, &buffers);
+    let liveness = liveness::analyse(&graph, &code, &steps, &ports, &unused_writers)?;
     ports::mark_lendable(&graph, &steps, &liveness, &mut ports)?;
     let needs = ports::needs(&graph, &code, &steps, &liveness, &ports);
 
@@ -58,13 +59,14 @@ pub(crate) fn compile(mut graph: Graph, programs: &[Program], strict: bool) -> R
     let blank_profile = memory::account(&graph, &tiles, &order, &steps, &liveness.lives)?;
     let arena_bytes = layout::place(&mut buffers, &liveness.lives, &ports, staging_bytes);
 
-    let declared = graph.variables.into_iter().zip(liveness.lives);
-    let variables = declared.map(|(variable, life)| VariableInfo {
+    let declared = graph.variables.into_iter_enumerated().zip(liveness.lives);
+    let variables = declared.map(|((id, variable), life)| VariableInfo {
         name: variable.name,
         dtype: variable.dtype,
         shape: variable.shape,
         initial: variable.initial,
         life,
+        unused_writer: unused_writers.remove(&id),
     });
     let executable = Executable {
         graph: graph.id,

@@ -12,8 +12,9 @@ use fearless_simd::Level;
 pub struct Options {
     /// Checks the graph as it runs, which makes it several times slower. Every
     /// exchanged byte is really moved, and dead memory is poisoned. It is an error to hand a
-    /// vertex, a branch or the host an undefined element, to leave an output unwritten, or to
-    /// depend on what an output or scratch held on entry.
+    /// vertex, a branch or the host an undefined element, to leave an output unwritten, to
+    /// depend on what an output or scratch held on entry, or for one worker of a vertex to use
+    /// what another writes.
     pub strict: bool,
     /// The most host threads that run the tiles. The default is all that the process can use.
     pub threads: usize,

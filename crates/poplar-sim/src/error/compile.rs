@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use super::element::ElementName;
 use super::memory::OutOfMemory;
+use super::unused::UnusedWriter;
 use crate::limits;
 
-/// Why a graph cannot be compiled. Elements are indices into the variable, in row-major order.
+/// Why a graph cannot be compiled. A range of elements counts through the variable in row-major
+/// order.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
@@ -20,25 +23,24 @@ pub enum CompileError {
     },
     /// Two writes of one step reach the same element.
     #[error(
-        "in `{step}`, {first} and {second} both write `{variable}`[{element}]; \
+        "in `{step}`, {first} and {second} both write {element}; \
          give each its own slice, or move one to a later step"
     )]
     WriteRace {
         step: String,
-        variable: String,
-        element: usize,
+        element: ElementName,
         first: String,
         second: String,
     },
     /// One field of a compute set writes what another reads.
     #[error(
-        "in `{step}`, {writer} writes `{variable}`[{element}] while {reader} reads it; \
-         use one `InOut` field, or move one of them to a later compute set"
+        "in `{step}`, {writer} writes {element} while {reader} reads it; \
+         write to a second variable, use one `InOut` field, or move one of them to a later \
+         compute set"
     )]
     ReadWriteRace {
         step: String,
-        variable: String,
-        element: usize,
+        element: ElementName,
         writer: String,
         reader: String,
     },
@@ -47,10 +49,27 @@ pub enum CompileError {
     WritesConstant { step: String, variable: String },
     /// A variable is read before anything can have written it.
     #[error(
-        "`{step}` reads `{variable}` before anything writes it; \
-         write it first, or give it an initial value or a host write"
+        "`{step}` reads `{variable}` before anything writes it{}",
+        UnusedWriter::or(
+            .unused_writer,
+            "; write it first, or give it an initial value or a host write"
+        )
     )]
-    Unwritten { step: String, variable: String },
+    Unwritten {
+        step: String,
+        variable: String,
+        unused_writer: Option<UnusedWriter>,
+    },
+    /// The host reads a variable that nothing writes.
+    #[error(
+        "the host reads `{variable}` through the handle `{handle}`, but nothing writes it{}",
+        UnusedWriter::or(.unused_writer, "; add a step that does, or give it an initial value")
+    )]
+    UnwrittenResult {
+        handle: String,
+        variable: String,
+        unused_writer: Option<UnusedWriter>,
+    },
     /// Some tile needs more memory than it has.
     #[error(transparent)]
     OutOfMemory(OutOfMemory),

@@ -4,15 +4,19 @@
 //! `Debug` text is that same message, because `unwrap`, and `?` in `main`, print that text.
 
 mod compile;
+mod element;
 mod fault;
 mod memory;
 mod run;
+mod unused;
 mod vertex;
 
 pub use self::compile::CompileError;
+pub use self::element::ElementName;
 pub use self::fault::Fault;
 pub use self::memory::{FieldBytes, MemoryCause, OutOfMemory};
 pub use self::run::RunError;
+pub use self::unused::UnusedWriter;
 pub use self::vertex::VertexName;
 use crate::profile::Profile;
 

@@ -1,11 +1,15 @@
 //! The failures of a run: bad data, a kernel's fault, a buffer that does not suit, and what strict
 //! mode finds.
 
+use super::element::ElementName;
 use super::fault::Fault;
+use super::unused::UnusedWriter;
 use super::vertex::VertexName;
 use crate::dtype::DType;
 
 /// Why a run could not start or finish. The engine can run again afterwards.
+///
+/// The elements of a list field are counted through its rows in turn.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
@@ -39,12 +43,16 @@ pub enum RunError {
         reason: String,
     },
     /// In strict mode, a vertex was handed an element that nothing has written.
-    #[error("element {element} of field `{field}`, from `{variable}`, is undefined (in {vertex})")]
+    #[error(
+        "element {element} of field `{field}`, from {source_element}, is undefined (in {vertex}){}",
+        UnusedWriter::or(.unused_writer, "")
+    )]
     UndefinedInput {
         vertex: VertexName,
         field: &'static str,
         element: usize,
-        variable: String,
+        source_element: ElementName,
+        unused_writer: Option<UnusedWriter>,
     },
     /// In strict mode, a vertex left part of an output as it found it.
     #[error("element {element} of output `{field}` was left unwritten (in {vertex})")]
@@ -64,11 +72,40 @@ pub enum RunError {
         element: usize,
     },
     /// In strict mode, the host or a branch read an element that nothing has written.
-    #[error("`{step}` reads `{variable}`[{element}], which is undefined")]
+    #[error(
+        "`{step}` reads {element}, which is undefined{}",
+        UnusedWriter::or(.unused_writer, "")
+    )]
     UndefinedRead {
         step: String,
-        variable: String,
+        element: ElementName,
+        unused_writer: Option<UnusedWriter>,
+    },
+    /// In strict mode, two workers of one vertex wrote the same element.
+    #[error(
+        "workers {first} and {second} both write element {element} of field `{field}` \
+         (in {vertex}); a `Workers::Each` kernel runs on every worker at once, so give each its \
+         own elements with `cx.share`"
+    )]
+    WorkersWriteTwice {
+        vertex: VertexName,
+        field: &'static str,
         element: usize,
+        first: usize,
+        second: usize,
+    },
+    /// In strict mode, what one worker of a vertex did depended on what another wrote.
+    #[error(
+        "worker {reader} reads element {element} of field `{field}`, which worker {writer} writes \
+         (in {vertex}); workers run at once with no barrier, so read the old values from a \
+         separate `Input`, or use `Workers::Supervisor`"
+    )]
+    WorkerReadsWrite {
+        vertex: VertexName,
+        field: &'static str,
+        element: usize,
+        writer: usize,
+        reader: usize,
     },
     /// This computer could not supply the graph's memory.
     #[error("this computer cannot allocate the {bytes} bytes of memory that the graph needs")]

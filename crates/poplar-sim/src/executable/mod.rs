@@ -32,6 +32,7 @@ pub(crate) use self::step::{
 };
 pub(crate) use self::verify::Verified;
 use crate::dtype::DType;
+use crate::error::UnusedWriter;
 use crate::graph::InitialValue;
 use crate::ids::{BufferId, GraphId, InstructionId, PortId, StepId, VariableId};
 use crate::profile::Profile;
@@ -127,6 +128,8 @@ pub(crate) struct VariableInfo {
     pub(crate) shape: PerAxis,
     pub(crate) initial: Vec<InitialValue>,
     pub(crate) life: Life,
+    /// A likely reason, should a read find part of it undefined.
+    pub(crate) unused_writer: Option<UnusedWriter>,
 }
 
 /// When a variable takes memory.

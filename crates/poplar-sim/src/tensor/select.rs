@@ -50,6 +50,11 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// If there is no such axis, or the range runs backwards or past the end.
     pub fn slice_axis(&self, axis: usize, range: Range<usize>) -> Result<Self> {
+        self.check_range(axis, &range)?;
+        Ok(self.with_view(self.view().clone().sliced(axis, range)))
+    }
+
+    fn check_range(&self, axis: usize, range: &Range<usize>) -> Result<()> {
         let size = self.check_axis("slice", axis)?;
         let inside = range.start <= range.end && range.end <= size;
         require!(
@@ -58,7 +63,7 @@ impl<T: Type> Tensor<T> {
             "{range:?} is not within axis {axis} of shape {:?}",
             self.shape()
         );
-        Ok(self.with_view(self.view().clone().sliced(axis, range)))
+        Ok(())
     }
 
     /// A range of each of the leading axes.
@@ -66,11 +71,12 @@ impl<T: Type> Tensor<T> {
     /// # Errors
     /// As [`slice_axis`](Self::slice_axis).
     pub fn slice_leading(&self, ranges: impl IntoIterator<Item = Range<usize>>) -> Result<Self> {
-        let mut part = self.clone();
+        let mut part = self.view().clone();
         for (axis, range) in ranges.into_iter().enumerate() {
-            part = part.slice_axis(axis, range)?;
+            self.check_range(axis, &range)?;
+            part = part.sliced(axis, range);
         }
-        Ok(part)
+        Ok(self.with_view(part))
     }
 
     /// Ranges of an axis, joined in the order given. They may overlap.

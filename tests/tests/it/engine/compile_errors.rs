@@ -250,3 +250,21 @@ fn a_codelet_s_own_check_refuses_a_vertex_and_leaves_the_graph_sound() -> Result
     assert_eq!(engine.read(&to)?, [1, 2, 3]);
     Ok(())
 }
+
+#[test]
+fn a_result_whose_writer_was_left_out() -> Result<()> {
+    let mut graph = graph();
+    let x = counting(&mut graph, "x", 4, 0)?;
+    let y = graph.variable_on("y", [4], 0)?;
+    shift(&mut graph, "step", 0, &x, &y)?;
+    graph.host_read("result", &y)?;
+    assert_says(
+        graph.compile(Sequence::new()),
+        &[
+            "the host reads `y` through the handle `result`",
+            "`step`",
+            "never added",
+        ],
+    );
+    Ok(())
+}

@@ -17,6 +17,7 @@ mod naive;
 mod random;
 mod safety;
 mod strict;
+mod workers;
 
 use poplar_sim::prelude::*;
 use poplar_sim::{ComputeSet, Result};

@@ -81,7 +81,7 @@ fn an_undefined_element_is_followed_through_copies_to_its_reader() -> Result<()>
         let (read, phrases): (Program, &[&str]) = match reader {
             0 => (
                 shift(&mut graph, "reader", 3, &moved.reverse(0)?, &sink)?.into(),
-                &["element 3 of field `from`", "`moved`", "tile 3"],
+                &["element 3 of field `from`", "`moved`[0]", "tile 3"],
             ),
             1 => (
                 Program::print("title", &moved),
@@ -133,5 +133,60 @@ fn a_variable_that_was_wholly_defined_is_checked_again_once_it_is_not() -> Resul
             .and_then(|mut engine| engine.run());
         assert_says(outcome, &["element 2 of field `from`", "undefined"]);
     }
+    Ok(())
+}
+
+#[test]
+fn an_undefined_read_names_the_writer_that_was_left_out() -> Result<()> {
+    let run = |writes_half: bool, is_copied: bool| {
+        let mut graph = Graph::new(Target::mk2());
+        let seed = counting(&mut graph, "seed", 1, 0)?;
+        let data = graph.variable_on("data", [4], 1)?;
+        let moved = graph.variable_on("moved", [4], 2)?;
+        let front = shift(&mut graph, "front", 1, &seed, &data.slice(0..2)?)?;
+        shift(&mut graph, "back", 1, &seed, &data.slice(2..4)?)?;
+
+        let mut prog = Sequence::new();
+        if writes_half {
+            prog.add(front);
+        }
+        if is_copied {
+            prog.add(Program::copy(&data, &moved));
+            prog.add(Program::print("title", &moved));
+        } else {
+            prog.add(shift(&mut graph, "reader", 2, &data, &moved)?);
+        }
+        graph.compile_with([prog], &strict())?.run()
+    };
+
+    let never_added = "would write `data`, but was never added to the program";
+    assert_says(
+        run(false, false),
+        &["before anything writes it", "`front`", never_added],
+    );
+    assert_says(
+        run(true, false),
+        &["element 2 of field `from`", "`back`", never_added],
+    );
+    assert_says(run(true, true), &["`moved`[2]", "`back`", never_added]);
+    Ok(())
+}
+
+#[test]
+fn a_gathered_input_names_the_element_that_it_came_from() -> Result<()> {
+    let mut graph = Graph::new(Target::mk2());
+    let own = counting(&mut graph, "own", 3, 0)?;
+    let grid = graph.variable_on::<u32>("grid", [3, 5], 1)?;
+    let sink = graph.variable_on("sink", [1], 0)?;
+    let with_halo = Tensor::concat(&[own.clone(), grid.index_axis(1, 4)?], 0)?;
+
+    let prog = sequence([
+        Program::copy(&own, &grid.index(0)?.slice(2..5)?),
+        shift(&mut graph, "reader", 0, &with_halo, &sink)?.into(),
+    ]);
+    assert_says(
+        graph.compile_with([prog], &strict())?.run(),
+        &["element 4 of field `from`, from `grid`[1, 4], is undefined"],
+    );
     Ok(())
 }

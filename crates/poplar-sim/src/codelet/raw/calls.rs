@@ -29,6 +29,8 @@ pub(crate) struct Calls<'a> {
     /// Where each call of the step leaves the cycles that it reports.
     reports: &'a [AtomicU64],
     any_reported: bool,
+    /// The workers for which to call a kernel that takes each in turn.
+    workers: Range<usize>,
     context: Context,
 }
 
@@ -55,6 +57,7 @@ impl<'a> Calls<'a> {
             bases,
             reports,
             any_reported: false,
+            workers: 0..context.workers,
             context,
         }
     }
@@ -82,8 +85,13 @@ impl<'a> Calls<'a> {
         self.any_reported
     }
 
-    pub(crate) fn workers(&self) -> usize {
-        self.context.workers
+    pub(crate) fn workers(&self) -> Range<usize> {
+        self.workers.clone()
+    }
+
+    /// Leaves out every worker but one.
+    pub(crate) fn keep_worker(&mut self, worker: usize) {
+        self.workers = worker..worker + 1;
     }
 
     /// The state number of the current call, if there is one and it is this codelet's.

@@ -10,6 +10,7 @@
 //! one. Variables that the same instructions use in the same way share one analysis.
 
 mod flow;
+mod unused;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use smallvec::SmallVec;
 use typed_index_collections::{TiSlice, TiVec};
 
 use self::flow::{Event, Flow, Programs};
+pub(super) use self::unused::{UnusedWriters, unused_writers};
 use crate::error::{CompileError, Result};
 use crate::executable::{Code, Life, PortInfo, Superstep};
 use crate::graph::Graph;
@@ -53,6 +55,7 @@ pub(super) fn analyse(
     code: &Code,
     steps: &TiSlice<StepId, Superstep>,
     ports: &TiSlice<PortId, PortInfo>,
+    unused_writers: &UnusedWriters,
 ) -> Result<Liveness> {
     let usages = usages(graph, code, steps, ports);
     let flow = Flow::new(code);
@@ -64,17 +67,28 @@ pub(super) fn analyse(
         let analysis = analyses.entry(usage);
         let analysis = analysis.or_insert_with(|| Analysis::new(&flow, usage));
 
-        let unwritten_reader = match analysis.unwritten_at {
-            Some(at) => code.instructions[at].step,
-            None if usage.is_fetched && !usage.is_ever_written() => {
-                first_host_read(variable, steps, ports)
-            }
-            None => None,
-        };
-        if let Some(reader) = unwritten_reader {
-            let step = steps[reader].name.clone();
-            let variable = graph.variables[variable].name.clone();
-            return Err(CompileError::Unwritten { step, variable }.into());
+        let name = || graph.variables[variable].name.clone();
+        let unused_writer = || unused_writers.get(&variable).cloned();
+        if let Some(at) = analysis.unwritten_at
+            && let Some(reader) = code.instructions[at].step
+        {
+            let error = CompileError::Unwritten {
+                step: steps[reader].name.clone(),
+                variable: name(),
+                unused_writer: unused_writer(),
+            };
+            return Err(error.into());
+        }
+        if usage.is_fetched
+            && !usage.is_ever_written()
+            && let Some(reader) = first_host_read(variable, steps, ports)
+        {
+            let error = CompileError::UnwrittenResult {
+                handle: steps[reader].name.clone(),
+                variable: name(),
+                unused_writer: unused_writer(),
+            };
+            return Err(error.into());
         }
 
         let outlasts_runs = usage.is_loaded || usage.is_fetched || !analysis.carried.is_empty();

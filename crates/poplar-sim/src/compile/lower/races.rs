@@ -4,7 +4,7 @@
 //! That last rule is what lets vertices run in any order, and read remote data where it lies.
 
 use super::Lowering;
-use crate::error::{CompileError, Result};
+use crate::error::{CompileError, ElementName, Result};
 use crate::graph::VertexSet;
 use crate::strided::overlap::{Claims, Conflict};
 use crate::tensor::view::MEMORY;
@@ -68,15 +68,14 @@ impl Lowering<'_> {
 
     fn race(&self, set: &VertexSet, conflict: Conflict<FieldOwner>) -> CompileError {
         let step = set.name.clone();
-        let variable = self.graph.variables[conflict.variable].name.clone();
-        let element = conflict.element;
+        let variable = &self.graph.variables[conflict.variable];
+        let element = ElementName::new(&variable.name, &variable.shape, conflict.element);
         let writer = describe(set, conflict.writer);
         let other = describe(set, conflict.other);
 
         if conflict.other_writes {
             CompileError::WriteRace {
                 step,
-                variable,
                 element,
                 first: writer,
                 second: other,
@@ -84,7 +83,6 @@ impl Lowering<'_> {
         } else {
             CompileError::ReadWriteRace {
                 step,
-                variable,
                 element,
                 writer,
                 reader: other,

@@ -35,7 +35,7 @@ use typed_index_collections::TiVec;
 use self::allocation::Allocation;
 pub(crate) use self::allocation::advise_huge_pages;
 use self::extent::{CutFields, Extents};
-pub(crate) use self::phases::{Conditions, Host};
+pub(crate) use self::phases::{Conditions, Host, LoneCall};
 use self::team::Team;
 pub use self::view::AnyView;
 pub(crate) use self::view::Loan;

@@ -35,6 +35,15 @@ pub(crate) struct Conditions<'a> {
     pub(crate) cancellation: Option<&'a Cancellation>,
 }
 
+/// A vertex that runs by itself.
+#[derive(Clone, Copy)]
+pub(crate) struct LoneCall {
+    pub(crate) step: StepId,
+    pub(crate) call: usize,
+    /// The only worker to run, if not all of them.
+    pub(crate) worker: Option<usize>,
+}
+
 #[derive(Clone, Copy)]
 enum MovePhase {
     Before,
@@ -110,19 +119,14 @@ impl Session<'_, '_> {
     }
 
     /// Runs one vertex on this thread. Returns whether it reported its cycles.
-    pub(crate) fn run_call(
-        &mut self,
-        step: StepId,
-        call: usize,
-        conditions: Conditions<'_>,
-    ) -> Result<bool> {
-        self.run_some_calls(step, Some(call), conditions)
+    pub(crate) fn run_call(&mut self, only: LoneCall, conditions: Conditions<'_>) -> Result<bool> {
+        self.run_some_calls(only.step, Some(only), conditions)
     }
 
     fn run_some_calls(
         &mut self,
         id: StepId,
-        only: Option<usize>,
+        only: Option<LoneCall>,
         conditions: Conditions<'_>,
     ) -> Result<bool> {
         let runtime = &mut *self.runtime;
@@ -168,6 +172,9 @@ impl Session<'_, '_> {
                     context,
                 )
             };
+            if let Some(worker) = only.and_then(|only| only.worker) {
+                calls.keep_worker(worker);
+            }
 
             let batch = match conditions.cancellation {
                 Some(_) => CALLS_PER_POLL,
@@ -205,7 +212,7 @@ impl Session<'_, '_> {
             failure.offer(calls.current(), error);
         };
         match only {
-            Some(call) => run(0, call..call + 1),
+            Some(LoneCall { call, .. }) => run(0, call..call + 1),
             None => {
                 let nanoseconds = &mut runtime.nanoseconds[id].compute;
                 runtime.team.share(&compute.schedule, nanoseconds, &run);

@@ -2,18 +2,22 @@
 //!
 //! Each byte of the arena has a flag. A write sets it, a move carries it along, and the death of
 //! its variable clears it. It is no error to move an undefined element about, only to hand it to a
-//! vertex, a branch or the host. `vertex` checks that kernels keep their side of the bargain.
+//! vertex, a branch or the host. `vertex` checks that kernels keep their side of the bargain, and
+//! `workers` that the workers of one vertex keep out of each other's way.
 
+mod subject;
 mod vertex;
+mod workers;
 
 use std::ops::Range;
 
 use typed_index_collections::TiVec;
 
+use self::workers::TestSchedule;
 use super::raw::Session;
-use crate::error::{Result, RunError};
+use crate::error::{ElementName, Result, RunError};
 use crate::executable::{Executable, FROM, Life, Moves, Superstep, TO};
-use crate::ids::{BufferId, InstructionId, VariableId};
+use crate::ids::{BufferId, InstructionId, StepId, VariableId};
 use crate::strided::Block;
 
 /// The first is NaN as a float, and the largest value as an index.
@@ -26,6 +30,7 @@ pub(super) struct Checker {
     resident: Vec<VariableId>,
     is_resident: TiVec<VariableId, bool>,
     coverage: TiVec<BufferId, Coverage>,
+    worker_tests: TiVec<StepId, TestSchedule>,
 }
 
 /// What is known of a buffer as a whole. A loop may hand a vertex the same large field in every
@@ -53,6 +58,7 @@ impl Checker {
             resident: Vec::new(),
             is_resident: vec![false; executable.variables.len()].into(),
             coverage: vec![Coverage::UNKNOWN; executable.buffers.len()].into(),
+            worker_tests: vec![TestSchedule::default(); executable.steps.len()].into(),
         })
     }
 
@@ -180,10 +186,12 @@ impl Checker {
         };
 
         let buffer = &executable.buffers[buffer];
+        let variable = &executable.variables[buffer.variable];
+        let position = elements.start + byte / usize::from(buffer.element_size);
         let error = RunError::UndefinedRead {
             step: step.name.clone(),
-            variable: executable.variables[buffer.variable].name.clone(),
-            element: elements.start + byte / usize::from(buffer.element_size),
+            element: ElementName::new(&variable.name, &variable.shape, position),
+            unused_writer: variable.unused_writer.clone(),
         };
         Err(error.into())
     }
