@@ -145,13 +145,21 @@ impl TileMap {
     }
 }
 
-/// The position of the run that holds an element. Most mappings have equal runs, and then a
-/// division finds it.
+/// The position of the run that holds an element. Most mappings have runs of nearly equal length,
+/// and then it is at or next to the element's share of the way through them.
 fn run_holding(ends: &[(usize, TileId)], element: usize) -> usize {
-    let guess = element / ends[0].0;
-    match ends.get(guess.saturating_sub(1)..=guess) {
-        Some([_]) => 0,
-        Some(&[(start, _), (end, _)]) if (start..end).contains(&element) => guess,
-        _ => ends.partition_point(|&(end, _)| end <= element),
+    let (elements, _) = ends[ends.len() - 1];
+    let guess = (element.saturating_mul(ends.len()) / elements).min(ends.len() - 1);
+    let is_past = |run: usize| ends[run].0 <= element;
+
+    let nearest = if is_past(guess) {
+        guess + 1
+    } else {
+        guess - usize::from(guess > 0 && !is_past(guess - 1))
+    };
+    if !is_past(nearest) && (nearest == 0 || is_past(nearest - 1)) {
+        nearest
+    } else {
+        ends.partition_point(|&(end, _)| end <= element)
     }
 }

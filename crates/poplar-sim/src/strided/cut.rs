@@ -3,13 +3,22 @@
 //! Each cut takes whole turns of a loop while they fit, and opens up only the turn that straddles
 //! the boundary. So the work follows the number of parts, and not the number of elements.
 
+use smallvec::SmallVec;
+
 use super::{Block, Dim, advance};
 
 impl<const N: usize> Block<N> {
     /// Removes the first `count` turns of loop `d`, which must leave some, and returns them.
     pub(crate) fn split_front(&mut self, d: usize, count: usize) -> Self {
-        let mut front = self.clone();
-        front.resize(d, count);
+        let loops = self.dims.iter().enumerate();
+        let front_loops = loops.map(|(i, &dim)| {
+            if i == d {
+                Dim::new(count, dim.stride)
+            } else {
+                dim
+            }
+        });
+        let front = Self::new(self.offset, front_loops);
 
         advance(&mut self.offset, self.dims[d].stride, count);
         self.resize(d, self.dims[d].size - count);
@@ -38,7 +47,22 @@ impl<const N: usize> Block<N> {
             return self.cut_run(k, dim, locate, emit);
         }
 
-        let mut rest = self.sorted(k);
+        self.sorted(k).cut_sorted(k, locate, emit);
+    }
+
+    fn cut_sorted<L>(
+        self,
+        k: usize,
+        locate: &mut impl FnMut(usize) -> (usize, L),
+        emit: &mut impl FnMut(L, Self),
+    ) {
+        if let [dim] = self.dims[..]
+            && dim.stride[k] > 0
+        {
+            return Self::cut_loop(self.offset, dim, k, locate, emit);
+        }
+
+        let mut rest = self;
         // Sorting puts the loops that only repeat first, and they never need cutting.
         let repeats = rest.dims.iter().take_while(|dim| dim.stride[k] == 0);
         let widest = repeats.count();
@@ -53,7 +77,7 @@ impl<const N: usize> Block<N> {
             let Dim { size, stride } = rest.dims[widest];
             let turns_past_end = (excess as usize).div_ceil(stride[k] as usize);
             match size.saturating_sub(turns_past_end) {
-                0 => rest.split_front(widest, 1).cut(k, locate, emit),
+                0 => rest.split_front(widest, 1).cut_sorted(k, locate, emit),
                 fitting => emit(label, rest.split_front(widest, fitting)),
             }
         }
@@ -76,6 +100,28 @@ impl<const N: usize> Block<N> {
 
             advance(&mut offset, stride, len);
             left -= len;
+        }
+    }
+
+    /// Most of what is cut is one ascending loop, such as a row, whose parts need no copying.
+    fn cut_loop<L>(
+        mut offset: [isize; N],
+        Dim { mut size, stride }: Dim<N>,
+        k: usize,
+        locate: &mut impl FnMut(usize) -> (usize, L),
+        emit: &mut impl FnMut(L, Self),
+    ) {
+        while size > 0 {
+            let (end, label) = locate(offset[k] as usize);
+            let fitting = (end - offset[k] as usize)
+                .div_ceil(stride[k] as usize)
+                .min(size);
+            let dims = [Dim::new(fitting, stride); 2];
+            let dims = SmallVec::from_buf_and_len(dims, usize::from(fitting != 1));
+            emit(label, Self { offset, dims });
+
+            advance(&mut offset, stride, fitting);
+            size -= fitting;
         }
     }
 
