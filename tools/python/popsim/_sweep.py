@@ -24,6 +24,8 @@ class SweepRow(TypedDict):
     """As it was given."""
     cycles: int | None
     """Of all the job's calls together."""
+    device_cycles: int | None
+    """Those without the transfers to and from the host."""
     seconds: float | None
     exchange_bytes: int | None
     max_tile_bytes: int
@@ -108,6 +110,7 @@ def _measure(job: Job, target: Target) -> SweepRow:
     return SweepRow(
         target=target,
         cycles=None if error else sum(profile.cycles.total for profile in profiles),
+        device_cycles=None if error else sum(profile.device_cycles for profile in profiles),
         seconds=None if error else sum(profile.seconds for profile in profiles),
         exchange_bytes=None if error else sum(profile.exchange_bytes for profile in profiles),
         max_tile_bytes=max((profile.memory.max_tile_bytes for profile in profiles), default=0),

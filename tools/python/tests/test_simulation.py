@@ -97,6 +97,7 @@ def test_a_sweep_adds_up_each_targets_calls(capsys: pytest.CaptureFixture[str]) 
     with popsim.simulate(TARGETS[0]) as machine:
         job()
     assert rows[0]["cycles"] == sum(profile.cycles.total for profile in machine.profiles)
+    assert rows[0]["device_cycles"] == sum(each.cycles.total - each.cycles.host for each in machine.profiles)
     assert rows[0]["max_tile_bytes"] == machine.profiles[0].memory.max_tile_bytes
     assert rows[0]["error"] is None
     assert rows[1]["cycles"] is None

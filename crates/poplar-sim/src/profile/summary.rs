@@ -116,8 +116,9 @@ impl Summary<'_> {
         let host_bytes = Count(profile.host_bytes);
         writeln!(
             f,
-            "host      {host_bytes} bytes, which add {} to the cycles",
-            timed(host)
+            "host      {host_bytes} bytes in {} cycles; with them, the run takes {}",
+            Count(host),
+            timed(profile.cycles.total),
         )?;
         writeln!(
             f,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub struct Traffic {
     /// The tiles of each group, in order. There are at most 64 groups. Each is part of one chip or,
-    /// with more than 64 chips, several whole ones. Those of a version 1 file take no heed of chips.
+    /// with more than 64 chips, several whole ones. In a version 1 file they may straddle chips.
     #[serde(default)]
     pub groups: Vec<Range<usize>>,
     /// The most tiles in a group.

@@ -14,7 +14,6 @@
 //! "Jia" is the paper that [`TargetSpec`](super::TargetSpec) names.
 
 use super::{Target, ladder};
-use crate::profile::Link;
 
 /// The columns of a chip, over all of which latency grows to `far_latency_cycles`.
 const COLUMNS: usize = 16;
@@ -127,12 +126,11 @@ impl Target {
         bytes: u64,
         load: LinkLoad,
     ) -> u64 {
-        // A route has at most one rung, so its first two links are of all its kinds.
-        let links = ladder::route(from_chip, to_chip, self.ipus).take(2);
-        let Some(busiest_link) = links.map(|link| self.link_cycles(link, load)).max() else {
+        if from_chip == to_chip {
             return self.exchange_cycles(bytes);
-        };
+        }
         let hops = self.link_hops(from_chip, to_chip);
+        let busiest_link = self.link_cycles(from_chip, to_chip, load);
         let slowest_tile = self.cycles_across_a_chip(bytes, Pace::Packets);
         self.exchange_price(slowest_tile, Some(Crossing { hops, busiest_link }))
             .total()
@@ -247,9 +245,9 @@ impl Target {
         }
     }
 
-    /// The cycles for which a load occupies a link.
-    pub(crate) fn link_cycles(&self, link: Link, load: LinkLoad) -> u64 {
-        let bytes_per_second = if ladder::is_rung(link) {
+    /// The cycles for which a load occupies the slowest link between two chips.
+    pub(crate) fn link_cycles(&self, from_chip: usize, to_chip: usize, load: LinkLoad) -> u64 {
+        let bytes_per_second = if ladder::share_a_card(from_chip, to_chip) {
             self.link_bytes_per_second
         } else {
             self.link_bytes_per_second / ladder::LINKS_PER_RUNG

@@ -178,6 +178,22 @@ fn a_transposing_copy_costs_more_than_a_plain_one() -> Result<()> {
 }
 
 #[test]
+fn a_transposition_over_many_tiles_needs_an_instruction_for_each() -> Result<()> {
+    const TILES: usize = 100;
+    let mut graph = Graph::new(Target::mk2().with_tiles(TILES)?);
+    let from = graph.variable::<f32>("from", [430, 430])?;
+    let to = graph.variable("to", [430, 430])?;
+    graph.map_linearly(&from)?;
+    graph.map_linearly(&to)?;
+    graph.host_write("from", &from)?;
+
+    let profile = graph.estimate(Program::copy(&from.transpose()?, &to))?;
+    let code = profile.tile_memory(TILES / 2).unwrap().exchange_code as usize;
+    assert!((4 * TILES..8 * TILES).contains(&code), "{code}");
+    Ok(())
+}
+
+#[test]
 fn scattered_elements_cost_time_and_code() -> Result<()> {
     let run = copying(1, |from| from.slice(0..10_000))?;
     let strided = copying(1, |from| from.reshape([10_000, 2])?.index_axis(1, 0))?;

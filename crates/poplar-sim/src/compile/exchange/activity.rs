@@ -1,9 +1,9 @@
 //! What one tile does in one exchange.
 //!
 //! Words carry no address. A tile sends from one pointer and receives at another, and both just
-//! count up. Wherever its next word is not the next in memory, an instruction must move the pointer:
-//! a *jump*, which takes time and code. A jump is free when the tile turns to another partner, since
-//! Jia's gathers and scatters move a word in each cycle (tables 4.11 and 4.13).
+//! count up. Wherever its next word is not the next in memory, an instruction must move the
+//! pointer: a *jump*, which takes time and code. A jump takes no time when the tile turns to
+//! another partner, since Jia's gathers and scatters move a word in each cycle (tables 4.11, 4.13).
 //!
 //! ```text
 //! a run           a a a a a a             no jump
@@ -24,6 +24,9 @@ use crate::tensor::view::{MEMORY, VIEW};
 
 /// Regular runs need no more instructions than a loop does: its start, length, stride and count.
 const LOOP_INSTRUCTIONS: u64 = 4;
+/// A tile that goes round its partners is taken to do much the same for each, if that is no more
+/// than this many messages. One block cut at the edges of a mapping makes up to nine.
+const LOOP_BODY_MESSAGES: u32 = 16;
 
 /// Runs of equal length. Each is rounded up to whole cycles.
 #[derive(Clone, Copy)]
@@ -88,6 +91,9 @@ struct HomeEnd {
     partner: TileId,
     variable: VariableId,
     address: isize,
+    /// The messages in a row that it has had with that partner.
+    messages: u32,
+    is_first_partner: bool,
 }
 
 impl Activity {
@@ -107,15 +113,24 @@ impl Activity {
         hull: Range<isize>,
         message: Message,
     ) -> bool {
-        self.add_code(message.runs);
-        let last = self.home_end.replace(HomeEnd {
+        let same_partner = self.home_end.filter(|last| last.partner == partner);
+        let end = HomeEnd {
             partner,
             variable,
             address: hull.end,
-        });
-        last.is_some_and(|last| {
-            last.partner == partner && (last.variable, last.address) != (variable, hull.start)
-        })
+            messages: same_partner.map_or(1, |last| last.messages + 1),
+            is_first_partner: same_partner
+                .map_or(self.home_end.is_none(), |last| last.is_first_partner),
+        };
+        self.home_end = Some(end);
+
+        // The code for the first partner serves the others, with one instruction for each.
+        if end.is_first_partner || end.messages > LOOP_BODY_MESSAGES {
+            self.add_code(message.runs);
+        } else if end.messages == 1 {
+            self.add_code(1);
+        }
+        same_partner.is_some_and(|last| (last.variable, last.address) != (variable, hull.start))
     }
 
     /// Adds the code for the jumps at the buffer end of a block, and returns their number.

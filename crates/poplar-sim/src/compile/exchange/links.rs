@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use crate::executable::Meeting;
 use crate::ids::ChipId;
 use crate::profile::{ChipTraffic, Link};
-use crate::target::{Crossing, LinkLoad, Target, ladder};
+use crate::target::ladder::{self, Ladder};
+use crate::target::{Crossing, LinkLoad, Target};
 
 #[derive(Default)]
 pub(super) struct Links {
@@ -30,31 +31,30 @@ impl Links {
 
     /// The meetings of the exchange under way, each with what its links add.
     pub(super) fn end_exchange(&mut self, target: &Target) -> Vec<(Meeting, Crossing)> {
+        if self.loads.is_empty() {
+            return Vec::new();
+        }
+        let ladder = Ladder { chips: target.ipus };
         let loads = BTreeMap::from_iter(self.loads.drain());
-        let route =
-            |(from, to): (ChipId, ChipId)| ladder::route(from.index(), to.index(), target.ipus);
+        let cycles = cycles_of_links(target, ladder, &loads);
 
-        let mut link_loads = FxHashMap::default();
-        let mut partners = BTreeMap::<ChipId, Vec<ChipId>>::new();
-        for (&(from, to), &load) in &loads {
-            *self.bytes.entry((from, to)).or_default() += load.bytes;
-            partners.entry(from).or_default().push(to);
-            partners.entry(to).or_default().push(from);
-            for link in route((from, to)) {
-                add(link_loads.entry(link).or_default(), load);
-            }
+        let most = cycles.iter().copied().max().unwrap_or(0);
+        if self.busiest.is_none_or(|(earlier, _)| most > earlier) {
+            let number = cycles.iter().position(|&cycles| cycles == most);
+            self.busiest = number.map(|number| (most, ladder.link(number)));
         }
 
         // For each sender, the cycles of the busiest link on its routes.
         let mut slowest = FxHashMap::<ChipId, u64>::default();
-        for &(from, to) in loads.keys() {
+        let mut partners = BTreeMap::<ChipId, Vec<ChipId>>::new();
+        for (&(from, to), load) in &loads {
+            *self.bytes.entry((from, to)).or_default() += load.bytes;
+            partners.entry(from).or_default().push(to);
+            partners.entry(to).or_default().push(from);
+
             let slowest = slowest.entry(from).or_default();
-            for link in route((from, to)) {
-                let cycles = target.link_cycles(link, link_loads[&link]);
-                *slowest = cycles.max(*slowest);
-                if self.busiest.is_none_or(|(most, _)| cycles > most) {
-                    self.busiest = Some((cycles, link));
-                }
+            for stretch in ladder.route(from.index(), to.index()) {
+                *slowest = cycles[stretch].iter().copied().fold(*slowest, u64::max);
             }
         }
 
@@ -81,6 +81,36 @@ impl Links {
         };
         self.bytes.iter().map(traffic).collect()
     }
+}
+
+/// How long each link is occupied, by its number. A load is noted only where each stretch of its
+/// route starts and ends, so a long route costs no more than a short one.
+fn cycles_of_links(
+    target: &Target,
+    ladder: Ladder,
+    loads: &BTreeMap<(ChipId, ChipId), LinkLoad>,
+) -> Vec<u64> {
+    let mut starting = vec![LinkLoad::default(); ladder.links() + 1];
+    let mut ending = starting.clone();
+    for (&(from, to), &load) in loads {
+        for stretch in ladder.route(from.index(), to.index()) {
+            add(&mut starting[stretch.start], load);
+            add(&mut ending[stretch.end], load);
+        }
+    }
+
+    let mut cycles = vec![0; ladder.links()];
+    let mut load = LinkLoad::default();
+    for (number, cycles) in cycles.iter_mut().enumerate() {
+        add(&mut load, starting[number]);
+        load.bytes -= ending[number].bytes;
+        load.messages -= ending[number].messages;
+        if load.bytes > 0 {
+            let link = ladder.link(number);
+            *cycles = target.link_cycles(link.from, link.to, load);
+        }
+    }
+    cycles
 }
 
 fn add(total: &mut LinkLoad, load: LinkLoad) {

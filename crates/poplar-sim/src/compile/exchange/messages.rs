@@ -4,30 +4,18 @@
 //! all of those messages, so they are charged once, for the sum. The work is then the senders plus
 //! the receivers of a block, and not their product.
 
-use std::ops::RangeInclusive;
-
 use smallvec::SmallVec;
 
 use super::CostModel;
-use super::activity::Message;
+use super::activity::{Activity, Message};
+use super::audience::Audience;
 use super::requests::{Elements, Request};
 use super::windows::{self, Carrier, Window};
-use crate::ids::{ChipId, TileId, VariableId};
+use crate::ids::{TileId, VariableId};
 use crate::profile::Traffic;
 use crate::strided::Block;
-use crate::target::{LinkLoad, Pace};
+use crate::target::LinkLoad;
 use crate::tensor::view::MEMORY;
-
-/// The tiles that hear a message.
-struct Audience<'a> {
-    /// In order, and each once.
-    tiles: &'a [TileId],
-    chips: SmallVec<[ChipId; 4]>,
-    /// The least and the greatest of their numbers within their chips.
-    positions: RangeInclusive<u32>,
-    /// For a sender on their own chip.
-    pace: Pace,
-}
 
 /// The sum of the messages that an audience hears.
 #[derive(Default)]
@@ -133,16 +121,10 @@ impl CostModel<'_> {
             false => windows::overlapping_variables(&requests),
         };
 
-        let mut windows = Vec::new();
         for mut request in requests {
             self.copy_repeats(&mut request);
             let may_overlap = overlapping.contains(&request.elements.variable);
-            self.multicast(request, may_overlap.then_some(&mut windows));
-        }
-
-        windows::remove_overlaps(&mut windows);
-        for window in windows {
-            self.send_window(&window);
+            self.multicast(request, may_overlap);
         }
     }
 
@@ -161,8 +143,8 @@ impl CostModel<'_> {
         });
     }
 
-    /// With `windows`, the senders and links are not charged yet. Their runs are listed there.
-    fn multicast(&mut self, request: Request, mut windows: Option<&mut Vec<Window>>) {
+    /// If it may overlap another, its senders and links are not charged yet. Its runs are listed.
+    fn multicast(&mut self, request: Request, may_overlap: bool) {
         let target = self.target;
         let Elements {
             variable,
@@ -188,10 +170,11 @@ impl CostModel<'_> {
             let pace = self.address(from, &audience);
             let cycles = message.cycles(target, pace);
             heard.add(from, self.places[from].group, &audience, message, cycles);
-            let Some(windows) = &mut windows else {
+            if !may_overlap {
                 return self.send(from, &audience, message, cycles + jumping);
-            };
+            }
 
+            let windows = &mut self.windows[from];
             let mut is_first = true;
             part.for_each_run(0, |run| {
                 let size = u64::from(element_size);
@@ -199,7 +182,6 @@ impl CostModel<'_> {
                     variable,
                     carrier,
                     bytes: run.start as u64 * size..run.end as u64 * size,
-                    from,
                     pace,
                     pays_to_start,
                 };
@@ -212,64 +194,8 @@ impl CostModel<'_> {
         self.receive(&audience, &heard);
     }
 
-    fn audience<'t>(&self, tiles: &'t [TileId]) -> Audience<'t> {
-        let mut chips = SmallVec::new();
-        let mut least = u32::MAX;
-        let mut greatest = 0;
-        for place in tiles.iter().map(|&tile| self.places[tile]) {
-            least = least.min(place.position);
-            greatest = greatest.max(place.position);
-            if chips.last() != Some(&place.chip) {
-                chips.push(place.chip);
-            }
-        }
-
-        let pace = match self.target.pace_of_multicast(tiles.len()) {
-            Pace::Wide if !self.have_whole_buses(tiles) => Pace::Narrow,
-            pace => pace,
-        };
-        Audience {
-            tiles,
-            chips,
-            positions: least..=greatest,
-            pace,
-        }
-    }
-
-    /// Two neighbouring tiles share a bus. One may use both halves if the other takes the same
-    /// message, or is idle.
-    fn have_whole_buses(&self, tiles: &[TileId]) -> bool {
-        let bus_of = |tile: TileId| (self.places[tile].chip, self.places[tile].position / 2);
-        let neighbour_listens = |tile: TileId| {
-            let neighbour = match self.places[tile].position % 2 {
-                0 => TileId::new(tile.index() + 1),
-                _ => TileId::new(tile.index() - 1),
-            };
-            let activity = self.activity.get(neighbour);
-            activity.is_some_and(|other| other.is_listening && bus_of(neighbour) == bus_of(tile))
-        };
-
-        let mut on_each_bus = tiles.chunk_by(|&a, &b| bus_of(a) == bus_of(b));
-        !on_each_bus.any(|sharers| matches!(sharers, &[alone] if neighbour_listens(alone)))
-    }
-
-    /// Notes how far and to whom a tile sends, and returns the pace of its message.
-    fn address(&mut self, from: TileId, audience: &Audience<'_>) -> Pace {
-        let place = self.places[from];
-        let to_least = place.position.abs_diff(*audience.positions.start());
-        let to_greatest = place.position.abs_diff(*audience.positions.end());
-        let fans_out = self.target.fans_out(audience.tiles.len());
-        let sender = self.activity.entry(from);
-        sender.address(audience.tiles[0], to_least.max(to_greatest), fans_out);
-
-        if audience.chips[..] == [place.chip] {
-            audience.pace
-        } else {
-            Pace::Packets
-        }
-    }
-
     /// Charges a message's sender, and the links to each other chip that hears it.
+    #[inline]
     fn send(&mut self, from: TileId, audience: &Audience<'_>, message: Message, cycles: u64) {
         let bytes = message.bytes();
         let sender = self.activity.entry(from);
@@ -283,22 +209,26 @@ impl CostModel<'_> {
         }
     }
 
-    fn send_window(&mut self, window: &Window) {
-        let bytes = window.bytes.end - window.bytes.start;
-        let starts = u64::from(window.pays_to_start);
-        match window.carrier {
-            Carrier::Sender => {
-                let jumping = starts * self.target.jump_cycles;
-                let sender = self.activity.entry(window.from);
-                sender.sending += self.target.run_cycles(bytes, window.pace) + jumping;
-                sender.sent_bytes += bytes;
-            }
-            Carrier::LinksTo(chip) => {
-                let load = LinkLoad {
-                    bytes,
-                    messages: starts,
-                };
-                self.links.carry(self.places[window.from].chip, chip, load);
+    /// Charges a tile, and the links from its chip, for the windows that it was asked for.
+    pub(super) fn send_windows(&mut self, from: TileId, sender: &mut Activity) {
+        let target = self.target;
+        windows::remove_overlaps(&mut self.windows[from]);
+        for window in self.windows[from].drain(..) {
+            let bytes = window.bytes.end - window.bytes.start;
+            let starts = u64::from(window.pays_to_start);
+            match window.carrier {
+                Carrier::Sender => {
+                    sender.sending += target.run_cycles(bytes, window.pace);
+                    sender.sending += starts * target.jump_cycles;
+                    sender.sent_bytes += bytes;
+                }
+                Carrier::LinksTo(chip) => {
+                    let load = LinkLoad {
+                        bytes,
+                        messages: starts,
+                    };
+                    self.links.carry(self.places[from].chip, chip, load);
+                }
             }
         }
     }
@@ -335,13 +265,8 @@ impl CostModel<'_> {
     }
 }
 
-impl Audience<'_> {
-    fn chips_besides(&self, home: ChipId) -> impl Iterator<Item = ChipId> {
-        self.chips.iter().copied().filter(move |&chip| chip != home)
-    }
-}
-
 impl Heard {
+    #[inline]
     fn add(
         &mut self,
         from: TileId,

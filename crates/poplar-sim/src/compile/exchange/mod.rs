@@ -7,6 +7,7 @@
 //! ```text
 //! messages   fetches and stores, to what each tile sends, receives and copies
 //!   requests   who wants the same elements, and so shares a multicast
+//!   audience   whether they can hear it in the 64-bit mode
 //!   windows    multicasts that overlap, whose common elements are sent once
 //!   activity   one tile's tally
 //! links      what crosses between chips, to the chips that must meet and their busiest link
@@ -15,6 +16,7 @@
 //! This only counts. The data moves, if it must, by [`Move`](crate::executable::Move)s.
 
 mod activity;
+mod audience;
 mod links;
 mod messages;
 mod requests;
@@ -25,9 +27,10 @@ use typed_index_collections::TiVec;
 use self::activity::Activity;
 use self::links::Links;
 use self::requests::Requests;
+use self::windows::Window;
 use super::sparse::Sparse;
 use super::tiles::TileMap;
-use crate::executable::{ChipCost, GroupTraffic, StepCost, TileCost};
+use crate::executable::{ChipCost, GroupTraffic, Meeting, StepCost, TileCost};
 use crate::ids::{ChipId, TileId};
 use crate::profile::{Cycles, Traffic};
 use crate::target::{COUNTER_READ_CYCLES, Crossing, ExchangePrice, Target, ladder};
@@ -52,6 +55,8 @@ pub(super) struct CostModel<'a> {
     // The exchange under way.
     requests: Requests,
     activity: Sparse<Activity>,
+    /// What each tile sends that may overlap. The lists are kept for their room.
+    windows: TiVec<TileId, Vec<Window>>,
     loads: Sparse<ChipLoad>,
 }
 
@@ -101,6 +106,7 @@ impl<'a> CostModel<'a> {
             is_after_vertices: false,
             requests: Requests::default(),
             activity: Sparse::new(in_use),
+            windows: vec![Vec::new(); in_use].into(),
             loads: Sparse::new(chips),
         }
     }
@@ -128,7 +134,8 @@ impl<'a> CostModel<'a> {
     pub(super) fn end_exchange(&mut self) {
         let target = self.target;
         self.serve_requests();
-        for (tile, activity) in self.activity.drain::<TileId>() {
+        for (tile, mut activity) in self.activity.drain::<TileId>() {
+            self.send_windows(tile, &mut activity);
             let copying = activity.copy_cycles(target);
             let cost = self.per_tile.entry(tile);
             cost.exchange_cycles += activity.sending.max(activity.receiving);
@@ -149,7 +156,7 @@ impl<'a> CostModel<'a> {
     }
 
     /// Chips that exchange with each other start together, and finish together.
-    fn meet(&mut self, chips: Vec<ChipId>, crossing: Crossing) {
+    fn meet(&mut self, chips: Meeting, crossing: Crossing) {
         let slowest = chips
             .iter()
             .map(|&chip| self.loads.entry(chip).slowest_tile);

@@ -19,7 +19,7 @@ use rangemap::RangeMap;
 use rustc_hash::FxHashSet;
 
 use super::requests::{Elements, Request};
-use crate::ids::{ChipId, TileId, VariableId};
+use crate::ids::{ChipId, VariableId};
 use crate::strided::Block;
 use crate::target::Pace;
 
@@ -35,12 +35,12 @@ pub(super) enum Carrier {
 }
 
 /// One run of a message, for one of its carriers.
+#[derive(Clone)]
 pub(super) struct Window {
     pub(super) variable: VariableId,
     pub(super) carrier: Carrier,
     /// Counted in bytes from the start of the variable.
     pub(super) bytes: Range<u64>,
-    pub(super) from: TileId,
     pub(super) pace: Pace,
     /// Whether the carrier pays to start it: a jump for a sender, and a message for the links.
     pub(super) pays_to_start: bool,
@@ -99,8 +99,8 @@ fn columns_of(addresses: &Block<1>, row_len: isize) -> Range<isize> {
     }
 }
 
-/// Cuts from each window what an earlier one of its carrier has, and drops those with nothing left.
-/// A window that carries on from another pays nothing to start.
+/// Cuts from each window of one sender what an earlier one of its carrier has, and drops those with
+/// nothing left. A window that carries on from another pays nothing to start.
 pub(super) fn remove_overlaps(windows: &mut Vec<Window>) {
     let stream_of = |window: &Window| (window.variable, window.carrier);
     windows.sort_by_key(|window| (stream_of(window), window.bytes.start));

@@ -4,7 +4,7 @@
 //! bytes ▲        ┌──┐                 a step's buffers and scratch
 //!       │    ┌───┴──┴──┐  ┌─────┐     variables that come and go
 //!       ├────┴─────────┴──┴─────┴──   always-live variables
-//!       ├──────────────────────────   vertex state, exchange code, and the reserve for code and stacks
+//!       ├──────────────────────────   vertex state, exchange code, and the reserve
 //!       └─────────────────────────▶   steps
 //! ```
 //!

@@ -57,6 +57,7 @@ impl Clocks {
 
     /// Takes a step's chips through one execution of it. `reported` has the cycles of each chip's
     /// vertices, or is empty if their estimates hold.
+    #[inline(never)]
     pub(super) fn advance(&mut self, at: InstructionId, cost: &StepCost, reported: &[u64]) {
         for meeting in &cost.meetings_before {
             self.meet(meeting.iter().copied());

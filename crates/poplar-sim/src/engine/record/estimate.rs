@@ -18,7 +18,7 @@ pub(crate) fn estimate(executable: &Executable) -> Result<Profile> {
     let mut counts = Counts::new(executable);
     counts.ports.fill(1);
 
-    // The product of the counts of the loops around an instruction, and of each outer few.
+    // An instruction runs as often as the product of the counts of the loops around it.
     let mut executions = 1u64;
     let mut outer_executions = Vec::new();
     for &at in &path {
@@ -89,7 +89,7 @@ fn only_way_on(
     ways_on.next().filter(|_| ways_on.next().is_none())
 }
 
-/// How chips overlap depends on the order of their steps, so this goes through every pass of a loop.
+/// How chips overlap depends on the order of their steps, so this follows every pass of a loop.
 fn follow_clocks(
     counts: &mut Counts,
     path: &[InstructionId],

@@ -122,7 +122,7 @@ impl Counts {
     }
 
     /// Lets the time of an instruction pass, once it has run.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pass(&mut self, at: InstructionId, executable: &Executable) {
         if let Some(clocks) = &mut self.clocks
             && let Some(step) = executable.code.instructions[at].step

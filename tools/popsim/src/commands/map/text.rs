@@ -109,19 +109,23 @@ fn write_tile_summary(out: &mut dyn Write, profile: &Profile, tile: usize) -> io
         Count(profile.target.bytes_per_tile),
     )?;
 
-    let memory = &profile.memory;
-    if tile == memory.fullest_tile {
-        let step = Name(profile.peak_step_name());
+    if let Some(memory) = profile.tile_memory(tile).filter(|memory| memory.total > 0) {
+        let step = profile.steps.get(memory.peak_step);
+        let name = Name(step.map_or("the start", |step| &step.name));
+        let is_fullest = tile == profile.memory.fullest_tile;
+        let peak = if is_fullest {
+            "it is the fullest,"
+        } else {
+            "it peaks"
+        };
+        writeln!(out, "{peak} at step {}, `{name}`", memory.peak_step)?;
         writeln!(
             out,
-            "it is the fullest, at step {}, `{step}`",
-            memory.peak_step
-        )?;
-        writeln!(
-            out,
-            "beside variables: buffers and scratch {}, vertex state {}, code and stacks {}",
+            "beside variables: buffers and scratch {}, vertex state {}, exchange code {}, \
+             code and stacks {}",
             Count(memory.temporaries),
             Count(memory.vertex_state),
+            Count(memory.exchange_code),
             Count(memory.reserved),
         )?;
     }
