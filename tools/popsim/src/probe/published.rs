@@ -267,6 +267,8 @@ mod tests {
                 // The paper does not explain the fixed cost of these.
                 (Benchmark::Gather, 160, ..152) | (Benchmark::Gather, 4, 2432) => (0.2, 1.0),
                 (Benchmark::Scatter, 4, ..152) => (0.65, 1.0),
+                // A few random pairs may happen to be near or far.
+                (Benchmark::Permute, _, ..8) => (0.7, 1.3),
                 _ => (0.8, 1.2),
             };
             let ratio = 1.0 + point.error();
