@@ -135,14 +135,19 @@ impl Codelet for RunningSums {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        for_type!(v.shape.dtype, scan)(v);
-        Ok(())
+        scan_any_type(v)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         let slabs = n.input / (n.shape.entries * n.shape.width).max(1);
         Self::worker_cycles(target, n.shape, slabs)
     }
+}
+
+#[inline(never)]
+fn scan_any_type(v: View<'_, RunningSums>) -> Result<(), Fault> {
+    for_type!(v.shape.dtype, scan)(v);
+    Ok(())
 }
 
 fn scan<T: Summand>(v: View<'_, RunningSums>) {
@@ -250,13 +255,18 @@ impl Codelet for BlockTotals {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        for_type!(v.shape.dtype, total)(v);
-        Ok(())
+        total_any_type(v)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         Self::worker_cycles(target, n.shape)
     }
+}
+
+#[inline(never)]
+fn total_any_type(v: View<'_, BlockTotals>) -> Result<(), Fault> {
+    for_type!(v.shape.dtype, total)(v);
+    Ok(())
 }
 
 fn total<T: Summand>(v: View<'_, BlockTotals>) {

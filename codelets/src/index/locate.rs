@@ -8,8 +8,8 @@ use poplar_sim::prelude::*;
 
 use super::cell::shared_cycles;
 
-/// Our count of the instructions: a load, a test and an addition for a negative index, a comparison,
-/// and a store.
+/// Our count of the instructions: a load, a test and an addition for a negative index, a
+/// comparison, and a store.
 const INDEX_CYCLES: u64 = 5;
 
 /// An index that names no entry of its axis.
@@ -47,27 +47,32 @@ impl Codelet for Locate {
     const WORKERS: Workers = Workers::Supervisor;
 
     fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let locate = match v.dtype {
-            DType::I8 => locate::<i8>,
-            DType::I16 => locate::<i16>,
-            DType::I32 => locate::<i32>,
-            DType::I64 => locate::<i64>,
-            DType::U8 => locate::<u8>,
-            DType::U16 => locate::<u16>,
-            DType::U32 => locate::<u32>,
-            DType::U64 => locate::<u64>,
-            other => return Err(Fault::new(format!("indices cannot be {other}"))),
-        };
-        locate(v.indices, v.positions, v.axis_len).map_err(|error| {
-            let position = v.skip + error.position;
-            IndexError { position, ..error }.into()
-        })
+        locate_any_type(v)
     }
 
     fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
         let work = n.indices as u64 * INDEX_CYCLES * target.slowdown(n.dtype);
         shared_cycles(target, work)
     }
+}
+
+#[inline(never)]
+fn locate_any_type(v: View<'_, Locate>) -> Result<(), Fault> {
+    let locate = match v.dtype {
+        DType::I8 => locate::<i8>,
+        DType::I16 => locate::<i16>,
+        DType::I32 => locate::<i32>,
+        DType::I64 => locate::<i64>,
+        DType::U8 => locate::<u8>,
+        DType::U16 => locate::<u16>,
+        DType::U32 => locate::<u32>,
+        DType::U64 => locate::<u64>,
+        other => return Err(Fault::new(format!("indices cannot be {other}"))),
+    };
+    locate(v.indices, v.positions, v.axis_len).map_err(|error| {
+        let position = v.skip + error.position;
+        IndexError { position, ..error }.into()
+    })
 }
 
 fn locate<T>(indices: &[u8], positions: &mut [u32], axis_len: u32) -> Result<(), IndexError>

@@ -1,7 +1,8 @@
 //! Combines a slice into a cell, in the order of its lookups.
 //!
 //! [`Scatter`] must see every lookup. Where there are too many for one tile, several tiles each
-//! *collect* a run of them into a blank copy of the cell, and the copies are then *applied* in turn:
+//! *collect* a run of them into a blank copy of the cell, and the copies are then *applied* in
+//! turn:
 //!
 //! ```text
 //! lookups   2 0 2 | 1 2       updates   a b c | d e

@@ -22,13 +22,11 @@ impl AboutAxis {
     pub(crate) fn new(tensor: &Tensor, axis: usize) -> Result<Self> {
         let sizes = sizes_about(tensor.shape(), axis);
         let view = tensor.reshape(sizes)?;
-        let is_swapped = match sizes {
-            [1, entries, inner] if entries > 1 && inner > 1 => {
-                view.strided(0, [(2, inner as isize)])?.is_contiguous()
-            }
-            [outer, entries, 1] if outer > 1 && entries > 1 => {
-                view.strided(0, [(2, entries as isize)])?.is_contiguous()
-            }
+
+        // Is it a matrix whose first axis runs along memory?
+        let is_swapped = match (sizes, &view.memory_strides()[..]) {
+            ([1, _, inner], [_, 1, _]) => inner > 1,
+            ([_, entries, 1], [1, _, _]) => entries > 1,
             _ => false,
         };
         let view = swapped_if(is_swapped, view)?;

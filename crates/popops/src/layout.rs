@@ -1,7 +1,7 @@
 //! Cuts a tensor of `[outer, entries, inner]` into blocks, and gives each a tile.
 //!
-//! A *stack* has some of `outer`, some of `inner`, and all the entries. It is cut into *cells* along
-//! the entries. The stacks that have the same part of `outer` are a *band*:
+//! A *stack* has some of `outer`, some of `inner`, and all the entries. It is cut into *cells*
+//! along the entries. The stacks that have the same part of `outer` are a *band*:
 //!
 //! ```text
 //!              inner ─▶
@@ -31,6 +31,15 @@ pub(crate) struct Grid {
     pub width: usize,
     /// The cells of a stack.
     pub depth: usize,
+}
+
+/// Which cells of a band get neighbouring tiles, and so share a chip.
+#[derive(Clone, Copy)]
+pub(crate) enum TileOrder {
+    /// Those with the same entries. Little of a linearly mapped tensor then has to change chips.
+    RowMajor,
+    /// Those of one stack, which can then be joined without the links.
+    ByStack,
 }
 
 /// The stacks of a tensor that is not empty, band by band.
@@ -75,17 +84,27 @@ impl Grid {
         ]
     }
 
-    /// Puts the cells on every `spacing`th tile from the first.
-    pub(crate) fn layout(self, [outer, entries, inner]: [usize; 3], spacing: usize) -> Layout {
-        let mut tiles = (0..).step_by(spacing);
+    /// Puts the cells on every `spacing`th tile from the first, band after band.
+    pub(crate) fn layout(self, sizes: [usize; 3], order: TileOrder, spacing: usize) -> Layout {
+        let [outer, entries, inner] = sizes;
+        let cuts = Split::among(self.depth).parts(entries);
+        let depth = cuts.len();
+        let across = inner.div_ceil(self.width);
+
         let mut stacks = Vec::new();
-        for outer in Split::among(self.bands).parts(outer) {
-            for start in (0..inner).step_by(self.width) {
-                let cells = Split::among(self.depth).parts(entries).zip(&mut tiles);
-                let cells = cells.map(|(entries, tile)| PlacedCell { entries, tile });
+        for (band, outer) in Split::among(self.bands).parts(outer).enumerate() {
+            for stack in 0..across {
+                let cells = cuts.clone().enumerate().map(|(level, entries)| {
+                    let in_band = match order {
+                        TileOrder::RowMajor => level * across + stack,
+                        TileOrder::ByStack => stack * depth + level,
+                    };
+                    let tile = (band * across * depth + in_band) * spacing;
+                    PlacedCell { entries, tile }
+                });
                 stacks.push(Stack {
                     outer: outer.clone(),
-                    inner: start..inner.min(start + self.width),
+                    inner: stack * self.width..inner.min((stack + 1) * self.width),
                     cells: cells.collect(),
                 });
             }
@@ -176,7 +195,7 @@ impl Layout {
 
 /// The elements of a block that do not lie on `tile`. They all count if its mapping is not known.
 pub(crate) fn elements_away(graph: &Graph, block: &Tensor, tile: usize) -> usize {
-    let regions = graph.regions(block).unwrap_or_default();
+    let regions = graph.stacked_regions(block).unwrap_or_default();
     let at_home = regions.iter().filter(|region| region.tile() == tile);
     block.len() - at_home.map(Region::len).sum::<usize>()
 }

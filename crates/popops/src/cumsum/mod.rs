@@ -23,7 +23,7 @@ pub use self::plan::CumsumPlan;
 use self::plan::block_len;
 use crate::about_axis::AboutAxis;
 use crate::elementwise::cast;
-use crate::layout::{Layout, Stack};
+use crate::layout::{Layout, Stack, TileOrder};
 use crate::reduce::default_type;
 
 const OPERATION: &str = "cumsum";
@@ -144,7 +144,10 @@ impl<'a> Scan<'a> {
             params,
             sizes,
             block_len,
-            layout: in_place.unwrap_or_else(|| plan.grid.layout([outer, blocks, inner], 1)),
+            layout: in_place.unwrap_or_else(|| {
+                plan.grid
+                    .layout([outer, blocks, inner], TileOrder::RowMajor, 1)
+            }),
         }
     }
 

@@ -18,8 +18,8 @@ const MIN_BLOCK_LEN: usize = 256;
 const MIN_TILE_ELEMENTS: usize = 32;
 /// On `host`, a thread is left idle rather than given fewer: a few microseconds.
 const MIN_THREAD_ELEMENTS: usize = 8 << 10;
-/// A tile holds its input and its sums, and leaves this many times either for the rest of the graph.
-const CELLS_PER_TILE: u64 = 4;
+/// A cell may take one part in this many of a tile, which holds both its input and its sums.
+const CELL_SHARE: u64 = 4;
 
 /// How a [`cumsum`](crate::cumsum()) is spread over the tiles, unless its input already lies in
 /// whole columns. It displays as one line, fit for a log or a snapshot.
@@ -72,7 +72,7 @@ impl CumsumPlan {
                 depth,
             })
         });
-        let budget = target.usable_bytes_per_tile() / CELLS_PER_TILE;
+        let budget = target.usable_bytes_per_tile() / CELL_SHARE;
         let plans = grids.map(|grid| Self::priced(target, sizes, dtype.computed_in(), grid));
         let merit = |plan: &Self| (plan.cell_bytes().max(budget), plan.cycles, plan.tiles());
         plans.min_by_key(merit).expect("one tile is a grid")

@@ -7,8 +7,8 @@ use codelets::index::{
 };
 use poplar_sim::{DType, Target};
 
-/// The most slices that one vertex merges. More would save a step, at the price of messages that are
-/// many and short.
+/// The most slices that one vertex merges. More would save a step, at the price of messages that
+/// are many and short.
 const MAX_FAN_IN: usize = 16;
 /// A tile is left out of a merge rather than given a shorter piece of each slice than this.
 pub(super) const MIN_PIECE_BYTES: usize = 128;
@@ -183,7 +183,7 @@ impl Load {
     /// What bringing the table adds to an exchange.
     fn move_cycles(self, target: &Target) -> u64 {
         let run_bytes = self.moved_bytes.div_ceil(self.moved_runs.max(1));
-        self.moved_runs * target.message_cycles(run_bytes, self.sharers)
+        target.rows_cycles(self.moved_runs, run_bytes, 1)
     }
 }
 

@@ -7,6 +7,7 @@ use super::plan::IndexPlan;
 use super::read::read;
 use super::table::{Selection, check_indices};
 use crate::about_axis::sizes_about;
+use crate::layout::TileOrder;
 
 const OPERATION: &str = "gather";
 
@@ -17,8 +18,8 @@ pub struct GatherParams {
     pub axis: isize,
 }
 
-/// A new tensor with the entries of an axis that `indices` name. It has the table's shape, with that
-/// of the indices in place of the axis, as NumPy's `take` gives.
+/// A new tensor with the entries of an axis that `indices` name. It has the table's shape, with
+/// that of the indices in place of the axis, as NumPy's `take` gives.
 ///
 /// The indices can have any integer type, and a negative one counts from the end. The table can lie
 /// anyhow, but only one from [`create_gather_table`] is sure to stay where it is.
@@ -98,7 +99,7 @@ pub fn create_gather_table(
         lookups,
         dtype,
     };
-    let layout = IndexPlan::table(graph.target(), job).layout();
+    let layout = IndexPlan::table(graph.target(), job).layout(TileOrder::ByStack);
 
     let table = layout.variable(graph, name, dtype, sizes)?;
     for (stack, cell) in layout.cells() {

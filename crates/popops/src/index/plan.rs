@@ -14,13 +14,14 @@ use poplar_sim::{Graph, Result, Target, Tensor};
 
 use super::cost::{Cost, IndexJob, Load, Task};
 use crate::budget::affordable_tiles;
-use crate::layout::{Grid, Layout, counts_up_to, elements_away};
+use crate::layout::{Grid, Layout, TileOrder, counts_up_to, elements_away};
 
 /// A tile is left idle rather than given less than this of the table and the slice.
 const MIN_TILE_BYTES: usize = 128;
 /// On `host`, a thread is left idle rather than given less to copy than this: a few microseconds.
 const MIN_THREAD_BYTES: usize = 32 << 10;
-/// On `host`, a thread that passes over an entry must save more than the branch that it mispredicts.
+/// On `host`, a thread that passes over an entry must save more than the branch that it
+/// mispredicts.
 const MIN_SKIPPED_BYTES: usize = 128;
 /// A tile stores whole words, so columns are cut between them.
 const WORD_BYTES: usize = 4;
@@ -104,8 +105,8 @@ impl IndexPlan {
         self.grid.cells(self.job.inner) * self.sharers
     }
 
-    pub(super) fn layout(&self) -> Layout {
-        self.grid.layout(self.job.sizes(), self.sharers)
+    pub(super) fn layout(&self, order: TileOrder) -> Layout {
+        self.grid.layout(self.job.sizes(), order, self.sharers)
     }
 
     fn cell_bytes(&self) -> usize {
@@ -193,7 +194,7 @@ impl Placement {
 
         tracing::debug!(%plan, "the table goes to a grid");
         Ok(Self {
-            layout: plan.layout(),
+            layout: plan.layout(TileOrder::RowMajor),
             sharers: plan.sharers,
             passes: plan.cost.passes,
             is_in_place: false,
@@ -297,8 +298,8 @@ fn load_of(job: IndexJob, grid: Grid, sharers: usize) -> Load {
     }
 }
 
-/// The load of a layout that follows a table. A tile with several cells counts as having one that is
-/// as wide as they are together.
+/// The load of a layout that follows a table. A tile with several cells counts as having one that
+/// is as wide as they are together.
 fn load_in_place(graph: &Graph, table: &Tensor, layout: &Layout) -> Result<Load> {
     let mut columns = vec![0; graph.target().num_tiles()];
     let mut moved = columns.clone();

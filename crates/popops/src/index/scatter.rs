@@ -79,8 +79,8 @@ pub fn scatter(
     Ok(out)
 }
 
-/// [`scatter`] over the table itself, as if the indices and the updates were read first. If an index
-/// is out of range, the run stops before the table changes.
+/// [`scatter`] over the table itself, as if the indices and the updates were read first. If an
+/// index is out of range, the run stops before the table changes.
 ///
 /// # Errors
 /// As [`scatter`], or if the table cannot be written.

@@ -1,6 +1,7 @@
 //! Gathers, scatters and dynamic slices.
 
 mod arrays;
+mod costs;
 mod gather;
 mod scatter;
 mod slices;
