@@ -12,6 +12,7 @@ pub mod ngram;
 pub mod nms;
 pub mod normalise;
 pub mod product;
+pub mod random;
 pub mod reduce;
 pub mod scan;
 pub mod sort;

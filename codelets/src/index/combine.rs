@@ -1,9 +1,13 @@
 //! How an update joins the value that a table has, and the two loops that do it for each type.
+//! Collectives join whole vectors in the same ways.
 
 use std::fmt;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use poplar_sim::{Bool, DType, Element, Target, f16, with_dtype};
+use poplar_sim::prelude::*;
+use poplar_sim::with_dtype;
+
+use super::cell::{RUN_CYCLES, shared_cycles};
 
 /// How a scatter joins an update to the value that is there. It displays as `replace`, `add` and so
 /// on.
@@ -162,4 +166,56 @@ operators! {
     Mul |value, update| value.times(update);
     Min |value, update| if update < value || update.is_unordered() { update } else { value };
     Max |value, update| if update > value || update.is_unordered() { update } else { value };
+}
+
+codelet! {
+    /// Combines vectors element by element, from the first to the last.
+    pub struct CombineVectors {
+        /// At least one vector, each as long as `out`.
+        parts: InputList<Dyn>,
+        /// The result.
+        out: Output<Dyn>,
+        /// The type of them all.
+        dtype: Param<DType>,
+        /// How two elements join.
+        combine: Param<Combine>,
+    }
+}
+
+impl CombineVectors {
+    /// The worker cycles for `parts` vectors of `bytes` each.
+    pub fn worker_cycles(
+        target: &Target,
+        parts: usize,
+        bytes: usize,
+        dtype: DType,
+        combine: Combine,
+    ) -> u64 {
+        let vectors = bytes.div_ceil(target.vector_bytes) as u64;
+        let pass = RUN_CYCLES + vectors * combine.vector_cycles(target, dtype);
+        shared_cycles(target, (parts.max(2) - 1) as u64 * pass)
+    }
+}
+
+impl Codelet for CombineVectors {
+    const WORKERS: Workers = Workers::Supervisor;
+
+    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        let loops = v.combine.loops(v.dtype);
+        v.out.copy_from_slice(v.parts.row(0));
+        for part in v.parts.iter().skip(1) {
+            (loops.run)(v.out, part);
+        }
+        Ok(())
+    }
+
+    fn cycles(n: Sizes<'_, Self>, target: &Target) -> u64 {
+        Self::worker_cycles(
+            target,
+            n.parts.rows,
+            n.out * n.dtype.size(),
+            n.dtype,
+            n.combine,
+        )
+    }
 }

@@ -17,7 +17,8 @@
 //! | [`Gather`] | reads a slice from a cell |
 //! | [`MergeSlices`] | joins the slices that the cells of one axis gave |
 //! | [`Scatter`] | combines a slice into a cell |
-//! | [`CollectUpdates`], [`ApplyUpdates`] | the same in two steps, so that tiles can share the lookups |
+//! | [`CollectUpdates`], [`ApplyUpdates`] | the same, with tiles sharing the lookups |
+//! | [`CombineVectors`] | combines whole vectors, for the collectives |
 //!
 //! Each loop is an ordinary function that is compiled once, since memory bounds them all.
 
@@ -28,7 +29,7 @@ mod locate;
 mod scatter;
 
 pub use self::cell::{Cell, Lookups, OffsetError};
-pub use self::combine::Combine;
+pub use self::combine::{Combine, CombineVectors};
 pub use self::gather::{Gather, MergeSlices};
 pub use self::locate::{IndexError, Locate};
 pub use self::scatter::{ApplyUpdates, CollectUpdates, Scatter};

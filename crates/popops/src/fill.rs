@@ -2,7 +2,7 @@
 //! nothing is exchanged.
 
 use codelets::elementwise::{Fill, Iota};
-use poplar_sim::{DType, Graph, Result, Sequence, Tensor, TensorList, require};
+use poplar_sim::{DType, Graph, Region, Result, Sequence, Tensor, TensorList, require};
 
 use crate::expr::Literal;
 use crate::share::{MemoryOrder, RowKind, TileShare, by_tile, dense_loops};
@@ -106,13 +106,8 @@ pub fn iota(
 
     let compute_set = graph.compute_set("iota");
     for region in graph.stacked_regions(tensor)? {
-        // Each run of memory is a row.
-        let loops = region.dims().len();
-        let rows = tensor.take(&region)?;
-        let rows = rows.flatten_axes(loops - dense_loops(&region)..loops)?;
-
         let vertex = Iota {
-            out: TensorList::rows(&rows),
+            out: runs_of(tensor, &region)?,
             dtype,
             first,
             start: region.start() as u64,
@@ -122,4 +117,13 @@ pub fn iota(
     }
     prog.add(compute_set);
     Ok(())
+}
+
+/// A region's elements in the order of its loops, with a vector for each run of memory.
+pub(crate) fn runs_of(tensor: &Tensor, region: &Region) -> Result<TensorList> {
+    let loops = region.dims().len();
+    let runs = tensor
+        .take(region)?
+        .flatten_axes(loops - dense_loops(region)..loops)?;
+    Ok(TensorList::rows(&runs))
 }

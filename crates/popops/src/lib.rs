@@ -8,6 +8,8 @@
 //! | sorting and selection | [`sort()`], [`argsort`], [`sort_key_value`], [`top_k`] |
 //! | fused element-wise expressions | [`map`], [`expr`], [`cast`] |
 //! | indexing | [`gather`], [`scatter`], [`dynamic_slice`] |
+//! | collectives across chips | [`all_reduce`], [`reduce_scatter`], [`all_gather`] |
+//! | random numbers | [`Generator`], [`uniform`], [`normal`] |
 //! | the rest | [`cumsum()`], [`pad()`], [`fill()`], [`iota`], [`counted_for_loop`] |
 //!
 //! Each adds variables and vertices to a graph, and steps to a sequence:
@@ -37,6 +39,7 @@
 mod about_axis;
 mod arrays;
 mod budget;
+mod collective;
 mod cumsum;
 mod elementwise;
 pub mod expr;
@@ -45,6 +48,7 @@ mod index;
 mod layout;
 mod loops;
 mod pad;
+mod random;
 mod reduce;
 mod share;
 mod sort;
@@ -55,6 +59,10 @@ pub use codelets::index::{Combine, IndexError, OffsetError};
 pub use codelets::reduce::ReduceOp;
 
 pub use self::arrays::{ArrayOps, ArrayReduceParams, OrderedArray};
+pub use self::collective::{
+    Algorithm, AllGatherParams, Collective, CollectiveParams, CollectivePlan, all_gather,
+    all_reduce, create_collective_input, reduce_scatter,
+};
 pub use self::cumsum::{CumsumParams, CumsumPlan, cumsum};
 pub use self::elementwise::{
     cast, cast_in_set, cast_into, map, map_in_place, map_in_set, map_into, map_many, map_many_into,
@@ -66,6 +74,7 @@ pub use self::index::{
 };
 pub use self::loops::{Count, counted_for_loop, counted_loop};
 pub use self::pad::{PadMode, PadParams, pad, pad_with};
+pub use self::random::{Generator, NormalParams, UniformParams, normal, uniform};
 pub use self::reduce::{
     Accumulation, ReduceParams, Reduction, reduce, reduce_in_sets, reduce_into, reduce_many,
 };

@@ -2,6 +2,7 @@
 
 mod align;
 mod argmax;
+mod collective;
 mod ctc;
 mod cumsum;
 mod elementwise;
@@ -12,6 +13,7 @@ mod lm;
 mod manual;
 mod nms;
 mod pad;
+mod random;
 mod reduce;
 mod rig;
 mod runner;

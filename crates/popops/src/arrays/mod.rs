@@ -9,11 +9,12 @@ mod expr;
 mod index;
 mod ordered;
 mod pad;
+mod random;
 mod reduce;
 mod sort;
 
 use ndarray::Array;
-use poplar_sim::{AnyArray, AnyView, HostArray, Result, Runner};
+use poplar_sim::{AnyArray, AnyView, DType, HostArray, Result, Runner};
 
 pub use self::ordered::OrderedArray;
 pub use self::reduce::ArrayReduceParams;
@@ -21,6 +22,7 @@ use crate::cumsum::CumsumParams;
 use crate::expr::Expr;
 use crate::index::{GatherParams, ScatterParams};
 use crate::pad::PadParams;
+use crate::random::{NormalParams, UniformParams};
 use crate::sort::{KeyValue, SortParams};
 use crate::topk::{TopK, TopKParams};
 
@@ -274,6 +276,39 @@ pub trait ArrayOps {
         array: impl Into<AnyView<'a>>,
         params: &CumsumParams,
     ) -> Result<AnyArray>;
+
+    /// Uniform random numbers: the first draw of a [`Generator`](crate::Generator) with this seed.
+    ///
+    /// ```
+    /// use poplar_sim::{DType, Runner};
+    /// use popops::{ArrayOps, UniformParams};
+    ///
+    /// let dice = Runner::new().uniform(DType::U8, &[10], 42, &UniformParams::between(1, 7))?;
+    /// assert!(dice.as_slice::<u8>()?.iter().all(|die| (1..=6).contains(die)));
+    /// # Ok::<(), poplar_sim::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`uniform`](crate::uniform).
+    fn uniform(
+        &mut self,
+        dtype: DType,
+        shape: &[usize],
+        seed: u64,
+        params: &UniformParams,
+    ) -> Result<AnyArray>;
+
+    /// [`uniform`](Self::uniform), for normally distributed floats.
+    ///
+    /// # Errors
+    /// As [`normal`](crate::normal).
+    fn normal(
+        &mut self,
+        dtype: DType,
+        shape: &[usize],
+        seed: u64,
+        params: &NormalParams,
+    ) -> Result<AnyArray>;
 }
 
 impl ArrayOps for Runner {
@@ -396,5 +431,25 @@ impl ArrayOps for Runner {
     ) -> Result<AnyArray> {
         let mut outputs = self.run(&cumsum::CumsumArray(*params), &[array.into()])?;
         outputs.take("out")
+    }
+
+    fn uniform(
+        &mut self,
+        dtype: DType,
+        shape: &[usize],
+        seed: u64,
+        params: &UniformParams,
+    ) -> Result<AnyArray> {
+        random::first_draw(self, dtype, shape, seed, params.distribution(dtype)?)
+    }
+
+    fn normal(
+        &mut self,
+        dtype: DType,
+        shape: &[usize],
+        seed: u64,
+        params: &NormalParams,
+    ) -> Result<AnyArray> {
+        random::first_draw(self, dtype, shape, seed, params.distribution(dtype)?)
     }
 }

@@ -49,7 +49,7 @@ impl Literal {
 }
 
 /// The values of an integer type.
-pub(super) fn integer_range(dtype: DType) -> RangeInclusive<i128> {
+pub(crate) fn integer_range(dtype: DType) -> RangeInclusive<i128> {
     let count = 1 << (8 * dtype.size());
     match dtype.kind() {
         Kind::Signed => -count / 2..=count / 2 - 1,

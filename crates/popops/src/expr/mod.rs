@@ -40,5 +40,6 @@ pub(crate) use self::emit::emit;
 pub use self::error::{ExprError, Problem};
 pub use self::functions::*;
 pub use self::literal::Literal;
+pub(crate) use self::literal::integer_range;
 pub use self::text::{TextError, TextExpr};
 pub use self::tree::{_1, _2, _3, _4, Expr, MAX_NODES};
