@@ -12,6 +12,8 @@ use super::display::Name;
 use super::{Mapping, Pattern, Profile, Spread, Variable, VariableGroup};
 
 const PATTERNS_IN_DUMP: usize = 6;
+/// A reader can follow repeats that move over the tiles within each other to this depth.
+const READABLE_DEPTH: usize = 2;
 
 impl Profile {
     /// Where each variable lies, as text that is short enough to review as a snapshot and the same
@@ -75,7 +77,7 @@ impl VariableGroup<'_> {
 }
 
 /// The group's entry in the dump. A precision limits its lines of patterns: a mapping that needs
-/// more is summed up in one.
+/// more, or whose repeats nest too deeply to follow, is then summed up in one.
 impl Display for VariableGroup<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", Name(&self.name), self.signature())?;
@@ -89,7 +91,10 @@ impl Display for VariableGroup<'_> {
         }
 
         let mapping = self.mapping();
-        if lines_of(&mapping.patterns) > f.precision().unwrap_or(usize::MAX) {
+        if let Some(most_lines) = f.precision()
+            && (lines_of(&mapping.patterns) > most_lines
+                || depth_of(&mapping.patterns) > READABLE_DEPTH)
+        {
             return sum_up(f, &mapping);
         }
         let modulus = mapping.modulus;
@@ -111,6 +116,15 @@ fn lines_of(patterns: &[Pattern]) -> usize {
         [only] => within(only),
         _ => patterns.len() + patterns.iter().map(within).sum::<usize>(),
     }
+}
+
+/// How deeply the repeats that move over the tiles lie within each other.
+fn depth_of(patterns: &[Pattern]) -> usize {
+    let depth = |pattern: &Pattern| match pattern {
+        Pattern::Spread(_) => 0,
+        Pattern::Repeat { step, body, .. } => usize::from(*step != 0) + depth_of(body),
+    };
+    patterns.iter().map(depth).max().unwrap_or(0)
 }
 
 /// Says how a mapping of many patterns is spread, and ends with a checksum of them all.

@@ -171,3 +171,16 @@ fn an_irregular_mapping_is_summed_up_in_one_line() {
     assert_eq!(summary, "in 100 runs on 10 of tiles 0..19, 460 to 550 each");
     assert_eq!(checksum.len(), 8);
 }
+
+#[test]
+fn deeply_nested_repeats_are_summed_up_too() {
+    // Runs that go to the tiles in the order of the reversed bits of their numbers.
+    let dump = dump_of(&[4096], |graph, x| {
+        let tiles = (0..=u8::MAX).map(|run| run.reverse_bits().into());
+        graph.map_split(x, Split::among(256), tiles)
+    });
+    assert!(
+        dump.starts_with("in 256 runs on tiles 0..256, 16 each, checksum"),
+        "{dump}"
+    );
+}
