@@ -245,6 +245,21 @@ fn names_stay_text() {
 }
 
 #[test]
+fn a_report_blames_a_tile_only_if_it_stands_out() {
+    let sandbox = sandbox();
+    sandbox.save("x.npy", &[40_000], &vec![1.0f32; 40_000]);
+    sandbox.run("eval 'exp(_1)' x.npy --tiles 4 --profile even.json");
+
+    for (name, finding) in [
+        ("even", "It is shared evenly among 4 tiles."),
+        ("small", "It waits for <button"),
+    ] {
+        sandbox.run(&format!("report {name}.json -o page.html"));
+        assert!(sandbox.read("page.html").contains(finding), "{name}");
+    }
+}
+
+#[test]
 fn a_report_of_many_steps_and_variables_stays_small() {
     let mut graph = Graph::new(Target::mk2());
     for index in 0..20_000 {

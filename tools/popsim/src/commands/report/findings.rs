@@ -16,6 +16,8 @@ use super::phases::Phases;
 use super::widgets::{code, has_exchange, tile_button};
 use crate::profiles;
 
+/// Up to this many times the mean, the slowest tile is not to blame.
+const EVEN: f64 = 1.1;
 /// From this many times the mean, one tile stands out.
 const STANDS_OUT: f64 = 1.5;
 /// Less than one part in this many of the run is not worth a finding.
@@ -172,11 +174,18 @@ fn what_sets_length(step: &Step) -> Option<Markup> {
         });
     }
 
+    let slowest = step.slowest_tile_cycles;
+    let mean = step.mean_tile_cycles;
     is_set_by_a_tile(step).then(|| {
         html! {
-            "waits for " (tile_button(step.slowest_tile)) ", which takes "
-            (Count(step.slowest_tile_cycles)) " cycles against a mean of "
-            (Count(step.mean_tile_cycles)) "."
+            @if step.active_tiles == 1 {
+                "runs on " (tile_button(step.slowest_tile)) " alone."
+            } @else if slowest as f64 <= EVEN * mean as f64 {
+                "is shared evenly among " (Count(step.active_tiles as u64)) " tiles."
+            } @else {
+                "waits for " (tile_button(step.slowest_tile)) ", which takes " (Count(slowest))
+                " cycles against a mean of " (Count(mean)) "."
+            }
         }
     })
 }

@@ -7,7 +7,7 @@ use poplar_sim::profile::display::{Bytes, Count, Counted, Percent};
 use super::costs::{Costs, PlacedLayer};
 use super::footprints::Footprints;
 use super::phases::Phases;
-use super::steps::{overlap_note, timed_row};
+use super::steps::{time_note, timed_row};
 use super::table::{Figure, Row, Table};
 use super::widgets::has_exchange;
 
@@ -34,7 +34,7 @@ fn note(profile: &Profile) -> Markup {
         @if outside > 0 {
             " Steps outside any layer take " (Percent(outside, profile.device_cycles)) "."
         }
-        (overlap_note(profile))
+        (time_note(profile))
     }
 }
 

@@ -1,12 +1,12 @@
 //! `popsim report`: one page that needs no other file and no network.
 //!
-//! Most modules here make one section of the page, and `costs`, `phases`, `table` and `widgets` are
-//! what those share. Text and tables are written here. Pictures that zoom, or that have too many
-//! parts to be elements, are drawn by the files in `script/` from figures that their sections carry.
+//! Each module that `page` calls makes one section, and the others are what those are built from.
+//! Text and tables are written here. Pictures that zoom, or that have too many parts to be
+//! elements, are drawn by the files in `script/`, from figures that their sections carry.
 //!
 //! Invariants: users' names reach the page only through `maud`'s escaping or `widgets::figures`,
-//! and the script writes them only as text. Every chart and table is capped, so the page stays small
-//! for any graph. Every share of time is a share of the device's cycles, without the host's.
+//! and the script writes them only as text. Every chart and table is capped, so the page stays
+//! small for any graph. Every share of time is one of the device's cycles, without the host's.
 
 mod costs;
 mod device_clock;
@@ -15,6 +15,7 @@ mod footprints;
 mod headline;
 mod layers;
 mod memory;
+mod nesting;
 mod phases;
 mod steps;
 mod table;

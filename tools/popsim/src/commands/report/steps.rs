@@ -9,10 +9,10 @@ use poplar_sim::profile::display::{Bytes, Counted, Name, Seconds};
 use poplar_sim::profile::{Step, StepGroup, StepKind};
 
 use super::costs::Costs;
-use super::phases::Phases;
+use super::nesting;
+use super::phases::{self, Phases};
 use super::table::{Figure, Row, Table};
 use super::widgets::has_exchange;
-use crate::profiles;
 
 pub(super) fn section(profile: &Profile, costs: &Costs) -> Markup {
     let longest = costs.steps.first().map_or(0, |group| group.cycles.total);
@@ -20,7 +20,7 @@ pub(super) fn section(profile: &Profile, costs: &Costs) -> Markup {
         step_row(profile, group, longest)
     });
     let note = html! {
-        "Steps of one name, or of a numbered series, are added up." (overlap_note(profile))
+        "Steps of one name, or of a numbered series, are added up." (time_note(profile))
     };
 
     html! {
@@ -35,10 +35,12 @@ pub(super) fn section(profile: &Profile, costs: &Costs) -> Markup {
     }
 }
 
-pub(super) fn overlap_note(profile: &Profile) -> Markup {
+/// The end of the note of a table of [`timed_row`]s: how to read its shares and its bars.
+pub(super) fn time_note(profile: &Profile) -> Markup {
     let overlap = Phases::of(&profile.steps).cycles.device() > profile.device_cycles;
     html! {
         @if overlap { " Chips work at the same time, so the shares add up to more than 100%." }
+        " " (phases::key(profile))
     }
 }
 
@@ -89,7 +91,7 @@ fn describe(group: &StepGroup, phases: Phases) -> String {
 fn operations(profile: &Profile, costs: &Costs) -> Markup {
     let mut by_name = BTreeMap::<_, Vec<&Step>>::new();
     for step in costs.steps.iter().flat_map(|group| &group.steps) {
-        let name = profiles::operation(step);
+        let name = nesting::operation(step);
         by_name.entry(name).or_default().push(step);
     }
     if by_name.len() < 2 {

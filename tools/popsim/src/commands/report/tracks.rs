@@ -19,8 +19,8 @@ use serde::Serialize;
 
 use super::costs::is_transfer;
 use super::device_clock::{Activity, DeviceClock};
+use super::nesting::{self, last_part};
 use super::phases::Phases;
-use crate::profiles;
 
 /// Past this many bars of steps in all lanes, short steps are merged and short scopes left out.
 const MAX_BARS: usize = 3000;
@@ -28,8 +28,9 @@ pub(super) const MAX_LANES: usize = 64;
 const LOOP_LEVELS: usize = 3;
 /// The levels of scopes that the lanes have between them, so that many lanes are each lower.
 const SCOPE_LEVELS: usize = 4;
-/// A level of scopes that covers less than one part in this many of the run is not worth a track.
-const SPARSE: u64 = 20;
+const DEEPEST_SCOPE: usize = 8;
+/// Less than one part in this many of a lane is not worth a track.
+const NEGLIGIBLE: u64 = 20;
 
 pub(super) struct Track {
     /// Its class in the style sheet.
@@ -98,20 +99,26 @@ impl<'a> Painter<'a> {
 
     /// Those that have any bars.
     pub(super) fn tracks(&self, lane: &Lane) -> Vec<Track> {
-        let mut tracks = Vec::new();
-        for depth in 0..self.scope_levels {
-            let track = self.named_track(lane, |step| scope(step, depth));
-            let covered: u64 = track.spans.iter().map(|span| span.end - span.start).sum();
-            if covered > self.cycles / SPARSE {
-                tracks.push(track);
-            }
-        }
+        let scopes = (0..DEEPEST_SCOPE)
+            .map(|depth| self.named_track(lane, |step| nesting::scope(step, depth)))
+            .filter(|track| self.divides(lane, track));
+
+        let mut tracks = Vec::from_iter(scopes.take(self.scope_levels));
         tracks.push(self.named_track(lane, |step| step.layer.as_deref()));
         tracks.extend((0..LOOP_LEVELS).map(|depth| self.loop_track(lane, depth)));
         tracks.push(self.step_track(lane));
 
         tracks.retain(|track| !track.spans.is_empty());
         tracks
+    }
+
+    /// Whether a track tells the parts of a lane apart. One that is nearly empty does not, and nor
+    /// does a scope that is around nearly everything, as a model's own name is.
+    fn divides(&self, lane: &Lane, track: &Track) -> bool {
+        let whole = self.duration(&lane.bars);
+        let little = whole / NEGLIGIBLE;
+        let mut lengths = track.spans.iter().map(|span| span.end - span.start);
+        lengths.clone().sum::<u64>() > little && lengths.all(|length| length < whole - little)
     }
 
     /// A bar for each stretch of steps to which `path_of` gives one path.
@@ -130,7 +137,7 @@ impl<'a> Painter<'a> {
 
     fn loop_track(&self, lane: &Lane, depth: usize) -> Track {
         let first_at = |step| lane.bars.partition_point(|bar| bar.step < step);
-        let loops = profiles::nested_loops(self.profile).into_iter();
+        let loops = nesting::nested_loops(self.profile).into_iter();
         let spans = loops.filter(|nested| nested.depth == depth).map(|nested| {
             let steps = &nested.body.steps;
             let label = format!("loop × {}", Count(nested.body.iterations));
@@ -145,14 +152,11 @@ impl<'a> Painter<'a> {
 
     /// Long steps stand alone, and short ones are merged until they are long enough to see.
     fn step_track(&self, lane: &Lane) -> Track {
-        let duration = |bars: &[Bar]| self.extent(bars).map_or(0, |span| span.end - span.start);
-
         let mut spans = Vec::new();
         let mut rest = &lane.bars[..];
         while !rest.is_empty() {
-            let is_short = |bars: Range<usize>| duration(&rest[bars]) < self.shortest;
-            let merges = |&len: &usize| self.shortest > 1 && is_short(0..len + 1);
-            let len = 1 + (1..rest.len()).take_while(merges).count();
+            let are_short = |&len: &usize| self.duration(&rest[..len]) < self.shortest;
+            let len = (2..=rest.len()).take_while(are_short).last().unwrap_or(1);
 
             let (bars, later) = rest.split_at(len);
             spans.extend(self.step_span(bars));
@@ -185,7 +189,7 @@ impl<'a> Painter<'a> {
             (phase, self.clock.at(span.end) - self.clock.at(span.start))
         };
         let (label, tip, phases) = if let [bar] = bars {
-            let label = Name(last_part(profiles::path(step))).to_string();
+            let label = Name(last_part(nesting::path(step))).to_string();
             let tip = format!("{name}\n{}", describe_step(step, bar, phases));
             let spans = phase_spans(bar.span.start, phases);
             (label, tip, spans.map(on_clock).collect())
@@ -208,6 +212,10 @@ impl<'a> Painter<'a> {
         let start = self.clock.at(bars.first()?.span.start);
         let end = self.clock.at(bars.last()?.span.end);
         (start < end).then_some(start..end)
+    }
+
+    fn duration(&self, bars: &[Bar]) -> u64 {
+        self.extent(bars).map_or(0, |span| span.end - span.start)
     }
 
     fn phases(&self, bars: &[Bar]) -> Phases {
@@ -237,20 +245,6 @@ fn phase_spans(mut start: u64, phases: Phases) -> impl Iterator<Item = (&'static
         start = span.end;
         (phase, span)
     })
-}
-
-/// The path of the scope that has `depth` others around it. A layer has a track of its own, so for
-/// its steps only the scopes around it count.
-fn scope(step: &Step, depth: usize) -> Option<&str> {
-    let layer = step.layer.as_deref().map(|name| name.trim_matches('/'));
-    let path = layer.unwrap_or_else(|| profiles::path(step));
-    let (end, _) = path.match_indices('/').nth(depth)?;
-    Some(&path[..end])
-}
-
-fn last_part(path: &str) -> &str {
-    let path = path.trim_end_matches('/');
-    path.rsplit_once('/').map_or(path, |(_, last)| last)
 }
 
 fn describe_step(step: &Step, bar: &Bar, phases: Phases) -> String {

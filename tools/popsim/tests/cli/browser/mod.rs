@@ -1,8 +1,8 @@
 //! The report in a real browser, at three widths and in both themes. These tests need `chromium` on
 //! the PATH, so they run only on request: `cargo test -p popsim --test cli browser -- --ignored`.
 //!
-//! Beside what each test says, `reader` checks every page for errors of the script, text that is too
-//! faint, tables that collapse, parts that overflow, and names that became markup.
+//! Beside what each test says, `reader` checks every page for errors of the script, text that is
+//! too faint, tables that collapse, parts that overflow, and names that became markup.
 
 #![cfg(unix)]
 

@@ -25,6 +25,12 @@ function element(tag, className, ...children) {
   return made;
 }
 
+// A user's name, which may wrap after any "/".
+function code(name) {
+  const parts = name.split(/(?<=\/)/).flatMap((part) => [part, element("wbr", "")]);
+  return element("code", "", ...parts);
+}
+
 // Calls `draw` whenever a part of the page changes its width, or the page its theme.
 function keepDrawn(part, draw) {
   let width = part.clientWidth;

@@ -46,8 +46,7 @@ function listContents(panel, holders, tile) {
 function holderRow({ holder, bytes }) {
   let name = element("span", "", holder.name);
   if (holder.id) {
-    const parts = holder.name.split(/(?<=\/)/).flatMap((part) => [part, element("wbr", "")]);
-    name = element("button", "link", element("code", "", ...parts));
+    name = element("button", "link", code(holder.name));
     name.dataset.show = holder.id;
     name.tabIndex = -1;
   }

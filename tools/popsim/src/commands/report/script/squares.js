@@ -1,22 +1,31 @@
 // Pictures made of coloured squares, which are too many to be elements: the chips and the traffic.
 
-// Returns a function that colours values, from the least above zero to the greatest, and labels the
-// legend in `part` to match. The theme gives the colours, so that the greatest always stands out.
+// Returns a function that colours values, from the least above zero to the greatest, and makes the
+// legend in `part` match. The theme gives the colours, so that the greatest always stands out.
 function colourScale(part, values, unit) {
+  // Values closer than this part of the greatest get only the ramp's middle, and so look even.
+  const NARROWEST = 0.1;
+  const LEGEND_STOPS = [0, 0.25, 0.5, 0.75, 1];
+
   const high = values.reduce((high, value) => Math.max(high, value), 0);
   const low = values.reduce((low, value) => (value ? Math.min(low, value) : low), high);
-  part.querySelector(".legend").style.visibility = high ? "" : "hidden";
-  part.querySelector(".low").textContent = amount(low, unit);
-  part.querySelector(".high").textContent = amount(high, unit);
-
+  const range = Math.max(high - low, NARROWEST * high, 1);
   const channels = (colour) => colour.match(/\w\w/g).map((digits) => parseInt(digits, 16));
   const ramp = themeColour("--ramp").split(",").map(channels);
-  return (value) => {
-    const position = (high > low ? (value - low) / (high - low) : 0.5) * (ramp.length - 1);
+
+  function colour(value) {
+    const position = clamp(0.5 + (value - (low + high) / 2) / range, 0, 1) * (ramp.length - 1);
     const stop = Math.min(Math.floor(position), ramp.length - 2);
     const mix = (from, channel) => from + (ramp[stop + 1][channel] - from) * (position - stop);
     return `rgb(${ramp[stop].map(mix).map(Math.round)})`;
-  };
+  }
+
+  const stops = LEGEND_STOPS.map((fraction) => colour(low + fraction * (high - low)));
+  part.querySelector(".legend").style.visibility = high ? "" : "hidden";
+  part.querySelector(".low").textContent = amount(low, unit);
+  part.querySelector(".high").textContent = amount(high, unit);
+  part.querySelector(".ramp").style.background = `linear-gradient(90deg, ${stops})`;
+  return colour;
 }
 
 // A canvas of squares. A square is `{ x, y, size }` in CSS pixels from the canvas's corner.

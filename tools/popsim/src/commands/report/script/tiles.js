@@ -69,7 +69,7 @@ async function setUpTiles(section) {
     const peak = footprints.peaks.find(({ tiles }) => tiles.includes(tile));
     panel.querySelector(".facts").replaceChildren(...facts);
     panel.querySelector(".total").textContent = count(valueOn(memory, tile));
-    panel.querySelector(".peak-step").textContent = peak ? `at ${peak.step}` : "";
+    panel.querySelector(".peak-step").replaceChildren(...(peak ? ["in ", code(peak.step)] : []));
     listContents(panel, footprints.holders, tile);
   }
 

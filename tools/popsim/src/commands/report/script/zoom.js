@@ -61,7 +61,7 @@ function setUpTimeline(section) {
     button.addEventListener("click", zooms[button.dataset.zoom]);
   }
 
-  // A plain turn of the wheel still scrolls the page. A pinch on a touchpad comes as Ctrl and a turn.
+  // The wheel alone still scrolls the page. A pinch on a touchpad comes as Ctrl and the wheel.
   picture.addEventListener("wheel", (event) => {
     const isZoom = event.ctrlKey || event.metaKey;
     if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
