@@ -281,8 +281,8 @@ fn busiest_sender(profile: &Profile) -> Option<Markup> {
     }
 
     Some(html! {
-        "The busiest sender is " (tile_button(sent.fullest_tile)) ", with " (Bytes(sent.max_tile_bytes))
-        (format!(", {times_mean:.1}× the mean."))
+        "The busiest sender is " (tile_button(sent.fullest_tile)) ", with "
+        (Bytes(sent.max_tile_bytes)) (format!(", {times_mean:.1}× the mean."))
     })
 }
 

@@ -226,7 +226,8 @@ impl Ledger {
 
     /// The holders that are no variables, and then two that stand for whatever is left.
     fn close(mut self) -> Vec<Holder> {
-        let overheads: [(_, fn(&TileMemory) -> u64); 4] = [
+        type Part = fn(&TileMemory) -> u64;
+        let overheads: [(&str, Part); 4] = [
             ("(code and stacks)", |parts| parts.reserved),
             ("(vertex state)", |parts| parts.vertex_state),
             ("(exchange code)", |parts| parts.exchange_code),

@@ -5,6 +5,9 @@ const observe = (() => {
   // Some 20 characters. A column of names that is narrower has collapsed.
   const NAME_PIXELS = 150;
 
+  // These have the colours of a table's first rows, and there may be thousands of them.
+  const LATER_ROWS = "tr:nth-child(n + 10)";
+
   const errors = [];
   addEventListener("error", (event) => errors.push(event.message));
   addEventListener("unhandledrejection", (event) => errors.push(String(event.reason)));
@@ -99,7 +102,7 @@ const observe = (() => {
         ...faults("a name became markup", "img, b", () => true),
         ...faults("too wide", "html, section, .scroll, td, th", overflows),
         ...faults("collapsed", "td.name", (cell) => cell.clientWidth < NAME_PIXELS),
-        ...faults("too faint", "body *", isFaint),
+        ...faults("too faint", `body :not(${LATER_ROWS} *)`, isFaint),
         ...faults("out of sight", "#tip", isOutsideWindow),
         ...faults("no figure", "body", (body) => /NaN|undefined|Infinity/.test(body.innerText)),
       ];
