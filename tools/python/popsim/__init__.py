@@ -22,6 +22,7 @@ from ._detection import Detections, batched_nms, detect, nms, suppress
 from ._device import Machine, get_num_threads, set_num_threads, simulate
 from ._general import TopK, argsort, evaluate, reduce, sort, topk
 from ._hypothesis import Hypothesis, Word, subtitles
+from ._indexing import cumsum, gather, pad, scatter
 from ._native import TileMemoryError, __version__
 from ._profile import Cycles, Memory, Profile
 from ._sweep import SweepRow, sweep
@@ -45,11 +46,15 @@ __all__ = [
     "__version__",
     "argsort",
     "batched_nms",
+    "cumsum",
     "detect",
     "evaluate",
+    "gather",
     "get_num_threads",
     "nms",
+    "pad",
     "reduce",
+    "scatter",
     "set_num_threads",
     "simulate",
     "sort",

@@ -20,6 +20,7 @@ mod detection;
 mod device;
 mod errors;
 mod general;
+mod indexing;
 mod interrupt;
 mod machine;
 mod speech;
@@ -46,6 +47,7 @@ mod _native {
         device::{Device, get_num_threads, set_num_threads},
         errors::TileMemoryError,
         general::{argsort, evaluate, reduce, sort, topk},
+        indexing::{cumsum, gather, pad, scatter},
         interrupt::become_main_thread,
         machine::{Profile, check_target, read_target},
         speech::{Decoder, Labelling, LanguageModel, Stream, subtitles},
