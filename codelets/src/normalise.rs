@@ -170,7 +170,7 @@ fn softmax<T: Wide>(
         for (terms, stored) in terms.chunks_mut(len).zip(&mut outputs) {
             let share = T::from_f64(1.0 / sum_of(terms, |term| term));
             for term in &mut *terms {
-                *term = *term * share;
+                *term *= share;
             }
             T::narrow(terms, stored, rounding)?;
         }
@@ -252,10 +252,10 @@ impl<T: Wide> RowNorm<'_, T> {
             *result = (x - mean) * gain;
         }
         for (result, &scale) in results.iter_mut().zip(self.scale) {
-            *result = *result * scale;
+            *result *= scale;
         }
         for (result, &shift) in results.iter_mut().zip(self.shift) {
-            *result = *result + shift;
+            *result += shift;
         }
     }
 }

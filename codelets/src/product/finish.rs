@@ -72,7 +72,7 @@ pub(super) fn add<T: Wide>(sums: &mut [T], stored: &[u8]) {
     if stored.len() == size_of_val(sums) {
         let terms: &[T] = cast_slice(stored);
         for (sum, &term) in sums.iter_mut().zip(terms) {
-            *sum = *sum + term;
+            *sum += term;
         }
     } else if !stored.is_empty() {
         add_halves(sums, stored);
@@ -90,7 +90,7 @@ fn add_halves<T: Wide>(sums: &mut [T], stored: &[u8]) {
         let terms = &mut buffer[..sums.len()];
         T::widen(stored, terms);
         for (sum, &term) in sums.iter_mut().zip(&*terms) {
-            *sum = *sum + term;
+            *sum += term;
         }
     }
 }

@@ -102,10 +102,6 @@ fn add_scaled_rows<'m, T: Wide, S: Simd>(
 
 /// Adds some rows of the matrix, from that of `first_term` on, to the sums of each left row.
 #[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "fixed counts unroll, and leave no arrays"
-)]
 fn add_terms<T: Wide, S: Simd, const TERMS: usize>(
     simd: S,
     left_rows: &[&[T]],

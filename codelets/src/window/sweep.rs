@@ -171,7 +171,7 @@ fn sweep<T: Wide>(cx: &Context, v: View<'_, Sweep>) -> Result<(), ArithmeticErro
 #[inline(always)]
 fn add_products<T: Wide>(sums: &mut [T], pixel: &[T], weights: &[T]) {
     for ((sum, &value), &weight) in sums.iter_mut().zip(pixel).zip(weights) {
-        *sum = *sum + value * weight;
+        *sum += value * weight;
     }
 }
 
@@ -184,7 +184,7 @@ fn pool<T: Wide>(blend: Blend, results: &mut [T], pixel: &[T]) {
         }
     } else {
         for (sum, &value) in results.iter_mut().zip(pixel) {
-            *sum = *sum + value;
+            *sum += value;
         }
     }
 }
@@ -193,7 +193,7 @@ fn pool<T: Wide>(blend: Blend, results: &mut [T], pixel: &[T]) {
 fn divide<T: Wide>(sums: &mut [T], count: usize) {
     let count = T::from_f64(count as f64);
     for sum in sums {
-        *sum = *sum / count;
+        *sum /= count;
     }
 }
 

@@ -43,7 +43,7 @@ struct Part {
 #[derive(Clone, Debug, PartialEq)]
 enum Method {
     /// As the simplified product.
-    Product(Box<Priced>),
+    Product(Priced),
     /// Each group has one channel in and one out, which would leave the matrix unit idle.
     Depthwise(sweep::Plan),
 }
@@ -74,7 +74,7 @@ impl ConvPlan {
                     Method::Depthwise(sweep::Plan::depthwise(target, &product, tiles))
                 } else {
                     let simple = product.simplified();
-                    Method::Product(Box::new(plan::plan(target, &simple, params.memory_share)))
+                    Method::Product(plan::plan(target, &simple, params.memory_share))
                 };
                 parts.push(Part {
                     phases: [down.clone(), across.clone()],
