@@ -19,9 +19,9 @@
 //!
 //! [`Model::add_to`] adds a model to a graph of your own instead, with tensors in and out.
 //!
-//! The crate has no kernels. `file` reads and checks a model. `operators` says what each node means,
-//! as entries of a `trace`. `build` folds and fuses those, and calls [`popops`], [`poplin`] and
-//! [`popnn`] for the rest.
+//! The crate has no kernels. `file` reads and checks a model. `operators` says what each node
+//! means, as entries of a `trace`. `build` folds and fuses those, and calls [`popops`], [`poplin`]
+//! and [`popnn`] for the rest.
 
 #![forbid(unsafe_code)]
 

@@ -17,7 +17,8 @@ use crate::operators;
 use crate::params::ModelParams;
 use crate::port::Port;
 
-/// An ONNX model that has been read and checked. It is cheap to clone, and clones share the weights.
+/// An ONNX model that has been read and checked. It is cheap to clone, and clones share the
+/// weights.
 ///
 /// [`ModelOps`](crate::ModelOps) runs it on arrays, and [`add_to`](Self::add_to) makes it part of a
 /// larger graph. Two models are equal if one is a clone of the other.

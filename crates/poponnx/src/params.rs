@@ -9,8 +9,8 @@ use poplin::MatMulParams;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ModelParams {
-    /// Stores and multiplies `float32` weights and activations as `float16`. Inputs and outputs keep
-    /// their types, and so do sums and the masks that `float16` cannot hold.
+    /// Stores and multiplies `float32` weights and activations as `float16`. Inputs and outputs
+    /// keep their types, and so do sums and the masks that `float16` cannot hold.
     pub half: bool,
     /// The largest share of a tile's memory that a product may take for its copies and partial
     /// sums. A product gets less where the weights and activations leave less.

@@ -15,8 +15,8 @@ use popops::expr::Expr;
 use super::readers::Readers;
 use crate::trace::{Kind, Trace, Value};
 
-/// The most values and operations in a chain's expression. An expression is a tree, in which a value
-/// is written out at each mention, so without a limit it could double with every node.
+/// The most values and operations in a chain's expression. An expression is a tree, in which a
+/// value is written out at each mention, so without a limit it could double with every node.
 const MAX_CHAIN_NODES: usize = 512;
 
 /// A map's place in its chain.

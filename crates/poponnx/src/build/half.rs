@@ -5,8 +5,8 @@
 //!
 //! - the terms and the results of sums, which outgrow `float16` long before the activations do;
 //! - whatever no product leads to, such as positions, which must stay exact;
-//! - *huge* values: constants past 65,504, such as a mask's −3.4 × 10³⁸, and maps and views of them.
-//!   Narrowed, they would be −∞, and a row that is all masked would be NaN. On its way into a
+//! - *huge* values: constants past 65,504, such as a mask's −3.4 × 10³⁸, and maps and views of
+//!   them. Narrowed, they would be −∞, and a row that is all masked would be NaN. On its way into a
 //!   softmax such a value is clamped instead, which changes no weight.
 //!
 //! The pass copies the trace, and adds a conversion wherever a reader needs the other type.
@@ -34,7 +34,7 @@ pub(super) fn narrow(old: &Trace, outputs: &[Value]) -> Result<(Trace, Vec<Value
         huge: HashSet::new(),
     };
     for &value in &readers.needed {
-        pass.copy(value);
+        pass.copy(value)?;
     }
 
     let mut restore = |&output: &Value| {
@@ -57,17 +57,18 @@ struct Narrowing<'a> {
 }
 
 impl Narrowing<'_> {
-    fn copy(&mut self, value: Value) {
+    fn copy(&mut self, value: Value) -> Result<()> {
         let definition = &self.old[value];
         self.new.layer = definition.layer.clone();
         let copy = match &definition.kind {
             Kind::Map(expr) => self.copy_map(value, expr),
-            _ => self.copy_other(value),
+            _ => self.copy_other(value)?,
         };
         self.copies.insert(value, copy);
+        Ok(())
     }
 
-    fn copy_other(&mut self, value: Value) -> Value {
+    fn copy_other(&mut self, value: Value) -> Result<Value> {
         let definition = &self.old[value];
         let reads_huge = self.reads_huge(definition);
         let is_huge = match &definition.kind {
@@ -84,16 +85,19 @@ impl Narrowing<'_> {
             _ => self.reads_narrowed(definition),
         };
         let operand_type = float_type(wants_narrow && !reads_huge);
-        let dtype = match definition.kind {
+        let operands = definition.operands.iter();
+        let operands = operands.map(|&operand| self.converted(operand, operand_type));
+        let operands: Vec<_> = operands.collect();
+
+        let kind = definition.kind.clone();
+        let dtype = match kind {
+            // Only the call knows the type of its result.
+            Kind::Call { .. } => return self.new.add(kind, &operands),
             Kind::Reduce(_) => definition.dtype,
             _ if definition.dtype == DType::F32 => operand_type,
             _ => definition.dtype,
         };
-
-        let operands = definition.operands.iter();
-        let operands = operands.map(|&operand| self.converted(operand, operand_type));
-        let operands: Vec<_> = operands.collect();
-        (self.new).push(definition.kind.clone(), &operands, dtype, &definition.shape)
+        Ok(self.new.push(kind, &operands, dtype, &definition.shape))
     }
 
     fn copy_map(&mut self, value: Value, expr: &Expr) -> Value {

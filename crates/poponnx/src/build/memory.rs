@@ -1,8 +1,8 @@
 //! Gives each step of a trace a chip, and each product the room that is left there.
 //!
 //! A chip takes a run of consecutive layers. It holds their weights throughout, and the activations
-//! that are live at one step at a time. The runs are cut so that the fullest chip needs as little as
-//! it can.
+//! that are live at one step at a time. The runs are cut so that the fullest chip needs as little
+//! as it can.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,17 +1,16 @@
-//! Picking and placing elements by index, padding, and triangles.
+//! Picking and placing elements by index.
 //!
 //! The libraries gather and scatter whole entries of one axis. The operators that address elements
 //! or blocks see their data as one such axis, and work out each index along it.
 
 use std::ops::Range;
-use std::rc::Rc;
 
-use poplar_sim::{DType, Program, Result, Scalar, Tensor};
-use popops::expr::{_1, _2, _3, Expr, cast, gteq, lt, lteq, select};
-use popops::{Combine, PadMode, PadParams, ReduceOp, ReduceParams, ScatterParams};
+use poplar_sim::{DType, Program, Result, Scalar};
+use popops::expr::{_1, _2, Expr, cast, floor_div, gteq, lt, select};
+use popops::{Combine, ReduceOp, ReduceParams, ScatterParams};
 
 use super::Rule::{Int, OneOf};
-use super::site::{Site, axes, size, zero};
+use super::site::{Site, size};
 use super::{Operator, Rule};
 use crate::constant::Constant;
 use crate::error::ensure;
@@ -21,7 +20,10 @@ use crate::trace::{Kind, Value};
 /// each of its runs is a block for every later step to build and to compile.
 const MOST_RUNS_IN_A_VIEW: usize = 16;
 
-const REDUCTION: (&str, Rule) = ("reduction", OneOf(&["none", "add", "mul", "min", "max"]));
+const REDUCTION: (&str, Rule) = (
+    "reduction",
+    OneOf(&["none", "add", "mul", "min", "max", "mean"]),
+);
 
 pub(super) const OPERATORS: &[Operator] = &[
     Operator::new("Gather", 2..=2, |site| {
@@ -44,10 +46,6 @@ pub(super) const OPERATORS: &[Operator] = &[
         block_addresses(site)?.scatter(site)
     })
     .attributes(&[REDUCTION]),
-    Operator::new("Pad", 2..=4, pad)
-        .attributes(&[("mode", OneOf(&["constant", "reflect", "edge", "wrap"]))])
-        .settings(&[1, 3]),
-    Operator::new("Trilu", 1..=2, triangle).attributes(&[("upper", Int)]),
 ];
 
 /// The entries of an axis that some indices name, as NumPy's `take` gives them.
@@ -119,28 +117,61 @@ impl Addresses {
     }
 
     fn scatter(self, site: &mut Site<'_>) -> Result<Value> {
-        let combine = match site.node.text("reduction") {
-            Some("add") => Combine::Add,
-            Some("mul") => Combine::Mul,
-            Some("min") => Combine::Min,
-            Some("max") => Combine::Max,
-            _ => Combine::Replace,
-        };
-        let params = ScatterParams { axis: 0, combine };
-
-        let operands = [self.table(site)?, self.indices, site.input(2)];
-        let table = site.call(&operands, move |graph, prog, operands| {
-            popops::scatter(
-                graph,
-                prog,
-                &operands[0],
-                &operands[1],
-                &operands[2],
-                &params,
-            )
-        })?;
+        let table = self.table(site)?;
+        let updates = site.input(2);
+        let table = match site.node.text("reduction") {
+            Some("add") => self.combine(site, table, updates, Combine::Add),
+            Some("mul") => self.combine(site, table, updates, Combine::Mul),
+            Some("min") => self.combine(site, table, updates, Combine::Min),
+            Some("max") => self.combine(site, table, updates, Combine::Max),
+            Some("mean") => self.average(site, table, updates),
+            _ => self.combine(site, table, updates, Combine::Replace),
+        }?;
         let shape = site.shape(site.input(0));
         site.reshape(table, &shape)
+    }
+
+    fn combine(
+        &self,
+        site: &mut Site<'_>,
+        table: Value,
+        updates: Value,
+        combine: Combine,
+    ) -> Result<Value> {
+        let params = ScatterParams { axis: 0, combine };
+        site.call(
+            &[table, self.indices, updates],
+            move |graph, prog, operands| {
+                popops::scatter(
+                    graph,
+                    prog,
+                    &operands[0],
+                    &operands[1],
+                    &operands[2],
+                    &params,
+                )
+            },
+        )
+    }
+
+    /// The mean of each element and its updates. That of integers is rounded down.
+    fn average(&self, site: &mut Site<'_>, table: Value, updates: Value) -> Result<Value> {
+        let dtype = site.dtype(table);
+        let (wide, quotient) = match dtype {
+            DType::U64 => (dtype, floor_div(_1, _2)),
+            _ if dtype.is_float() => (DType::F64, _1 / _2),
+            _ => (DType::I64, floor_div(_1, _2)),
+        };
+        let table = site.cast(table, wide)?;
+        let updates = site.cast(updates, wide)?;
+        let sums = self.combine(site, table, updates, Combine::Add)?;
+
+        let shape = site.shape(table);
+        let one = site.constant(Constant::scalar(1u8));
+        let one = site.cast(one, wide)?;
+        let ones = site.broadcast(one, &shape)?;
+        let counts = self.combine(site, ones, one, Combine::Add)?;
+        site.map(cast(quotient, dtype), &[sums, counts])
     }
 }
 
@@ -157,9 +188,9 @@ fn element_addresses(site: &mut Site<'_>) -> Result<Addresses> {
     );
 
     let mut coordinates = Vec::new();
-    for axis in 0..shape.len() {
+    for (axis, &axis_len) in shape.iter().enumerate() {
         coordinates.push(if axis == indexed_axis {
-            checked(site, indices, axis, shape[axis])?
+            checked(site, indices, axis, axis_len)?
         } else {
             own_coordinate(site, &index_shape, axis)?
         });
@@ -196,7 +227,7 @@ fn block_addresses(site: &mut Site<'_>) -> Result<Addresses> {
 }
 
 /// Each element's coordinate along one axis of a shape, to which the result broadcasts.
-fn own_coordinate(site: &mut Site<'_>, shape: &[usize], axis: usize) -> Result<Value> {
+pub(super) fn own_coordinate(site: &mut Site<'_>, shape: &[usize], axis: usize) -> Result<Value> {
     let counts = site.iota(DType::I64, shape[axis])?;
     site.along(counts, axis, shape.len())
 }
@@ -240,68 +271,4 @@ fn checked(site: &mut Site<'_>, indices: Value, axis: usize, axis_len: usize) ->
         prog.add(Program::abort_if(&any_outside, &message));
         Ok(results.remove(0))
     })
-}
-
-fn pad(site: &mut Site<'_>) -> Result<Value> {
-    let input = site.input(0);
-    let rank = site.rank(input);
-    let pads = site.ints(1)?;
-    let padded_axes = match site.optional_ints(3)? {
-        Some(numbers) => axes(&numbers, rank)?,
-        None => (0..rank).collect(),
-    };
-    let count = padded_axes.len();
-    ensure!(
-        pads.len() == 2 * count,
-        "it has {} pads for {count} axes",
-        pads.len()
-    );
-
-    let mut amounts = vec![[0, 0]; rank];
-    for (i, axis) in padded_axes.into_iter().enumerate() {
-        amounts[axis] = [pads[i] as isize, pads[count + i] as isize];
-    }
-
-    let value = site.optional(2).filter(|&value| site[value].len() > 0);
-    let mode = match (site.node.text("mode"), value) {
-        (Some("reflect"), _) => PadMode::Reflect,
-        (Some("edge"), _) => PadMode::Edge,
-        (Some("wrap"), _) => PadMode::Wrap,
-        (_, None) => PadMode::Constant(zero(site.dtype(input))),
-        (_, Some(value)) => {
-            let view =
-                move |operands: &[Tensor]| popops::pad_with(&operands[0], &amounts, &operands[1]);
-            return site.add(Kind::View(Rc::new(view)), &[input, value]);
-        }
-    };
-    let params = PadParams { amounts, mode };
-    site.call(&[input], move |graph, _, operands| {
-        popops::pad(graph, &operands[0], &params)
-    })
-}
-
-fn triangle(site: &mut Site<'_>) -> Result<Value> {
-    let input = site.input(0);
-    let shape = site.shape(input);
-    ensure!(
-        shape.len() >= 2,
-        "its input of shape {shape:?} holds no matrices"
-    );
-    let matrix_shape = &shape[shape.len() - 2..];
-
-    let rows = own_coordinate(site, matrix_shape, 0)?;
-    let columns = own_coordinate(site, matrix_shape, 1)?;
-    let diagonal = match site.optional(1) {
-        Some(diagonal) => site.reshape(diagonal, &[])?,
-        None => site.constant(Constant::scalar(0i64)),
-    };
-    let is_kept = if site.node.flag("upper", true) {
-        gteq(_2 - _1, _3)
-    } else {
-        lteq(_2 - _1, _3)
-    };
-
-    let mask = site.map(is_kept, &[rows, columns, diagonal])?;
-    let expr = select(_1, zero(site.dtype(input)), _2);
-    site.map(expr, &[input, mask])
 }

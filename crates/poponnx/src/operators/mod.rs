@@ -6,6 +6,7 @@
 
 mod activations;
 mod arithmetic;
+mod filling;
 mod indexing;
 mod norms;
 mod pooling;
@@ -28,9 +29,10 @@ use crate::error::ensure;
 use crate::node::Node;
 use crate::trace::{Trace, Value};
 
-const FAMILIES: [&[Operator]; 10] = [
+const FAMILIES: [&[Operator]; 11] = [
     activations::OPERATORS,
     arithmetic::OPERATORS,
+    filling::OPERATORS,
     indexing::OPERATORS,
     norms::OPERATORS,
     pooling::OPERATORS,
@@ -178,8 +180,8 @@ pub(crate) fn apply(
     Ok(results)
 }
 
-/// The names of the values that are read while a graph is built, and of those that they are computed
-/// from. The nodes are in order.
+/// The names of the values that are read while a graph is built, and of those that they are
+/// computed from. The nodes are in order.
 pub(crate) fn deciding_values(nodes: &[Node]) -> HashSet<String> {
     let mut deciding = HashSet::new();
     for node in nodes.iter().rev() {

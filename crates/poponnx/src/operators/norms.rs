@@ -5,11 +5,12 @@
 
 use poplar_sim::{DType, Result};
 use popnn::{Affine, GroupNormParams};
+use popops::ReduceOp;
 use popops::expr::{_1, _2, _3, _4, cast, rsqrt, sqrt, square};
 
 use super::Operator;
 use super::Rule::{Float, Int, Type, Zero};
-use super::reductions::mean;
+use super::reductions::{mean, reduce};
 use super::site::{Site, size};
 use crate::error::ensure;
 use crate::trace::{Kind, Norm, Value};
@@ -159,11 +160,16 @@ fn softmax(site: &mut Site<'_>) -> Result<Value> {
     })
 }
 
+/// A `LogAdd` keeps terms that are too small to change a sum of 1, so a class that is nearly
+/// certain gets its own tiny logarithm, and not 0.
 fn log_softmax(site: &mut Site<'_>) -> Result<Value> {
     along_softmax_axis(site, |site, rows, axis| {
-        site.call(&[rows], move |graph, prog, operands| {
-            popnn::log_softmax(graph, prog, &operands[0], axis as isize)
-        })
+        let dtype = site.dtype(rows);
+        let wide = dtype.computed_in();
+        let largest = reduce(site, rows, ReduceOp::Max, &[axis])?;
+        let shifted = site.map(cast(_1, wide) - cast(_2, wide), &[rows, largest])?;
+        let total = reduce(site, shifted, ReduceOp::LogAdd, &[axis])?;
+        site.map(cast(_1 - _2, dtype), &[shifted, total])
     })
 }
 

@@ -98,15 +98,15 @@ fn gemm(site: &mut Site<'_>) -> Result<Value> {
     site.map(_1 + _2, &[product, addend])
 }
 
+/// An input, with its last two axes swapped if an attribute says so.
 fn matrix(site: &mut Site<'_>, position: usize, transposes: &str) -> Result<Value> {
     let input = site.input(position);
-    let shape = site.shape(input);
-    ensure!(shape.len() == 2, "an input of shape {shape:?} is no matrix");
-    if site.node.flag(transposes, false) {
-        site.permute(input, vec![1, 0])
-    } else {
-        Ok(input)
+    let rank = site.rank(input);
+    if rank < 2 || !site.node.flag(transposes, false) {
+        return Ok(input);
     }
+    let order = (0..rank - 2).chain([rank - 1, rank - 2]);
+    site.permute(input, order.collect())
 }
 
 fn scaled(site: &mut Site<'_>, value: Value, attribute: &str) -> Result<Value> {

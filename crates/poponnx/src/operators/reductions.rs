@@ -1,7 +1,7 @@
 //! Reductions, and the other operators that work along whole axes: selection and running sums.
 
 use poplar_sim::{DType, Result};
-use popops::expr::{_1, abs, cast};
+use popops::expr::{_1, abs, cast, sqrt};
 use popops::{CumsumParams, ReduceOp, TopKParams};
 
 use super::Rule::{Int, Ints};
@@ -20,6 +20,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     reduction("ReduceMin", |site| plain(site, ReduceOp::Min)),
     reduction("ReduceProd", |site| plain(site, ReduceOp::Mul)),
     reduction("ReduceL1", |site| over_axes(site, sum_of_magnitudes)),
+    reduction("ReduceL2", |site| over_axes(site, length)),
     reduction("ReduceSumSquare", |site| plain(site, ReduceOp::SquareAdd)),
     reduction("ReduceLogSumExp", |site| over_axes(site, log_sum_exp)),
     Operator::new("ArgMax", 1..=1, |site| position_of_extreme(site, true))
@@ -78,6 +79,19 @@ pub(super) fn mean(site: &mut Site<'_>, input: Value, axes: &[usize]) -> Result<
 fn sum_of_magnitudes(site: &mut Site<'_>, input: Value, axes: &[usize]) -> Result<Value> {
     let magnitudes = site.map(abs(_1), &[input])?;
     reduce(site, magnitudes, ReduceOp::Add, axes)
+}
+
+/// The Euclidean length. The squares are summed in a type that holds them.
+fn length(site: &mut Site<'_>, input: Value, axes: &[usize]) -> Result<Value> {
+    let dtype = site.dtype(input);
+    let wide = if dtype.is_float() {
+        dtype.computed_in()
+    } else {
+        DType::F64
+    };
+    let input = site.cast(input, wide)?;
+    let squares = reduce(site, input, ReduceOp::SquareAdd, axes)?;
+    site.map(cast(sqrt(_1), dtype), &[squares])
 }
 
 fn log_sum_exp(site: &mut Site<'_>, input: Value, axes: &[usize]) -> Result<Value> {

@@ -127,8 +127,8 @@ impl<'a> Site<'a> {
         Ok(shape)
     }
 
-    /// A value of one axis as a view of `rank` axes, which has it at `axis` and broadcasts along the
-    /// others.
+    /// A value of one axis as a view of `rank` axes, which has it at `axis` and broadcasts along
+    /// the others.
     pub(super) fn along(&mut self, value: Value, axis: usize, rank: usize) -> Result<Value> {
         let mut shape = vec![1; rank];
         shape[axis] = self[value].len();

@@ -68,7 +68,8 @@ pub(crate) struct Product {
     pub memory_share: f64,
 }
 
-/// A layer norm or an RMS norm. Its operands are the input, then a scale and a shift if it has them.
+/// A layer norm or an RMS norm. Its operands are the input, then a scale and a shift if it has
+/// them.
 #[derive(Clone)]
 pub(crate) struct Norm {
     pub is_centred: bool,

@@ -102,7 +102,7 @@ impl Trace {
                 Kind::Stored(_, constant) if self[value].len() == 1 => {
                     return constant.scalars().next();
                 }
-                Kind::Reshape | Kind::Permute(_) | Kind::Broadcast => {
+                Kind::Reshape | Kind::Permute(_) | Kind::Broadcast if self[value].is_constant => {
                     value = self[value].operands[0];
                 }
                 _ => return None,
@@ -137,7 +137,11 @@ impl Trace {
     }
 
     fn add_shaped(&mut self, kind: Kind, operands: &[Value], shape: &[usize]) -> Result<Value> {
-        let result = self.try_out(&kind, operands, shape)?.remove(0);
+        let index = match kind {
+            Kind::Call { index, .. } => index,
+            _ => 0,
+        };
+        let result = self.try_out(&kind, operands, shape)?.remove(index);
         Ok(self.push(kind, operands, result.dtype(), result.shape()))
     }
 

@@ -33,8 +33,8 @@ use crate::console;
 use crate::run::{Forced, PlanChoice};
 
 /// The flags that ask about a machine. An operation with none of them runs on `host`.
-const MACHINE_FLAGS: [&str; 7] = [
-    "profile", "tiles", "ipus", "set", "plan", "gather", "strict",
+const MACHINE_FLAGS: [&str; 8] = [
+    "profile", "tiles", "ipus", "set", "plan", "gather", "strict", "shapes",
 ];
 const TARGET_HELP: &str = "The device: host, mk1, mk2, bow, or a FILE.toml that describes one \
     [default: host, or mk2 with --profile, --tiles, --ipus, --set, --plan, --gather or --strict]";

@@ -32,7 +32,7 @@ pub(crate) struct Args {
     #[arg(long = "input", value_name = "NAME=FILE.npy")]
     inputs: Vec<String>,
     /// In place of an input's array: plan and compile the model, and give its profile without
-    /// running it
+    /// running it. The default target is then mk2
     #[arg(
         long = "shape",
         value_name = "NAME=1,3,224,224",

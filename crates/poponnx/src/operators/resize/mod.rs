@@ -1,8 +1,8 @@
 //! `Resize`, one axis at a time.
 //!
 //! Each entry of a resized axis is a weighted sum of a few entries of the old one. Which those are,
-//! and their weights, depend on sizes alone, and `sampling` plans them. The data then goes through a
-//! gather and a sum. Enlarging by a whole factor to the nearest entry is only a view.
+//! and their weights, depend on sizes alone, and `sampling` plans them. The data then goes through
+//! a gather and a sum. Enlarging by a whole factor to the nearest entry is only a view.
 
 mod sampling;
 

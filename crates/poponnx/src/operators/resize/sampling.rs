@@ -56,8 +56,15 @@ impl Sampling {
 
         let transformation = node.text("coordinate_transformation_mode");
         let last = (change.old_len - 1) as f64;
+
+        // Rounding decides which entry is nearest to a place that should be whole, or half way.
+        // ONNX Runtime works in float32, so the same is done here to pick as it does.
+        let round: fn(f64) -> f64 = match filter {
+            Some(_) => |exact| exact,
+            None => |exact| f64::from(exact as f32),
+        };
         let places: Vec<_> = (0..change.len)
-            .map(|entry| place(transformation, change, entry as f64))
+            .map(|entry| round(place(transformation, change, entry as f64, round)))
             .collect();
         let crops = transformation == Some("tf_crop_and_resize");
         let is_outside = places
@@ -108,17 +115,23 @@ impl Sampling {
 }
 
 /// Where a new entry lies on the old axis.
-fn place(transformation: Option<&str>, change: &AxisChange, entry: f64) -> f64 {
+fn place(
+    transformation: Option<&str>,
+    change: &AxisChange,
+    entry: f64,
+    round: fn(f64) -> f64,
+) -> f64 {
+    let scale = round(change.scale);
     let old_len = change.old_len as f64;
     let len = change.len as f64;
-    let half_pixel = (entry + 0.5) / change.scale - 0.5;
+    let half_pixel = round((entry + 0.5) / scale) - 0.5;
     let Range { start, end } = change.region;
 
     match transformation {
-        Some("half_pixel_symmetric") => half_pixel + (old_len - len / change.scale) / 2.0,
+        Some("half_pixel_symmetric") => half_pixel + (old_len - len / scale) / 2.0,
         Some("pytorch_half_pixel" | "align_corners") if change.len == 1 => 0.0,
         Some("align_corners") => entry * (old_len - 1.0) / (len - 1.0),
-        Some("asymmetric") => entry / change.scale,
+        Some("asymmetric") => entry / scale,
         Some("tf_half_pixel_for_nn") => half_pixel + 0.5,
         Some("tf_crop_and_resize") if change.len == 1 => (start + end) / 2.0 * (old_len - 1.0),
         Some("tf_crop_and_resize") => {
@@ -129,9 +142,6 @@ fn place(transformation: Option<&str>, change: &AxisChange, entry: f64) -> f64 {
 }
 
 fn nearest(mode: Option<&str>, place: f64) -> f64 {
-    // A scale is a float32, so a place is known no better than that. Rounding it keeps one that is
-    // meant to be whole, or half way, from falling on the wrong side.
-    let place = f64::from(place as f32);
     match mode {
         Some("floor") => place.floor(),
         Some("ceil") => place.ceil(),
