@@ -11,6 +11,7 @@ pub mod lm;
 #[cfg(doctest)]
 mod manual;
 pub mod nms;
+pub mod onnx;
 pub mod reduce;
 pub mod sort;
 pub mod speech;

@@ -12,6 +12,7 @@ mod layers;
 mod lm;
 mod manual;
 mod nms;
+mod onnx;
 mod pad;
 mod random;
 mod reduce;

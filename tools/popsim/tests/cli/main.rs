@@ -11,6 +11,7 @@ mod nms;
 mod operation;
 mod probe;
 mod reduce;
+mod run;
 mod sandbox;
 mod sort;
 mod usage;
