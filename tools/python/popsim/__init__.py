@@ -1,4 +1,4 @@
-"""Fast, exact CTC decoding, NMS, sorts and reductions, on this computer or on a simulated IPU.
+"""ONNX models, exact CTC decoding, NMS, sorts and reductions, on this computer or on a simulated IPU.
 
 Every call takes NumPy arrays, PyTorch tensors on the CPU, or anything else with DLPack or the array
 interface. It never changes them, releases the GIL while it works, and gives the bits that the `popsim`
@@ -24,6 +24,7 @@ from ._general import TopK, argsort, evaluate, reduce, sort, topk
 from ._hypothesis import Hypothesis, Word, subtitles
 from ._indexing import cumsum, gather, pad, scatter
 from ._native import TileMemoryError, __version__
+from ._networks import Model, Port, matmul
 from ._profile import Cycles, Memory, Profile
 from ._sweep import SweepRow, sweep
 from ._target import Target
@@ -37,6 +38,8 @@ __all__ = [
     "LanguageModel",
     "Machine",
     "Memory",
+    "Model",
+    "Port",
     "Profile",
     "SweepRow",
     "Target",
@@ -51,6 +54,7 @@ __all__ = [
     "evaluate",
     "gather",
     "get_num_threads",
+    "matmul",
     "nms",
     "pad",
     "reduce",

@@ -13,6 +13,7 @@ __all__ = [
     "Device",
     "Labelling",
     "LanguageModel",
+    "Model",
     "Profile",
     "Stream",
     "TileMemoryError",
@@ -25,6 +26,7 @@ __all__ = [
     "evaluate",
     "get_num_threads",
     "keep",
+    "matmul",
     "read_target",
     "reduce",
     "set_num_threads",
@@ -66,6 +68,8 @@ class Device:
     @staticmethod
     def host() -> Device: ...
     @staticmethod
+    def host_for_model() -> Device: ...
+    @staticmethod
     def simulated(figures: str, strict: bool, on_profile: Callable[[Profile], object]) -> Device: ...
 
 def sort(device: Device, x: NumpyArray, axis: object, descending: object) -> NumpyArray: ...
@@ -81,6 +85,22 @@ def scatter(
 ) -> NumpyArray: ...
 def pad(device: Device, x: NumpyArray, amounts: object, mode: object, value: object) -> NumpyArray: ...
 def cumsum(device: Device, x: NumpyArray, axis: object, exclusive: object, reverse: object) -> NumpyArray: ...
+def matmul(device: Device, a: NumpyArray, b: NumpyArray, memory_share: object) -> NumpyArray: ...
+
+_Port: TypeAlias = tuple[str, str | None, list[int | str] | None]
+
+@final
+class Model:
+    @staticmethod
+    def open(path: _Path, half: object, memory_share: object) -> Model: ...
+    @staticmethod
+    def from_bytes(contents: bytes, half: object, memory_share: object) -> Model: ...
+    def inputs(self) -> list[_Port]: ...
+    def outputs(self) -> list[_Port]: ...
+    def run(self, device: Device, inputs: Sequence[tuple[str, NumpyArray]]) -> dict[str, NumpyArray]: ...
+    def estimate(
+        self, device: Device, arrays: Sequence[tuple[str, NumpyArray]], shapes: Sequence[tuple[str, object]]
+    ) -> None: ...
 
 @type_check_only
 class Padded(TypedDict):

@@ -53,6 +53,8 @@ type IdleRunners = Mutex<Vec<Runner>>;
 pub(crate) struct Device {
     simulation: Option<Simulation>,
     idle: Arc<IdleRunners>,
+    /// Whether it belongs to an object that exists to keep its graphs, however large.
+    keeps_large_graphs: bool,
 }
 
 struct Simulation {
@@ -69,6 +71,15 @@ impl Device {
         Self::default()
     }
 
+    /// This computer, for a model, whose graph holds its weights.
+    #[staticmethod]
+    fn host_for_model() -> Self {
+        Self {
+            keeps_large_graphs: true,
+            ..Self::default()
+        }
+    }
+
     #[staticmethod]
     fn simulated(figures: &str, strict: bool, on_profile: Py<PyAny>) -> PyResult<Self> {
         let simulation = Simulation {
@@ -78,7 +89,7 @@ impl Device {
         };
         Ok(Self {
             simulation: Some(simulation),
-            idle: Arc::default(),
+            ..Self::default()
         })
     }
 }
@@ -164,7 +175,7 @@ impl Device {
     /// A runner keeps its latest graph however large that is, but nobody expects a function that
     /// has returned to hold on to gigabytes.
     fn put_back(&self, runner: Runner) {
-        if runner.stats().cached_bytes <= Runner::DEFAULT_CACHE_BYTES {
+        if self.keeps_large_graphs || runner.stats().cached_bytes <= Runner::DEFAULT_CACHE_BYTES {
             lock(&self.idle).push(runner);
         }
     }

@@ -26,8 +26,8 @@ pub(crate) type Names = &'static [(&'static str, &'static str)];
 
 pub(crate) fn of(error: &Error, names: Names) -> PyErr {
     if let Some(full) = error.out_of_memory() {
-        let cure = "Give the target more tiles or a larger bytes_per_tile, or call it outside \
-                    simulate()";
+        let cure = "Give the target more tiles or ipus, or a larger bytes_per_tile, or call it \
+                    outside simulate()";
         return TileMemoryError::new_err(format!("{}. {cure}", full.facts()));
     }
 

@@ -23,6 +23,7 @@ mod general;
 mod indexing;
 mod interrupt;
 mod machine;
+mod networks;
 mod speech;
 
 use std::ffi::OsString;
@@ -50,6 +51,7 @@ mod _native {
         indexing::{cumsum, gather, pad, scatter},
         interrupt::become_main_thread,
         machine::{Profile, check_target, read_target},
+        networks::{Model, matmul},
         speech::{Decoder, Labelling, LanguageModel, Stream, subtitles},
     };
 

@@ -41,6 +41,22 @@ def yolo_head(batch: int = 2, classes: int = 5, extras: int = 0) -> Array:
     return np.concatenate([centres, sizes, scores, rng.random((batch, extras, 300))], axis=1, dtype="f4")
 
 
+def save_classifier(path: Path) -> None:
+    """An ONNX model from `x`, which is `[batch, 5, 6]`, to `probs` of 16 classes."""
+    import onnx
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        classifier (float[batch, 5, 6] x) => (float[batch, 16] probs) {
+            rows = Flatten(x)
+            logits = MatMul(rows, weights)
+            probs = Softmax(logits)
+        }
+    """)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(gaussian(30, 16, seed=2), "weights"))
+    onnx.save(model, path)
+
+
 def assert_same(found: Any, expected: Any) -> None:
     np.testing.assert_array_equal(found, expected, strict=True)
 

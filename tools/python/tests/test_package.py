@@ -14,7 +14,20 @@ from pathlib import Path
 import numpy as np
 import popsim
 import pytest
-from support import ARPA, BOXES, CLASSES, LOGITS, ROOT, SCORES, TOKENS, VOCAB, command, gaussian, yolo_head
+from support import (
+    ARPA,
+    BOXES,
+    CLASSES,
+    LOGITS,
+    ROOT,
+    SCORES,
+    TOKENS,
+    VOCAB,
+    command,
+    gaussian,
+    save_classifier,
+    yolo_head,
+)
 
 
 def test_the_stubs_match_the_native_module(tmp_path: Path) -> None:
@@ -31,6 +44,7 @@ def test_the_docstrings_examples() -> None:
 def test_the_manuals_examples(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     shutil.copy(VOCAB, tmp_path)
     shutil.copy(ARPA, tmp_path / "words.arpa")
+    save_classifier(tmp_path / "model.onnx")
     monkeypatch.chdir(tmp_path)
     tokens = sorted(TOKENS, key=TOKENS.__getitem__)
     batch = np.stack([LOGITS, LOGITS])
