@@ -1,5 +1,6 @@
 //! Non-maximum suppression, and detection from a model's raw output.
 
+use poplar_sim::AnyView;
 use popnn::nms::{
     BoxFormat, DetectParams, DetectionArrays, HeadLayout, NmsOps, NmsSettings, Overlap,
 };
@@ -22,6 +23,33 @@ const NAMES: Names = &[
     ("the head is", "raw is"),
 ];
 
+/// The arrays that NMS takes, borrowed for one call.
+struct Candidates<'py> {
+    boxes: Borrowed<'py>,
+    scores: Borrowed<'py>,
+    classes: Option<Borrowed<'py>>,
+}
+
+impl<'py> Candidates<'py> {
+    fn borrow(
+        boxes: &NumpyArray<'py>,
+        scores: &NumpyArray<'py>,
+        classes: Option<&NumpyArray<'py>>,
+    ) -> PyResult<Self> {
+        Ok(Self {
+            boxes: Borrowed::new("boxes", boxes)?,
+            scores: Borrowed::new("scores", scores)?,
+            classes: Borrowed::optional("classes", classes)?,
+        })
+    }
+
+    /// The boxes, the scores and the classes.
+    fn views(&self) -> (AnyView<'_>, AnyView<'_>, Option<AnyView<'_>>) {
+        let classes = self.classes.as_ref().map(Borrowed::view);
+        (self.boxes.view(), self.scores.view(), classes)
+    }
+}
+
 #[pyfunction]
 pub(crate) fn keep<'py>(
     device: &Device,
@@ -32,13 +60,9 @@ pub(crate) fn keep<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = boxes.py();
     let iou_threshold = named("iou_threshold", iou_threshold).number()?;
-    let boxes = Borrowed::new("boxes", boxes)?;
-    let scores = Borrowed::new("scores", scores)?;
-    let classes = Borrowed::optional("classes", classes)?;
+    let candidates = Candidates::borrow(boxes, scores, classes)?;
 
-    let boxes = boxes.view();
-    let scores = scores.view();
-    let classes = classes.as_ref().map(Borrowed::view);
+    let (boxes, scores, classes) = candidates.views();
     let kept = device.call(py, TORCHVISION_NAMES, |runner| {
         runner.keep(
             boxes.clone(),
@@ -67,13 +91,9 @@ pub(crate) fn suppress<'py>(
         }
         Ok(())
     })?;
-    let boxes = Borrowed::new("boxes", boxes)?;
-    let scores = Borrowed::new("scores", scores)?;
-    let classes = Borrowed::optional("classes", classes)?;
+    let candidates = Candidates::borrow(boxes, scores, classes)?;
 
-    let boxes = boxes.view();
-    let scores = scores.view();
-    let classes = classes.as_ref().map(Borrowed::view);
+    let (boxes, scores, classes) = candidates.views();
     let kept = device.call(py, NAMES, |runner| {
         runner.nms(boxes.clone(), scores.clone(), classes.clone(), &settings)
     })?;

@@ -1,7 +1,7 @@
 //! Sorts, top-k, reductions and expressions.
 
 use ndarray::ArrayD;
-use poplar_sim::{AnyArray, DType};
+use poplar_sim::{AnyArray, DType, Runner};
 use popops::{ArrayOps, ArrayReduceParams, Order, OrderedArray, ReduceOp, SortParams, TopKParams};
 use pyo3::prelude::*;
 
@@ -21,8 +21,8 @@ fn sort_params(axis: &Object<'_>, descending: &Object<'_>) -> PyResult<SortParam
     })
 }
 
-/// Indices in the type that NumPy and PyTorch index with.
-fn widened(indices: &ArrayD<u32>) -> poplar_sim::Result<AnyArray> {
+/// Indices in the type that NumPy and PyTorch index with. The runner gets the narrow ones back.
+fn widened(runner: &mut Runner, indices: ArrayD<u32>) -> poplar_sim::Result<AnyArray> {
     let mut wide = AnyArray::zeros(DType::I64, indices.shape())?;
     let narrow = indices.as_slice().expect("results are row-major");
     for (to, &from) in bytemuck::cast_slice_mut(wide.bytes_mut())
@@ -31,6 +31,8 @@ fn widened(indices: &ArrayD<u32>) -> poplar_sim::Result<AnyArray> {
     {
         *to = i64::from(from);
     }
+
+    runner.recycle(indices.into());
     Ok(wide)
 }
 
@@ -64,9 +66,7 @@ pub(crate) fn argsort<'py>(
 
     let indices = device.call(py, &[], |runner| {
         let indices = runner.argsort(x.clone(), &params)?;
-        let wide = widened(&indices);
-        runner.recycle(indices.into());
-        wide
+        widened(runner, indices)
     })?;
     to_numpy(py, device, indices)
 }
@@ -91,7 +91,7 @@ pub(crate) fn topk<'py>(
 
     let (values, indices) = device.call(py, &[], |runner| {
         let best = runner.top_k(x.clone(), &params)?;
-        Ok((best.values, widened(&best.indices)?))
+        Ok((best.values, widened(runner, best.indices)?))
     })?;
     Ok((
         to_numpy(py, device, values)?,
