@@ -18,10 +18,11 @@
 //! assert_eq!(log_add(-3.0, f32::NEG_INFINITY), -3.0);
 //! ```
 
+pub(crate) mod extremes;
 pub(crate) mod halves;
 pub(crate) mod vector;
 
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
 pub use self::halves::{narrow, narrow_f64, round_to_odd, widen};
 
@@ -44,24 +45,6 @@ pub fn exp(x: f32) -> f32 {
     if vanishes { 0.0 } else { y }
 }
 
-/// eˣ − 1, within 3 ulp, also near zero.
-#[inline(always)]
-pub fn exp_m1(x: f32) -> f32 {
-    let (n, fraction) = exp_parts(x.clamp(-20.0, 89.0));
-    // 2ⁿ(1 + fraction) − 1, with the two terms that can cancel taken first.
-    let y = scale(fraction + (1.0 - power_of_two(-n.min(64))), n);
-    if n == 0 { fraction.copysign(x) } else { y }
-}
-
-/// 2ˣ, within 2 ulp and exact at integers.
-#[inline(always)]
-pub fn exp2(x: f32) -> f32 {
-    let x = x.clamp(-152.0, 129.0);
-    let (n, rounded) = nearest_integer(x);
-    let fraction = exp_m1_near_zero((x - rounded) * LN_2);
-    scale(1.0 + fraction, n)
-}
-
 /// The natural logarithm, within 2 ulp: −∞ at zero, and NaN below.
 #[inline(always)]
 pub fn ln(x: f32) -> f32 {
@@ -74,12 +57,6 @@ pub fn ln(x: f32) -> f32 {
     ln_at_edges(x, ln_normal(normal, shift, 0.0))
 }
 
-/// ln(1 + x), within 2 ulp, also near zero.
-#[inline(always)]
-pub fn ln_1p(x: f32) -> f32 {
-    ln_at_edges(1.0 + x, ln_1p_finite(x).copysign(x))
-}
-
 /// ln(eᵃ + eᵇ). It is symmetric and never less than either operand; −∞ is its identity, and NaN
 /// propagates.
 #[inline(always)]
@@ -87,20 +64,6 @@ pub fn log_add(a: f32, b: f32) -> f32 {
     // Equal infinities have no difference.
     let gap = if a == b { 0.0 } else { -(a - b).abs() };
     (if a > b { a } else { b }) + ln_1p_finite(exp(gap))
-}
-
-/// 1 / (1 + e⁻ˣ), within 3 ulp.
-#[inline(always)]
-pub fn sigmoid(x: f32) -> f32 {
-    let small = exp(-x.abs());
-    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
-}
-
-/// The hyperbolic tangent, within 3 ulp.
-#[inline(always)]
-pub fn tanh(x: f32) -> f32 {
-    let grown = exp_m1(2.0 * x.abs().clamp(0.0, 10.0));
-    (grown / (grown + 2.0)).copysign(x)
 }
 
 /// The integer nearest to `x`, in both types, for |x| < 2²².

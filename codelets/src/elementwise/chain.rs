@@ -21,6 +21,7 @@ use super::link::{Chain, ChainOp, MAX_LINKS, MIN_CHAIN_ROW, VECTORS};
 use super::memory::{BlockSink, Readable};
 use super::pair::canonical;
 use super::step::{KernelStep, Place};
+use crate::math::extremes::{larger, smaller};
 use crate::math::halves::{narrow_at, widen_at};
 use crate::math::vector::Real;
 use crate::stream::prefetch_after;
@@ -243,10 +244,10 @@ impl<T: Real> BoundChain<'_, T> {
                 ChainOp::Mul => each!(operand, |a, b| a * b),
                 ChainOp::Div => each!(operand, |a, b| a / b),
                 ChainOp::DivFrom => each!(operand, |b, a| a / b),
-                ChainOp::Max => each!(operand, |a, b| max(a, b)),
-                ChainOp::MaxFrom => each!(operand, |b, a| max(a, b)),
-                ChainOp::Min => each!(operand, |a, b| min(a, b)),
-                ChainOp::MinFrom => each!(operand, |b, a| min(a, b)),
+                ChainOp::Max => each!(operand, |a, b| larger(a, b)),
+                ChainOp::MaxFrom => each!(operand, |b, a| larger(a, b)),
+                ChainOp::Min => each!(operand, |a, b| smaller(a, b)),
+                ChainOp::MinFrom => each!(operand, |b, a| smaller(a, b)),
                 ChainOp::Abs => each!(|x| x.abs()),
                 ChainOp::Neg => each!(|x| -x),
                 ChainOp::Square => each!(|x| x * x),
@@ -287,16 +288,4 @@ fn widened<T: Real, S: Simd>(simd: S, halves: &[f16]) -> T::Native<S> {
     let mut vector = splat::<T, S>(simd, 0.0);
     widen_at(simd, halves, cast_slice_mut(vector.as_mut_slice()));
     vector
-}
-
-/// The larger of each pair, or NaN if either is.
-#[inline(always)]
-fn max<S: Simd, V: SimdFloat<S>>(a: V, b: V) -> V {
-    a.simd_eq(a).select(a.simd_gt(b).select(a, b), a)
-}
-
-/// The smaller of each pair, or NaN if either is.
-#[inline(always)]
-fn min<S: Simd, V: SimdFloat<S>>(a: V, b: V) -> V {
-    a.simd_eq(a).select(a.simd_lt(b).select(a, b), a)
 }

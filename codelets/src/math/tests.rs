@@ -62,19 +62,7 @@ macro_rules! accuracy {
 
 accuracy! {
     exp_is_accurate: exp, f64::exp, 2.0;
-    exp_m1_is_accurate: exp_m1, f64::exp_m1, 3.0;
-    exp2_is_accurate: exp2, f64::exp2, 2.0;
     ln_is_accurate: ln, f64::ln, 2.0;
-    ln_1p_is_accurate: ln_1p, f64::ln_1p, 2.0;
-    sigmoid_is_accurate: sigmoid, |x: f64| 1.0 / (1.0 + (-x).exp()), 3.0;
-    tanh_is_accurate: tanh, f64::tanh, 3.0;
-}
-
-#[test]
-fn exp2_is_exact_at_integers() {
-    for n in -149..128 {
-        assert_eq!(f64::from(exp2(n as f32)), 2f64.powi(n));
-    }
 }
 
 #[test]

@@ -14,6 +14,8 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 use poplar_sim::Bool;
 
+use crate::math::extremes::{larger, smaller};
+
 pub(super) const VECTOR_BYTES: usize = 32;
 
 /// A type that running results are kept in.
@@ -88,19 +90,12 @@ impl<T: Lane> Join<T> for Mul {
     }
 }
 
-// For floats, a processor's own `min` and `max` differ from another's in what they make of a NaN,
-// and of zeros of opposite signs.
-
 impl<T: Lane> Join<T> for Min {
     const IDENTITY: T = T::GREATEST;
 
     #[inline(always)]
     fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
-        if T::IS_FLOAT {
-            (a.simd_lt(b) | a.simd_ne(a)).select(a, b)
-        } else {
-            a.min(b)
-        }
+        if T::IS_FLOAT { smaller(a, b) } else { a.min(b) }
     }
 }
 
@@ -109,11 +104,7 @@ impl<T: Lane> Join<T> for Max {
 
     #[inline(always)]
     fn join<S: Simd>(a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
-        if T::IS_FLOAT {
-            (a.simd_gt(b) | a.simd_ne(a)).select(a, b)
-        } else {
-            a.max(b)
-        }
+        if T::IS_FLOAT { larger(a, b) } else { a.max(b) }
     }
 }
 
