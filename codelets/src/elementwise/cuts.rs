@@ -17,6 +17,10 @@ use std::ops::Range;
 use super::broadcast::RunPattern;
 use super::link::MIN_CHAIN_ROW;
 
+/// With fewer elements in a sweep, choosing the steps for each takes longer than gathering the
+/// broadcasts would.
+const MIN_SWEEP: usize = 256;
+
 /// Which of a run's elements are in a block.
 #[derive(Clone, Copy)]
 pub(super) struct BlockRange {
@@ -106,6 +110,11 @@ impl BlockCuts {
         } else {
             self.least_part()
         }
+    }
+
+    /// Whether the sweeps cut it into blocks that are too short, and shorter than they need be.
+    pub(super) fn has_tiny_sweeps(&self) -> bool {
+        self.period < MIN_SWEEP.min(self.block_len).min(self.end - self.start)
     }
 
     fn least_part(&self) -> usize {

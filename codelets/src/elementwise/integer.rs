@@ -65,6 +65,14 @@ pub(super) fn binary(
             by_integer!(dtype, T, U => each!(level, block, |$a: T, $b| $y))
         };
     }
+    macro_rules! with_bound {
+        ($extreme:ident) => {
+            by_integer!(dtype, T, U => {
+                let bound = block.operand::<T>(1)[0];
+                each!(level, block, |x: T| x.$extreme(bound))
+            })
+        };
+    }
 
     match op {
         _ if dtype == DType::Bool => logic(level, op, block),
@@ -79,6 +87,9 @@ pub(super) fn binary(
         }
         BinaryOp::Pow => by_size!(dtype.size(), U => block.binary(|a: U, b| power(a, b) as U)),
 
+        // A clamp has so little to do that reading a block of each bound would double its time.
+        BinaryOp::Max if block.is_second_uniform => with_bound!(max),
+        BinaryOp::Min if block.is_second_uniform => with_bound!(min),
         BinaryOp::Max => own_sign!(|a, b| a.max(b)),
         BinaryOp::Min => own_sign!(|a, b| a.min(b)),
         BinaryOp::Eq => unsigned!(|a: U, b| u8::from(a == b)),

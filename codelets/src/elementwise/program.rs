@@ -101,7 +101,7 @@ impl KernelPrograms {
                 stretch.len()
             };
             let cuts = BlockCuts::new(stretch.clone(), longest, patterns);
-            if cuts.shortest() >= fused.min_row {
+            if cuts.shortest() >= fused.min_row && !cuts.has_tiny_sweeps() {
                 return StretchPlan {
                     program: &fused.program,
                     uniform_len: if fused.needs_blocks { block_len } else { 1 },
