@@ -79,6 +79,7 @@ impl DType {
     /// assert_eq!(DType::U8.computed_in(), DType::U32);
     /// assert_eq!(DType::F64.computed_in(), DType::F64);
     /// ```
+    #[inline]
     pub const fn computed_in(self) -> Self {
         self.facts().computed_in
     }

@@ -211,7 +211,8 @@ impl Runner {
             .collect();
 
         // The copies have other strides, for which there may be a graph.
-        if !self.cache.select(operation, &inputs) {
+        let has_copies = copies.iter().any(Option::is_some);
+        if !(has_copies && self.cache.select(operation, &inputs)) {
             let compiled = self.compile_for(operation, &inputs)?;
             self.cache.insert(operation, compiled);
         }

@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crossbeam::utils::{Backoff, CachePadded};
+use crossbeam::utils::CachePadded;
 use smallvec::SmallVec;
 
 use crate::limits::MAX_THREADS;
@@ -33,6 +33,11 @@ use crate::target::host_threads;
 /// Waking a thread takes tens of microseconds, so one that has just worked waits this long for
 /// more before it sleeps.
 pub(super) const STAY_AWAKE: Duration = Duration::from_micros(500);
+
+/// A waiting thread looks this often, which takes some tens of microseconds, before it starts to
+/// give way to others. A longer pause between looks, or a system call, would add a microsecond to
+/// each end of a phase that may take only ten.
+const EAGER_LOOKS: u32 = 1000;
 
 /// No caller holds the mailbox.
 const FREE: u8 = 0;
@@ -136,12 +141,32 @@ impl Drop for Crew {
             mailbox.change(OFFERED, RESERVED);
         }
         for mailbox in &self.0 {
-            let backoff = Backoff::new();
+            let mut wait = Wait::default();
             while mailbox.state.load(Acquire) == WORKING {
-                backoff.snooze();
+                wait.pause();
             }
             mailbox.state.store(FREE, Release);
         }
+    }
+}
+
+/// One thread's wait for another.
+#[derive(Default)]
+struct Wait {
+    looks: u32,
+}
+
+impl Wait {
+    fn is_long(&self) -> bool {
+        self.looks == EAGER_LOOKS
+    }
+
+    fn pause(&mut self) {
+        if self.is_long() {
+            return thread::yield_now();
+        }
+        self.looks += 1;
+        std::hint::spin_loop();
     }
 }
 
@@ -202,15 +227,14 @@ impl Mailbox {
 
     /// Spins until there is an offer to accept, or until it is time to sleep.
     fn accept(&self) -> Option<Offer> {
-        let backoff = Backoff::new();
+        let mut wait = Wait::default();
         let mut idle_since = None;
         while !self.change(OFFERED, WORKING) {
-            if backoff.is_completed()
-                && idle_since.get_or_insert_with(Instant::now).elapsed() > STAY_AWAKE
+            if wait.is_long() && idle_since.get_or_insert_with(Instant::now).elapsed() > STAY_AWAKE
             {
                 return None;
             }
-            backoff.snooze();
+            wait.pause();
         }
         // SAFETY: the state is `WORKING`, so the caller has written the offer and now waits.
         unsafe { *self.offer.get() }
