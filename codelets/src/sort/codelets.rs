@@ -2,7 +2,8 @@
 //! the kernels for the key's type.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
+use poplar_sim::codelet::Rows;
 use poplar_sim::prelude::*;
 
 use super::format::RecordFormat;
@@ -61,6 +62,15 @@ fn sort_rows_of<K: Key>(level: Level, cx: &Context, v: View<'_, SortRows>) -> Re
     let mut out = (v.format).records_mut(cast_slice_mut(v.out_keys), v.out_values, v.out_positions);
     let keep = out.keys.len() / v.keys.len().max(1);
 
+    if keep == 1 {
+        let rows = FirstOfRows {
+            keys: v.keys,
+            values: v.values,
+            first_position: v.first_position,
+        };
+        return dispatch!(level, simd => rows.write(simd, cx, ranker, out));
+    }
+
     let poll = || cx.check_cancelled();
     let mut values = v.values.iter();
     for (i, keys) in v.keys.iter().enumerate() {
@@ -82,6 +92,44 @@ fn sort_rows_of<K: Key>(level: Level, cx: &Context, v: View<'_, SortRows>) -> Re
         )?;
     }
     Ok(())
+}
+
+/// Rows of which only the first record is kept. A scan of a short one takes less time than a call
+/// of [`sort_row`] does to begin.
+struct FirstOfRows<'a> {
+    keys: Rows<'a, u8>,
+    values: Rows<'a, u8>,
+    first_position: u32,
+}
+
+impl FirstOfRows<'_> {
+    #[inline(always)]
+    fn write<S: Simd, K: Key>(
+        &self,
+        simd: S,
+        cx: &Context,
+        ranker: Ranker<K>,
+        out: RecordsMut<K>,
+    ) -> Result<(), Fault> {
+        let size = out.value_size;
+        for (number, keys) in self.keys.iter().enumerate() {
+            cx.check_cancelled()?;
+            let keys: &[K] = cast_slice(keys);
+            let Some(best) = ranker.find_first(simd, keys) else {
+                return Err(Fault::new("cannot keep 1 of 0 keys"));
+            };
+
+            out.keys[number] = keys[best];
+            if let Some(position) = out.positions.get_mut(number) {
+                *position = self.first_position + best as u32;
+            }
+            if size > 0 {
+                let value = &self.values.row(number)[best * size..][..size];
+                out.values[number * size..][..size].copy_from_slice(value);
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Writes the first records of one sorted row. Positions count from `first`.

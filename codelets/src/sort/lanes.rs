@@ -30,9 +30,18 @@ pub type Comparator = [u8; 2];
 /// One place of each row of a group.
 type Column<W> = [W; LANES];
 
-/// Batcher's merge exchange for `len` places, less the comparators that cannot reach the first
-/// `keep`. The names are those of Knuth's Algorithm 5.2.2M.
+/// The comparators that put the first `keep` of `len` places in order.
 pub(super) fn network(len: u8, keep: usize) -> Vec<Comparator> {
+    let whole_sort = pruned(merge_exchange(len), len, keep);
+    if keep > usize::from(len) / 2 {
+        return whole_sort;
+    }
+    let tournament = pruned(tournament(len, keep), len, keep);
+    std::cmp::min_by_key(whole_sort, tournament, Vec::len)
+}
+
+/// Batcher's merge exchange. The names are those of Knuth's Algorithm 5.2.2M.
+fn merge_exchange(len: u8) -> Vec<Comparator> {
     let half = (usize::from(len).next_power_of_two() / 2) as u8;
     let halvings = |from: u8| std::iter::successors(Some(from), |x| Some(x / 2));
 
@@ -44,7 +53,40 @@ pub(super) fn network(len: u8, keep: usize) -> Vec<Comparator> {
             comparators.extend(firsts.map(|i| [i, i + d]));
         }
     }
+    comparators
+}
 
+/// A merge sort that goes on with only the front of each run, which must hold its first `keep`.
+fn tournament(len: u8, keep: usize) -> Vec<Comparator> {
+    let len = usize::from(len);
+    let mut pairs = Vec::new();
+    for run in (0..len.next_power_of_two().ilog2()).map(|level| 1 << level) {
+        let front = keep.next_power_of_two().min(run);
+        for start in (0..len).step_by(2 * run) {
+            let fronts = [start, start + run].map(|start| start..start + front);
+            odd_even_merge(&Vec::from_iter(fronts.into_iter().flatten()), &mut pairs);
+        }
+    }
+
+    // Places past the end count as holding the greatest words, which no comparator would move.
+    let within = pairs.into_iter().filter(|&[_, high]| high < len);
+    within.map(|pair| pair.map(|place| place as u8)).collect()
+}
+
+/// Batcher's merge of the two sorted halves of some places, which are a power of two in number.
+fn odd_even_merge(places: &[usize], pairs: &mut Vec<[usize; 2]>) {
+    if let &[low, high] = places {
+        return pairs.push([low, high]);
+    }
+    for parity in 0..2 {
+        let every_other = places[parity..].iter().copied().step_by(2);
+        odd_even_merge(&Vec::from_iter(every_other), pairs);
+    }
+    pairs.extend(places[1..].as_chunks::<2>().0);
+}
+
+/// A network for `len` places, less the comparators that cannot reach the first `keep`.
+fn pruned(mut comparators: Vec<Comparator>, len: u8, keep: usize) -> Vec<Comparator> {
     let mut matters: Vec<_> = (0..len.into()).map(|place| place < keep).collect();
     comparators.reverse();
     comparators.retain(|comparator| {
@@ -203,6 +245,34 @@ fn to_rows<W: Copy + Into<T>, T>(columns: &[Column<W>], group: &mut [T]) {
             b[place] = words[1].into();
             c[place] = words[2].into();
             d[place] = words[3].into();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A network that orders every row of zeros and ones orders every row.
+    #[test]
+    fn a_network_puts_the_least_first() {
+        for len in 1..=13 {
+            for keep in 1..=usize::from(len) {
+                let network = network(len, keep);
+                for bits in 0..1u32 << len {
+                    let mut row = Vec::from_iter((0..len).map(|place| bits >> place & 1));
+                    let mut sorted = row.clone();
+                    sorted.sort_unstable();
+
+                    for comparator in &network {
+                        let [low, high] = comparator.map(usize::from);
+                        if row[low] > row[high] {
+                            row.swap(low, high);
+                        }
+                    }
+                    assert_eq!(row[..keep], sorted[..keep], "{len}: {bits:b}");
+                }
+            }
         }
     }
 }

@@ -55,5 +55,6 @@ pub use self::columns::BestOfColumns;
 pub use self::format::{Positions, RecordFormat};
 pub(crate) use self::key::{Key, Ranker, with_key};
 pub use self::lanes::Comparator;
+pub(crate) use self::scan::set_bits;
 pub use self::short::{ShortRows, SortShortRows};
 pub use self::stretch::MAX_RUNS;

@@ -35,7 +35,7 @@ impl<K: Key> Ranker<K> {
     }
 
     #[inline(always)]
-    fn find_first<S: Simd>(self, simd: S, keys: &[K]) -> Option<usize> {
+    pub(super) fn find_first<S: Simd>(self, simd: S, keys: &[K]) -> Option<usize> {
         let mut best = K::Rank::LAST;
         let mut best_start = 0;
         for (number, block) in keys.chunks(SEARCH_BLOCK).enumerate() {
@@ -154,7 +154,7 @@ impl<K: Key> Ranker<K> {
 
 /// The places of the bits that are set, lowest first.
 #[inline(always)]
-pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = NonZero::new(bits)?.trailing_zeros();
         bits &= bits - 1;

@@ -21,6 +21,10 @@ use super::words::Word;
 const MAX_LEN: usize = 128;
 /// The best key of a longer row is found sooner by a scan.
 const MAX_LEN_FOR_ONE: usize = 32;
+/// Only `float64` keys need whole words of 64 bits, which take three times as long to order. So a
+/// filter finds up to this many of them sooner, in a row that is longer than the next.
+const FEW_DOUBLES: usize = 8;
+const MAX_LEN_FOR_FEW_DOUBLES: usize = 64;
 /// A shorter row passes through the network sooner than it is seen to be in order.
 const MIN_LEN_FOR_TREND: usize = 24;
 /// If this many rows of a batch are in order already, the rest are expected to be.
@@ -38,10 +42,14 @@ pub struct ShortRows {
 impl ShortRows {
     /// The shape for keeping `keep` of the `len` keys of each row, if a target is better served by
     /// a [`SortShortRows`] of so many `rows` than by a [`SortRows`](super::SortRows).
-    pub fn new(target: &Target, rows: usize, len: usize, keep: usize) -> Option<Self> {
+    pub fn new(target: &Target, key: DType, rows: usize, len: usize, keep: usize) -> Option<Self> {
         // An IPU's vector holds one word, so it has no lanes to fill.
         let has_lanes = target.vector_width(DType::U64) > 1;
-        let longest = if keep == 1 { MAX_LEN_FOR_ONE } else { MAX_LEN };
+        let longest = match key {
+            _ if keep == 1 => MAX_LEN_FOR_ONE,
+            DType::F64 if keep <= FEW_DOUBLES => MAX_LEN_FOR_FEW_DOUBLES,
+            _ => MAX_LEN,
+        };
         let suits = has_lanes && rows >= LANES / 2 && len <= longest && (1..=len).contains(&keep);
         suits.then_some(Self {
             len: len as u8,

@@ -137,7 +137,10 @@ fn cuts(target: &Target, job: SortJob) -> impl Iterator<Item = SortSpread> {
         let many_tiles = (1..=blocks.min(MAX_SMALL_GROUP)).map(move |size| (blocks / size, size));
         few_steps.chain(many_tiles)
     });
+    // The network spares a tile from receiving whole runs. Threads share memory and receive
+    // nothing, so one tree serves them best.
     groupings
+        .filter(|&(groups, _)| groups == 1 || !target.is_host())
         .flat_map(|(groups, blocks_per_group)| {
             (1..=MAX_LEVELS_PER_STEP).map(move |levels_per_step| Grouping {
                 groups,

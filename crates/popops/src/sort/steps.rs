@@ -113,7 +113,8 @@ impl PlacedWork<'_> {
         let keys = self.block_of(keys)?;
         let values = values.map(|values| self.block_of(values)).transpose()?;
 
-        if let Some(shape) = ShortRows::new(graph.target(), self.rows.len(), block.len(), keep) {
+        let rows = self.rows.len();
+        if let Some(shape) = ShortRows::new(graph.target(), format.key, rows, block.len(), keep) {
             let vertex = SortShortRows {
                 keys,
                 values: values.unwrap_or_else(|| out.values.clone()),

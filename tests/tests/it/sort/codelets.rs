@@ -130,9 +130,11 @@ fn check_sort_short_rows<T: Element>(rng: &mut SmallRng) {
         (45, 7, 7),
         (70, 31, 31),
         (33, 50, 6),
+        (40, 37, 2),
+        (16, 100, 3),
         (17, 128, 128),
     ] {
-        let shape = ShortRows::new(&Target::host(), rows, len, keep).unwrap();
+        let shape = ShortRows::new(&Target::host(), DType::F32, rows, len, keep).unwrap();
         for format in formats(T::DTYPE) {
             let keys = awkward_keys::<T>(rows * len, rng);
             let all: Vec<_> = (0..keys.len() as u32).collect();
