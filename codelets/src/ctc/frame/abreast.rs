@@ -12,7 +12,8 @@
 //! Invariant: each frame gets the very bits that it would get alone.
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
-use fearless_simd::{f32x8, f32x16, prelude::*, u32x8};
+use fearless_simd::{f32x4, f32x8, f32x16, prelude::*, u32x8};
+use poplar_sim::DType;
 
 use super::measure::{Measure, mass};
 use super::normaliser::Normaliser;
@@ -22,6 +23,7 @@ use crate::ctc::format::{FrameFormat, InputKind};
 use crate::ctc::lanes::exp;
 use crate::ctc::record::{Class, IMPOSSIBLE, LANES, carve, words};
 use crate::math::ln;
+use crate::stream::prefetch_after;
 
 /// The frames of a group.
 pub(in crate::ctc) const GROUP: usize = 8;
@@ -33,6 +35,9 @@ const MIN_FRAMES: usize = 3;
 
 /// The classes that are inserted in one pass down the list, which is as many as stay in registers.
 const AT_ONCE: usize = 4;
+
+/// The side of the squares in which frames are turned into lanes.
+const SQUARE: usize = 4;
 
 /// A value for each frame of a group.
 type Across<T> = [T; GROUP];
@@ -96,12 +101,29 @@ impl<'a> Abreast<'a> {
         })
     }
 
-    /// Puts a frame in a lane.
+    /// Puts some frames in the first lanes.
     #[inline(always)]
-    pub(in crate::ctc) fn load(&mut self, lane: usize, frame: &[u8], room: &mut [f64]) {
-        let singles = FrameSlice::whole(self.format, frame).singles(room);
-        for (across, &value) in self.values.iter_mut().zip(singles) {
-            across[lane] = value;
+    pub(in crate::ctc) fn load<'f, S: Simd>(
+        &mut self,
+        simd: S,
+        frames: impl ExactSizeIterator<Item = &'f [u8]>,
+        room: &mut [f64],
+    ) {
+        let classes = self.format.classes as usize;
+        if self.format.dtype == DType::F32 && frames.len() == GROUP && classes >= SQUARE {
+            let mut rows: Across<&[f32]> = [&[]; GROUP];
+            for (row, frame) in rows.iter_mut().zip(frames) {
+                prefetch_after(frame);
+                *row = cast_slice(frame);
+            }
+            return transpose(simd, rows, &mut self.values[..classes]);
+        }
+
+        for (lane, frame) in (0..GROUP).zip(frames) {
+            let singles = FrameSlice::whole(self.format, frame).singles(room);
+            for (across, &value) in self.values.iter_mut().zip(singles) {
+                across[lane] = value;
+            }
         }
     }
 
@@ -269,6 +291,33 @@ impl<'a> Abreast<'a> {
             ..Measure::EMPTY
         }
         .vote()
+    }
+}
+
+/// Puts each row in a lane. The last squares overlap those before them.
+#[inline(always)]
+fn transpose<S: Simd>(simd: S, mut rows: Across<&[f32]>, columns: &mut [Across<f32>]) {
+    let len = columns.len();
+    for row in &mut rows {
+        *row = &row[..len];
+    }
+
+    for first in (0..len).step_by(SQUARE) {
+        let first = first.min(len - SQUARE);
+        let columns = &mut columns[first..first + SQUARE];
+        for lane in [0, SQUARE] {
+            let mut square = [f32x4::splat(simd, 0.0); SQUARE];
+            for i in 0..SQUARE {
+                square[i] = f32x4::from_slice(simd, &rows[lane + i][first..first + SQUARE]);
+            }
+            for _ in 0..SQUARE.ilog2() {
+                let [a, b, c, d] = square;
+                square = [a.zip_low(c), a.zip_high(c), b.zip_low(d), b.zip_high(d)];
+            }
+            for i in 0..SQUARE {
+                square[i].store_slice(&mut columns[i][lane..lane + SQUARE]);
+            }
+        }
     }
 }
 

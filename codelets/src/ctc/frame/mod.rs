@@ -19,6 +19,7 @@ mod normaliser;
 mod prepared;
 mod shortlist;
 mod slice;
+mod survey;
 
 pub(super) use self::abreast::{Abreast, GROUP};
 pub use self::measure::Measure;

@@ -2,25 +2,21 @@
 //!
 //! The pass keeps a *bar*, which is the worst of the best classes so far. A class *contends* only
 //! if it beats the bar. Contenders pile up unsorted until there are twice as many as are wanted,
-//! and then a sort drops the worse half and raises the bar. Soon nearly every stretch of classes is
-//! dismissed by one vector comparison, so a large frame costs about as much as reading it. A quick
-//! look over a large frame's first block starts the bar near where it will end.
+//! and then a sort drops the worse half and raises the bar. A [survey](super::survey) of each block
+//! starts the bar near where it will end, and finds the few stretches of classes that beat it. So a
+//! large frame costs about as much as reading it.
 
-use std::ops::RangeInclusive;
-
-use bytemuck::{Pod, Zeroable, cast_slice};
-use fearless_simd::{Level, f32x16, mask32x16, prelude::*, u32x16};
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, Simd};
 
 use super::normaliser::Normaliser;
 use super::slice::FrameSlice;
+use super::survey::{STRETCH_LEN, Survey, above};
 use crate::ctc::error::DataProblem;
 use crate::ctc::format::FrameFormat;
 use crate::ctc::order;
-use crate::ctc::record::{Class, IMPOSSIBLE, LANES};
-use crate::stream::prefetch_after;
-
-/// The classes that one test of the bar covers: one for each bit of a `u64`.
-const STRETCH_LEN: usize = 4 * LANES;
+use crate::ctc::record::{Class, IMPOSSIBLE};
+use crate::sort::set_bits;
 
 /// A class and its score, ordered from the likeliest and then by class.
 ///
@@ -117,46 +113,62 @@ impl<'a> Shortlister<'a> {
         values: &[f32],
     ) -> Result<(), DataProblem> {
         let (least, greatest) = block.format.valid_range();
-        let valid = least as f32..=(greatest as f32).min(f32::MAX);
+        let least = least as f32;
+        let greatest = (greatest as f32).min(f32::MAX);
 
+        // The classes after the whole stretches are the end of one more, which starts among those.
+        let (whole, rest) = values.as_chunks::<STRETCH_LEN>();
+        let overlap = STRETCH_LEN - rest.len();
+        let mut padded;
+        let last = match values.last_chunk() {
+            Some(last) => last,
+            None => {
+                padded = [least; STRETCH_LEN];
+                padded[overlap..].copy_from_slice(rest);
+                &padded
+            }
+        };
+
+        let ragged = Some(last).filter(|_| !rest.is_empty());
+        let Some(survey) = Survey::of(simd, whole, ragged, least, greatest) else {
+            return Err(block.first_problem());
+        };
         if self.bar == IMPOSSIBLE && block.format.surveys(values.len()) {
-            self.bar = survey(simd, values, self.wanted);
+            self.bar = survey.bar(self.wanted);
         }
 
-        let firsts = (block.first.0..).step_by(STRETCH_LEN);
-        for (stretch, first) in values.chunks(STRETCH_LEN).zip(firsts) {
-            prefetch_after(cast_slice(stretch));
-            if self.bar == IMPOSSIBLE && all_contend(stretch, &valid) {
-                self.pile_up(stretch, Class(first), block.format.blank);
-                continue;
-            }
+        for number in set_bits(above(simd, &survey.rows, self.bar)) {
+            let start = number * STRETCH_LEN;
+            let first = Class(block.first.0 + start as u32);
+            let stretch = &values[start..values.len().min(start + STRETCH_LEN)];
+            let contenders = match whole.get(number) {
+                Some(stretch) => above(simd, stretch, self.bar),
+                None => above(simd, last, self.bar) >> overlap,
+            };
 
-            if let Ok(whole) = stretch.try_into()
-                && is_dull(simd, whole, *valid.start(), self.bar)
-            {
-                continue;
+            let count = contenders.count_ones() as usize;
+            self.examined += count;
+            if count == stretch.len() {
+                self.pile_up(stretch, first, block.format.blank);
+            } else {
+                self.pile_some(stretch, contenders, first, block.format.blank);
             }
-
-            let mut notable = notable_in(simd, stretch, *valid.start(), self.bar);
-            self.examined += notable.count_ones() as usize;
-            let mut count = self.count;
-            while notable != 0 {
-                let offset = notable.trailing_zeros();
-                let value = stretch[offset as usize];
-                if !valid.contains(&value) {
-                    return Err(block.first_problem());
-                }
-
-                // The write is unconditional, to avoid a branch that cannot be predicted.
-                let class = Class(first + offset);
-                self.pile[count] = Contender::new(value, class);
-                count += usize::from(value > self.bar && class != block.format.blank);
-                notable &= notable - 1;
-            }
-            self.count = count;
             self.raise_bar();
         }
         Ok(())
+    }
+
+    /// Takes the classes of a stretch whose bits are set.
+    #[inline(always)]
+    fn pile_some(&mut self, stretch: &[f32], bits: u64, first: Class, blank: Class) {
+        let mut count = self.count;
+        for offset in set_bits(bits) {
+            // The write is unconditional, to avoid a branch that cannot be predicted.
+            let class = Class(first.0 + offset as u32);
+            self.pile[count] = Contender::new(stretch[offset], class);
+            count += usize::from(class != blank);
+        }
+        self.count = count;
     }
 
     /// Takes a whole stretch in a vectorised loop. For a small alphabet, that is the whole pass.
@@ -167,7 +179,6 @@ impl<'a> Shortlister<'a> {
             *contender = Contender::new(value, Class(first.0 + offset as u32));
         }
         self.count += stretch.len();
-        self.examined += stretch.len();
 
         // The pile has no order yet, so its last can take the blank's place.
         let last = added[stretch.len() - 1];
@@ -175,7 +186,6 @@ impl<'a> Shortlister<'a> {
             *blank = last;
             self.count -= 1;
         }
-        self.raise_bar();
     }
 
     #[inline(never)]
@@ -239,78 +249,9 @@ impl<'a> Shortlister<'a> {
 }
 
 impl FrameFormat {
-    /// Whether a first block of so many classes is surveyed for a bar before it is shortlisted.
+    /// Whether the survey of a first block of so many classes is asked for a bar.
     #[inline(always)]
     pub(in crate::ctc) fn surveys(self, classes: usize) -> bool {
         !self.is_wide() && classes >= 2 * STRETCH_LEN && self.shortlist_len() < STRETCH_LEN
     }
-}
-
-/// A bar that over `wanted` of the values beat, so that enough do even if one is the blank's.
-///
-/// It takes the largest value at each position of a stretch. Those belong to different classes, and
-/// few other values are as high as the best of them.
-#[inline(always)]
-fn survey<S: Simd>(simd: S, values: &[f32], wanted: usize) -> f32 {
-    let mut peaks = [f32x16::splat(simd, IMPOSSIBLE); STRETCH_LEN / LANES];
-    for stretch in values.as_chunks::<STRETCH_LEN>().0 {
-        prefetch_after(cast_slice(stretch));
-        for (peak, vector) in peaks.iter_mut().zip(stretch.as_chunks().0) {
-            let values = f32x16::load_array_ref(simd, vector);
-            // A NaN is passed over here, and reported by the pass itself.
-            *peak = values.simd_gt(*peak).select(values, *peak);
-        }
-    }
-
-    let mut as_high = [u32x16::splat(simd, 0); STRETCH_LEN / LANES];
-    for vector in peaks {
-        for other in vector.to_array() {
-            for (count, peak) in as_high.iter_mut().zip(peaks) {
-                *count -= peak.simd_le(other).to_vector().cast_unsigned();
-            }
-        }
-    }
-
-    let mut highest = f32x16::splat(simd, IMPOSSIBLE);
-    for (count, peak) in as_high.into_iter().zip(peaks) {
-        highest = count
-            .simd_gt(wanted as u32)
-            .select(peak.max(highest), highest);
-    }
-    highest.reduce_max().next_down()
-}
-
-/// Whether all the values are valid, and would beat a bar that has not been raised yet.
-#[inline(always)]
-fn all_contend(stretch: &[f32], valid: &RangeInclusive<f32>) -> bool {
-    let least = valid.start().max(f32::MIN);
-    let contends = |value: f32| (least <= value) & (value <= *valid.end());
-    stretch
-        .iter()
-        .fold(true, |all, &value| all & contends(value))
-}
-
-/// Whether [`notable_in`] would find nothing. Most stretches are so, and this is the quicker test.
-#[inline(always)]
-fn is_dull<S: Simd>(simd: S, stretch: &[f32; STRETCH_LEN], least: f32, bar: f32) -> bool {
-    let mut all_dull = mask32x16::splat(simd, true);
-    for vector in stretch.as_chunks().0 {
-        let values = f32x16::load_array_ref(simd, vector);
-        all_dull &= values.simd_le(bar) & values.simd_ge(least);
-    }
-    all_dull.all_true()
-}
-
-/// A bit for each value that is not from `least` to `bar`, and so contends or is invalid. The bits
-/// of the values after the last whole vector are all set.
-#[inline(always)]
-fn notable_in<S: Simd>(simd: S, stretch: &[f32], least: f32, bar: f32) -> u64 {
-    let (vectors, rest) = stretch.as_chunks::<LANES>();
-    let mut notable = ((1u64 << rest.len()) - 1).unbounded_shl((vectors.len() * LANES) as u32);
-    for (vector, shift) in vectors.iter().zip((0..).step_by(LANES)) {
-        let values = f32x16::load_array_ref(simd, vector);
-        let is_dull = values.simd_le(bar) & values.simd_ge(least);
-        notable |= (!is_dull).to_bitmask() << shift;
-    }
-    notable
 }

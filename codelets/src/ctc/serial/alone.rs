@@ -1,22 +1,40 @@
-//! A frame of a search that keeps one beam, with no scorer and no times.
+//! A search that keeps one beam, with no scorer and no times.
 //!
 //! One beam has no parent and needs no pile, and its total is always zero. That leaves a choice
-//! among its copy and its extensions by the two classes of the shortlist.
+//! among its copy and its extensions by the two classes of the shortlist. The beam stays in the
+//! processor's registers for a whole window, and what remains is a chain of log-adds, each of which
+//! waits for the last.
 
 use std::f32::consts::LN_2;
 
 use bytemuck::cast;
+use poplar_sim::prelude::*;
 
-use super::Frame;
 use super::memory::Search;
-use crate::ctc::cost::SerialWork;
+use super::{Frame, Window};
+use crate::ctc::cost::{self, SerialWork};
 use crate::ctc::frame::Shortlisted;
 use crate::ctc::history::Descent;
-use crate::ctc::record::IMPOSSIBLE;
+use crate::ctc::record::{Class, IMPOSSIBLE};
 use crate::math::log_add;
 
 /// More than a log-add can add to the larger of its operands.
 const MOST_ADDED: f32 = LN_2 + 0.01;
+
+/// The one beam. Its two log-probabilities add up to zero.
+struct LoneBeam {
+    last: Class,
+    blank: f32,
+    non_blank: f32,
+}
+
+/// The candidate that won a frame.
+struct Winner {
+    /// The label that it gained, if any.
+    label: Option<Class>,
+    /// Relative to the beam that it came from.
+    log_prob: f32,
+}
 
 impl Search<'_> {
     #[inline(always)]
@@ -24,59 +42,101 @@ impl Search<'_> {
         self.width() == 1 && self.judge.is_none() && !self.format.has_times
     }
 
+    /// [`take_frames`](Self::take_frames), for a search that [is alone](Self::is_alone).
     #[inline(always)]
-    pub(super) fn take_frame_alone(
+    pub(super) fn take_frames_alone(
         &mut self,
-        frame: &Frame<'_>,
-        history: &mut [u32],
-    ) -> SerialWork {
+        cx: &Context,
+        window: Window<'_>,
+    ) -> Result<(), Fault> {
+        let format = self.format;
+        let mut beam = LoneBeam {
+            last: self.now.lasts[0],
+            blank: self.now.blanks()[0],
+            non_blank: self.now.non_blanks[0],
+        };
+        let mut base = self.head.base;
+        let mut is_live = self.head.live > 0;
+
+        let indices = window.left_after(self.head.time);
+        for index in indices.clone() {
+            cx.check_cancelled()?;
+            let winner = match is_live {
+                true => beam.take(&window.frame(format.frames, index)),
+                false => None,
+            };
+
+            is_live = winner.is_some();
+            window.history[index] = cast(winner.map_or(Descent::NONE, |winner| {
+                base += f64::from(winner.log_prob);
+                format.history().descent(0, winner.label)
+            }));
+        }
+
+        self.now.lasts[0] = beam.last;
+        self.now.set_paths(0, 0.0, beam.blank, beam.non_blank);
+        self.head.base = base;
+        self.head.live = is_live.into();
+        self.head.time += indices.len() as u32;
+
         let work = SerialWork {
             beams: 1,
-            rows: frame.shortlist.len(),
+            rows: format.frames.shortlist_len(),
             ranked: 1,
         };
-        let beams = &mut self.now;
-        let last = beams.lasts[0];
+        self.cycles += indices.len() as u64 * cost::serial_frame(format, work);
+        Ok(())
+    }
+}
 
+impl LoneBeam {
+    /// Becomes the best candidate of a frame, unless all are impossible.
+    #[inline(always)]
+    fn take(&mut self, frame: &Frame<'_>) -> Option<Winner> {
         let mut extension = Shortlisted::FILLER;
         for &Shortlisted { class, log_prob } in frame.shortlist {
-            let start = if class == last {
-                beams.blanks()[0]
-            } else {
-                0.0
-            };
+            let start = if class == self.last { self.blank } else { 0.0 };
             let log_prob = start + log_prob;
             if log_prob > extension.log_prob {
                 extension = Shortlisted { class, log_prob };
             }
         }
 
-        let [last_log_prob] = frame.log_probs(&[last]);
+        let [last_log_prob] = frame.log_probs(&[self.last]);
         let blank = 0.0 + frame.head.blank;
-        let non_blank = beams.non_blanks[0] + last_log_prob;
+        let non_blank = self.non_blank + last_log_prob;
         // Each log-add waits for the last, so one that cannot matter is left out.
-        let copy = match extension.log_prob > blank.max(non_blank) + MOST_ADDED {
+        let copy = match extension.log_prob > larger(blank, non_blank) + MOST_ADDED {
             true => IMPOSSIBLE,
             false => quick_log_add(blank, non_blank),
         };
 
-        let format = self.format.history();
-        let descent = if self.head.live == 0 || copy.max(extension.log_prob) == IMPOSSIBLE {
-            self.head.live = 0;
-            Descent::NONE
-        } else if extension.log_prob > copy {
-            beams.lasts[0] = extension.class;
-            beams.set_paths(0, 0.0, IMPOSSIBLE, 0.0);
-            self.head.base += f64::from(extension.log_prob);
-            format.descent(0, Some(extension.class))
-        } else {
-            beams.set_paths(0, 0.0, blank - copy, non_blank - copy);
-            self.head.base += f64::from(copy);
-            format.descent(0, None)
-        };
-        history[0] = cast(descent);
-        work
+        if extension.log_prob > copy {
+            self.last = extension.class;
+            self.blank = IMPOSSIBLE;
+            self.non_blank = 0.0;
+            return Some(Winner {
+                label: Some(extension.class),
+                log_prob: extension.log_prob,
+            });
+        }
+        if copy == IMPOSSIBLE {
+            return None;
+        }
+
+        self.blank = blank - copy;
+        self.non_blank = non_blank - copy;
+        Some(Winner {
+            label: None,
+            log_prob: copy,
+        })
     }
+}
+
+/// One instruction, unlike `f32::max`.
+#[inline(always)]
+fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }
 
 /// [`log_add`], which is skipped if the smaller operand is too small to change the larger.
@@ -86,9 +146,9 @@ fn quick_log_add(a: f32, b: f32) -> f32 {
     const NEGLIGIBLE_BITS: i32 = f32::MANTISSA_DIGITS as i32 + 2;
     const EXPONENT_BIAS: i32 = f32::MAX_EXP - 1;
 
-    let larger = a.max(b);
+    let larger = larger(a, b);
     let exponent = (larger.abs().to_bits() >> (f32::MANTISSA_DIGITS - 1)) as i32 - EXPONENT_BIAS;
-    match a.min(b) - larger < (exponent - NEGLIGIBLE_BITS) as f32 * LN_2 {
+    match -(a - b).abs() < (exponent - NEGLIGIBLE_BITS) as f32 * LN_2 {
         true => larger,
         false => log_add(a, b),
     }

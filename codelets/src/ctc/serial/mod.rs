@@ -33,6 +33,8 @@ mod scoring;
 mod times;
 mod twins;
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 use poplar_sim::codelet::Rows;
 use poplar_sim::prelude::*;
@@ -42,6 +44,7 @@ pub(super) use self::memory::Search;
 pub use self::memory::search_len;
 use super::cost::{self, SerialWork};
 use super::error::ScorerError;
+use super::format::FrameFormat;
 use super::frame::{FrameHead, FrameSlice, Shortlisted, split_prepared};
 use super::record::Class;
 
@@ -69,6 +72,25 @@ pub(super) struct Window<'a> {
     pub(super) count: usize,
 }
 
+impl<'a> Window<'a> {
+    /// The indices of the frames that a search at this time has yet to take.
+    #[inline(always)]
+    fn left_after(&self, time: u32) -> Range<usize> {
+        time.saturating_sub(self.first) as usize..self.count
+    }
+
+    #[inline(always)]
+    fn frame(&self, format: FrameFormat, index: usize) -> Frame<'a> {
+        let words = format.prepared_words();
+        let (head, shortlist) = split_prepared(&self.prepared[index * words..][..words]);
+        Frame {
+            numbers: FrameSlice::whole(format, self.frames.row(index)),
+            head,
+            shortlist,
+        }
+    }
+}
+
 /// The frame that the search is taking.
 #[derive(Clone, Copy)]
 struct Frame<'a> {
@@ -94,6 +116,9 @@ impl Search<'_> {
         cx: &Context,
         window: Window<'_>,
     ) -> Result<(), Stop> {
+        if self.is_alone() {
+            return dispatch!(level, _ => self.take_frames_alone(cx, window)).map_err(Stop::Failed);
+        }
         dispatch!(level, simd => self.take_frames_with(simd, cx, window))
     }
 
@@ -105,27 +130,13 @@ impl Search<'_> {
         window: Window<'_>,
     ) -> Result<(), Stop> {
         let format = self.format;
-        let prepared_words = format.frames.prepared_words();
         let history_words = format.history().frame_words();
-        let is_alone = self.is_alone();
-
-        let taken = self.head.time.saturating_sub(window.first) as usize;
-        for index in taken..window.count {
-            let numbers = window.frames.row(index);
+        for index in window.left_after(self.head.time) {
             cx.check_cancelled().map_err(Stop::Failed)?;
-            let prepared = &window.prepared[index * prepared_words..][..prepared_words];
+            let frame = window.frame(format.frames, index);
             let history = &mut window.history[index * history_words..][..history_words];
-            let (head, shortlist) = split_prepared(prepared);
-            let frame = Frame {
-                numbers: FrameSlice::whole(format.frames, numbers),
-                head,
-                shortlist,
-            };
 
-            let work = match is_alone {
-                true => self.take_frame_alone(&frame, history),
-                false => self.take_frame(simd, &frame, history)?,
-            };
+            let work = self.take_frame(simd, &frame, history)?;
             self.cycles += cost::serial_frame(format, work);
             self.head.time += 1;
         }

@@ -168,9 +168,7 @@ impl Codelet for PrepareFrames {
             cx.check_cancelled()?;
             let group = first..valid.min(first + GROUP);
             if let Some(abreast) = &mut abreast {
-                for (lane, frame) in (0..GROUP).zip(v.frames.range(group.clone())) {
-                    abreast.load(lane, frame, workspace.widened);
-                }
+                abreast.load(simd, v.frames.range(group.clone()), workspace.widened);
                 if let Some(cast) = abreast.prepare(simd, prepared) {
                     votes += cast;
                     cycles += group.len() as u64 * typical_cycles;
