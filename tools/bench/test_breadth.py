@@ -148,5 +148,5 @@ class RaceTest(unittest.TestCase):
             ],
         )
         self.assertIn(
-            "| `a/0` | `sort --axis 0` | data | peer | 8.00 | 1.00 | 0.125 |", summary.cases([quick])
+            "| `a/0` | `sort --axis 0` | data | peer | 8.00 | 1.00 | 0.125 | - |", summary.cases([quick])
         )

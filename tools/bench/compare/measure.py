@@ -22,7 +22,8 @@ from .workloads import WORKLOADS
 
 SECONDS_EACH = 0.5
 MIN_CALLS = 5
-MAX_CALLS = 1000
+MAX_CALLS = 10_000
+"""Enough for a call of 6 µs to be timed for as long as any other in the breadth benchmark."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Peer:
     prepare: Callable[[], Call]
     """Imports and sets up, which is not timed, and returns the call that is."""
     exact: bool = True
-    """False for a peer that gives up the right answer for speed. It gets a row of its own."""
+    """False for a peer that gives up the right answer for speed, or is a bare loop. It gets its own row."""
     optional: bool = False
     """True for a peer that is timed only if the user has installed it."""
 

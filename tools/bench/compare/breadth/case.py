@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..workload import Answer, Array, Workload
+from ..workload import Answer, Array, Peer, Workload
 
 Judge = Callable[[Answer], bool]
 
@@ -24,6 +24,8 @@ class Case:
     """Judges popsim, against a plain reference."""
     is_fair: Judge
     """Judges a peer, more leniently. A peer that fails has done another job, and is not counted."""
+    bare_loop: Peer | None = None
+    """A part of popsim's job that the peers' lacks. It is timed beside them, to show a limit."""
 
 
 def equal(found: Answer, expected: Answer) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import bare
 from ..workload import Answer, Array, Arrays, Call, Peer, Workload
 from . import peers
 from .case import Case, equal
@@ -55,7 +56,9 @@ def width_one(draw: Draw) -> Case:
     layout = "--time-major" if time_major else "--batch-first"
     command = f"ctc data.npy {layout} --input {kind} --blank {BLANK} --beam-width 1"
     workload = Workload(command, {"data": data}, labels, _greedy_peers(data, time_major))
-    return Case(f"float32 {'x'.join(map(str, data.shape))}, {pattern}", workload, is_right, is_fair)
+    described = f"float32 {'x'.join(map(str, data.shape))}, {pattern}"
+    bare_loop = bare.exponentials(data) if kind == "logits" else None
+    return Case(described, workload, is_right, is_fair, bare_loop)
 
 
 def _logits(draw: Draw, batch: int, frames: int, classes: int, pattern: str) -> Array:

@@ -36,6 +36,8 @@ class Result:
     peer_seconds: float
     seconds: float | None
     """None where popsim failed or was wrong."""
+    bare_seconds: float | None = None
+    """None where the case has no bare loop."""
 
     @property
     def ratio(self) -> float:
@@ -103,7 +105,16 @@ def time_popsim(binary: Path, case: Case) -> float | None:
     return timing.seconds if right else None
 
 
+def time_bare_loop(bare_loop: Peer) -> float:
+    call = bare_loop.prepare()
+    wait_until_idle()
+    seconds = _seconds(call, math.inf)
+    report(bare_loop.name, f"{seconds * 1000:9.4f} ms")
+    return seconds
+
+
 def race(binary: Path, kind: str, number: int, case: Case) -> Result:
     peer, peer_seconds = fastest_peer(case)
     seconds = time_popsim(binary, case)
-    return Result(kind, number, case.workload.command, case.data, peer, peer_seconds, seconds)
+    bare_seconds = time_bare_loop(case.bare_loop) if case.bare_loop else None
+    return Result(kind, number, case.workload.command, case.data, peer, peer_seconds, seconds, bare_seconds)

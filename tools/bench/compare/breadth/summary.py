@@ -27,10 +27,12 @@ def cases(results: Sequence[Result]) -> str:
             milliseconds(result.peer_seconds),
             "-" if result.seconds is None else milliseconds(result.seconds),
             _ratio(result.ratio),
+            "-" if result.bare_seconds is None else figure(result.bare_seconds / result.peer_seconds),
         ]
         for result in results
     ]
-    return lines(["case", "job", "data", "fastest peer"], ["peer ms", "host ms", "ratio"], rows)
+    figures = ["peer ms", "host ms", "ratio", "bare loop's ratio"]
+    return lines(["case", "job", "data", "fastest peer"], figures, rows)
 
 
 def _totals(name: str, results: Sequence[Result]) -> list[str]:

@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from .. import bare
 from ..parallel import CORES, on_processes, on_threads
 from ..workload import Array, Arrays, Call, Peer, Workload, recorded
 
@@ -100,6 +101,7 @@ def _workload(data: Array, lengths: Array, kind: str, width: int) -> Workload:
         Peer("flashlight", search.flashlight),
         *([Peer("TensorFlow", search.tensorflow)] if kind == "logits" else []),
         Peer("fast-ctc-decode, pruned (inexact)", lambda: search.fast_ctc_decode(cut=1e-4), exact=False),
+        *([bare.read(np.concatenate(search.entries))] if kind == "probs" else []),
     ]
     command = f"ctc data.npy --lengths lengths.npy --input {kind} --blank 0 --beam-width {width}"
     return Workload(command, {"data": data, "lengths": lengths}, best_labels, peers)

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from .. import onnx_operator
+from .. import bare, onnx_operator
 from ..parallel import alone_and_threaded, on_threads
 from ..workload import Array, Arrays, Call, Peer, Workload, recorded
 
@@ -55,7 +55,8 @@ class Detections:
     def workload(self, flags: str, peers: list[Peer], tolerance: float = 0.0) -> Workload:
         limits = f"--score-threshold {self.threshold} --max-detections {MAX_DETECTIONS}"
         command = f"nms --boxes boxes.npy --scores scores.npy {limits} {flags}"
-        return Workload(command, {"boxes": self.boxes, "scores": self.scores}, self.picks, peers, tolerance)
+        inputs = {"boxes": self.boxes, "scores": self.scores}
+        return Workload(command, inputs, self.picks, [*peers, bare.read(self.scores)], tolerance)
 
 
 def onnx_runtime_nms(iou: float, limit: int = MAX_DETECTIONS) -> Suppress:

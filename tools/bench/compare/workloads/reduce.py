@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import onnx_operator
+from .. import bare, onnx_operator
 from ..parallel import CORES
 from ..workload import Call, Peer, Workload, gaussian
 
@@ -37,6 +37,7 @@ def matrix_sum(side: int, axis: int) -> Workload:
         Peer("ONNX Runtime", onnx_runtime),
         Peer("OpenCV", opencv),
         Peer("PyTorch", pytorch, optional=True),
+        bare.read(x),
     ]
     command = f"reduce x.npy --op add --axes {axis}"
     return Workload(command, {"x": x}, lambda outputs: [outputs["out"]], peers, tolerance=1e-5)

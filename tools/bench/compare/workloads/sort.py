@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..parallel import alone_and_threaded, on_threads, shares
+from .. import bare
+from ..parallel import CORES, alone_and_threaded, on_threads, shares
 from ..workload import Answer, Array, Call, Peer, Workload, gaussian
 
 
@@ -88,6 +89,7 @@ def pairs(length: int) -> Workload:
     peers = [
         Peer("NumPy, stable argsort", lambda: lambda: in_order(np.argsort(keys, stable=True))),
         *alone_and_threaded("NumPy on packed keys", packed),
+        bare.radix_passes(keys[: length - length % CORES], CORES),
     ]
     command, inputs = "sort keys.npy --values values.npy", {"keys": keys, "values": values}
     return Workload(command, inputs, lambda outputs: [outputs["keys"], outputs["values"]], peers)
