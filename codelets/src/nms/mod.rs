@@ -58,6 +58,7 @@ pub use self::referee::tally_words;
 pub use self::rules::{Decay, Overlap, Rules};
 pub use self::sift::{HeadChannels, ReadClasses, Sieve, Sift};
 pub use self::staged::{
-    AnyLive, Decide, Fetch, LoadShard, MOST_OFFERED, OfferForm, SHARD_GRAIN, Select, ShardSetting,
-    Store, Suppress, news_words, shard_words,
+    AnyLive, Decide, Fetch, LoadShard, MOST_OFFERED, OfferForm, PackParcels, ParcelForm,
+    SHARD_GRAIN, Select, ShardSetting, SortParcels, Store, Suppress, UnpackParcels, news_words,
+    shard_words,
 };

@@ -39,6 +39,20 @@ impl<C: Real> Hull<C> {
         least_area: C::INFINITY,
         groups: [i32::MAX, i32::MIN],
     };
+
+    /// The hull of this one's boxes and another's.
+    pub(in crate::nms) fn join(self, other: Self) -> Self {
+        let [left, top, right, bottom] = self.corners;
+        let [x1, y1, x2, y2] = other.corners;
+        Self {
+            corners: [left.low(x1), top.low(y1), right.high(x2), bottom.high(y2)],
+            least_area: self.least_area.low(other.least_area),
+            groups: [
+                self.groups[0].min(other.groups[0]),
+                self.groups[1].max(other.groups[1]),
+            ],
+        }
+    }
 }
 
 /// The words of a [`Hull`].

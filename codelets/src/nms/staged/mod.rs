@@ -11,8 +11,12 @@
 //!                 ▲                                               │
 //!                 └────────────── Suppress ◀────── news ──────────┘
 //! ```
+//!
+//! Where the picks are many, the stages of `parcel` come first. They give each shard the boxes of
+//! one part of the image, so that it can dismiss most picks with a glance at its hull.
 
 mod decide;
+mod parcel;
 mod record;
 mod select;
 mod shard;
@@ -20,6 +24,7 @@ mod state;
 mod store;
 
 pub use self::decide::Decide;
+pub use self::parcel::{PackParcels, ParcelForm, SortParcels, UnpackParcels};
 pub use self::record::{MOST_OFFERED, OfferForm, news_words};
 pub use self::select::{Fetch, Select};
 pub use self::shard::{LoadShard, ShardSetting, Suppress};

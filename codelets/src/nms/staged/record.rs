@@ -69,9 +69,26 @@ impl OfferForm {
         self.key_words() + self.records() * self.record_words()
     }
 
+    /// Where a record starts in an offer.
+    #[inline(always)]
+    pub(super) fn record_start(&self, number: usize) -> usize {
+        self.key_words() + number * self.record_words()
+    }
+
     #[inline(always)]
     pub(super) fn record<'a>(&self, offer: &'a [u32], number: usize) -> &'a [u32] {
-        &offer[self.key_words() + number * self.record_words()..][..self.record_words()]
+        &offer[self.record_start(number)..][..self.record_words()]
+    }
+
+    /// The keys of an offer's records that beat a bar, best first.
+    #[inline(always)]
+    pub(super) fn keys_above<P: Real>(
+        self,
+        offer: &[u32],
+        bar: Key<P>,
+    ) -> impl Iterator<Item = Key<P>> {
+        let keys = (0..self.records()).map(move |number| read_key(self.record(offer, number)));
+        keys.take_while(move |key: &Key<P>| key.beats(bar))
     }
 
     #[inline(always)]
@@ -83,7 +100,7 @@ impl OfferForm {
         class: i32,
         row: &[u8],
     ) {
-        let record = &mut offer[self.key_words() + number * self.record_words()..];
+        let record = &mut offer[self.record_start(number)..];
         write_key(record, key);
         if self.class_words > 0 {
             record[self.key_words()] = class as u32;

@@ -1,8 +1,9 @@
 //! Makes an entry's shortlist from its shards' offers.
 
+use bytemuck::cast_slice_mut;
 use poplar_sim::prelude::*;
 
-use super::record::{MOST_OFFERED, OfferForm, read_key, write_key};
+use super::record::{OfferForm, read_key, write_key};
 use crate::nms::cost::{Pace, WorkCount};
 use crate::nms::key::{Key, first_left_out};
 use crate::nms::layout::Layout;
@@ -13,7 +14,7 @@ codelet! {
     /// Lists the offered candidates that beat every bar, in the order of their indices. If there
     /// is no room for all, it lists the best.
     pub struct Select<P: Real> {
-        /// One from each shard, in the order of their boxes.
+        /// One from each shard.
         offers: Input<u32>,
         /// The shortlist's scores, and −∞ past its end.
         scores: Output<P>,
@@ -55,24 +56,24 @@ impl<P: Real> Codelet for Select<P> {
         v.boxes.fill(0);
 
         let row_bytes = v.layout.row_bytes();
-        let mut len = 0;
-        for_each_above(v.offers, v.form, bar, &mut |record| {
+        let list = list_above(v.offers, v.form, bar, v.workspace);
+        for (place, &item) in list.iter().enumerate() {
+            let record = &v.offers[item as u32 as usize..][..v.form.record_words()];
             let key = read_key::<P>(record);
             let (_, column) = v.layout.split(key.index);
-            v.scores[len] = key.score;
-            v.indices[len] = key.index;
-            v.classes[len] = v.form.class(record).unwrap_or(column as i32);
+            v.scores[place] = key.score;
+            v.indices[place] = key.index;
+            v.classes[place] = v.form.class(record).unwrap_or(column as i32);
             if !v.boxes.is_empty() {
                 copy_row(
                     &v.form.row(record)[..row_bytes],
-                    &mut v.boxes[len * row_bytes..],
+                    &mut v.boxes[place * row_bytes..],
                 );
             }
-            len += 1;
-        });
+        }
 
         let shards = v.offers.len() / v.form.words();
-        cx.report_cycles(WorkCount::shortlist(shards, len).cycles(v.pace));
+        cx.report_cycles(WorkCount::shortlist(shards, list.len()).cycles(v.pace));
         Ok(())
     }
 
@@ -105,11 +106,10 @@ fn bar_of_shortlist<P: Real>(
     let bar = offers.clone().map(read_key).fold(Key::NONE, better);
 
     let records = offers.len() * form.records();
-    let ranks: &mut [P::Rank] = carve(&mut bytemuck::cast_slice_mut(workspace), records);
+    let ranks: &mut [P::Rank] = carve(&mut cast_slice_mut(workspace), records);
     let mut len = 0;
     for offer in offers {
-        let keys = (0..form.records()).map(|number| read_key::<P>(form.record(offer, number)));
-        for key in keys.take_while(|key| key.beats(bar)) {
+        for key in form.keys_above(offer, bar) {
             ranks[len] = key.rank();
             len += 1;
         }
@@ -117,27 +117,27 @@ fn bar_of_shortlist<P: Real>(
     better(bar, first_left_out(&mut ranks[..len], room))
 }
 
-/// Visits the records that beat a bar, in the order of their indices.
-fn for_each_above<P: Real>(
+/// The records that beat a bar, in the order of their indices. Each is given as its index, above
+/// 32 bits that say where it starts among the offers.
+fn list_above<'a, P: Real>(
     offers: &[u32],
     form: OfferForm,
     bar: Key<P>,
-    visit: &mut dyn FnMut(&[u32]),
-) {
-    let mut order = [(0, 0); MOST_OFFERED];
-    for offer in offers.chunks_exact(form.words()) {
-        let keys = (0..form.records()).map(|number| read_key::<P>(form.record(offer, number)));
-        let mut len = 0;
-        for key in keys.take_while(|key| key.beats(bar)) {
-            order[len] = (key.index, len);
+    workspace: &'a mut [u64],
+) -> &'a [u64] {
+    let mut len = 0;
+    let starts = (0..).step_by(form.words());
+    for (offer, start) in offers.chunks_exact(form.words()).zip(starts) {
+        for (number, key) in form.keys_above(offer, bar).enumerate() {
+            let start = start + form.record_start(number);
+            workspace[len] = u64::from(key.index) << u32::BITS | start as u64;
             len += 1;
         }
-
-        order[..len].sort_unstable();
-        for &(_, number) in &order[..len] {
-            visit(form.record(offer, number));
-        }
     }
+
+    let list = &mut workspace[..len];
+    list.sort_unstable();
+    list
 }
 
 codelet! {

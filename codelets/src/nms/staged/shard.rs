@@ -34,7 +34,6 @@ impl<C, P> ShardSetting<C, P> {
         self.rules.layout.rows_of(self.span.room as usize)
     }
 
-    #[inline(always)]
     fn scores(&self) -> usize {
         self.span.room as usize * self.rules.layout.scores_per_box as usize
     }
@@ -62,18 +61,19 @@ impl<C, P> ShardSetting<C, P> {
         checking + arranging + filling + self.offer_work()
     }
 
-    /// Typical of [`Suppress`] on an entry's busiest shard, in a pass of so many picks.
-    pub fn suppress_work(&self, picks: usize) -> WorkCount {
+    /// Typical of [`Suppress`] on an entry's busiest shard, in a pass of so many picks, of which
+    /// some are `near` its hull.
+    pub fn suppress_work(&self, picks: usize, near: usize) -> WorkCount {
         /// A pick is near one leaf in about this many of such a shard, unless they are arranged.
         const LEAVES_PER_NEAR_ONE: usize = 3;
 
         let leaves = self.rows().div_ceil(LANES);
         let near_leaves = match self.arranges {
-            true => picks * leaves.isqrt() / LEAVES_PER_NEAR_ONE,
-            false => picks * leaves / LEAVES_PER_NEAR_ONE,
+            true => near * leaves.isqrt() / LEAVES_PER_NEAR_ONE,
+            false => near * leaves / LEAVES_PER_NEAR_ONE,
         };
         let applying = WorkCount {
-            hulls: leaves * picks.next_multiple_of(LANES),
+            hulls: picks.next_multiple_of(LANES) + near * leaves,
             overlaps: near_leaves * LANES,
             decays: if self.rules.is_soft() {
                 near_leaves * LANES
@@ -98,6 +98,8 @@ codelet! {
         table: InOut<P>,
         /// One for each box, or none.
         classes: Input<i32>,
+        /// The number that each box came with, or none if they have not been moved.
+        origins: Input<u32>,
         /// The entry's boxes in this run, or nothing if it always has them all.
         extent: Input<u32>,
         /// The score of the entry's best candidate that does not enter, or nothing if all do.
@@ -139,7 +141,7 @@ impl<C: Real, P: Real> Codelet for LoadShard<C, P> {
         v.state.fill(0);
         v.offer.fill(0);
         let boxes = boxes_of(v.boxes, v.classes, &v.setting);
-        let mut shard = Shard::new(boxes, table, v.state, span.room as usize);
+        let mut shard = Shard::new(boxes, table, v.origins, v.state, span.room as usize);
         shard.load(simd, scores, cut, v.setting.arranges);
         shard.make_offer(simd, v.offer, v.setting.form);
 
@@ -160,10 +162,14 @@ codelet! {
         news: Input<u32>,
         /// The rows of the shortlist that the picks came from.
         listed_boxes: Input<Dyn>,
+        /// The key of the best candidate that was not on that list.
+        bar: Input<u32>,
         /// The shard's rows.
         boxes: Input<Dyn>,
         /// One for each box, or none.
         classes: Input<i32>,
+        /// As for [`LoadShard`].
+        origins: Input<u32>,
         /// As [`LoadShard`] left it.
         table: InOut<P>,
         /// As [`LoadShard`] left it.
@@ -189,8 +195,16 @@ impl<C: Real, P: Real> Codelet for Suppress<C, P> {
         }
 
         let boxes = boxes_of(v.boxes, v.classes, &v.setting);
-        let mut shard = Shard::new(boxes, v.table, v.state, v.setting.span.room as usize);
-        shard.remove(simd, news.settled, v.setting.scores());
+        let room = v.setting.span.room as usize;
+        let mut shard = Shard::new(boxes, v.table, v.origins, v.state, room);
+        // Only a candidate that was listed can have been settled.
+        for (record, key) in form.keys_above(v.offer, read_key::<P>(v.bar)).enumerate() {
+            shard.work.words += news.settled.len();
+            if news.settled.contains(&{ key.index }) {
+                shard.remove(simd, record);
+            }
+        }
+
         shard.apply(simd, news.picks);
         if !shard.stands_by(v.offer, form) {
             shard.make_offer(simd, v.offer, form);
@@ -201,7 +215,7 @@ impl<C: Real, P: Real> Codelet for Suppress<C, P> {
 
     fn cycles(n: Sizes<'_, Self>, _: &Target) -> u64 {
         let picks = n.setting.shortlist as usize / 4;
-        n.setting.suppress_work(picks).cycles(n.setting.pace)
+        n.setting.suppress_work(picks, picks).cycles(n.setting.pace)
     }
 }
 

@@ -9,22 +9,25 @@
 //! row 0     0.2   0.7   0.1  ──▶ 0.7
 //! row 1     0.9   gone  0.3  ──▶ 0.9
 //! ```
+//!
+//! A shard's indices count the boxes as they lie. If those have been [moved](super::parcel), its
+//! offer has the indices that they came with, which are in the same order.
 
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use fearless_simd::prelude::*;
 
-use super::record::{MOST_OFFERED, OfferForm, read_key, write_key};
+use super::record::{MOST_OFFERED, OfferForm, write_key};
 use crate::nms::boxes::Boxes;
 use crate::nms::contest::Intake;
 use crate::nms::cost::WorkCount;
-use crate::nms::geometry::{Hull, Leaf, Pick, Picks, decay_factors, hull_words, leaf_words};
+use crate::nms::geometry::{Hull, Hulls, Leaf, Pick, Picks, decay_factors, hull_words, leaf_words};
 use crate::nms::key::Key;
 use crate::nms::lanes::{LANES, Lanes, lanes_of, vectorized};
 use crate::nms::layout::Layout;
 use crate::nms::numbers::carve;
-use crate::nms::real::Real;
+use crate::nms::real::{Real, words_of};
 use crate::nms::scan::{best_above, for_each_above};
 
 /// A shard of a multiple of this many boxes wastes no lanes.
@@ -33,16 +36,31 @@ pub const SHARD_GRAIN: usize = LANES;
 /// The words that a shard of so many boxes keeps between passes.
 pub fn shard_words(boxes: usize, layout: &Layout) -> usize {
     let leaves = layout.rows_of(boxes).div_ceil(LANES);
-    1 + leaves * (leaf_words(layout) + hull_words(layout) + LANES)
+    let hull_and_peak = hull_words(layout) + words_of(layout.score_type);
+    let summaries = leaves.next_multiple_of(LANES) * hull_and_peak;
+    1 + MOST_OFFERED + hull_words(layout) + summaries + leaves * (leaf_words(layout) + LANES)
 }
+
+/// The best score that each of sixteen leaves has now.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+struct Peaks<P>([P; LANES]);
 
 pub(super) struct Shard<'a, C, P> {
     boxes: Boxes<'a, C, P>,
     /// Empty if each row has one score.
     table: &'a mut [P],
+    /// The number that each box came with, or none if they have not been moved.
+    origins: &'a [u32],
     used_leaves: &'a mut u32,
+    /// The index of each record of its offer.
+    offered: &'a mut [u32],
+    /// That of all its leaves.
+    hull: &'a mut Hull<C>,
+    /// That of each leaf.
+    hulls: &'a mut [Hulls<C>],
+    peaks: &'a mut [Peaks<P>],
     leaves: &'a mut [Leaf<C, P>],
-    hulls: &'a mut [Hull<C>],
     /// For each row that has a lane, which that is among those of all the leaves.
     places: &'a mut [u32],
     pub(super) work: WorkCount,
@@ -54,6 +72,7 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
     pub(super) fn new(
         boxes: Boxes<'a, C, P>,
         table: &'a mut [P],
+        origins: &'a [u32],
         words: &'a mut [u32],
         room: usize,
     ) -> Self {
@@ -62,9 +81,13 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         Self {
             boxes,
             table,
+            origins,
             used_leaves: &mut carve(bytes, 1)[0],
+            offered: carve(bytes, MOST_OFFERED),
+            hull: &mut carve(bytes, 1)[0],
+            hulls: carve(bytes, leaves.div_ceil(LANES)),
+            peaks: carve(bytes, leaves.div_ceil(LANES)),
             leaves: carve(bytes, leaves),
-            hulls: carve(bytes, leaves),
             places: carve(bytes, leaves * LANES),
             work: WorkCount::default(),
         }
@@ -111,11 +134,18 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         self.work.scores += scores.len();
         self.work.hulls += used * LANES;
 
+        *self.hull = Hull::EMPTY;
+        self.hulls.fill(Hulls::EMPTY);
+        self.peaks.fill(Peaks([P::GONE; LANES]));
         for (number, leaf) in self.leaves[..used].iter().enumerate() {
-            self.hulls[number] = leaf.hull(simd, &boxes.rules.layout);
+            let mut hull = leaf.hull(simd, &boxes.rules.layout);
             if has_table {
-                self.hulls[number].groups = [i32::MIN, i32::MAX];
+                hull.groups = [i32::MIN, i32::MAX];
             }
+            self.hulls[number / LANES].set(number % LANES, hull);
+            self.peaks[number / LANES].0[number % LANES] = leaf.scores(simd).greatest();
+            *self.hull = self.hull.join(hull);
+
             for lane in lanes_of(leaf.live(simd)) {
                 self.places[boxes.row_of(leaf.key(lane).index)] = (number * LANES + lane) as u32;
             }
@@ -134,47 +164,64 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         }
     }
 
-    /// Takes out those of some candidates that are among the shard's first `scores`.
+    /// A key as the rest of the entry knows it.
     #[inline(always)]
-    pub(super) fn remove<S: Simd>(&mut self, simd: S, indices: &[u32], scores: usize) {
-        self.work.words += indices.len();
-        for &index in indices {
-            let at = index.wrapping_sub(self.boxes.first_index) as usize;
-            if at >= scores {
-                continue;
-            }
-            let place = self.places[self.boxes.row_of(index)] as usize;
-            if self.table.is_empty() {
-                self.leaves[place / LANES].score[place % LANES] = P::GONE;
-            } else {
-                self.table[at] = P::GONE;
-                self.refresh_lane(simd, place);
-            }
-            self.work.updates += 1;
+    fn outward(&self, key: Key<P>) -> Key<P> {
+        if self.origins.is_empty() || key.is_none() {
+            return key;
         }
+        let layout = self.boxes.rules.layout;
+        let (number, column) = layout.split(key.index - self.boxes.first_index);
+        let index = self.origins[number as usize] * layout.scores_per_box + column;
+        Key { index, ..key }
+    }
+
+    /// Takes out the candidate of one of its offer's records.
+    #[inline(always)]
+    pub(super) fn remove<S: Simd>(&mut self, simd: S, record: usize) {
+        let index = self.offered[record];
+        let place = self.places[self.boxes.row_of(index)] as usize;
+        if self.table.is_empty() {
+            self.leaves[place / LANES].score[place % LANES] = P::GONE;
+            self.refresh_peak(simd, place / LANES);
+        } else {
+            self.table[(index - self.boxes.first_index) as usize] = P::GONE;
+            self.refresh_lane(simd, place);
+        }
+        self.work.updates += 1;
     }
 
     /// Lets some picks remove or decay what they hit.
     #[inline(always)]
     pub(super) fn apply<S: Simd>(&mut self, simd: S, picks: Picks<'_, C>) {
-        let boxes = self.boxes;
-        let used = *self.used_leaves as usize;
+        let rules = self.boxes.rules;
+        let hull = *self.hull;
         self.work.joins += 1;
-        if self.table.is_empty() {
-            let mut work = self.work;
-            for (leaf, hull) in self.leaves[..used].iter_mut().zip(&*self.hulls) {
-                leaf.catch_up(simd, hull, picks, &boxes, &mut work);
+        self.work.hulls += picks.hulls.len() * LANES;
+        for (block, first) in picks.hulls.iter().zip((0..).step_by(LANES)) {
+            for lane in lanes_of(block.near(simd, &hull, &rules)) {
+                self.apply_pick(simd, &picks.get(first + lane));
             }
-            self.work = work;
-            return;
         }
+    }
 
-        for number in 0..used {
-            self.work.hulls += picks.hulls.len() * LANES;
-            for (block, first) in picks.hulls.iter().zip((0..).step_by(LANES)) {
-                for lane in lanes_of(block.near(simd, &self.hulls[number], &boxes.rules)) {
-                    self.apply_to_table(simd, number, &picks.get(first + lane));
+    #[inline(always)]
+    fn apply_pick<S: Simd>(&mut self, simd: S, pick: &Pick<'_, C>) {
+        let used = *self.used_leaves as usize;
+        self.work.hulls += used;
+        for block in 0..used.div_ceil(LANES) {
+            for lane in lanes_of(self.hulls[block].near(simd, &pick.hull, &self.boxes.rules)) {
+                let number = block * LANES + lane;
+                if !self.table.is_empty() {
+                    self.apply_to_table(simd, number, pick);
+                    continue;
                 }
+
+                let leaf = &mut self.leaves[number];
+                let scores = leaf.scores(simd);
+                let left = leaf.apply::<S, false>(simd, scores, pick, &self.boxes, &mut self.work);
+                leaf.score = left.values();
+                self.refresh_peak(simd, number);
             }
         }
     }
@@ -241,15 +288,22 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         leaf.score[place % LANES] = score;
         leaf.index[place % LANES] = self.boxes.first_index + (row.start + column) as u32;
         self.work.scores += row.len();
+        vectorized!(simd, self.refresh_peak(simd, place / LANES));
+    }
+
+    #[inline(always)]
+    fn refresh_peak<S: Simd>(&mut self, simd: S, leaf: usize) {
+        let peak = self.leaves[leaf].scores(simd).greatest();
+        self.peaks[leaf / LANES].0[leaf % LANES] = peak;
+        self.work.scores += LANES;
     }
 
     /// Whether every record of an offer is still true. Its bar may have fallen, which is safe.
     #[inline(always)]
     pub(super) fn stands_by(&mut self, offer: &[u32], form: OfferForm) -> bool {
         self.work.updates += form.records();
-        let keys = (0..form.records()).map(|number| read_key::<P>(form.record(offer, number)));
-        keys.take_while(|key| !key.is_none())
-            .all(|key| self.score_of(key.index) == { key.score })
+        let mut records = form.keys_above(offer, Key::<P>::NONE).zip(&*self.offered);
+        records.all(|(key, &index)| self.score_of(index) == { key.score })
     }
 
     /// Writes the offer of its best candidates.
@@ -259,7 +313,7 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         let best = &mut ranks[..=form.records()];
         vectorized!(simd, self.find_best(simd, best));
 
-        write_key(offer, Key::<P>::from_rank(best[form.records()]));
+        write_key(offer, self.outward(Key::from_rank(best[form.records()])));
         for (number, &rank) in best[..form.records()].iter().enumerate() {
             let mut key = Key::<P>::from_rank(rank);
             if key.is_none() {
@@ -269,24 +323,51 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
             // A zero keeps its sign here, and not in a rank.
             key.score = self.score_of(key.index);
             let class = self.boxes.class_of(key.index);
-            form.write_record(offer, number, key, class, self.boxes.bytes_of(key.index));
+            let row = self.boxes.bytes_of(key.index);
+            form.write_record(offer, number, self.outward(key), class, row);
+            self.offered[number] = key.index;
             self.work.moves += 1;
         }
         self.work.joins += 1;
     }
 
+    /// A score that the best `wanted` candidates beat, and that few leaves do. It is never under the
+    /// threshold.
+    #[inline(always)]
+    fn floor_of_best<S: Simd>(&mut self, simd: S, wanted: usize) -> P {
+        let threshold = self.boxes.rules.score_threshold;
+        if *self.used_leaves as usize <= wanted {
+            return threshold;
+        }
+
+        // Each lane stands for other leaves, and so for another candidate.
+        let gone = P::Lanes::<S>::all(simd, P::GONE);
+        let mut peaks = gone;
+        for block in &*self.peaks {
+            peaks = peaks.greater(Lanes::of(simd, block.0));
+        }
+        for _ in 1..wanted {
+            peaks = peaks.replace(peaks.at_least(Lanes::all(simd, peaks.greatest())), gone);
+        }
+        self.work.scores += (2 * self.peaks.len() + wanted) * LANES;
+        peaks.greatest().next_down().high(threshold)
+    }
+
     /// Lowers a sorted list of ranks to the best that the shard has.
     #[inline(always)]
     fn find_best<S: Simd>(&mut self, simd: S, best: &mut [P::Rank]) {
-        let leaves = &self.leaves[..*self.used_leaves as usize];
-        let threshold = self.boxes.rules.score_threshold;
+        let threshold = self.floor_of_best(simd, best.len());
         let to_beat = |best: &[P::Rank]| Key::from_rank(best[best.len() - 1]).raised(threshold);
 
-        self.work.scores += leaves.len() * LANES;
-        for leaf in leaves {
-            for lane in lanes_of(leaf.scores(simd).above(Lanes::all(simd, to_beat(best)))) {
-                insert(best, leaf.key(lane).rank());
-                self.work.updates += 1;
+        for (block, leaves) in self.peaks.iter().zip(self.leaves.chunks(LANES)) {
+            let peaks = P::Lanes::<S>::of(simd, block.0);
+            for number in lanes_of(peaks.above(Lanes::all(simd, to_beat(best)))) {
+                let leaf = &leaves[number];
+                self.work.scores += LANES;
+                for lane in lanes_of(leaf.scores(simd).above(Lanes::all(simd, to_beat(best)))) {
+                    insert(best, leaf.key(lane).rank());
+                    self.work.updates += 1;
+                }
             }
         }
         if self.table.is_empty() {

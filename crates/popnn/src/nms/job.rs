@@ -1,7 +1,9 @@
 //! What is to be computed, whatever the plan: the inputs' shape and the settings, checked and put
 //! in the kernels' terms.
 
-use codelets::nms::{Decay, HeadChannels, Layout, Method, Rules, Sieve, computed_in, tally_words};
+use codelets::nms::{
+    Decay, HeadChannels, Layout, Method, ParcelForm, Rules, Sieve, computed_in, tally_words,
+};
 use poplar_sim::{DType, Result, require};
 
 use super::filter::NmsSettings;
@@ -128,6 +130,11 @@ impl Job {
     pub(super) fn workspace_len(&self) -> usize {
         self.method()
             .workspace_len(self.shape.scores(), self.most_picks, &self.rules)
+    }
+
+    /// The form in which a box travels to another shard.
+    pub(super) fn parcel_form(&self) -> ParcelForm {
+        ParcelForm::new(&self.rules.layout, self.shape.has_class_input())
     }
 
     /// The words in which an entry's picks are counted by class, if classes have a cap.

@@ -26,6 +26,7 @@ mod operands;
 mod operation;
 mod outputs;
 mod params;
+mod placing;
 mod plan;
 mod price;
 mod results;

@@ -26,13 +26,15 @@ pub(super) struct Sources<'a> {
     pub(super) in_place: bool,
 }
 
-/// The inputs as the loop takes them. The first three are `[batch, n, width]`.
+/// The inputs as the loop takes them. The first four are `[batch, n, width]`.
 pub(super) struct Operands<P: Real> {
     pub(super) boxes: Tensor,
     /// The staged plan may write them.
     pub(super) scores: Tensor<P>,
     /// Of width 0 if there are none.
     pub(super) classes: Tensor<i32>,
+    /// The number that each box came with. It is of width 0 unless they have been moved.
+    pub(super) origins: Tensor<u32>,
     /// One element, or none.
     pub(super) extent: Tensor<u32>,
     /// For each class, what a decayed score must stay above; or none.
@@ -87,7 +89,9 @@ impl<P: Real> Operands<P> {
             mover.placed("scores", &channels)?
         };
 
+        let origins = mover.variable("origins", DType::U32, 0)?.typed()?;
         Ok(Self {
+            origins,
             boxes,
             scores: scores.typed()?,
             classes,

@@ -2,7 +2,10 @@
 //!
 //! More shards suppress sooner but send more records. Rather than solve for the best number, the
 //! planner prices every even cut of an entry with each size of offer, and takes the cheapest that
-//! fits. A plan is a pure function of the target, the shape and the parameters.
+//! fits. Only a large job that may make many picks is not priced against the others: it goes into a
+//! [grid](super::placing) if that fits, since any other cut costs it the square of its boxes.
+//!
+//! A plan is a pure function of the target, the shape and the parameters.
 
 use std::fmt;
 
@@ -32,6 +35,15 @@ const OFFER_SIZES: [usize; 3] = [MOST_OFFERED, 4, 1];
 /// Near the best number of shards, twice as many change the cycles by less than one part in this
 /// many, which is less than the estimate's error. Fewer are quicker to compile and to simulate.
 const PARTS_TOO_SMALL_TO_TELL: u64 = 16;
+
+/// The boxes of a shard in a grid. A smaller shard is a worse sample of the image, so its cell
+/// overlaps more others, and a larger one takes longer to renew its offer.
+const GRID_SHARD_LEN: usize = 2048;
+/// In a smaller grid, too many of the picks are near each shard for the move to pay.
+const LEAST_GRID_SIDE: usize = 4;
+/// A grid has many shards, so the leader may have room only for smaller offers. With one record, a
+/// pass would make too few picks to repay a visit to each shard.
+const GRID_OFFER_SIZES: [usize; 2] = [MOST_OFFERED, 4];
 
 /// How NMS lays out its work on a target. It prints as a short summary.
 ///
@@ -105,7 +117,17 @@ impl Plan {
             .into_iter()
             .chain(fewest_tiles(one_to_a_tile.collect(), target));
         let best = choices.min_by_key(rank).unwrap_or(fused);
-        if best.estimate.bytes <= target.usable_bytes_per_tile() {
+        let fits = |plan: &Self| plan.estimate.bytes <= target.usable_bytes_per_tile();
+        if best.is_staged() || !fits(&best) {
+            let in_grid = |(side, records)| {
+                let tiling = fused.tiling;
+                priced(tiling.in_grid(params.gather, side, records, least_slots))
+            };
+            if let Some(plan) = grids(&job, tiles_per_entry).map(in_grid).find(fits) {
+                return plan;
+            }
+        }
+        if fits(&best) {
             return best;
         }
 
@@ -129,6 +151,17 @@ impl Plan {
     pub fn passes(&self) -> usize {
         price::passes(&self.tiling)
     }
+}
+
+/// The side and the size of offer of each grid worth trying, best first. There are none unless the
+/// job has many boxes, and may pick many of them.
+fn grids(job: &Job, tiles: usize) -> impl Iterator<Item = (usize, usize)> {
+    let largest = tiles.isqrt();
+    let best = (job.shape.boxes / GRID_SHARD_LEN).isqrt().min(largest);
+    let picks_many = job.method() == Method::Whole && job.pre_top_k.is_none();
+    let sides = (best..=largest).filter(move |_| picks_many && best >= LEAST_GRID_SIDE);
+    let of_size = move |records| sides.clone().map(move |side| (side, records));
+    GRID_OFFER_SIZES.into_iter().flat_map(of_size)
 }
 
 /// Of some plans in order of their tiles, the first that is about as cheap as any.
@@ -164,10 +197,11 @@ impl fmt::Display for Plan {
         match tiling.scheme {
             Scheme::Staged(pass) => write!(
                 f,
-                "staged on {tiles} tiles, {} × {} boxes an entry, offers of {} × {} bytes, \
+                "staged on {tiles} tiles, {} × {} boxes an entry{}, offers of {} × {} bytes, \
                  a shortlist of {}",
                 tiling.shards_per_entry(),
                 tiling.shard_len,
+                pass.grid_side.map_or("", |_| " by place"),
                 pass.form.records(),
                 4 * pass.form.record_words(),
                 pass.shortlist,

@@ -28,6 +28,11 @@ const RECORDS_PER_LISTED: usize = 5;
 /// doublings of the shards to add another.
 const DOUBLINGS_PER_PICK: usize = 6;
 
+/// In a grid, a list has about one in this many of all the records, and half of it is picked.
+const RECORDS_PER_LISTED_IN_GRID: usize = 3;
+/// The cells of a grid overlap, so a pick is near up to about this many.
+const CELLS_PER_PICK: usize = 5;
+
 pub(super) fn estimate(tiling: &Tiling, target: &Target) -> Estimate {
     let pricer = Pricer {
         tiling,
@@ -68,6 +73,9 @@ fn expected_picks(job: &Job) -> usize {
 fn listed_per_pass(tiling: &Tiling, pass: Pass) -> usize {
     let records = pass.form.records();
     let from_the_others = match records {
+        _ if pass.grid_side.is_some() => {
+            (tiling.shards_per_entry() - 1) * records / RECORDS_PER_LISTED_IN_GRID
+        }
         // Two of the best first share a shard as two of a crowd first share a birthday.
         1 => tiling.shards_per_entry().isqrt() / 2,
         _ => (tiling.shards_per_entry() - 1) * records / RECORDS_PER_LISTED,
@@ -76,6 +84,9 @@ fn listed_per_pass(tiling: &Tiling, pass: Pass) -> usize {
 }
 
 fn picks_per_pass(tiling: &Tiling, pass: Pass) -> usize {
+    if pass.grid_side.is_some() {
+        return listed_per_pass(tiling, pass) / 2;
+    }
     let doublings = tiling.shards_per_entry().ilog2() as usize + DOUBLINGS_PER_PICK - 2;
     let picks = pass.form.records() * doublings / DOUBLINGS_PER_PICK;
     picks.min(tiling.job.most_picks).max(1)
@@ -152,8 +163,19 @@ impl Pricer<'_> {
         if pass.gathers {
             setup = setup.saturating_add(self.exchange(self.gather_row_bytes() / 4));
         }
+        if pass.grid_side.is_some() {
+            setup = setup.saturating_add(self.placing_cycles());
+        }
         let passes = passes(self.tiling) as u64;
         self.pass(pass).saturating_mul(passes).saturating_add(setup)
+    }
+
+    /// The cycles of moving the boxes into a grid: packing them, and three exchanges and sorts.
+    fn placing_cycles(&self) -> u64 {
+        let form = self.job.parcel_form();
+        let parcels = self.tiling.shard_len;
+        let round = self.exchange(parcels * form.words()) + self.step(form.sort_work(parcels));
+        self.step(form.copy_work(parcels)) + 3 * round
     }
 
     /// The cycles of one pass of the staged loop.
@@ -168,7 +190,11 @@ impl Pricer<'_> {
         let select = self.step(WorkCount::shortlist(shards, listed));
         let decide = self.step(Method::Bands.work(listed, picks, &self.job.rules));
         let send_news = self.exchange(batch + (self.news_bytes(pass) + self.pick_bytes(pass)) / 4);
-        let suppress = self.step(self.longest_shard(pass).suppress_work(picks));
+        let near = match pass.grid_side {
+            Some(_) => (picks * CELLS_PER_PICK).div_ceil(shards),
+            None => picks,
+        };
+        let suppress = self.step(self.longest_shard(pass).suppress_work(picks, near));
         let store = self.step(WorkCount::copy(picks));
         let fetch = if pass.gathers {
             let there_and_back =
@@ -310,12 +336,23 @@ impl Pricer<'_> {
 
     /// What each shard is sent in a pass.
     fn news_bytes(&self, pass: Pass) -> usize {
-        4 * news_words(pass.shortlist, &self.job.rules.layout) + self.listed_box_bytes(pass)
+        let words = news_words(pass.shortlist, &self.job.rules.layout) + pass.form.key_words();
+        4 * words + self.listed_box_bytes(pass)
     }
 
     /// What each tile that has slots is sent too.
     fn pick_bytes(&self, pass: Pass) -> usize {
         pass.shortlist * slot_bytes(self.job)
+    }
+
+    /// What a tile of a grid needs beside its resident bytes, if the loop itself takes so many.
+    fn grid_bytes(&self, looping: usize) -> usize {
+        let boxes = self.tiling.shard_len;
+        let parcels = 4 * boxes * self.job.parcel_form().words();
+        // A sort has what its tile sends, what it receives, its result, and two words for each key.
+        let sorting = 3 * parcels + 2 * size_of::<i64>() * boxes;
+        // The loop works on the boxes as they have been unpacked.
+        sorting.max(parcels + looping) + 4 * SMALL_VERTEX_BYTES
     }
 
     fn staged_bytes(&self, pass: Pass) -> usize {
@@ -343,11 +380,13 @@ impl Pricer<'_> {
         let entries = leaders + usize::from(tiling.shards_per_tile > 1);
 
         let live_flags = job.shape.batch;
-        let shard_tile = self.resident_bytes()
-            + tiling.shards_per_tile * (state + copied_scores)
+        let looping = tiling.shards_per_tile * state
             + entries * (self.news_bytes(pass) + self.pick_bytes(pass))
             + leaders * (kept + selecting).max(kept + deciding)
             + live_flags;
+        let shard_tile = self.resident_bytes()
+            + tiling.shards_per_tile * copied_scores
+            + pass.grid_side.map_or(looping, |_| self.grid_bytes(looping));
 
         let tiles = self.target.num_tiles();
         let rows = (job.shape.batch * tiling.gather_rows()).div_ceil(tiles);

@@ -3,6 +3,7 @@
 //!
 //! | step | tiles | what travels to them |
 //! | --- | --- | --- |
+//! | those of [`placing`](super::placing), once, with a grid | every shard's | all the boxes |
 //! | `load`, once | every shard's | |
 //! | `select` | each entry's leader | an offer from each shard |
 //! | `fetch`, with a gather copy | each row's | the shortlist's indices; numbers go back |
@@ -10,7 +11,7 @@
 //! | `suppress` | every shard's | the picks, which are stored in the same step |
 //!
 //! Without a gather copy, an offer carries its candidates' boxes, so selecting them also fetches
-//! them. No other score or box leaves its shard.
+//! them. No other score or box leaves its shard during the loop.
 
 use codelets::nms::cost::Pace;
 use codelets::nms::{
@@ -22,6 +23,7 @@ use popops::{TopK, TopKParams};
 
 use super::operands::Operands;
 use super::outputs::{ResultTensors, SlotTensors, fresh};
+use super::placing::by_place;
 use super::tiling::{Pass, Shard, Tiling};
 
 /// `C` and `P` are the types that boxes and scores are computed in.
@@ -33,6 +35,11 @@ pub(super) fn build<C: Real, P: Real>(
     operands: &Operands<P>,
     result: &ResultTensors,
 ) -> Result<()> {
+    let placed = pass
+        .grid_side
+        .map(|side| by_place::<C, P>(graph, prog, tiling, side, operands));
+    let placed = placed.transpose()?;
+
     result.pad(graph, prog, 0)?;
     popops::zero(graph, prog, &result.lengths)?;
 
@@ -52,7 +59,8 @@ pub(super) fn build<C: Real, P: Real>(
         pace: Pace::of(graph.target(), C::DTYPE, P::DTYPE),
     };
 
-    let suppress = stages.load_and_suppress::<C>(graph, prog)?;
+    let suppress =
+        stages.load_and_suppress::<C>(graph, prog, placed.as_ref().unwrap_or(operands))?;
     stages.add_stores(graph, suppress)?;
     let any = graph.variable_on("any_live", [], 0)?;
     let condition = AnyLive {
@@ -137,6 +145,7 @@ impl<P: Real> LeaderTensors<P> {
 struct PassWiring<'a, P: Real> {
     tiling: &'a Tiling,
     pass: Pass,
+    /// In the order that they were given in.
     operands: &'a Operands<P>,
     result: &'a ResultTensors,
     /// `[batch, shards, words]`, each on its shard's tile.
@@ -151,9 +160,9 @@ impl<P: Real> PassWiring<'_, P> {
         &self,
         graph: &mut Graph,
         prog: &mut Sequence,
+        operands: &Operands<P>,
     ) -> Result<ComputeSet> {
         let tiling = self.tiling;
-        let operands = self.operands;
         let cut = self.cut(graph, prog)?;
         let words_for = |boxes| shard_words(boxes, &tiling.job.rules.layout);
         let shape = [
@@ -171,12 +180,14 @@ impl<P: Real> PassWiring<'_, P> {
 
         let load = graph.compute_set("load");
         let suppress = graph.compute_set("suppress");
-        for shard in tiling.shards() {
+        for shard in tiling.loop_shards() {
             let entry = shard.entries.start;
             let vertex = Suppress::<C, P> {
                 news: self.leaders.news.index(entry)?,
                 listed_boxes: self.leaders.boxes.index(entry)?,
+                bar: self.leaders.bar.index(entry)?,
                 boxes: shard.of(&operands.boxes)?,
+                origins: shard.of(&operands.origins)?,
                 classes: shard.of(&operands.classes)?,
                 table: shard.of(table)?,
                 state: place(graph, &states, &shard)?.slice(0..words_for(shard.boxes.len()))?,
@@ -188,6 +199,7 @@ impl<P: Real> PassWiring<'_, P> {
                 scores: shard.of(scores)?,
                 table: vertex.table.clone(),
                 classes: vertex.classes.clone(),
+                origins: vertex.origins.clone(),
                 extent: operands.extent.clone(),
                 cut_score: cut.values.index(entry)?.typed()?,
                 cut_index: cut.indices.index(entry)?,

@@ -31,6 +31,12 @@ const ELEMENTS_WORTH_A_VERTEX: usize = 1 << 14;
 const LISTED_PER_RECORD: usize = 8;
 const LISTED_PER_RECORD_OF_MANY: usize = 32;
 
+/// In a grid, one in this many of all the offered records has room on the shortlist. The list ends
+/// where one shard runs out of records, and by then the others have seldom given more.
+const OFFERED_PER_LISTED_IN_GRID: usize = 2;
+/// The leader's work grows as the square of its list, and past this it outweighs the passes saved.
+const LONGEST_SHORTLIST: usize = 1024;
+
 /// How an entry's picks are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scheme {
@@ -48,6 +54,8 @@ pub(super) struct Pass {
     pub(super) form: OfferForm,
     /// The most candidates that the leader decides among.
     pub(super) shortlist: usize,
+    /// The shards along each side of the grid, if the boxes are [moved](super::placing) into one.
+    pub(super) grid_side: Option<usize>,
 }
 
 /// A job, and one way to lay it out.
@@ -104,6 +112,21 @@ pub(super) fn place(
     shards.try_for_each(|shard| graph.map_to_tile(&shard.of(tensor)?, shard.tile))
 }
 
+/// Cuts the boxes of some entries into shards of `len`.
+fn cut(
+    entries: Range<usize>,
+    boxes: usize,
+    len: usize,
+    tile_of: impl Fn(usize) -> usize,
+) -> impl Iterator<Item = Shard> {
+    (0..boxes.div_ceil(len).max(1)).map(move |number| Shard {
+        entries: entries.clone(),
+        number,
+        boxes: number * len..boxes.min((number + 1) * len),
+        tile: tile_of(number),
+    })
+}
+
 /// Entries that share a range of tiles: those of one chip, or else all, on the whole target.
 #[derive(Clone, Copy)]
 pub(super) struct EntryGroup {
@@ -156,6 +179,7 @@ impl Tiling {
                 !gathers,
             ),
             shortlist: (records * shards.min(listed_per_record)).min(worth_listing),
+            grid_side: None,
         };
 
         let even_share = most_picks.div_ceil(shards);
@@ -166,6 +190,27 @@ impl Tiling {
             shards_per_tile: (shape.batch * shards).div_ceil(self.tiles),
             ..self
         }
+    }
+
+    /// The same job in a square grid of shards, which are given the boxes by place.
+    pub(super) fn in_grid(
+        self,
+        gathers: bool,
+        side: usize,
+        records: usize,
+        least_slots: usize,
+    ) -> Self {
+        let shards = side * side;
+        let shard_len = self.job.shape.boxes.div_ceil(shards).next_multiple_of(side);
+        let mut tiling = self.staged(gathers, shard_len, records, least_slots);
+
+        tiling.shards_per_tile = (self.job.shape.batch * shards).div_ceil(self.tiles);
+        if let Scheme::Staged(pass) = &mut tiling.scheme {
+            let offered = shards * pass.form.records();
+            pass.shortlist = (offered / OFFERED_PER_LISTED_IN_GRID).min(LONGEST_SHORTLIST);
+            pass.grid_side = Some(side);
+        }
+        tiling
     }
 
     pub(super) fn shard_setting<C: Real, P: Real>(
@@ -204,8 +249,15 @@ impl Tiling {
         !self.is_staged() && !self.is_host && self.job.method() == Method::Whole
     }
 
+    /// In a grid, this counts any last shards that the boxes do not reach until they are moved.
     pub(super) fn shards_per_entry(&self) -> usize {
-        self.job.shape.boxes.div_ceil(self.shard_len).max(1)
+        match self.scheme {
+            Scheme::Staged(Pass {
+                grid_side: Some(side),
+                ..
+            }) => side * side,
+            _ => self.job.shape.boxes.div_ceil(self.shard_len).max(1),
+        }
     }
 
     /// The most entries that share a vertex.
@@ -217,10 +269,25 @@ impl Tiling {
         worth_a_vertex.clamp(1, self.shards_per_tile)
     }
 
+    /// The shards of the boxes as they are given.
     pub(super) fn shards(&self) -> impl Iterator<Item = Shard> {
+        self.shards_of(self.job.shape.boxes)
+    }
+
+    /// The shards of the staged loop. In a grid they are all filled up to one length.
+    pub(super) fn loop_shards(&self) -> impl Iterator<Item = Shard> {
+        self.shards_of(match self.scheme {
+            Scheme::Staged(pass) if pass.grid_side.is_some() => {
+                self.shards_per_entry() * self.shard_len
+            }
+            _ => self.job.shape.boxes,
+        })
+    }
+
+    fn shards_of(&self, boxes: usize) -> impl Iterator<Item = Shard> {
         self.entry_runs().flat_map(move |entries| {
             let first = entries.start;
-            self.cut(entries, self.shard_len, move |number| {
+            cut(entries, boxes, self.shard_len, move |number| {
                 self.tile(first, number)
             })
         })
@@ -245,10 +312,19 @@ impl Tiling {
         let group = self.group();
         self.entry_runs().flat_map(move |entries| {
             let first = entries.start;
-            self.cut(entries, len, move |number| match shares {
-                1 => self.tile(first, number),
-                _ => first / group.entries * group.tiles + first % group.entries * shares + number,
-            })
+            cut(
+                entries,
+                self.job.shape.boxes,
+                len,
+                move |number| match shares {
+                    1 => self.tile(first, number),
+                    _ => {
+                        first / group.entries * group.tiles
+                            + first % group.entries * shares
+                            + number
+                    }
+                },
+            )
         })
     }
 
@@ -264,22 +340,6 @@ impl Tiling {
             (first < batch).then_some(first..batch.min(first + len))
         };
         std::iter::successors(run_from(0), move |run| run_from(run.end))
-    }
-
-    /// Cuts some entries into shards of so many boxes.
-    fn cut(
-        &self,
-        entries: Range<usize>,
-        len: usize,
-        tile_of: impl Fn(usize) -> usize,
-    ) -> impl Iterator<Item = Shard> {
-        let boxes = self.job.shape.boxes;
-        (0..boxes.div_ceil(len).max(1)).map(move |number| Shard {
-            entries: entries.clone(),
-            number,
-            boxes: number * len..boxes.min((number + 1) * len),
-            tile: tile_of(number),
-        })
     }
 
     /// The tile that decides an entry's picks.

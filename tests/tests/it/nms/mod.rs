@@ -5,6 +5,7 @@ mod codelets;
 mod detection;
 mod edges;
 mod errors;
+mod grid;
 mod magnitudes;
 mod mixes;
 mod options;

@@ -14,6 +14,7 @@ fn plans_for_usual_shapes() {
     let multi = Shape::new(4, 3549, Classes::Multi(80));
     let small = Shape::new(4000, 100, Classes::Given);
     let large = Shape::new(1, 100_000, Classes::None);
+    let vast = Shape::new(1, 3_000_000, Classes::None);
     let huge = Shape::new(1, 6_000_000, Classes::None);
 
     let mk2 = Target::mk2();
@@ -34,6 +35,7 @@ fn plans_for_usual_shapes() {
         ("multi-class, all", &mk2, multi, all),
         ("many small", &mk2, small, keep(20)),
         ("large, all", &mk2, large, all),
+        ("vast, all", &mk2, vast, all),
         ("large, all, host", &host, large, all),
         ("one huge", &two_mk1, huge, keep(100)),
     ];
