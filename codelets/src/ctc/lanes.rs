@@ -15,7 +15,10 @@ const LN_2_LOW: f32 = -2.121_944_4e-4;
 const ROUNDER: f32 = 12_582_912.0;
 /// Below this, an exponential rounds to zero.
 const VANISHING: f32 = -104.0;
+/// From here up, an exponential is a normal number.
+pub(super) const LEAST_ORDINARY: f32 = -86.0;
 const FRACTION_BITS: u32 = 23;
+const EXPONENT_BIAS: u32 = 127;
 
 /// [`exp`](crate::math::exp), for numbers that are at most zero, or NaN.
 #[inline(always)]
@@ -26,7 +29,21 @@ pub(super) fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
 
     let zero = f32x16::splat(x.simd, 0.0);
     let vanishes = x.simd_lt(VANISHING);
-    let x = vanishes.select(zero, x);
+    let (significand, power) = exp_parts(vanishes.select(zero, x), HEADROOM);
+    let lowering = f32::from_bits((EXPONENT_BIAS - HEADROOM) << FRACTION_BITS);
+    significand * power * vanishes.select(zero, f32x16::splat(x.simd, lowering))
+}
+
+/// [`exp`] in a quarter less time, for numbers that are also at least [`LEAST_ORDINARY`].
+#[inline(always)]
+pub(super) fn ordinary_exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    let (significand, power) = exp_parts(x, 0);
+    significand * power
+}
+
+/// A number near 1 and a power of two, whose product is eˣ times 2 to the `headroom`.
+#[inline(always)]
+fn exp_parts<S: Simd>(x: f32x16<S>, headroom: u32) -> (f32x16<S>, f32x16<S>) {
     let shifted = x * LOG2_E + ROUNDER;
     let n = shifted - ROUNDER;
 
@@ -37,9 +54,8 @@ pub(super) fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     let high = r * 1.987_569_1e-4 + 1.398_199_9e-3;
     let fraction = r + r2 * (low + r2 * (middle + r2 * high));
 
-    let raised = f32x16::from_bits((shifted.to_bits() + (127 + HEADROOM)) << FRACTION_BITS);
-    let lowering = f32x16::splat(x.simd, f32::from_bits((127 - HEADROOM) << FRACTION_BITS));
-    (fraction + 1.0) * raised * vanishes.select(zero, lowering)
+    let power = (shifted.to_bits() + (EXPONENT_BIAS + headroom)) << FRACTION_BITS;
+    (fraction + 1.0, f32x16::from_bits(power))
 }
 
 /// [`log_add`](crate::math::log_add), for numbers that are neither NaN nor +∞.
@@ -112,6 +128,9 @@ mod tests {
             for x in negatives() {
                 let lanes = f32x16::splat(simd, x);
                 assert_eq!(super::exp(lanes)[0].to_bits(), math::exp(x).to_bits(), "{x}");
+                if x >= super::LEAST_ORDINARY {
+                    assert_eq!(super::ordinary_exp(lanes)[0], math::exp(x), "{x}");
+                }
 
                 for other in [0.0, -1e-7, -0.7, 30.0, f32::MIN, f32::NEG_INFINITY] {
                     let sum = super::log_add(lanes, f32x16::splat(simd, other))[0];
@@ -119,6 +138,7 @@ mod tests {
                 }
             }
             assert!(super::exp(f32x16::splat(simd, f32::NAN))[0].is_nan());
+            assert!(super::ordinary_exp(f32x16::splat(simd, f32::NAN))[0].is_nan());
         });
     }
 

@@ -9,7 +9,7 @@ use fearless_simd::{f32x16, prelude::*};
 use super::slice::{FrameSlice, TOLERANCE};
 use crate::ctc::error::DataProblem;
 use crate::ctc::format::InputKind;
-use crate::ctc::lanes::exp;
+use crate::ctc::lanes::{LEAST_ORDINARY, exp, ordinary_exp};
 use crate::ctc::record::{IMPOSSIBLE, LANES};
 use crate::stream::prefetch_after;
 
@@ -62,28 +62,37 @@ impl Measure {
             *lane = logit;
         }
 
-        let mut largest = padded;
+        // A NaN may hide other logits from these, but then the sum is NaN whatever they are.
+        let mut largest = f32x16::splat(simd, IMPOSSIBLE);
+        let mut least = f32x16::splat(simd, f32::INFINITY);
         for vector in vectors {
             prefetch_after(cast_slice(vector));
-            for (largest, &logit) in largest.iter_mut().zip(vector) {
-                *largest = larger(*largest, logit);
-            }
+            let logits = f32x16::load_array_ref(simd, vector);
+            largest = largest.max(logits);
+            least = least.min(logits);
         }
-        let max = fold_lanes(largest, larger);
+        let padded = f32x16::load_array(simd, padded);
+        let max = largest.max(padded).reduce_max();
 
         // Where all are −∞, this shift keeps the sum at 0 and not NaN.
         let shift = larger(max, f32::MIN);
         let mut sums = f32x16::splat(simd, 0.0);
-        for vector in vectors {
-            sums += exp(f32x16::load_array_ref(simd, vector) - shift);
+        if (least - shift).simd_ge(LEAST_ORDINARY).all_true() {
+            for vector in vectors {
+                sums += ordinary_exp(f32x16::load_array_ref(simd, vector) - shift);
+            }
+        } else {
+            for vector in vectors {
+                sums += exp(f32x16::load_array_ref(simd, vector) - shift);
+            }
         }
         if !rest.is_empty() {
-            sums += exp(f32x16::load_array(simd, padded) - shift);
+            sums += exp(padded - shift);
         }
 
         Self {
             max: max.into(),
-            sum_of_exp: fold_lanes(sums.to_array(), |a, b| a + b).into(),
+            sum_of_exp: sum_of_lanes(sums.to_array()).into(),
             mass: mass(logits.iter().map(|&x| x.into()), max.into(), is_suspect),
         }
     }
@@ -145,12 +154,12 @@ fn larger<T: PartialOrd>(a: T, b: T) -> T {
     if b > a { b } else { a }
 }
 
-/// Combines the lanes as a tree, in an order that is the same on every processor.
+/// Adds the lanes as a tree, in an order that is the same on every processor.
 #[inline(always)]
-fn fold_lanes(mut lanes: [f32; LANES], combine: impl Fn(f32, f32) -> f32) -> f32 {
+fn sum_of_lanes(mut lanes: [f32; LANES]) -> f32 {
     for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
         for lane in 0..half {
-            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
+            lanes[lane] += lanes[lane + half];
         }
     }
     lanes[0]
