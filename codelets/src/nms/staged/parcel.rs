@@ -152,7 +152,7 @@ codelet! {
         sorted: Output<u32>,
         /// Two words for each parcel.
         workspace: Scratch<i64>,
-        /// Which of a row's first two numbers to go by. In every format they are a point of the box.
+        /// Which of a row's first two numbers to go by. They are always a point of the box.
         axis: Param<u8>,
         /// The form of a parcel.
         form: Param<ParcelForm>,

@@ -331,8 +331,8 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         self.work.joins += 1;
     }
 
-    /// A score that the best `wanted` candidates beat, and that few leaves do. It is never under the
-    /// threshold.
+    /// A score that the best `wanted` candidates beat, and that few leaves do. It is never under
+    /// the threshold.
     #[inline(always)]
     fn floor_of_best<S: Simd>(&mut self, simd: S, wanted: usize) -> P {
         let threshold = self.boxes.rules.score_threshold;

@@ -83,7 +83,7 @@ fn a_bad_box_is_named_by_the_number_that_it_came_with() {
         &[scene],
         &NmsParams::default(),
     );
-    let error = failure.err().expect("a candidate's box is not finite");
+    let error = failure.expect_err("a candidate's box is not finite");
     assert!(matches!(
         error.fault(),
         Some(DataError::Coordinate { index: 20_000, .. })
