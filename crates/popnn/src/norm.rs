@@ -3,8 +3,6 @@
 //! `float16` is computed in `float32` and rounded once. A variance is taken about the mean, in a
 //! second pass, so it stays accurate when the mean is far larger than the spread.
 
-use std::ops::Range;
-
 use codelets::normalise::RowRule;
 use poplar_sim::{DType, Graph, Result, Sequence, Tensor, require};
 use popops::expr::{_1, _2, _3, Expr, cast, rsqrt};
@@ -135,7 +133,7 @@ pub fn group_norm(
     let affine = affine.try_map(|_, vector| by_group(vector))?;
 
     let graph = &mut *graph.scope(norm.operation);
-    let result = norm.by_reductions(graph, prog, &grouped, 2..grouped.rank(), &affine)?;
+    let result = norm.by_reductions(graph, prog, &grouped, Over::Groups, &affine)?;
     result.reshape(input.shape())
 }
 
@@ -182,6 +180,24 @@ impl Affine {
 enum Centring {
     OnTheMean,
     None,
+}
+
+/// The elements that are normalised together.
+#[derive(Clone, Copy)]
+enum Over {
+    /// This axis and all later ones.
+    AxesFrom(usize),
+    /// All but the first two axes of `[batch, groups, channels of a group, …]`.
+    Groups,
+}
+
+impl Over {
+    fn first_axis(self) -> usize {
+        match self {
+            Self::AxesFrom(axis) => axis,
+            Self::Groups => 2,
+        }
+    }
 }
 
 /// What the norms share.
@@ -286,36 +302,58 @@ impl Norm {
         {
             return Ok(result);
         }
-        self.by_reductions(graph, prog, input, first_axis..input.rank(), affine)
+        self.by_reductions(graph, prog, input, Over::AxesFrom(first_axis), affine)
     }
 
-    /// Normalises over some last axes, wherever the input lies.
+    /// Normalises wherever the input lies.
     fn by_reductions(
         &self,
         graph: &mut Graph,
         prog: &mut Sequence,
         input: &Tensor,
-        axes: Range<usize>,
+        over: Over,
         affine: &Affine,
     ) -> Result<Tensor> {
-        let count = input.shape()[axes.clone()].iter().product::<usize>() as f64;
-        let total = |graph: &mut Graph, prog: &mut Sequence, tensor: &Tensor, op| {
-            let params = ReduceParams {
-                output_type: Some(self.dtype.computed_in()),
-                ..ReduceParams::new(op, axes.clone().map(|axis| axis as isize))
-            };
-            reduce(graph, prog, tensor, &params)?.expand(vec![axes.start; axes.len()])
-        };
+        let count = input.shape()[over.first_axis()..].iter().product::<usize>() as f64;
 
         let mut centred = input.clone();
         if self.centring == Centring::OnTheMean {
-            let sum = total(graph, prog, input, ReduceOp::Add)?;
+            let sum = self.total(graph, prog, input, ReduceOp::Add, over)?;
             let mean = map(graph, prog, &(_1 / count), &[&sum])?;
             centred = map(graph, prog, &(self.widen(_1) - _2), &[input, &mean])?;
         }
-        let squares = total(graph, prog, &centred, ReduceOp::SquareAdd)?;
+        let squares = self.total(graph, prog, &centred, ReduceOp::SquareAdd, over)?;
         let gain = map(graph, prog, &rsqrt(_1 / count + self.epsilon), &[&squares])?;
         self.finish(graph, prog, self.widen(_1) * _2, &[&centred, &gain], affine)
+    }
+
+    /// A wide sum that broadcasts against the tensor.
+    fn total(
+        &self,
+        graph: &mut Graph,
+        prog: &mut Sequence,
+        tensor: &Tensor,
+        op: ReduceOp,
+        over: Over,
+    ) -> Result<Tensor> {
+        let rank = tensor.rank();
+        let mut reduce_from = |tensor: &Tensor, op, first: usize| {
+            let params = ReduceParams {
+                output_type: Some(self.dtype.computed_in()),
+                ..ReduceParams::new(op, first as isize..rank as isize)
+            };
+            reduce(graph, prog, tensor, &params)?.expand(vec![first; rank - first])
+        };
+
+        match over {
+            // With the channels last in memory, a group is only a few adjacent elements. So each
+            // channel is summed, and is given its group's total, and the kernels get whole pixels.
+            Over::Groups if rank > 3 && tensor.shape()[2] > 1 => {
+                let channels = reduce_from(tensor, op, 3)?;
+                reduce_from(&channels, ReduceOp::Add, 2)?.broadcast_to(channels.shape())
+            }
+            _ => reduce_from(tensor, op, over.first_axis()),
+        }
     }
 
     /// Scales, shifts and rounds an expression of some inputs.
