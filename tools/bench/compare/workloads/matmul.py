@@ -31,5 +31,9 @@ def product(rows: int, depth: int, columns: int) -> Workload:
         left, right, result = map(torch.from_numpy, (a, b, out))
         return lambda: [torch.mm(left, right, out=result)]
 
-    peers = [Peer("NumPy", numpy), Peer("ONNX Runtime", onnx_runtime), Peer("PyTorch", pytorch, optional=True)]
+    peers = [
+        Peer("NumPy", numpy),
+        Peer("ONNX Runtime", onnx_runtime),
+        Peer("PyTorch", pytorch, optional=True),
+    ]
     return Workload("matmul a.npy b.npy", {"a": a, "b": b}, lambda out: [out["out"]], peers, tolerance=1e-4)

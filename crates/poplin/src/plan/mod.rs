@@ -5,10 +5,15 @@
 //! cut of the groups, the channels and the columns, and gives the pixels the tiles that are left.
 //! If nothing fits, it tries again with more rounds.
 
-use codelets::product::{Batch, RightLayout, panel_columns};
+mod batch;
+mod price;
+
+use codelets::product::panel_columns;
 use poplar_sim::{Result, Target, require};
 
-use crate::cut::{Cut, PixelCuts, input_pixels};
+use self::batch::batch;
+pub(crate) use self::price::Priced;
+use crate::cut::{Cut, PixelCuts};
 use crate::product::Product;
 use crate::tiling::Tiling;
 
@@ -32,15 +37,6 @@ const CHUNK_GRAIN_BYTES: usize = 32;
 const HOST_VERTEX_MULTIPLY_ADDS: usize = 64 << 20;
 /// Beyond this many for each thread, the operands would only be read more often.
 const MOST_HOST_VERTICES: usize = 8;
-
-/// A tiling, and what it is expected to cost.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Priced {
-    pub tiling: Tiling,
-    pub cycles: u64,
-    /// The buffers, scratch and partial sums on a tile.
-    bytes: u64,
-}
 
 pub(crate) fn check_memory_share(operation: &'static str, share: f64) -> Result<()> {
     require!(
@@ -133,7 +129,7 @@ impl Search<'_> {
         let mut candidates = Vec::new();
         for channels in Cut::choices(product.channels, chunk_grain, most_chunks) {
             let side_by_side = self.tiles / channels.parts();
-            let batch = self.batch(channels.block);
+            let batch = batch(self.target, &product, channels.block);
 
             for &groups in &group_cuts {
                 if channels.parts() > 1 && groups.block > 1 {
@@ -155,155 +151,14 @@ impl Search<'_> {
                         batch,
                     };
                     tiling.blocks_per_round = side_by_side.min(tiling.blocks());
-                    candidates.push(match self.target.is_host() {
-                        true => price_on_host(self.target, tiling),
-                        false => price(self.target, tiling),
-                    });
+                    candidates.push(Priced::new(self.target, tiling));
                 }
             }
         }
         candidates
     }
-
-    /// How a vertex with so many channels walks its right operand.
-    fn batch(&self, channels: usize) -> Batch {
-        /// On `host`, this batch and the next share a core's second-level cache.
-        const HOST_BATCH_LINES: usize = 2304;
-        /// And a strip takes a third of the first-level cache.
-        const HOST_DEPTH_BYTES: usize = 1536;
-        /// So few rows take little longer than reading the right operand does. Shallow, wide
-        /// batches read that in long runs.
-        const FEW_ROWS: usize = 32;
-        const SHALLOW_BATCH: usize = 64;
-        /// On an IPU, a batch that must be packed takes tile memory: 24 KiB at most.
-        const TILE_DEPTH: usize = 96;
-        const TILE_PANELS: usize = 4;
-        /// One column is taken in this many times the terms, which is the same memory.
-        const COLUMN_DEPTHS: usize = 16;
-        /// A shorter batch would spend too long in adding to its sums.
-        const LEAST_DEPTH: usize = 128;
-
-        let product = self.product;
-        let is_one_column = product.columns == 1;
-        let most_depth = match self.target.is_host() {
-            true if product.rows() <= FEW_ROWS => SHALLOW_BATCH,
-            true => HOST_DEPTH_BYTES / product.dtype.computed_in().size(),
-            false => TILE_DEPTH,
-        };
-        let is_long = is_one_column && self.target.is_host();
-        let most_depth = if is_long {
-            most_depth * COLUMN_DEPTHS
-        } else {
-            most_depth
-        };
-
-        // Batches that stay within one row of a patch can read the image where it lies.
-        let patch_row = product.x.taps * channels;
-        let whole = if patch_row >= LEAST_DEPTH {
-            patch_row
-        } else {
-            product.taps() * channels
-        };
-        let depth = whole.div_ceil(whole.div_ceil(most_depth).max(1)).max(1);
-
-        let panels = match self.target.is_host() {
-            true => (HOST_BATCH_LINES / depth).clamp(1, Batch::MAX_PANELS),
-            false => TILE_PANELS,
-        };
-        Batch {
-            depth,
-            panels,
-            is_one_column,
-        }
-    }
 }
 
 fn fastest(candidates: impl IntoIterator<Item = Priced>) -> Option<Priced> {
     candidates.into_iter().min_by_key(|priced| priced.cycles)
-}
-
-/// Threads share their memory, so nothing is exchanged. But a vertex reads its left block again for
-/// each batch of panels, and its right block may come from main memory.
-fn price_on_host(target: &Target, tiling: Tiling) -> Priced {
-    /// The elements that a core reads in a cycle, beside its arithmetic. Round figures.
-    const LEFT_PER_CYCLE: u64 = 4;
-    const RIGHT_PER_CYCLE: u64 = 2;
-
-    let lanes = panel_columns(tiling.product.dtype);
-    let panels = tiling.columns.block.div_ceil(lanes);
-    let rows = tiling.largest_windows().outputs() as u64;
-    let multiplying = rows * panels as u64;
-    let reading = rows * panels.div_ceil(tiling.batch.panels) as u64 / LEFT_PER_CYCLE
-        + (panels * lanes) as u64 / RIGHT_PER_CYCLE;
-
-    let terms = tiling.groups.block * tiling.product.depth() * tiling.rounds().len();
-    let cycles = (multiplying + reading).saturating_mul(terms as u64);
-    Priced {
-        tiling,
-        cycles: target.compute_cycles(cycles),
-        bytes: 0,
-    }
-}
-
-/// Prices the largest block, as if all that it needs came from other tiles.
-fn price(target: &Target, tiling: Tiling) -> Priced {
-    let dtype = tiling.product.dtype;
-    let bytes_of = |elements: usize| (elements * dtype.size()) as u64;
-    let sum_bytes_of = |elements: usize| (elements * dtype.computed_in().size()) as u64;
-
-    let groups = tiling.groups.block;
-    let windows = tiling.largest_windows();
-    let shape = tiling.block_shape(groups, windows, tiling.columns.block, RightLayout::Rows);
-    let left_bytes = bytes_of(groups * input_pixels(&windows) * windows.channels);
-    let right_bytes = bytes_of(groups * shape.depth * shape.columns);
-    let outputs = groups * shape.rows * shape.columns;
-
-    // Tiles are paired from 0, and both of a pair must want the same rows.
-    let are_paired = tiling.columns.parts().is_multiple_of(2)
-        && (tiling.rounds().len() == 1 || tiling.blocks_per_round.is_multiple_of(2));
-    let left_sharers = if are_paired {
-        tiling.columns.parts()
-    } else {
-        1
-    };
-    let fetching =
-        target.exchange_cycles(right_bytes) + target.message_cycles(left_bytes, left_sharers);
-    let multiplying = target.compute_cycles(shape.worker_cycles(0, target));
-    let operand_bytes = left_bytes + right_bytes + scratch_bytes(shape.scratch_len());
-
-    let (finishing, bytes) = match tiling.chunks() {
-        1 => {
-            let output_bytes = bytes_of(outputs);
-            (
-                target.exchange_cycles(output_bytes),
-                operand_bytes + output_bytes,
-            )
-        }
-        chunks => {
-            let sum = tiling.sum_shape(shape.rows.div_ceil(chunks), shape.columns);
-            let received_bytes = sum_bytes_of(chunks * sum.rows * sum.columns);
-            let output_bytes = bytes_of(sum.rows * sum.columns);
-            let cycles = target.exchange_cycles(received_bytes)
-                + target.compute_cycles(sum.worker_cycles(0, target))
-                + target.exchange_cycles(output_bytes);
-
-            let while_summing = received_bytes + output_bytes + scratch_bytes(sum.scratch_len());
-            (
-                cycles,
-                sum_bytes_of(outputs) + operand_bytes.max(while_summing),
-            )
-        }
-    };
-
-    let each_round = multiplying.saturating_add(fetching + finishing);
-    let cycles = each_round.saturating_mul(tiling.rounds().len() as u64);
-    Priced {
-        tiling,
-        cycles,
-        bytes,
-    }
-}
-
-fn scratch_bytes(words: usize) -> u64 {
-    (words * size_of::<u64>()) as u64
 }
