@@ -36,14 +36,16 @@ impl KernelValue {
 /// Builds a [`Kernel`].
 ///
 /// ```
-/// use codelets::elementwise::{BinaryOp, KernelBuilder, KernelSource};
+/// use codelets::elementwise::{BinaryOp, BroadcastPattern, KernelBuilder, KernelInput, KernelSource};
 /// use poplar_sim::{DType, Target};
 ///
 /// let mut builder = KernelBuilder::default();
 /// let x = builder.read(KernelSource::Input(0), DType::U8);
 /// let one = builder.constant(DType::U8, 1);
 /// let sum = builder.binary(BinaryOp::Add, x, one);
-/// let kernel = builder.finish(&[sum], &Target::mk2(), 1000);
+///
+/// let input = KernelInput { dtype: DType::U8, pattern: BroadcastPattern::new([(1000, false)]) };
+/// let kernel = builder.finish(vec![input], &[sum], &Target::mk2(), 1000);
 /// ```
 ///
 /// # Panics

@@ -69,6 +69,19 @@ impl Reach {
         (inputs, reach)
     }
 
+    /// The taps of an output that lie on the input, each with the input under it. However wide the
+    /// padding, it costs nothing to pass.
+    #[inline(always)]
+    pub(crate) fn taps_on_input(&self, output: usize) -> impl Iterator<Item = (usize, usize)> {
+        let origin = self.start + (output * self.stride) as isize;
+        let first = if origin < 0 {
+            origin.unsigned_abs().div_ceil(self.dilation)
+        } else {
+            0
+        };
+        (first..self.taps).map_while(move |tap| Some((tap, self.input(output, tap)?)))
+    }
+
     /// The input under a tap, unless that is padding.
     #[inline(always)]
     pub(crate) fn input(&self, output: usize, tap: usize) -> Option<usize> {

@@ -131,15 +131,9 @@ fn sweep<T: Wide>(cx: &Context, v: View<'_, Sweep>) -> Result<(), ArithmeticErro
         });
 
         let mut inputs = 0;
-        for tap_y in 0..windows.y.taps {
-            let Some(row) = windows.input_row(output, tap_y) else {
-                continue;
-            };
-            let row = v.input.row(row);
-            for tap_x in 0..windows.x.taps {
-                let Some(x) = windows.x.input(output.x, tap_x) else {
-                    continue;
-                };
+        for (tap_y, y) in windows.y.taps_on_input(output.y) {
+            let row = v.input.row(output.image * windows.y.inputs + y);
+            for (tap_x, x) in windows.x.taps_on_input(output.x) {
                 let pixel = T::read(&row[x * pixel_bytes..][..pixel_bytes], input_buffer);
                 inputs += 1;
 

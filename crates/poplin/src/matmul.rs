@@ -7,16 +7,19 @@ use poplar_sim::{DType, Graph, Program, Result, Sequence, Target, Tensor, requir
 use crate::epilogue::Epilogue;
 use crate::layout::{self, Operand};
 use crate::plan::{self, DEFAULT_MEMORY_SHARE, Priced};
-use crate::product::{Operands, Product, check_size, common_type};
+use crate::product::{Operands, Product, bytes_of, check_size, common_type};
 use crate::vertices;
 
 const OPERATION: &str = "matmul";
+/// Matrices with fewer columns than this would leave most of a panel empty.
+const NARROW_COLUMNS: usize = 16;
 
 /// The parameters of a matrix product.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MatMulParams {
     /// The most of each tile that copies of the operands and partial sums may take: 0.6 by default.
-    /// Lower it if other variables fill the tiles, and the product runs in more rounds.
+    /// Lower it if other variables fill the tiles, and the product runs in more rounds. Less than
+    /// 0.08 counts as that.
     pub memory_share: f64,
 }
 
@@ -131,11 +134,40 @@ impl Shapes {
         }
     }
 
+    /// How many of the right operand's matrices stand side by side as one. Narrow ones do if they
+    /// share one left matrix, as when it is applied to a batch of vectors.
+    fn side_by_side(&self) -> usize {
+        let is_left_shared = self.left.iter().rev().skip(2).all(|&size| size == 1);
+        if is_left_shared && self.columns < NARROW_COLUMNS {
+            self.batch.iter().product::<usize>().max(1)
+        } else {
+            1
+        }
+    }
+
+    /// A batch of matrices like the right operand or the result, with those side by side that
+    /// should be, in one of a product's shapes.
+    fn arranged(&self, tensor: &Tensor, shape: &[usize]) -> Result<Tensor> {
+        match self.side_by_side() {
+            1 => tensor.reshape(shape),
+            count => {
+                let rows = tensor.len() / (count * self.columns);
+                let matrices = tensor.reshape([count, rows, self.columns])?;
+                matrices.dim_shuffle([1, 0, 2])?.reshape(shape)
+            }
+        }
+    }
+
     /// The shape of an operand with all the batch's axes, and both of a matrix.
     fn broadcast(&self, operand: Operand) -> Vec<usize> {
         let mut shape = self.batch.clone();
         match operand {
-            Operand::Left => shape.extend([self.rows, self.depth]),
+            Operand::Left => {
+                if self.side_by_side() > 1 {
+                    shape.fill(1);
+                }
+                shape.extend([self.rows, self.depth]);
+            }
             Operand::Right => {
                 shape[self.group_axes()..].fill(1);
                 shape.extend([self.depth, self.columns]);
@@ -145,6 +177,10 @@ impl Shapes {
     }
 
     fn product(&self, dtype: DType) -> Product {
+        if self.side_by_side() > 1 {
+            let columns = self.side_by_side() * self.columns;
+            return Product::of_matrices(dtype, [1, self.rows, self.depth, columns]);
+        }
         let (groups, stacked) = self.batch.split_at(self.group_axes());
         let rows = stacked.iter().product::<usize>() * self.rows;
         Product::of_matrices(
@@ -171,7 +207,8 @@ impl MatMulPlan {
         plan::check_memory_share(OPERATION, params.memory_share)?;
 
         let shapes = Shapes::new(left_shape, right_shape)?;
-        let priced = plan::plan(target, &shapes.product(dtype), params.memory_share);
+        let bytes = bytes_of(dtype, [left_shape, right_shape, &shapes.result]);
+        let priced = plan::plan(target, &shapes.product(dtype), bytes, params.memory_share);
         Ok(Self { shapes, priced })
     }
 
@@ -200,7 +237,17 @@ impl MatMulPlan {
         }
         match operand {
             Operand::Left => layout::left(graph, name, shape, tiling),
-            Operand::Right => layout::right(graph, name, tiling)?.reshape(shape),
+            Operand::Right => {
+                let right = layout::right(graph, name, tiling)?;
+                match self.shapes.side_by_side() {
+                    1 => right.reshape(shape),
+                    count => {
+                        let rows =
+                            right.reshape([self.shapes.depth, count, self.shapes.columns])?;
+                        rows.dim_shuffle([1, 0, 2])?.reshape(shape)
+                    }
+                }
+            }
         }
     }
 }
@@ -261,11 +308,14 @@ pub fn matmul_then(
         right.clone()
     };
     let right = right.broadcast_to(shapes.broadcast(Operand::Right))?;
-    let for_each_group = |bias: &Tensor| bias.broadcast_to([product.groups, product.columns]);
-    let as_output = |tensor: &Tensor| tensor.reshape(product.output_shape());
+    let for_each_group = |bias: &Tensor| {
+        let repeated = bias.broadcast(shapes.side_by_side(), 0)?;
+        repeated.broadcast_to([product.groups, product.columns])
+    };
+    let as_output = |tensor: &Tensor| shapes.arranged(tensor, &product.output_shape());
     let operands = Operands {
         left: left.reshape(product.left_shape())?,
-        right: right.reshape(product.right_shape())?,
+        right: shapes.arranged(&right, &product.right_shape())?,
         bias: epilogue.bias.as_ref().map(for_each_group).transpose()?,
         addend: epilogue.addend.as_ref().map(as_output).transpose()?,
         bounds: epilogue.bounds(),

@@ -101,20 +101,6 @@ impl Product {
         ]
     }
 
-    /// The bytes of the operands and the result.
-    pub(crate) fn bytes(&self) -> u64 {
-        let shapes = [
-            &self.left_shape()[..],
-            &self.right_shape(),
-            &self.output_shape(),
-        ];
-        let elements: usize = shapes
-            .iter()
-            .map(|shape| shape.iter().product::<usize>())
-            .sum();
-        (elements * self.dtype.size()) as u64
-    }
-
     /// The same product, as one of matrices if its window only picks pixels. It then has no patches
     /// to put together, and its rows can be cut anywhere.
     pub(crate) fn simplified(&self) -> Self {
@@ -152,6 +138,12 @@ impl Product {
             ..operands
         })
     }
+}
+
+/// The bytes of tensors of these shapes.
+pub(crate) fn bytes_of(dtype: DType, shapes: [&[usize]; 3]) -> u64 {
+    let elements = shapes.map(|shape| shape.iter().product::<usize>());
+    (elements.iter().sum::<usize>() * dtype.size()) as u64
 }
 
 /// Checks that both operands are floats of one type, and returns it.

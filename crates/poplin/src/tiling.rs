@@ -56,6 +56,10 @@ impl Tiling {
         self.channels.parts()
     }
 
+    pub(crate) fn tiles_used(&self) -> usize {
+        self.tiles.min(self.chunks() * self.blocks_per_round)
+    }
+
     /// The blocks of each round.
     pub(crate) fn rounds(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
         let rounds = Cut {
@@ -146,7 +150,7 @@ impl fmt::Display for Tiling {
             windows.outputs(),
             windows.taps() * windows.channels,
             self.columns.block,
-            self.tiles.min(self.chunks() * self.blocks_per_round),
+            self.tiles_used(),
         )?;
         match self.rounds().len() {
             1 => Ok(()),

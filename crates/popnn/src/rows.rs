@@ -78,12 +78,13 @@ pub(crate) fn normalise(
     Ok(Some(result))
 }
 
-/// Long rows must fit a tile, and be enough to keep most tiles busy.
+/// Long rows must fit a tile, and be enough to keep most tiles busy. On `host` the tiles are the
+/// threads, whose number must not change a result.
 fn are_worth_a_tile(graph: &Graph, rows: &Tensor) -> bool {
     let target = graph.target();
     let [count, len] = [rows.shape()[0], rows.shape()[1]];
     let row_bytes = (len * rows.dtype().computed_in().size()) as u64;
 
     let fits = row_bytes * ROWS_IN_A_TILE <= target.usable_bytes_per_tile();
-    fits && (len <= SHORT_ROW || 2 * count >= target.num_tiles())
+    fits && (target.is_host() || len <= SHORT_ROW || 2 * count >= target.num_tiles())
 }

@@ -74,7 +74,12 @@ impl ConvPlan {
                     Method::Depthwise(sweep::Plan::depthwise(target, &product, tiles))
                 } else {
                     let simple = product.simplified();
-                    Method::Product(plan::plan(target, &simple, params.memory_share))
+                    Method::Product(plan::plan(
+                        target,
+                        &simple,
+                        shapes.bytes(),
+                        params.memory_share,
+                    ))
                 };
                 parts.push(Part {
                     phases: [down.clone(), across.clone()],

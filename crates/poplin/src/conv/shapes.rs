@@ -5,7 +5,7 @@ use poplar_sim::{DType, Result, Tensor, require};
 
 use super::phases::Phase;
 use super::{ConvParams, OPERATION};
-use crate::product::{Product, check_size};
+use crate::product::{Product, bytes_of, check_size};
 use crate::slide::Slide;
 
 /// Each phase is a step of its own. A vocoder's inverse Fourier transform has a few hundred.
@@ -128,12 +128,7 @@ impl Shapes {
 
     /// The bytes of the operands and the result.
     pub(super) fn bytes(&self) -> u64 {
-        let shapes = [&self.input, &self.weights, &self.result];
-        let elements: usize = shapes
-            .iter()
-            .map(|shape| shape.iter().product::<usize>())
-            .sum();
-        (elements * self.dtype.size()) as u64
+        bytes_of(self.dtype, [&self.input, &self.weights, &self.result])
     }
 
     pub(super) fn product(&self, y: Reach, x: Reach) -> Product {

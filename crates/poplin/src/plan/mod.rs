@@ -13,6 +13,7 @@ use poplar_sim::{Result, Target, require};
 
 use self::batch::batch;
 pub(crate) use self::price::Priced;
+use self::price::ROUND_STATE_BYTES;
 use crate::cut::{Cut, PixelCuts};
 use crate::product::Product;
 use crate::tiling::Tiling;
@@ -27,6 +28,9 @@ const LEAST_ROOM: f64 = 0.08;
 /// A product moves on to another chip when it would fill more than this much of those it has. The
 /// links carry a hundredth of what a chip's exchange does, so fewer chips are nearly always faster.
 const FULLEST_CHIP: f64 = 0.75;
+/// The estimate of memory errs on the safe side, so a plan that is over by this factor is still worth
+/// compiling if there is no other.
+const ESTIMATE_SLACK: f64 = 1.15;
 /// After the first number of rounds that fits, this many more are tried.
 const FURTHER_TRIES: usize = 2;
 /// Chunks are multiples of what the matrix unit takes in one pass.
@@ -47,21 +51,22 @@ pub(crate) fn check_memory_share(operation: &'static str, share: f64) -> Result<
     Ok(())
 }
 
-/// If nothing can fit, the plan has one round, so that the compiler soon says what fills the tiles.
-pub(crate) fn plan(target: &Target, product: &Product, memory_share: f64) -> Priced {
+/// `bytes` are those of the operands and the result, as they are stored. If nothing can fit, the
+/// plan has one round, so that the compiler soon says what fills the tiles.
+pub(crate) fn plan(target: &Target, product: &Product, bytes: u64, memory_share: f64) -> Priced {
     let search = Search {
         target,
         product,
-        tiles: tiles_for(target, product.bytes()),
+        tiles: tiles_for(target, bytes),
     };
     if target.is_host() {
         return search.for_host();
     }
 
     let usable = target.usable_bytes_per_tile() as f64;
-    let room = usable - (product.bytes() / search.tiles as u64) as f64;
+    let room = usable - (bytes / search.tiles as u64) as f64;
     let budget = (memory_share.max(LEAST_ROOM) * usable).min(SHARE_OF_ROOM * room) as u64;
-    let fitting = (room >= LEAST_ROOM * usable).then(|| search.in_fewest_rounds(budget));
+    let fitting = (room >= LEAST_ROOM * usable).then(|| search.in_fewest_rounds(budget, bytes));
     fitting.flatten().unwrap_or_else(|| {
         let candidates = search.candidates(1).into_iter();
         let smallest = candidates.min_by_key(|priced| priced.bytes);
@@ -95,23 +100,44 @@ impl Search<'_> {
         best
     }
 
-    fn in_fewest_rounds(&self, budget: u64) -> Option<Priced> {
+    /// The buffers must be within the `budget`, and must fit beside the operands' `bytes`, which
+    /// `create_input` puts on just the tiles that are used.
+    fn in_fewest_rounds(&self, budget: u64, bytes: u64) -> Option<Priced> {
         let product = self.product;
         let panels = product.columns.div_ceil(panel_columns(product.dtype));
         let most_blocks = product.groups * product.rows() * panels;
 
+        let usable = self.target.usable_bytes_per_tile();
+        let room = usable - bytes / self.tiles as u64;
+        let needs = |priced: &Priced| {
+            bytes / priced.tiling.tiles_used() as u64 + priced.bytes + priced.lasting_bytes()
+        };
+
         let mut found = Vec::new();
+        let mut smallest = Vec::new();
         let mut rounds = 1;
         loop {
-            let candidates = self.candidates(rounds).into_iter();
-            found.extend(fastest(candidates.filter(|priced| priced.bytes <= budget)));
+            let mut candidates = self.candidates(rounds);
+            candidates.retain(|priced| priced.bytes <= budget);
+            smallest.extend(
+                candidates
+                    .iter()
+                    .min_by_key(|priced| needs(priced))
+                    .cloned(),
+            );
+            candidates.retain(|priced| needs(priced) <= usable);
+            found.extend(fastest(candidates));
 
             let fits_at_once = rounds == 1 && !found.is_empty();
-            if fits_at_once || found.len() > FURTHER_TRIES || rounds >= most_blocks {
-                return fastest(found);
+            let is_last = rounds >= most_blocks || rounds as u64 * ROUND_STATE_BYTES > room;
+            if fits_at_once || found.len() > FURTHER_TRIES || is_last {
+                break;
             }
             rounds += rounds.div_ceil(3);
         }
+
+        let may_fit = |priced: &Priced| needs(priced) as f64 <= ESTIMATE_SLACK * usable as f64;
+        fastest(found).or_else(|| smallest.into_iter().min_by_key(needs).filter(may_fit))
     }
 
     /// The tilings of at most so many rounds.

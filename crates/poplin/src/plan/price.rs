@@ -13,6 +13,13 @@ use poplar_sim::Target;
 use crate::cut::input_pixels;
 use crate::tiling::Tiling;
 
+/// The state of a round's vertices on a tile.
+pub(super) const ROUND_STATE_BYTES: u64 = 200;
+/// Exchange code grows with the rows that a tile fetches, until one loop or one sender covers
+/// several. Both figures are read off the profiles of large products.
+const CODE_BYTES_PER_ROW: usize = 2;
+const MOST_CODE_BYTES: usize = 600;
+
 /// A tiling, and what it is expected to cost.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Priced {
@@ -23,6 +30,14 @@ pub(crate) struct Priced {
 }
 
 impl Priced {
+    /// About what all the rounds leave on a tile for good.
+    pub(super) fn lasting_bytes(&self) -> u64 {
+        let windows = self.tiling.largest_windows();
+        let rows = windows.outputs() + windows.channels;
+        let code_bytes = (rows * CODE_BYTES_PER_ROW).min(MOST_CODE_BYTES) as u64;
+        self.tiling.rounds().len() as u64 * (ROUND_STATE_BYTES + code_bytes)
+    }
+
     pub(super) fn new(target: &Target, tiling: Tiling) -> Self {
         match target.is_host() {
             true => on_host(target, tiling),

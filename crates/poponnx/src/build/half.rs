@@ -6,15 +6,15 @@
 //! - the terms and the results of sums, which outgrow `float16` long before the activations do;
 //! - whatever no product leads to, such as positions, which must stay exact;
 //! - *huge* values: constants past 65,504, such as a mask's −3.4 × 10³⁸, and maps and views of
-//!   them. Narrowed, they would be −∞, and a row that is all masked would be NaN. On its way into a
-//!   softmax such a value is clamped instead, which changes no weight.
+//!   them. Narrowed, they would be −∞, and a row that is all masked would be NaN;
+//! - whatever joins one of those with a narrow value, as a `Concat` may.
 //!
 //! The pass copies the trace, and adds a conversion wherever a reader needs the other type.
 
 use std::collections::{HashMap, HashSet};
 
 use poplar_sim::{DType, Result, f16};
-use popops::expr::{_1, Expr, cast, clamp};
+use popops::expr::{_1, Expr, cast};
 
 use super::readers::Readers;
 use crate::constant::Constant;
@@ -32,6 +32,7 @@ pub(super) fn narrow(old: &Trace, outputs: &[Value]) -> Result<(Trace, Vec<Value
         copies: HashMap::new(),
         conversions: HashMap::new(),
         huge: HashSet::new(),
+        summed: only_reduced(old, &readers),
     };
     for &value in &readers.needed {
         pass.copy(value)?;
@@ -54,6 +55,7 @@ struct Narrowing<'a> {
     /// Each value in the type that its copy does not have.
     conversions: HashMap<Value, Value>,
     huge: HashSet<Value>,
+    summed: HashSet<Value>,
 }
 
 impl Narrowing<'_> {
@@ -82,7 +84,7 @@ impl Narrowing<'_> {
         let wants_narrow = match definition.kind {
             Kind::Product(_) => true,
             Kind::Gather(_) if self.old[definition.operands[0]].is_constant => true,
-            _ => self.reads_narrowed(definition),
+            _ => self.reads_narrowed(definition) && !self.reads_wide_activation(definition),
         };
         let operand_type = float_type(wants_narrow && !reads_huge);
         let operands = definition.operands.iter();
@@ -103,30 +105,25 @@ impl Narrowing<'_> {
     fn copy_map(&mut self, value: Value, expr: &Expr) -> Value {
         let old = self.old;
         let definition = &old[value];
-        let feeds_only =
-            |test: fn(&Kind) -> bool| self.readers.all(value, |&reader| test(&old[reader].kind));
-
         let is_single = definition.dtype == DType::F32;
         let is_huge = is_single && self.reads_huge(definition);
-        let is_narrow = is_single
-            && if is_huge {
-                self.reads_narrowed(definition)
-                    && feeds_only(|kind| matches!(kind, Kind::Softmax(_)))
-            } else if self.reads_narrowed(definition) {
-                !feeds_only(|kind| matches!(kind, Kind::Reduce(_)))
-            } else {
-                feeds_only(|kind| matches!(kind, Kind::Product(_)))
-            };
-        if is_huge && !is_narrow {
+        if is_huge {
             self.huge.insert(value);
         }
+
+        let is_product = |&reader: &Value| matches!(old[reader].kind, Kind::Product(_));
+        let wants_narrow = match self.reads_narrowed(definition) {
+            true => !self.summed.contains(&value),
+            false => self.readers.all(value, is_product),
+        };
+        let is_narrow = is_single && !is_huge && wants_narrow;
 
         let mut operands = Vec::new();
         let mut arguments = Vec::new();
         for &operand in &definition.operands {
             // A single number is written into the expression, where it takes no room.
             let is_weight = old.weight(operand).is_some() && old.literal(operand).is_none();
-            let copy = if is_narrow && is_weight && !self.huge.contains(&operand) {
+            let copy = if is_narrow && is_weight {
                 self.converted(operand, DType::F16)
             } else {
                 self.copies[&operand]
@@ -136,13 +133,9 @@ impl Narrowing<'_> {
         }
 
         let wide = expr.substitute(&arguments);
-        let (expr, dtype) = match (is_narrow, is_huge) {
-            (false, _) => (wide, definition.dtype),
-            (true, false) => (cast(wide, DType::F16), DType::F16),
-            (true, true) => {
-                let bounded = clamp(wide, -LARGEST_HALF, LARGEST_HALF);
-                (cast(bounded, DType::F16), DType::F16)
-            }
+        let (expr, dtype) = match is_narrow {
+            true => (cast(wide, DType::F16), DType::F16),
+            false => (wide, definition.dtype),
         };
         (self.new).push(Kind::Map(expr), &operands, dtype, &definition.shape)
     }
@@ -157,6 +150,13 @@ impl Narrowing<'_> {
         operands.any(|operand| self.new[self.copies[operand]].dtype != self.old[*operand].dtype)
     }
 
+    /// Whether an operand depends on the inputs, and has been left as `float32`.
+    fn reads_wide_activation(&self, definition: &Definition) -> bool {
+        definition.operands.iter().any(|operand| {
+            !self.old[*operand].is_constant && self.new[self.copies[operand]].dtype == DType::F32
+        })
+    }
+
     /// A value that was `float32`, in one of the two types. Any other stays as it is.
     fn converted(&mut self, value: Value, dtype: DType) -> Value {
         let copy = self.copies[&value];
@@ -168,6 +168,21 @@ impl Narrowing<'_> {
             self.new.push(kind, &[copy], dtype, &self.old[value].shape)
         })
     }
+}
+
+/// The values that nothing but reductions reads, directly or through views.
+fn only_reduced(trace: &Trace, readers: &Readers) -> HashSet<Value> {
+    let mut reduced = HashSet::new();
+    for &value in readers.needed.iter().rev() {
+        let only_reduces = |reader: &Value| match &trace[*reader].kind {
+            Kind::Reduce(_) => true,
+            kind => kind.is_view() && reduced.contains(reader),
+        };
+        if readers.all(value, only_reduces) {
+            reduced.insert(value);
+        }
+    }
+    reduced
 }
 
 fn float_type(is_narrow: bool) -> DType {

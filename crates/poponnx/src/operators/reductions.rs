@@ -72,8 +72,12 @@ pub(super) fn mean(site: &mut Site<'_>, input: Value, axes: &[usize]) -> Result<
     }
 
     let terms: usize = axes.iter().map(|&axis| site[input].shape[axis]).product();
-    let sum = reduce(site, input, ReduceOp::Add, axes)?;
-    site.map(_1 / terms.max(1) as u64, &[sum])
+    // The mean fits the input's type, but the sum may not.
+    let dtype = site.dtype(input);
+    let wide = site.cast(input, ReduceOp::Add.numpy_type(dtype))?;
+    let sum = reduce(site, wide, ReduceOp::Add, axes)?;
+    let mean = site.map(_1 / terms.max(1) as u64, &[sum])?;
+    site.cast(mean, dtype)
 }
 
 fn sum_of_magnitudes(site: &mut Site<'_>, input: Value, axes: &[usize]) -> Result<Value> {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use poplar_sim::{Bool, Result, Tensor};
+use popops::expr::_1;
 
 use super::Rule::{Float, Int, Ints};
 use super::site::{Site, axes, axis, size, sizes};
@@ -211,7 +212,16 @@ fn concat(site: &mut Site<'_>) -> Result<Value> {
     let axis = site.axis_attribute(0)?;
     let parts = site.inputs();
     let join = move |parts: &[Tensor]| Tensor::concat(parts, axis);
-    site.add(Kind::View(Rc::new(join)), &parts)
+    let joined = site.add(Kind::View(Rc::new(join)), &parts)?;
+
+    // Joining views to themselves doubles their parts at each node, and every reader pays for each.
+    const MOST_PARTS: usize = 4096;
+    if site[joined].parts > MOST_PARTS {
+        return site.call(&[joined], |graph, prog, tensors| {
+            popops::map(graph, prog, &_1, &[&tensors[0]])
+        });
+    }
+    Ok(joined)
 }
 
 /// The input and the shape broadcast each other.

@@ -37,6 +37,8 @@ pub(crate) struct Definition {
     pub layer: Rc<str>,
     /// Whether it is the same in every run, as no input leads to it.
     pub is_constant: bool,
+    /// How many stored values it is a view of, counting repeats. One that is no view is one.
+    pub parts: usize,
 }
 
 impl Definition {
@@ -119,7 +121,13 @@ impl Trace {
         shape: &[usize],
     ) -> Value {
         let is_constant = |&operand: &Value| self[operand].is_constant;
+        let parts_of_operands = operands.iter().map(|&operand| self[operand].parts);
+        let parts = match kind.is_view() {
+            true => parts_of_operands.fold(0, usize::saturating_add),
+            false => 1,
+        };
         self.definitions.push(Definition {
+            parts,
             dtype,
             shape: shape.to_vec(),
             is_constant: !matches!(kind, Kind::Input(..)) && operands.iter().all(is_constant),

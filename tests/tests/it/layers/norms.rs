@@ -183,3 +183,17 @@ fn a_large_mean_does_not_spoil_the_variance() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_threads_of_the_host_change_no_bit() -> Result<()> {
+    let values = ArrayD::from_shape_fn(&[1, 5000][..], |at| (at[1] as f64).sin());
+    let softmax = |threads| {
+        let mut floats = FloatGraph::new(Device::new("host", threads, 1), DType::F32);
+        let input = floats.graph.variable_on::<f32>("x", [1, 5000], 0)?;
+        let input = floats.fill(input.untyped(), &values)?;
+        let result = popnn::softmax(&mut floats.graph, &mut floats.prog, &input, -1)?;
+        floats.run(&result).map(|(result, _)| result)
+    };
+    assert_eq!(softmax(1)?, softmax(7)?);
+    Ok(())
+}

@@ -123,12 +123,12 @@ fn weights_that_one_tile_uses_never_move() -> Result<()> {
 }
 
 #[test]
-fn any_product_that_fills_two_thirds_of_the_chip_fits() -> Result<()> {
+fn any_product_that_fills_three_fifths_of_the_chip_fits() -> Result<()> {
     let rng = &mut SmallRng::seed_from_u64(7);
-    for case in 0..12 {
+    for case in 0..48 {
         let target = Target::mk1().with_tiles([7, 24, 61][case % 3])?;
         let dtype = [DType::F16, DType::F32][case % 2];
-        let room = target.usable_bytes_per_tile() as f64 * target.num_tiles() as f64 * 2.0 / 3.0;
+        let room = target.usable_bytes_per_tile() as f64 * target.num_tiles() as f64 * 0.6;
 
         // From cubes to slabs and needles.
         let [m, k, n] = [(); 3].map(|()| rng.random_range(0.0..7.0f64).exp());
@@ -140,6 +140,30 @@ fn any_product_that_fills_two_thirds_of_the_chip_fits() -> Result<()> {
         placed
             .profile()
             .unwrap_or_else(|error| panic!("{sizes:?}, {plan}: {error}"));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_matrix_that_a_batch_shares_is_counted_once() -> Result<()> {
+    // Repeated for each member of the batch, it would fill these tiles several times.
+    for columns in [1, 16] {
+        let mut graph = Graph::new(Target::mk2().with_tiles(8)?);
+        let mut prog = Sequence::new();
+        let [left, right] = [&[512, 512][..], &[32, 512, columns]]
+            .map(|shape| graph.variable::<f32>("operand", shape).unwrap());
+        for (name, operand) in [("left", &left), ("right", &right)] {
+            graph.map_linearly(operand)?;
+            graph.host_write(name, operand)?;
+        }
+        poplin::matmul(
+            &mut graph,
+            &mut prog,
+            &left,
+            &right,
+            &MatMulParams::default(),
+        )?;
+        assert!(graph.estimate(prog)?.fits());
     }
     Ok(())
 }

@@ -220,6 +220,7 @@ fn several_batches_of_panels_and_of_terms() -> Result<()> {
         let case = || Case::new(Device::new("host", 1, 1).strict(), dtype, seed as u64);
         case().matmul(&[37, 400], &[400, 190], MatMulParams::default())?;
         case().matmul(&[3, 70], &[70, 530], MatMulParams::default())?;
+        case().matmul(&[5, 20], &[2, 7, 20, 3], MatMulParams::default())?;
         case().matmul(&[7, 1100], &[1100], MatMulParams::default())?;
 
         let padded = Slide {

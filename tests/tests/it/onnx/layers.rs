@@ -167,6 +167,81 @@ fn half_keeps_masks_and_sums_finite() {
     assert_close(&y, &wanted.sum_axis(Axis(0)).sum_axis(Axis(0)), 1e-3);
 }
 
+#[test]
+fn half_narrows_nothing_that_should_stay_wide() {
+    let x = array![[300.0, 400.0]].into_dyn();
+    let y = |nodes| {
+        let draft = Draft::new(17)
+            .input("x", FLOAT, &[1, 2])
+            .floats("identity", &[2, 2], [1.0, 0.0, 0.0, 1.0])
+            .floats("gain", &[], [1e5])
+            .nodes("p = MatMul x identity")
+            .nodes(nodes);
+        let (y, _) = run(chip(), &open(draft.outputs("y")), &[("x", &x)], &half());
+        Vec::from_iter(y)
+    };
+
+    assert_eq!(y("sharp = Mul p gain \n y = Softmax sharp"), [0.0, 1.0]);
+    assert_eq!(
+        y("energy = ReduceSumSquare p \n y = Concat energy p axis=1"),
+        [250_000.0, 300.0, 400.0]
+    );
+    assert_eq!(
+        y("squares = Mul p p \n column = Transpose squares \n y = ReduceMean column"),
+        [125_000.0]
+    );
+}
+
+#[test]
+fn a_view_that_is_joined_to_itself_again_and_again_is_stored() {
+    let mut draft = Draft::new(17).input("v0", FLOAT, &[1]);
+    for depth in 0..14 {
+        draft = draft.nodes(&format!("v{} = Concat v{depth} v{depth} axis=0", depth + 1));
+    }
+    let model = open(draft.nodes("y = ReduceSum v14").outputs("y"));
+
+    let x = array![1.0].into_dyn();
+    let (y, profile) = run(chip(), &model, &[("v0", &x)], &ModelParams::default());
+    assert_eq!(y, array![16_384.0].into_dyn());
+    assert_eq!(layers_with_steps(&profile), ["v13", "y"]);
+}
+
+#[test]
+fn a_mean_of_integers_does_not_overflow() {
+    const INT32: i64 = 6;
+    let nodes =
+        format!("whole = Cast x to={INT32} \n mean = ReduceMean whole \n y = Cast mean to={FLOAT}");
+    let model = open(
+        Draft::new(17)
+            .input("x", FLOAT, &[4])
+            .nodes(&nodes)
+            .outputs("y"),
+    );
+
+    let x = ArrayD::from_elem(&[4][..], 2f64.powi(30));
+    let (y, _) = run(chip(), &model, &[("x", &x)], &ModelParams::default());
+    assert_eq!(y, array![2f64.powi(30)].into_dyn());
+}
+
+#[test]
+fn an_antialiased_resize_may_have_thousands_of_taps() {
+    let draft = Draft::new(18)
+        .input("x", FLOAT, &[5000, 2])
+        .floats("none", &[0], [])
+        .ints("sizes", &[2], &[1, 2])
+        .nodes("y = Resize x none none sizes mode=linear antialias=1");
+
+    // The filter is symmetrical, so a ramp gives its middle.
+    let x = ArrayD::from_shape_fn(&[5000, 2][..], |at| (at[0] * (at[1] + 1)) as f64);
+    let (y, _) = run(
+        Device::new("host", 3, 1),
+        &open(draft.outputs("y")),
+        &[("x", &x)],
+        &ModelParams::default(),
+    );
+    assert_close(&y, &array![[2499.5, 4999.0]].into_dyn(), 1e-5);
+}
+
 /// Six products, whose weights take 1.5 MiB in all.
 fn deep_model(rng: &mut SmallRng) -> (poponnx::Model, ArrayD<f64>, ArrayD<f64>) {
     const WIDTH: usize = 256;

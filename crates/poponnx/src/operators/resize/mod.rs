@@ -8,12 +8,14 @@ mod sampling;
 
 use poplar_sim::limits::MAX_ELEMENTS;
 use poplar_sim::{Bool, DType, Result};
+use popops::ReduceOp;
 use popops::expr::{_1, _2, _3, nearby_int, select};
 
 use self::sampling::{AxisChange, Sampling};
 use super::Operator;
 use super::Rule::{Float, Int, Ints, OneOf};
 use super::indexing::take;
+use super::reductions::reduce;
 use super::site::{Site, axes, sizes};
 use crate::constant::Constant;
 use crate::error::ensure;
@@ -150,6 +152,9 @@ fn changes(site: &mut Site<'_>) -> Result<Vec<(usize, AxisChange)>> {
     Ok(changes)
 }
 
+/// Cubic sampling has four taps. Antialiasing may have thousands, which a reduction adds up.
+const MOST_TAPS_IN_ONE_MAP: usize = 8;
+
 fn resample(site: &mut Site<'_>, input: Value, axis: usize, sampling: &Sampling) -> Result<Value> {
     let old_len = site[input].shape[axis];
     let len = sampling.is_outside.len();
@@ -165,11 +170,19 @@ fn resample(site: &mut Site<'_>, input: Value, axis: usize, sampling: &Sampling)
 
     let dtype = site.dtype(input);
     let rank = site.rank(input);
-    let sources = site.constant(Constant::new(
-        &[sampling.sources.len() / len, len],
-        &sampling.sources,
-    ));
+    let count = sampling.sources.len() / len;
+    let sources = site.constant(Constant::new(&[count, len], &sampling.sources));
     let taps = take(site, input, sources, axis)?;
+
+    if count > MOST_TAPS_IN_ONE_MAP {
+        let mut shape = vec![1; rank + 1 - axis];
+        shape[..2].copy_from_slice(&[count, len]);
+        let weights = site.constant(Constant::new(&shape, &sampling.weights));
+        let weights = site.cast(weights, dtype)?;
+        let terms = site.map(_1 * _2, &[taps, weights])?;
+        let sum = reduce(site, terms, ReduceOp::Add, &[axis])?;
+        return site.view(sum, move |sum| sum.index_axis(axis, 0));
+    }
 
     let mut sum = None;
     for (tap, weights) in sampling.weights.chunks(len).enumerate() {
