@@ -29,6 +29,12 @@ pub(crate) fn prefetch_at(bytes: &[u8], offset: usize) {
     arch::prefetch(bytes.as_ptr().wrapping_add(offset));
 }
 
+/// Asks for the line at any address. One that is not valid does no harm.
+#[inline(always)]
+pub(crate) fn prefetch_address(address: *const u8) {
+    arch::prefetch(address);
+}
+
 /// A buffer that is written once, from front to back, with streaming stores.
 ///
 /// After a streaming store, nothing may access its bytes until the same thread has run a fence.

@@ -6,8 +6,12 @@ use fearless_simd::{Level, dispatch};
 
 use super::prefetch::{Prefetch, prefetch_all};
 use super::shape::STRIP_ROWS;
-use crate::stream::{LINE_BYTES, prefetch_at};
+use crate::stream::{LINE_BYTES, prefetch_address, prefetch_at};
 use crate::wide::Wide;
+
+/// Counting, branching and prefetching are shared by this many terms, so that a processor that
+/// issues four instructions a cycle can still keep its multipliers busy.
+const TERMS_IN_A_TURN: usize = 4;
 
 /// A strip's share of a product.
 pub(super) struct Strip<'s, 'a, T: Wide> {
@@ -139,43 +143,71 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
 ) {
     // With every length known to be the same, the loop needs no checks.
     let depth = strip.rows[0].len();
-    let mut rows: [&[T]; ROWS] = [&[]; ROWS];
+    let turns = depth / TERMS_IN_A_TURN;
+    let mut rows: [&[[T; TERMS_IN_A_TURN]]; ROWS] = [&[]; ROWS];
     for row in 0..ROWS {
-        rows[row] = &strip.rows[row][..depth];
+        rows[row] = &strip.rows[row].as_chunks().0[..turns];
     }
-    let mut joined: [&[T::Line]; PANELS] = [&[]; PANELS];
+    let mut joined: [&[[T::Line; TERMS_IN_A_TURN]]; PANELS] = [&[]; PANELS];
     for panel in 0..PANELS {
-        joined[panel] = &panels[first_panel + panel][..depth];
+        joined[panel] = &panels[first_panel + panel].as_chunks().0[..turns];
     }
+
+    // One request in each turn of the loop costs nothing, and never fills the queue of misses.
+    let step = soon.len().div_ceil(turns.max(1)).min(LINE_BYTES);
+    prefetch_all(soon.get(turns * step..).unwrap_or_default());
+    let mut next = if soon.is_empty() {
+        cast_slice(strip.rows[0])
+    } else {
+        soon
+    }
+    .as_ptr();
 
     let zero = T::Vector::splat(simd, T::zero());
     let mut sums = [[zero; PANELS]; ROWS];
-    // One request in each turn of the loop costs nothing, and never fills the queue of misses.
-    let step = soon.len().div_ceil(depth).min(LINE_BYTES);
-    prefetch_all(soon.get(depth * step..).unwrap_or_default());
-    let soon = if soon.is_empty() {
-        cast_slice(rows[0])
-    } else {
-        soon
-    };
-    for term in 0..depth {
-        prefetch_at(soon, term * step);
-        let mut lines = [zero; PANELS];
-        for panel in 0..PANELS {
-            lines[panel] = T::Vector::from_slice(simd, joined[panel][term].as_ref());
+    for turn in 0..turns {
+        prefetch_address(next);
+        next = next.wrapping_add(step);
+        for term in 0..TERMS_IN_A_TURN {
+            let factors = |row: usize| rows[row][turn][term];
+            let lines = |panel: usize| &joined[panel][turn][term];
+            add_term(simd, &mut sums, factors, lines);
         }
-        for row in 0..ROWS {
-            let factor = T::Vector::splat(simd, rows[row][term]);
-            for panel in 0..PANELS {
-                sums[row][panel] = factor.mul_add(lines[panel], sums[row][panel]);
-            }
-        }
+    }
+    for term in turns * TERMS_IN_A_TURN..depth {
+        let factors = |row: usize| strip.rows[row][term];
+        let lines = |panel: usize| &panels[first_panel + panel][term];
+        add_term(simd, &mut sums, factors, lines);
     }
 
     for row in 0..ROWS {
         for panel in 0..PANELS {
             let to = &mut strip.sums[row][(first_panel + panel) * T::LANES..];
             store::<T, S>(simd, sums[row][panel], to, strip.accumulates);
+        }
+    }
+}
+
+/// Adds one term to every sum, from each row's factor and each panel's line.
+#[inline(always)]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "fixed counts unroll, and leave no arrays"
+)]
+fn add_term<'a, T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
+    simd: S,
+    sums: &mut [[T::Vector<S>; PANELS]; ROWS],
+    factor_of: impl Fn(usize) -> T,
+    line_of: impl Fn(usize) -> &'a T::Line,
+) {
+    let mut lines = [T::Vector::splat(simd, T::zero()); PANELS];
+    for panel in 0..PANELS {
+        lines[panel] = T::Vector::from_slice(simd, line_of(panel).as_ref());
+    }
+    for row in 0..ROWS {
+        let factor = T::Vector::splat(simd, factor_of(row));
+        for panel in 0..PANELS {
+            sums[row][panel] = factor.mul_add(lines[panel], sums[row][panel]);
         }
     }
 }
@@ -213,7 +245,7 @@ mod tests {
     /// Only AVX-512 joins panels, so most processors would never try that.
     #[test]
     fn joined_panels_give_the_right_sums() {
-        const DEPTH: usize = 3;
+        const DEPTH: usize = 7;
         const COLUMNS: usize = 6 * 16 + 5;
 
         let left = |row: usize, term: usize| (row * DEPTH + term) as f32;
