@@ -119,17 +119,34 @@ fn layer_norm(site: &mut Site<'_>) -> Result<Vec<Value>> {
 }
 
 fn instance_norm(site: &mut Site<'_>) -> Result<Value> {
-    let channels = site.shape_with_channels()?[1];
-    norm_of_groups(site, channels)
+    let shape = site.shape_with_channels()?;
+    let groups = shape[1];
+
+    // PyTorch exports a group norm as this, between two reshapes. With the channels last in memory,
+    // no strides describe the reshaped tensor, so the norm is taken of the original.
+    let mut input = site.input(0);
+    if let (Kind::Reshape, &[original]) = (&site[input].kind, &site[input].operands[..])
+        && let [batch, channels, ..] = site[original].shape[..]
+        && batch == shape[0]
+        && channels > 0
+        && channels.is_multiple_of(groups)
+    {
+        input = original;
+    }
+    let result = norm_of_groups(site, input, groups)?;
+    site.reshape(result, &shape)
 }
 
 fn group_norm(site: &mut Site<'_>) -> Result<Value> {
     let groups = size("`num_groups`", site.node.int("num_groups").unwrap_or(0))?;
-    norm_of_groups(site, groups)
+    site.shape_with_channels()?;
+    let input = site.input(0);
+    norm_of_groups(site, input, groups)
 }
 
-fn norm_of_groups(site: &mut Site<'_>, groups: usize) -> Result<Value> {
-    let channels = site.shape_with_channels()?[1];
+/// `input` has an axis of channels, and takes the place of the node's first.
+fn norm_of_groups(site: &mut Site<'_>, input: Value, groups: usize) -> Result<Value> {
+    let channels = site[input].shape[1];
     let params = GroupNormParams {
         groups,
         epsilon: epsilon(site),
@@ -137,6 +154,7 @@ fn norm_of_groups(site: &mut Site<'_>, groups: usize) -> Result<Value> {
 
     // Before opset 21, a group shares one scale and one shift.
     let mut operands = site.inputs();
+    operands[0] = input;
     for operand in &mut operands[1..] {
         if site[*operand].shape == [groups] && (1..channels).contains(&groups) {
             *operand = site.view(*operand, move |tensor| {

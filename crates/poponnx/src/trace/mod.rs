@@ -177,7 +177,11 @@ impl Trace {
         self.stored("constant", constant)
     }
 
-    pub(crate) fn reshape(&mut self, value: Value, shape: &[usize]) -> Result<Value> {
+    pub(crate) fn reshape(&mut self, mut value: Value, shape: &[usize]) -> Result<Value> {
+        // A reshape that undoes another then leaves the strides as they were.
+        if matches!(self[value].kind, Kind::Reshape) && self[value].shape != shape {
+            value = self[value].operands[0];
+        }
         if self[value].shape == shape {
             return Ok(value);
         }

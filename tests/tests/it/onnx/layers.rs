@@ -297,3 +297,28 @@ fn a_model_that_is_too_large_for_a_chip_fits_several_or_in_half() {
         assert!((two_layers..two_layers * 3 / 2).contains(&bytes), "{bytes}");
     }
 }
+
+#[test]
+fn a_group_norm_may_be_spelt_as_an_instance_norm_between_reshapes() {
+    let x = small_integers(&[2, 6, 3, 5], &mut SmallRng::seed_from_u64(0));
+    let draft = Draft::new(17)
+        .input("x", FLOAT, &[2, 6, 3, 5])
+        .ints("by_group", &[3], &[2, 2, -1])
+        .floats("scale", &[2], [1.0, 2.0])
+        .floats("shift", &[2], [0.0, 0.0])
+        .nodes(
+            "groups = Reshape x by_group
+             standard = InstanceNormalization groups scale shift
+             shape = Shape x
+             y = Reshape standard shape",
+        );
+
+    let (y, _) = run(
+        chip(),
+        &open(draft.outputs("y")),
+        &[("x", &x)],
+        &ModelParams::default(),
+    );
+    let scales = array![[[1.0]], [[1.0]], [[1.0]], [[2.0]], [[2.0]], [[2.0]]];
+    assert_close(&y, &(standardise(&x, 3 * 15, true, 1e-5) * scales), 1e-5);
+}
