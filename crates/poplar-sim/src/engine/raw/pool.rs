@@ -199,6 +199,8 @@ impl Mailbox {
         let helper = self.helper.get_or_init(|| {
             let builder = thread::Builder::new().name("poplar-sim".into());
             let started = builder.spawn(|| self.serve()).ok()?;
+            #[cfg(target_os = "linux")]
+            move_off_this_core(&started);
             Some(started.thread().clone())
         });
         if let Some(helper) = helper
@@ -238,5 +240,34 @@ impl Mailbox {
         }
         // SAFETY: the state is `WORKING`, so the caller has written the offer and now waits.
         unsafe { *self.offer.get() }
+    }
+}
+
+/// Moves a new thread to another core, and then lets it run anywhere that it could before.
+///
+/// Linux may start a thread on its parent's core and leave both there for 10 ms or more, which is
+/// longer than most calls. If a step here is refused, the thread just stays where it is.
+#[cfg(target_os = "linux")]
+fn move_off_this_core(thread: &thread::JoinHandle<()>) {
+    use std::os::unix::thread::JoinHandleExt;
+
+    const SET_BYTES: usize = size_of::<libc::cpu_set_t>();
+
+    let thread = thread.as_pthread_t() as libc::pthread_t;
+    // SAFETY: the handle keeps the thread's id valid, a set of cores is plain bits of the size that
+    // is passed, and the core is checked to be one that it has a bit for.
+    unsafe {
+        let core = libc::sched_getcpu() as usize;
+        let mut allowed = std::mem::zeroed();
+        if core >= 8 * SET_BYTES
+            || libc::pthread_getaffinity_np(thread, SET_BYTES, &mut allowed) != 0
+        {
+            return;
+        }
+
+        let mut others = allowed;
+        libc::CPU_CLR(core, &mut others);
+        libc::pthread_setaffinity_np(thread, SET_BYTES, &others);
+        libc::pthread_setaffinity_np(thread, SET_BYTES, &allowed);
     }
 }
