@@ -1,58 +1,62 @@
 //! Zeroed memory that costs nothing until it is touched, and whose failure is an error.
 
-use std::alloc::{self, Layout};
+use bytemuck::allocation::try_zeroed_vec;
+use memmap2::MmapMut;
 
 use crate::codelet::raw::Base;
 use crate::error::{Result, RunError};
 
 const CACHE_LINE: usize = 64;
+/// From here on, memory comes straight from the system. An allocator that has had some before must
+/// clear it, and so touches every page, even those of an input that will be borrowed.
+const LEAST_MAPPED_BYTES: usize = 256 << 10;
+
+/// What frees the memory. Moving it leaves the memory where it is.
+#[expect(dead_code, reason = "it is only ever dropped")]
+enum Owner {
+    Heap(Vec<u8>),
+    Map(MmapMut),
+}
 
 pub(super) struct Allocation {
-    block: Base,
-    layout: Layout,
+    /// On a cache line.
+    start: Base,
+    len: usize,
+    _owner: Owner,
 }
 
 impl Allocation {
     pub(super) fn zeroed(bytes: usize) -> Result<Self> {
-        // Asking for the alignment would make the allocator clear, and so touch, every page.
-        let layout = Layout::array::<u8>(bytes.saturating_add(CACHE_LINE))
-            .map_err(|_| RunError::HostMemory { bytes })?;
-        // SAFETY: the layout's size is not zero.
-        let block = unsafe { alloc::alloc_zeroed(layout) };
-        if block.is_null() {
-            return Err(RunError::HostMemory { bytes }.into());
-        }
+        let lacking = || RunError::HostMemory { bytes };
+        let (block, owner) = if bytes < LEAST_MAPPED_BYTES {
+            let mut heap: Vec<u8> = try_zeroed_vec(bytes + CACHE_LINE).map_err(|()| lacking())?;
+            (heap.as_mut_ptr(), Owner::Heap(heap))
+        } else {
+            let mut map = MmapMut::map_anon(bytes).map_err(|_| lacking())?;
+            (map.as_mut_ptr(), Owner::Map(map))
+        };
+
         Ok(Self {
-            block: Base(block),
-            layout,
+            start: Base(block.map_addr(|address| address.next_multiple_of(CACHE_LINE))),
+            len: bytes,
+            _owner: owner,
         })
     }
 
     /// The address of a byte. The first is on a cache line.
     #[inline]
     pub(super) fn at(&self, offset: usize) -> Base {
-        let start = self
-            .block
-            .0
-            .map_addr(|address| address.next_multiple_of(CACHE_LINE));
-        Base(start.wrapping_add(offset))
+        Base(self.start.0.wrapping_add(offset))
     }
 
     pub(super) fn len(&self) -> usize {
-        self.layout.size() - CACHE_LINE
+        self.len
     }
 
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: aligning skips less than the cache line that `zeroed` added, and the borrow is
-        // exclusive.
-        unsafe { std::slice::from_raw_parts_mut(self.at(0).0, self.len()) }
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: `zeroed` allocated the block with this layout.
-        unsafe { alloc::dealloc(self.block.0, self.layout) };
+        // SAFETY: a map starts on a page, and aligning a block of the heap skips less than the cache
+        // line that `zeroed` added. The borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.start.0, self.len) }
     }
 }
 
