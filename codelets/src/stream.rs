@@ -15,6 +15,13 @@ pub(crate) const LINE_BYTES: usize = 64;
 /// How far ahead of the reads the prefetches run: about what memory delivers during its latency.
 const AHEAD_BYTES: usize = 2048;
 
+/// Some scratch from its first whole cache line on, so that no vector straddles two.
+#[inline(always)]
+pub(crate) fn from_a_cache_line<T>(scratch: &mut [T]) -> &mut [T] {
+    let skipped = scratch.as_ptr().align_offset(LINE_BYTES).min(scratch.len());
+    &mut scratch[skipped..]
+}
+
 /// Asks for the lines that a sequential read will want some time after `block`.
 #[inline(always)]
 pub(crate) fn prefetch_after(block: &[u8]) {
@@ -23,16 +30,42 @@ pub(crate) fn prefetch_after(block: &[u8]) {
     }
 }
 
+/// [`prefetch_after`] for the first line alone, which suits a block that may be shorter than one.
+#[inline(always)]
+pub(crate) fn prefetch_ahead(block: &[u8]) {
+    prefetch_at(block, AHEAD_BYTES);
+}
+
 /// Asks for the line that holds `bytes[offset]`. An offset past the end does no harm.
 #[inline(always)]
 pub(crate) fn prefetch_at(bytes: &[u8], offset: usize) {
-    arch::prefetch(bytes.as_ptr().wrapping_add(offset));
+    prefetch_address(bytes.as_ptr().wrapping_add(offset));
 }
 
 /// Asks for the line at any address. One that is not valid does no harm.
 #[inline(always)]
 pub(crate) fn prefetch_address(address: *const u8) {
     arch::prefetch(address);
+}
+
+/// Visits each element with its index, having loaded it together with a few others.
+///
+/// That suits a loop that stores where its elements say. A processor that is guarded against
+/// speculative store bypass, as many in the cloud are, starts no load until it knows the address of
+/// every earlier store, so in a plain loop each element would wait for the one before.
+#[inline(always)]
+pub(crate) fn for_each_loaded<T: Copy>(elements: &[T], mut visit: impl FnMut(usize, T)) {
+    const BATCH: usize = 4;
+
+    let (batches, rest) = elements.as_chunks::<BATCH>();
+    for (number, &[a, b, c, d]) in batches.iter().enumerate() {
+        for (offset, element) in [a, b, c, d].into_iter().enumerate() {
+            visit(number * BATCH + offset, element);
+        }
+    }
+    for (offset, &element) in rest.iter().enumerate() {
+        visit(batches.len() * BATCH + offset, element);
+    }
 }
 
 /// A buffer that is written once, from front to back, with streaming stores.

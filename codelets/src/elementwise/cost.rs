@@ -127,7 +127,7 @@ fn rate(step: &KernelStep, target: &Target) -> Rate {
             let [.., largest_group] = GROUP_SIZES;
             Rate::new(1, (MOVE_BYTES / dtype.size() as u64).min(largest_group))
         }
-        Action::Locate(_) | Action::Chain(_) | Action::Pair(_) => {
+        Action::Locate(_) | Action::Chain(_) | Action::Pair(_) | Action::Clamp => {
             unreachable!("the stepwise program is not fused")
         }
     }

@@ -10,7 +10,8 @@
 //!                 1 --'
 //! ```
 //!
-//! Arithmetic that is then still alone, on floats or on integers, becomes a [pair].
+//! Arithmetic that is then still alone, on floats or on integers, becomes a [pair]. The two
+//! halves of an integer's clamp become one step too.
 //!
 //! The values that were taken over stay in the list, and the scheduler drops them as unread.
 
@@ -48,8 +49,10 @@ pub(super) fn fuse(
         let is_uniform = definition.is_uniform(|operand| fuser.is_uniform[operand.index()]);
         fuser.is_uniform.push(is_uniform);
 
-        if !is_uniform && let Some(chain) = fuser.as_chain(definition) {
-            fuser.definitions[index] = chain;
+        if !is_uniform
+            && let Some(fused) = (fuser.as_chain(definition)).or_else(|| fuser.as_clamp(definition))
+        {
+            fuser.definitions[index] = fused;
         }
     }
 
@@ -108,6 +111,27 @@ impl Fuser {
             read.push(self.source_of(other));
         }
         Some(chain_of(chain, read))
+    }
+
+    fn as_clamp(&self, definition: &Definition) -> Option<Definition> {
+        let (raised, high) = self.bounded(definition, BinaryOp::Min)?;
+        let (value, low) = self.bounded(&self.definitions[raised.index()], BinaryOp::Max)?;
+        (self.uses[raised.index()] == 1).then(|| Definition {
+            action: Action::Clamp,
+            dtype: definition.dtype,
+            operands: vec![value, low, high],
+        })
+    }
+
+    /// The operands of a definition that applies `op` to an integer and a uniform bound.
+    fn bounded(&self, definition: &Definition, op: BinaryOp) -> Option<(ValueId, ValueId)> {
+        let &[value, bound] = &definition.operands[..] else {
+            return None;
+        };
+        let is_bounded = definition.action == Action::Binary(op)
+            && definition.dtype.is_integer()
+            && self.is_uniform[bound.index()];
+        is_bounded.then_some((value, bound))
     }
 
     /// `definition` is the value at `index` as it was before any chain formed.

@@ -87,7 +87,7 @@ pub(super) fn binary(
         }
         BinaryOp::Pow => by_size!(dtype.size(), U => block.binary(|a: U, b| power(a, b) as U)),
 
-        // A clamp has so little to do that reading a block of each bound would double its time.
+        // These have so little to do that reading a block of the bound would double their time.
         BinaryOp::Max if block.is_second_uniform => with_bound!(max),
         BinaryOp::Min if block.is_second_uniform => with_bound!(min),
         BinaryOp::Max => own_sign!(|a, b| a.max(b)),
@@ -117,6 +117,16 @@ pub(super) fn binary(
         _ => unreachable!("the builder checks that {op:?} takes integers, and mirrors it"),
     }
     Ok(())
+}
+
+/// The bounds are uniform. If they cross, the upper one wins.
+#[inline(never)]
+pub(super) fn clamp(level: Level, dtype: DType, block: &mut BlockData<'_>) {
+    by_integer!(dtype, T, U => {
+        let low = block.operand::<T>(1)[0];
+        let high = block.operand::<T>(2)[0];
+        each!(level, block, |x: T| x.max(low).min(high))
+    })
 }
 
 /// The low 64 bits of a power, by repeated squaring. The low bits of a product depend only on those

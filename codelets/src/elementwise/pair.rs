@@ -16,6 +16,7 @@ use super::memory::Readable;
 use super::op::BinaryOp;
 use super::step::KernelStep;
 use crate::math::vector::Real;
+use crate::stream::prefetch_ahead;
 
 /// The loops take rows of at least this many bytes, which is one of their vectors.
 pub(super) const MIN_PAIR_ROW_BYTES: usize = 32;
@@ -125,6 +126,7 @@ impl PairRows<'_> {
 
         let rows = cast_slice_mut(result).chunks_exact_mut(row_len);
         for (row, results) in rows.enumerate() {
+            prefetch_ahead(cast_slice(results));
             let a = &a[row * a_window.row_stride..][..if A_REPEATS { 1 } else { row_len }];
             let b = &b[row * b_window.row_stride..][..if B_REPEATS { 1 } else { row_len }];
 

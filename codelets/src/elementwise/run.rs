@@ -14,7 +14,7 @@ use super::memory::{FreshOutputs, KernelMemory, RegisterFile};
 use super::pattern::BroadcastPattern;
 use super::program::KernelPrograms;
 use super::rounding::HalfRounding;
-use crate::stream::{LINE_BYTES, Stream};
+use crate::stream::{Stream, from_a_cache_line};
 
 /// Something for each input, or for each output. Few kernels have so many that this allocates.
 type PerOperand<T> = SmallVec<[T; 8]>;
@@ -75,12 +75,10 @@ impl<'a> RunComputer<'a> {
         code: &'a KernelCode,
         scratch: &'a mut [u8],
     ) -> Self {
-        // Registers start on a cache line, so that no vector straddles two.
-        let padding = scratch.as_ptr().align_offset(LINE_BYTES).min(scratch.len());
         Self {
             level,
             code,
-            registers: &mut scratch[padding..],
+            registers: from_a_cache_line(scratch),
             behaviour: cx.float_behaviour(),
             rounding: HalfRounding::new(cx),
         }

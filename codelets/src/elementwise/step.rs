@@ -58,6 +58,8 @@ pub(super) enum Action {
     Chain(Chain),
     /// A [`Binary`](Self::Binary) action that reads its operands as a chain does.
     Pair(BinaryOp),
+    /// The maximum and then the minimum of an integer and two uniform bounds.
+    Clamp,
 }
 
 impl Action {

@@ -15,7 +15,7 @@ use super::right::{Factor, Place, Right};
 use super::shape::{Batch, BlockShape, STRIP_ROWS};
 use super::vectors;
 use crate::elementwise::HalfRounding;
-use crate::stream::LINE_BYTES;
+use crate::stream::from_a_cache_line;
 use crate::wide::{Wide, computed_in};
 
 codelet! {
@@ -89,7 +89,7 @@ struct Multiplier<'a, T: Wide> {
 fn run<T: Wide>(level: Level, cx: &Context, mut v: View<'_, Multiply>) -> Result<(), Fault> {
     let shape = v.shape;
     let parts = shape.scratch_parts();
-    let scratch = from_a_cache_line::<T>(v.scratch);
+    let scratch: &mut [T] = cast_slice_mut(from_a_cache_line(v.scratch));
     let (panel_buffer, scratch) = scratch.split_at_mut(parts.panels);
     let (strip_buffer, sums_buffer) = scratch.split_at_mut(parts.strip);
 
@@ -260,10 +260,4 @@ fn rows_of(shape: &BlockShape, group: usize) -> Range<usize> {
 
 fn stored_bytes(shape: &BlockShape, columns: &Range<usize>) -> Range<usize> {
     columns.start * shape.dtype.size()..columns.end * shape.dtype.size()
-}
-
-/// The scratch from its first whole cache line on, so that no vector straddles two.
-fn from_a_cache_line<T: Wide>(scratch: &mut [u64]) -> &mut [T] {
-    let skipped = scratch.as_ptr().align_offset(LINE_BYTES).min(scratch.len());
-    cast_slice_mut(&mut scratch[skipped..])
 }

@@ -94,7 +94,7 @@ pub use self::profile::Profile;
 pub use self::program::{Function, Program, Sequence};
 pub use self::runner::{AnyArray, Builder, HostArray, Operation, Outputs, Runner, RunnerStats};
 pub use self::target::{LinkLoad, Target, TargetKind, TargetSpec};
-pub use self::tensor::{Region, RegionDim, Tensor, TensorList};
+pub use self::tensor::{Region, RegionDim, Tensor, TensorList, broadcast_shapes};
 
 /// What it takes to write a codelet and build a graph around it.
 pub mod prelude {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use poplar_sim::{DType, Graph, Program, Result, Sequence, Target, Tensor, require};
+use poplar_sim::{
+    DType, Error, Graph, Program, Result, Sequence, Target, Tensor, broadcast_shapes, require,
+};
 
 use crate::epilogue::Epilogue;
 use crate::layout::{self, Operand};
@@ -86,20 +88,13 @@ impl Shapes {
             right_depth[0]
         );
 
-        let mut batch = vec![1; left_batch.len().max(right_batch.len())];
-        for own in [left_batch, right_batch] {
-            for (common, &size) in batch.iter_mut().rev().zip(own.iter().rev()) {
-                require!(
-                    size == 1 || *common == 1 || size == *common,
-                    OPERATION,
-                    "the operands have shapes {left:?} and {right:?}, \
-                     whose axes before the last two do not broadcast"
-                );
-                if size != 1 {
-                    *common = size;
-                }
-            }
-        }
+        let batch = broadcast_shapes(&[left_batch, right_batch]).ok_or_else(|| {
+            let problem = format!(
+                "the operands have shapes {left:?} and {right:?}, \
+                 whose axes before the last two do not broadcast"
+            );
+            Error::argument(OPERATION, problem)
+        })?;
 
         let shapes = Self {
             left: left.to_vec(),

@@ -14,7 +14,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use poplar_sim::{Region, RegionDim, Result, Tensor, TensorList};
+use poplar_sim::{Region, RegionDim, Result, Tensor, TensorList, Type};
 use smallvec::SmallVec;
 
 /// A stack of fewer elements takes more than a twentieth of their bytes to describe.
@@ -52,6 +52,11 @@ impl MemoryOrder {
         }
         view.dim_shuffle(&self.outermost_first)
     }
+}
+
+/// The same elements with the axes reversed.
+pub(crate) fn mirrored<T: Type>(tensor: &Tensor<T>) -> Result<Tensor<T>> {
+    tensor.dim_shuffle(Vec::from_iter((0..tensor.rank()).rev()))
 }
 
 /// Sorts axes from the longest stride to the shortest, after those that have none.

@@ -19,6 +19,7 @@ use bytemuck::TransparentWrapper;
 pub use self::list::TensorList;
 pub use self::region::{Region, RegionDim};
 pub(crate) use self::region::{RegionStacker, sort_by_place};
+pub use self::select::broadcast_shapes;
 use self::view::{MEMORY, TensorView};
 use crate::dtype::{DType, Dyn, Element, Type};
 use crate::error::{Result, require};

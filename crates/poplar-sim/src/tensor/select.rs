@@ -308,3 +308,26 @@ impl<T: Type> Tensor<T> {
         Ok(self.with_view(view))
     }
 }
+
+/// The shape that NumPy would broadcast some shapes to, if they have one.
+///
+/// ```
+/// use poplar_sim::broadcast_shapes;
+///
+/// assert_eq!(broadcast_shapes(&[&[4, 1, 3], &[5, 1]]), Some(vec![4, 5, 3]));
+/// assert_eq!(broadcast_shapes(&[&[2], &[3]]), None);
+/// ```
+pub fn broadcast_shapes(shapes: &[&[usize]]) -> Option<Vec<usize>> {
+    let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
+    let mut common = vec![1; rank];
+    for shape in shapes {
+        for (common, &size) in common.iter_mut().rev().zip(shape.iter().rev()) {
+            if *common == 1 {
+                *common = size;
+            } else if size != 1 && size != *common {
+                return None;
+            }
+        }
+    }
+    Some(common)
+}

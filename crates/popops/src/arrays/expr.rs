@@ -1,10 +1,13 @@
 //! The graphs behind the calls that compute expressions on arrays.
 
+use std::slice;
+
 use poplar_sim::{Builder, Operation, Result, Tensor};
 
 use super::ordered;
-use crate::elementwise::map;
+use crate::elementwise::{broadcast_shape, map, used_inputs};
 use crate::expr::{Expr, TextExpr};
+use crate::share::mirrored;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct MapArrays(pub(super) Expr);
@@ -18,7 +21,8 @@ pub(super) struct EvalArrays {
 
 impl Operation for MapArrays {
     fn build(&self, builder: &mut Builder<'_>) -> Result<()> {
-        let out = build_map(builder, &self.0)?;
+        let inputs = inputs_of(builder)?;
+        let out = build_map(builder, &self.0, &inputs)?;
         builder.output("out", &out)
     }
 }
@@ -29,17 +33,34 @@ impl Operation for EvalArrays {
         let types: Vec<_> = types.collect::<Result<_>>()?;
 
         let expr = TextExpr::parse(&self.text)?.lower(&types)?;
-        let out = build_map(builder, &expr)?;
+        let inputs = inputs_of(builder)?;
+
+        let used = used_inputs(slice::from_ref(&expr));
+        let used: Vec<_> = used.iter().map(|&input| &inputs[input]).collect();
+
+        // A map's result follows an input of its own shape, but an outer product has none.
+        let out = if self.may_be_column_major && ordered::are_column_major(&used) {
+            let rank = broadcast_shape(&used)?.len();
+            let mirror = |input: &Tensor| {
+                let missing_axes = rank.saturating_sub(input.rank());
+                mirrored(&input.expand(vec![0; missing_axes])?)
+            };
+            let inputs: Vec<_> = inputs.iter().map(mirror).collect::<Result<_>>()?;
+            mirrored(&build_map(builder, &expr, &inputs)?)?
+        } else {
+            build_map(builder, &expr, &inputs)?
+        };
         ordered::output(builder, &out, self.may_be_column_major)
     }
 }
 
-fn build_map(builder: &mut Builder<'_>, expr: &Expr) -> Result<Tensor> {
-    let mut tensors = Vec::new();
-    for input in 0..builder.inputs() {
-        tensors.push(builder.input(input, &format!("_{}", input + 1))?);
-    }
+fn inputs_of(builder: &mut Builder<'_>) -> Result<Vec<Tensor>> {
+    (0..builder.inputs())
+        .map(|input| builder.input(input, &format!("_{}", input + 1)))
+        .collect()
+}
 
-    let inputs: Vec<_> = tensors.iter().collect();
+fn build_map(builder: &mut Builder<'_>, expr: &Expr, inputs: &[Tensor]) -> Result<Tensor> {
+    let inputs: Vec<_> = inputs.iter().collect();
     map(&mut builder.graph, &mut builder.prog, expr, &inputs)
 }

@@ -12,7 +12,8 @@ use std::slice;
 
 use poplar_sim::{ComputeSet, DType, Graph, Program, Result, Sequence, Tensor, require};
 
-use self::operands::{broadcast_shape, new_outputs, used_inputs};
+use self::operands::new_outputs;
+pub(crate) use self::operands::{broadcast_shape, used_inputs};
 use self::vertices::MapCall;
 use crate::expr::{self, _1, Expr};
 

@@ -5,36 +5,26 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use codelets::elementwise::{BroadcastPattern, KernelInput, KernelSource};
-use poplar_sim::{CloneOrder, DType, Graph, Region, Result, Tensor, require};
+use poplar_sim::{CloneOrder, DType, Error, Graph, Region, Result, Tensor, broadcast_shapes};
 
 use crate::expr::Expr;
 use crate::share::{MemoryOrder, RowStack, by_tile};
 
 /// The indices of the inputs that some expression reads.
-pub(super) fn used_inputs(exprs: &[Expr]) -> BTreeSet<usize> {
+pub(crate) fn used_inputs(exprs: &[Expr]) -> BTreeSet<usize> {
     exprs.iter().flat_map(Expr::inputs).collect()
 }
 
 /// The shape that NumPy would broadcast the inputs to.
-pub(super) fn broadcast_shape(inputs: &[&Tensor]) -> Result<Vec<usize>> {
+pub(crate) fn broadcast_shape(inputs: &[&Tensor]) -> Result<Vec<usize>> {
     let shapes: Vec<_> = inputs.iter().map(|input| input.shape()).collect();
-    let rank = shapes.iter().map(|shape| shape.len()).max().unwrap_or(0);
-
-    let mut common = vec![1; rank];
-    for shape in &shapes {
-        for (common, &size) in common.iter_mut().rev().zip(shape.iter().rev()) {
-            require!(
-                size == 1 || *common == 1 || size == *common,
-                "map",
-                "the shapes {shapes:?} do not broadcast: \
-                 counted from the last axis, sizes must be equal or 1"
-            );
-            if size != 1 {
-                *common = size;
-            }
-        }
-    }
-    Ok(common)
+    broadcast_shapes(&shapes).ok_or_else(|| {
+        let problem = format!(
+            "the shapes {shapes:?} do not broadcast: \
+             counted from the last axis, sizes must be equal or 1"
+        );
+        Error::argument("map", problem)
+    })
 }
 
 /// New tensors that lie where the best spread of the full-size inputs does, or else evenly over the

@@ -1,7 +1,7 @@
 //! Brings tensors of any shape to the rows that a plan sorts, and the results back. Every sort and
 //! top-k goes through [`sort_axis`].
 
-use poplar_sim::{DType, Graph, Result, Sequence, Tensor, Type};
+use poplar_sim::{DType, Graph, Result, Sequence, Tensor};
 
 use super::columns;
 use super::job::SortRequest;
@@ -9,6 +9,7 @@ use super::plan::SortPlan;
 use super::schedule;
 use super::steps::{place, sort_rows};
 use super::store::Columns;
+use crate::share::mirrored;
 
 /// A variable whose blocks are contiguous, and lie on the tiles that will sort them.
 pub(crate) fn create_input(
@@ -57,18 +58,18 @@ pub(crate) fn sort_axis(
     request: SortRequest,
 ) -> Result<Columns> {
     let (axis, job) = request.check(keys, values)?;
-    if !keys.is_contiguous() && mirror(keys)?.is_contiguous() {
+    if !keys.is_contiguous() && mirrored(keys)?.is_contiguous() {
         // Column-major keys are taken in the order of their memory, so they need not be gathered.
         let request = SortRequest {
             axis: (keys.rank() - 1 - axis) as isize,
             ..request
         };
-        let values = values.map(mirror).transpose()?;
-        let sorted = sort_axis(graph, prog, &mirror(keys)?, values.as_ref(), request)?;
+        let values = values.map(mirrored).transpose()?;
+        let sorted = sort_axis(graph, prog, &mirrored(keys)?, values.as_ref(), request)?;
         return Ok(Columns {
-            keys: mirror(&sorted.keys)?,
-            values: mirror(&sorted.values)?,
-            positions: mirror(&sorted.positions)?,
+            keys: mirrored(&sorted.keys)?,
+            values: mirrored(&sorted.values)?,
+            positions: mirrored(&sorted.positions)?,
         });
     }
 
@@ -107,9 +108,4 @@ fn as_rows(tensor: &Tensor, axis: usize) -> Result<Tensor> {
     tensor
         .dim_roll(axis, tensor.rank() - 1)?
         .reshape([tensor.len() / len, len])
-}
-
-/// The same elements with the axes reversed.
-fn mirror<T: Type>(tensor: &Tensor<T>) -> Result<Tensor<T>> {
-    tensor.dim_shuffle(Vec::from_iter((0..tensor.rank()).rev()))
 }

@@ -61,6 +61,33 @@ fn a_result_is_column_major_only_if_its_inputs_are_and_the_caller_allows_it() {
 }
 
 #[test]
+fn an_outer_product_of_column_major_inputs_is_column_major() {
+    let stored = Array::from_shape_fn((1, 5, 30), |(_, j, k)| (j * 40 + k) as i32);
+    let gains = array![3, -7];
+    let unused = Array::<i32, _>::zeros((2, 2, 2, 9));
+    let inputs = [stored.t().into(), gains.view().into(), unused.view().into()];
+
+    let mut runner = Runner::new();
+    let out = runner.eval_in_input_order("_1 * _2", &inputs).unwrap();
+    assert!(out.is_column_major);
+    let want = (&stored.t() * &gains).into_dyn();
+    assert_eq!(out.view().typed::<i32>().unwrap(), want);
+}
+
+#[test]
+fn an_integer_clamp_takes_any_bounds() {
+    let values = Array::from_iter(-300i16..300);
+    let mut runner = Runner::new();
+    for (low, high) in [(-5, 6), (6, -5), (i16::MIN, i16::MAX)] {
+        let bounds = [array![low], array![high]];
+        let inputs = [&values, &bounds[0], &bounds[1]].map(|array| array.view().into());
+        let out = runner.eval("clamp(_1, _2, _3)", &inputs).unwrap();
+        let want = values.mapv(|x| x.max(low).min(high)).into_dyn();
+        assert_eq!(out.view().typed::<i16>().unwrap(), want);
+    }
+}
+
+#[test]
 fn a_graph_is_reused_only_for_the_same_expression_and_types() {
     let ones = array![1.0f32];
     let inputs = [ones.view().into()];
