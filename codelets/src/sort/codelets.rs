@@ -182,7 +182,10 @@ impl Codelet for MergeRuns {
     const WORKERS: Workers = Workers::Supervisor;
 
     #[inline(always)]
-    fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+    fn compute<S: Simd>(simd: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+        if v.format.is_bare() {
+            cx.disregard(v.out_positions);
+        }
         merge_runs(simd.level(), v)
     }
 

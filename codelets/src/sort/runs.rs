@@ -24,7 +24,7 @@ pub(super) fn scratch(len: usize, max_bytes: u64) -> usize {
 }
 
 /// Fills `out` with the merged records that follow the first `skip`. `bare` runs have no values,
-/// and their positions are right only for keys of shared ranks.
+/// and only their keys of shared ranks have positions, which are all that it writes.
 pub(super) fn merge<K: Key>(
     ranker: Ranker<K>,
     runs: &Runs<K>,
@@ -60,7 +60,6 @@ fn merge_bare<K: Key>(
     }
 
     // A rank does not say which zero or which NaN it stood for, so those are merged again.
-    out.positions.fill(0);
     for rank in ranker.shared_ranks() {
         let slots = ranker.range_of(rank, out.keys);
         if !slots.is_empty() {

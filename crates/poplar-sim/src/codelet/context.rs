@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 use crate::cancel::Cancellation;
 use crate::error::Fault;
 use crate::float::FloatBehaviour;
@@ -14,6 +16,7 @@ pub struct Context {
     pub(crate) worker: usize,
     pub(crate) workers: usize,
     pub(crate) float: FloatBehaviour,
+    pub(crate) is_strict: bool,
     pub(crate) step_seed: u64,
     pub(crate) call: usize,
     pub(crate) reported: u64,
@@ -68,6 +71,18 @@ impl Context {
         match &self.cancellation {
             Some(cancellation) if cancellation.is_cancelled() => Err(Fault::new("cancelled")),
             _ => Ok(()),
+        }
+    }
+
+    /// Says that no result depends on these elements of an output, unless the kernel goes on to
+    /// write them. That saves filling a large output of which little is used.
+    ///
+    /// Strict mode counts them as written, and fills them with nonsense to expose any reader.
+    #[inline(always)]
+    pub fn disregard<T: Pod>(&self, elements: &mut [T]) {
+        const NONSENSE: u8 = 0xA5;
+        if self.is_strict {
+            bytemuck::cast_slice_mut(elements).fill(NONSENSE);
         }
     }
 

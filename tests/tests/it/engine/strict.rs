@@ -11,6 +11,7 @@ enum Habit {
     SkipsAnElement,
     AddsToItsOutput,
     ReadsItsScratch,
+    DisregardsAnElement,
 }
 
 codelet! {
@@ -18,7 +19,7 @@ codelet! {
 }
 
 impl Codelet for Sloppy {
-    fn compute<S: Simd>(_: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
+    fn compute<S: Simd>(_: S, cx: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
         // Both poisons are values that a kernel may really write.
         v.out[..2].copy_from_slice(&[0, u32::MAX]);
         match v.habit {
@@ -26,6 +27,7 @@ impl Codelet for Sloppy {
             Habit::SkipsAnElement => {}
             Habit::AddsToItsOutput => v.out[2] = v.out[2].wrapping_add(7),
             Habit::ReadsItsScratch => v.out[2] = v.spare[0] / 2,
+            Habit::DisregardsAnElement => cx.disregard(&mut v.out[2..]),
         }
         Ok(())
     }
@@ -67,6 +69,7 @@ fn a_kernel_must_write_its_outputs_and_not_read_them() -> Result<()> {
         run(Habit::ReadsItsScratch),
         &[&place[..], &["undefined memory"]].concat(),
     );
+    run(Habit::DisregardsAnElement)?;
     run(Habit::Tidy)
 }
 

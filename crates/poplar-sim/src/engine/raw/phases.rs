@@ -31,6 +31,7 @@ pub(crate) enum Host<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Conditions<'a> {
     pub(crate) float: FloatBehaviour,
+    pub(crate) is_strict: bool,
     pub(crate) seed: u64,
     pub(crate) cancellation: Option<&'a Cancellation>,
 }
@@ -153,6 +154,7 @@ impl Session<'_, '_> {
                 worker: 0,
                 workers: runtime.executable.target.workers,
                 float: conditions.float,
+                is_strict: conditions.is_strict,
                 step_seed: conditions.seed,
                 call: 0,
                 reported: 0,

@@ -205,6 +205,7 @@ impl<'a, 'io> Run<'a, 'io> {
 
         let conditions = Conditions {
             float: self.float,
+            is_strict: self.state.checker.is_some(),
             seed: self.seed ^ self.progress.steps,
             cancellation: self.cancellation,
         };
