@@ -20,13 +20,15 @@
 //! radix, lanes            sort words by their bits; sort many rows of them at once
 //! words                   sorts and merges words by comparing them
 //! tally                   counts words that have few values
-//! partition, two_way      the vector loops of `words`
+//! bitonic, partition,     the vector loops of `words`
+//! two_way
 //! network, vectors, avx2  what happens within the registers
 //! ```
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod bare;
+mod bitonic;
 mod codelets;
 mod columns;
 mod format;

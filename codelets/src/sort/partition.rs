@@ -51,9 +51,7 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Lane>>(
         for i in 0..BATCH {
             vectors[i] = V::from_slice(simd, &source[i * V::LEN..][..V::LEN]);
         }
-        for vector in vectors {
-            gaps.place(words, vector, pivots);
-        }
+        gaps.place_batch(words, vectors, pivots);
     }
 
     // With the rest set aside too, the gaps are one, and it shrinks to exactly the last vector.
@@ -80,6 +78,35 @@ struct Gaps {
 }
 
 impl Gaps {
+    /// Each gap has room for the whole batch, so one check of their bounds serves all its stores.
+    #[inline(always)]
+    fn place_batch<S: Simd, V: SimdBase<S>>(
+        &mut self,
+        words: &mut [V::Element],
+        mut vectors: [V; BATCH],
+        pivots: V,
+    ) {
+        let batch = BATCH * V::LEN;
+        let mut counts = [0; BATCH];
+        for i in 0..BATCH {
+            let below = vectors[i].simd_lt(pivots);
+            counts[i] = below.to_bitmask().count_ones() as usize;
+            vectors[i] = split(vectors[i], below);
+        }
+
+        let (front, back) = words.split_at_mut(self.high - batch);
+        let low_gap = &mut front[self.low..][..batch];
+        let high_gap = &mut back[..batch];
+        let mut below = 0;
+        for i in 0..BATCH {
+            vectors[i].store_slice(&mut low_gap[below..][..V::LEN]);
+            vectors[i].store_slice(&mut high_gap[(BATCH - 1 - i) * V::LEN + below..][..V::LEN]);
+            below += counts[i];
+        }
+        self.low += below;
+        self.high -= batch - below;
+    }
+
     #[inline(always)]
     fn place<S: Simd, V: SimdBase<S>>(&mut self, words: &mut [V::Element], vector: V, pivots: V) {
         let below = vector.simd_lt(pivots);

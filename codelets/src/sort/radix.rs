@@ -1,14 +1,15 @@
 //! A stable radix sort of words by their upper halves, from the lowest field of bits to the
 //! highest. Words that would not stay in cache are first split by their highest field.
 //!
-//! The loops load a batch of words before they store anything. A processor that is guarded against
-//! speculative store bypass, as many in the cloud are, starts no load until it knows the address of
-//! every earlier store. A plain loop takes three times as long there.
+//! The loops load a batch of words before they store anything, for the reason that
+//! [`for_each_loaded`](crate::stream::for_each_loaded) gives. A plain loop takes three times as long.
 
+use bytemuck::cast_slice;
 use fearless_simd::Level;
 use poplar_sim::Fault;
 
 use super::words::{self, Poll};
+use crate::stream::{LINE_BYTES, prefetch_at};
 
 /// The elements that a loop loads together.
 pub(super) const BATCH: usize = 8;
@@ -148,22 +149,28 @@ pub(super) fn count<T: Copy>(elements: &[T], counter: impl Fn(T) -> usize, count
 
 #[inline(always)]
 fn scatter(words: &[i64], field: Field, counters: &mut Counters, out: &mut [i64]) {
-    let mut place = |word: i64| {
-        let next = &mut counters[field.of(word)];
+    let mut next_place = |value: usize| {
+        let next = &mut counters[value];
         *next += 1;
         *next as usize - 1
     };
 
-    let (batches, rest) = words.as_chunks();
-    for &batch in batches {
-        // Half a batch, since each word also needs a register for its place.
-        let [a, b, c, d] = batch;
-        let places = [place(a), place(b), place(c), place(d)];
-        for i in 0..batch.len() {
+    let (batches, rest) = words.as_chunks::<BATCH>();
+    for batch in batches {
+        let mut places = [0; BATCH];
+        for i in 0..BATCH {
+            places[i] = field.of(batch[i]);
+        }
+        for place in &mut places {
+            *place = next_place(*place);
+        }
+        for i in 0..BATCH {
             out[places[i]] = batch[i];
+            // The values' outputs are too many streams for the processor to follow.
+            prefetch_at(cast_slice(out), places[i] * size_of::<i64>() + LINE_BYTES);
         }
     }
     for &word in rest {
-        out[place(word)] = word;
+        out[next_place(field.of(word))] = word;
     }
 }

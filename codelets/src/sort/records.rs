@@ -7,6 +7,12 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::key::Key;
 use super::order::{Digits, index};
 use super::radix::BATCH;
+use crate::stream::prefetch_at;
+
+/// A longer column does not stay in a core's own cache, so a gather asks for its elements this many
+/// batches before it needs them.
+const MAX_CACHED_BYTES: usize = 256 << 10;
+const BATCHES_AHEAD: usize = 8;
 
 /// Records to read.
 #[derive(Clone, Copy)]
@@ -140,7 +146,14 @@ fn column<'a, 's: 'a, K, T: Pod>(
 fn gather<T: Pod>(order: &[i64], from: &[T], out: &mut [T]) {
     let (batches, rest) = order.as_chunks::<BATCH>();
     let (out_batches, out_rest) = out.as_chunks_mut::<BATCH>();
-    for (out, batch) in out_batches.iter_mut().zip(batches) {
+    let is_far = size_of_val(from) > MAX_CACHED_BYTES;
+    for (number, (out, batch)) in out_batches.iter_mut().zip(batches).enumerate() {
+        if let Some(later) = batches.get(number + BATCHES_AHEAD).filter(|_| is_far) {
+            for &word in later {
+                prefetch_at(cast_slice(from), index(word) * size_of::<T>());
+            }
+        }
+
         let mut fetched = [T::zeroed(); BATCH];
         for (element, &word) in fetched.iter_mut().zip(batch) {
             *element = from[index(word)];

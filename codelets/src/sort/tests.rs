@@ -45,12 +45,13 @@ fn patterns<W: Word>(len: usize, word: fn(i64) -> W) -> [Vec<W>; 9] {
 }
 
 fn check<W: Word + Debug>(word: fn(i64) -> W) {
-    for len in (0..=270).chain([511, 1024, SPARE, SPARE + 1, 5 * SPARE + 13]) {
+    for len in (0..=270).chain([511, 700, 1001, 2048, SPARE, SPARE + 1, 5 * SPARE + 13]) {
         for (pattern, row) in patterns(len, word).into_iter().enumerate() {
             let mut expected = row.clone();
             expected.sort_unstable();
             for level in levels() {
-                let mut spare = vec![W::LAST; len.min(SPARE)];
+                // Only some lengths have the room to be padded.
+                let mut spare = vec![W::LAST; (len + len * (pattern % 2)).min(SPARE)];
                 let mut sorted = row.clone();
                 words::sort(level, &mut sorted, &mut spare);
                 assert!(

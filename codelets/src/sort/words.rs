@@ -1,5 +1,5 @@
-//! Sorting of machine words: quicksort down to runs that fit the nearest cache, then a merge sort
-//! whose leaves are sorted in registers.
+//! Sorting of machine words: quicksort down to runs that fit the nearest cache, then a bitonic
+//! network, or for a few words one that stays in the registers.
 //!
 //! Knows nothing of keys, direction or stability. The entry points take a [`Level`], so each kernel
 //! is compiled once, here, whoever calls it.
@@ -13,9 +13,9 @@ use poplar_sim::Fault;
 use super::network::{self, VECTORS};
 use super::tally::Tally;
 use super::vectors::{Lane, MAX_LANES, load, store};
-use super::{partition, two_way};
+use super::{bitonic, partition, two_way};
 
-/// The longest run that is merged rather than partitioned, and so the most spare words that a sort
+/// The longest run that is not partitioned, and so the most spare words that a sort
 /// uses.
 pub(super) const SPARE: usize = 4096;
 const _: () = assert!(SPARE >= partition::MIN_LEN);
@@ -40,11 +40,14 @@ pub(crate) trait Word:
         (!self).successor().map(Not::not)
     }
 
-    /// The most words that [`Word::sort_leaf`] takes.
-    fn leaf_len(level: Level) -> usize;
+    /// The words in a vector.
+    fn lanes(level: Level) -> usize;
 
-    /// Sorts a few words in registers, into `out` or else in place.
-    fn sort_leaf(level: Level, words: &mut [Self], out: Option<&mut [Self]>);
+    /// Sorts up to [`VECTORS`] vectors of words, in registers.
+    fn sort_leaf(level: Level, words: &mut [Self]);
+
+    /// Sorts more words than a leaf has. `spare` has as many, rounded up to a power of two.
+    fn sort_bitonic(level: Level, words: &mut [Self], spare: &mut [Self]);
 
     /// Merges two sorted runs into `out`, which is as long as both.
     fn merge(level: Level, a: &[Self], b: &[Self], out: &mut [Self]);
@@ -83,12 +86,16 @@ macro_rules! word {
                     self.checked_add(1)
                 }
 
-                fn leaf_len(level: Level) -> usize {
-                    dispatch!(level, simd => VECTORS * native(simd).as_slice().len())
+                fn lanes(level: Level) -> usize {
+                    dispatch!(level, simd => native(simd).as_slice().len())
                 }
 
-                fn sort_leaf(level: Level, words: &mut [Self], out: Option<&mut [Self]>) {
-                    dispatch!(level, simd => sort_leaf(native(simd), words, out))
+                fn sort_leaf(level: Level, words: &mut [Self]) {
+                    dispatch!(level, simd => sort_leaf(native(simd), words))
+                }
+
+                fn sort_bitonic(level: Level, words: &mut [Self], spare: &mut [Self]) {
+                    dispatch!(level, simd => bitonic::sort(native(simd), words, spare))
                 }
 
                 fn merge(level: Level, a: &[Self], b: &[Self], out: &mut [Self]) {
@@ -159,8 +166,7 @@ pub(super) fn quicksort<W: Word>(
 
         let is_mostly_unwanted = words.len() >= partition::MIN_LEN && keep <= words.len() / 2;
         if words.len() <= SPARE && !is_mostly_unwanted {
-            let spare = &mut spare[..words.len()];
-            merge_sort(level, W::leaf_len(level), words, spare, false);
+            sort_in_cache(level, words, spare);
             break;
         }
 
@@ -200,7 +206,7 @@ fn choose_pivot<W: Word>(level: Level, words: &[W], keep: usize) -> (W, bool) {
     // An odd stride does not keep step with data whose period is a power of two.
     let stride = (words.len() / SAMPLE - 1) | 1;
     let mut sample: [W; SAMPLE] = std::array::from_fn(|i| words[i * stride + stride / 2]);
-    W::sort_leaf(level, &mut sample, None);
+    W::sort_leaf(level, &mut sample);
 
     let place = (keep / stride + MARGIN).min(SAMPLE / 2);
     let pivot = sample[place];
@@ -208,45 +214,40 @@ fn choose_pivot<W: Word>(level: Level, words: &[W], keep: usize) -> (W, bool) {
     (pivot, is_frequent)
 }
 
-/// Sorts `words`, leaving the result in `spare` if `into_spare`.
-fn merge_sort<W: Word>(
-    level: Level,
-    leaf_len: usize,
-    words: &mut [W],
-    spare: &mut [W],
-    into_spare: bool,
-) {
-    if words.len() <= leaf_len {
-        return W::sort_leaf(level, words, into_spare.then_some(spare));
+/// The network takes a power of two of words. Those that come near one are padded, if `spare` has
+/// the room, and others are sorted in two parts and merged.
+fn sort_in_cache<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
+    /// A merge costs about as much as one part in so many of padding, and so many words more.
+    const MERGE_SHARE: usize = 5;
+    const MERGE_WORDS: usize = 64;
+
+    let len = words.len();
+    let lanes = W::lanes(level);
+    if len <= VECTORS * lanes {
+        return W::sort_leaf(level, words);
     }
 
-    // The halves go to the other buffer, so that their merge ends in the wanted one.
-    let middle = (words.len() / 2).next_multiple_of(leaf_len);
-    let (front, back) = words.split_at_mut(middle);
-    let (spare_front, spare_back) = spare.split_at_mut(middle);
-    merge_sort(level, leaf_len, front, spare_front, !into_spare);
-    merge_sort(level, leaf_len, back, spare_back, !into_spare);
+    let padded = len.next_power_of_two();
+    let room = spare.len().min(bitonic::MAX_VECTORS * lanes);
+    if padded <= room && padded - len <= padded / MERGE_SHARE + MERGE_WORDS {
+        return W::sort_bitonic(level, words, &mut spare[..padded]);
+    }
 
-    let (from, to) = if into_spare {
-        (words, spare)
-    } else {
-        (spare, words)
-    };
-    W::merge(level, &from[..middle], &from[middle..], to);
+    let (front, back) = words.split_at_mut(padded / 2);
+    sort_in_cache(level, front, spare);
+    sort_in_cache(level, back, spare);
+    W::merge(level, front, back, &mut spare[..len]);
+    words.copy_from_slice(&spare[..len]);
 }
 
 /// `native` only names the type of the vectors.
 #[inline(always)]
-fn sort_leaf<S: Simd, V: SimdBase<S, Element: Word>>(
-    native: V,
-    words: &mut [V::Element],
-    out: Option<&mut [V::Element]>,
-) {
+fn sort_leaf<S: Simd, V: SimdBase<S, Element: Word>>(native: V, words: &mut [V::Element]) {
     macro_rules! sort {
         ($network:ident, $vectors:expr) => {{
             let mut vectors: [V; $vectors] = load(native.token(), words);
             network::$network(&mut vectors);
-            store(vectors, out.unwrap_or(words));
+            store(vectors, words);
         }};
     }
 
