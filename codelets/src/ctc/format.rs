@@ -3,7 +3,7 @@
 use poplar_sim::DType;
 
 use super::history::HistoryFormat;
-use super::record::Class;
+use super::record::{Class, IMPOSSIBLE};
 
 /// The classes that are summed and widened together.
 ///
@@ -49,6 +49,8 @@ pub struct FrameFormat {
     pub blank: Class,
     /// The beams that are kept.
     pub width: u32,
+    /// Whether a scorer ranks the beams.
+    pub is_scored: bool,
 }
 
 impl FrameFormat {
@@ -60,6 +62,22 @@ impl FrameFormat {
     pub fn shortlist_len(self) -> usize {
         let labels = (self.classes as usize).saturating_sub(1);
         labels.min(self.width as usize + 1)
+    }
+
+    /// A number that a class must beat to be worth listing, given that of the frame's blank.
+    ///
+    /// A lone beam's copy is at least as likely as a blank, and wins a tie. So without a scorer no
+    /// class that is less likely can extend it, and most frames need no shortlist at all.
+    #[inline(always)]
+    pub(super) fn first_bar(self, blank: f32) -> f32 {
+        /// Allows for a logarithm whose last bits are out of order.
+        const MARGIN: f32 = 0.999;
+
+        match self.kind {
+            _ if self.width > 1 || self.is_scored => IMPOSSIBLE,
+            InputKind::Probs => blank * MARGIN,
+            InputKind::Unstated | InputKind::Logits | InputKind::LogProbs => blank,
+        }
     }
 
     /// Whether the numbers are read as `float64` and rounded only once they are log-probabilities.

@@ -178,7 +178,7 @@ impl HistoryFormat {
 
     #[inline(always)]
     fn beam_bits(self) -> u32 {
-        self.width.next_power_of_two().ilog2()
+        u32::BITS - self.width.saturating_sub(1).leading_zeros()
     }
 
     /// The descent from a beam, by a label or by none. Those by one label are consecutive words.

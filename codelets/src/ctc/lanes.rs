@@ -1,82 +1,64 @@
-//! The search's arithmetic on a block of lanes, with the very bits of [`math`](crate::math).
+//! The search's arithmetic on vectors of any length, each lane of which gets the same bits.
 //!
-//! Those functions take any argument, and are long chains in which each step waits for the last.
-//! The search only ever takes exponentials of what is not positive and logarithms from 1 to 2, which
-//! needs fewer steps. And written for a whole block, they run as several chains side by side.
+//! The functions of [`math`](crate::math) take any argument, and are long chains in which each step
+//! waits for the last. The search only ever adds a lesser probability to a greater, which takes half
+//! the steps: a term need not be accurate once it is too small to show in the sum.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{LN_2, LOG2_E};
 
-use fearless_simd::{f32x16, prelude::*, u32x16};
+use fearless_simd::{f32x16, prelude::*};
 
-/// ln 2 in two parts, of which the first is exact when multiplied by an exponent.
-const LN_2_HIGH: f32 = 355.0 / 512.0;
-const LN_2_LOW: f32 = -2.121_944_4e-4;
-/// Adding this rounds to an integer and leaves it in the low bits.
-const ROUNDER: f32 = 12_582_912.0;
-/// Below this, an exponential rounds to zero.
-const VANISHING: f32 = -104.0;
-/// From here up, an exponential is a normal number.
-pub(super) const LEAST_ORDINARY: f32 = -86.0;
 const FRACTION_BITS: u32 = 23;
-const EXPONENT_BIAS: u32 = 127;
+/// Adding this rounds to an integer, and leaves in the low bits the exponent of 2 to that power.
+const ROUNDER: f32 = (3 << (FRACTION_BITS - 1)) as f32 + 127.0;
+/// Here that exponent is all zeros, and so [`term`] is 0.
+pub(super) const VANISHING: f32 = -88.0;
 
-/// [`exp`](crate::math::exp), for numbers that are at most zero, or NaN.
+/// eˣ as a term of a sum that has a 1, for `x` from [`VANISHING`] to 0, or NaN. It is exactly 1 at
+/// 0, and never out by more than 2 × 10⁻⁷.
 #[inline(always)]
-pub(super) fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    /// The power of two is raised by this much, and lowered again last, so that a subnormal result
-    /// is rounded once.
-    const HEADROOM: u32 = 64;
+pub(super) fn term<S: Simd, V: SimdFloat<S, Element = f32>>(x: V) -> V {
+    // eˣ = 2ⁿ × 2ᶠ, where n is whole and f is at most ½ in size.
+    let exponent = x * LOG2_E;
+    let shifted = exponent + ROUNDER;
+    let f = exponent - (shifted - ROUNDER);
+    let power = V::from_bits(shifted.to_bits() << FRACTION_BITS);
 
-    let zero = f32x16::splat(x.simd, 0.0);
-    let vanishes = x.simd_lt(VANISHING);
-    let (significand, power) = exp_parts(vanishes.select(zero, x), HEADROOM);
-    let lowering = f32::from_bits((EXPONENT_BIAS - HEADROOM) << FRACTION_BITS);
-    significand * power * vanishes.select(zero, f32x16::splat(x.simd, lowering))
-}
-
-/// [`exp`] in a quarter less time, for numbers that are also at least [`LEAST_ORDINARY`].
-#[inline(always)]
-pub(super) fn ordinary_exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    let (significand, power) = exp_parts(x, 0);
-    significand * power
-}
-
-/// A number near 1 and a power of two, whose product is eˣ times 2 to the `headroom`.
-#[inline(always)]
-fn exp_parts<S: Simd>(x: f32x16<S>, headroom: u32) -> (f32x16<S>, f32x16<S>) {
-    let shifted = x * LOG2_E + ROUNDER;
-    let n = shifted - ROUNDER;
-
-    let r = x - n * LN_2_HIGH - n * LN_2_LOW;
-    let r2 = r * r;
-    let low = r * 0.166_666_66 + 0.5;
-    let middle = r * 8.333_452e-3 + 4.166_579_6e-2;
-    let high = r * 1.987_569_1e-4 + 1.398_199_9e-3;
-    let fraction = r + r2 * (low + r2 * (middle + r2 * high));
-
-    let power = (shifted.to_bits() + (EXPONENT_BIAS + headroom)) << FRACTION_BITS;
-    (fraction + 1.0, f32x16::from_bits(power))
-}
-
-/// [`log_add`](crate::math::log_add), for numbers that are neither NaN nor +∞.
-#[inline(always)]
-pub(super) fn log_add<S: Simd>(a: f32x16<S>, b: f32x16<S>) -> f32x16<S> {
-    let larger = a.max(b);
-    let small = exp(a.min(b) - larger.max(f32::MIN));
-    let sum = small + 1.0;
-    let correction = (small - (sum - 1.0)) / sum;
-
-    // The sum is 2ⁿ(1 + f), where n is 0 or 1.
-    let n: u32x16<S> = (sum.to_bits() - FRAC_1_SQRT_2.to_bits()) >> FRACTION_BITS;
-    let f = f32x16::from_bits(sum.to_bits() - (n << FRACTION_BITS)) - 1.0;
-    let n: f32x16<S> = n.cast_signed().to_float();
-
+    // A minimax polynomial for 2ᶠ, evaluated in pairs to shorten the chain.
     let f2 = f * f;
-    let f4 = f2 * f2;
-    let low = (f * -0.249_999_94 + 0.333_333_3) + f2 * (f * -0.166_680_57 + 0.200_007_14);
-    let high = (f * -0.124_201_41 + 0.142_493_23) + f2 * (f * -0.115_146_1 + 0.116_769_984);
-    let cubic = f * f2 * (low + f4 * (high + f4 * 7.037_683_6e-2));
-    larger + (f + (cubic + (n * LN_2_LOW + correction - f2 * 0.5)) + n * LN_2_HIGH)
+    let low = f * LN_2 + 1.0;
+    let middle = f * 5.550_558_5e-2 + 2.402_228_3e-1;
+    let high = f * 1.330_060_7e-3 + 9.669_691e-3;
+    (low + f2 * (middle + f2 * high)) * power
+}
+
+/// [`term`], for any `x` that is at most 0, or NaN.
+#[inline(always)]
+pub(super) fn any_term<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    // A maximum might lose a NaN.
+    let vanishing = f32x16::splat(x.simd, VANISHING);
+    term(x.simd_lt(vanishing).select(vanishing, x))
+}
+
+/// ln(eᵃ + eᵇ), for numbers that are neither NaN nor +∞. It is symmetric and never less than either
+/// operand, and −∞ is its identity.
+#[inline(always)]
+pub(super) fn log_add<S: Simd, V: SimdFloat<S, Element = f32>>(a: V, b: V) -> V {
+    /// The square of anything less is lost in the sum, and its powers would be subnormal, which is
+    /// slow on many processors.
+    const LEAST_SQUARED: f32 = 1e-6;
+
+    let larger = a.max(b);
+    let gap = a.min(b) - larger.max(f32::MIN);
+    let small = term(gap.max(VANISHING));
+
+    // ln(1 + small) = 2 atanh z, which is z times a minimax polynomial in z² for z up to ⅓.
+    let z = small / (small + 2.0);
+    let z2 = z.max(LEAST_SQUARED) * z.max(LEAST_SQUARED);
+    let z4 = z2 * z2;
+    let low = z2 * 0.666_664_3 + 2.0;
+    let middle = z2 * 0.280_041_64 + 0.400_211_45;
+    larger + z * (low + z4 * (middle + z4 * 0.280_126_96))
 }
 
 /// A `float16` as an `f32`, with no branch, so that a loop of it is vectorised.
@@ -105,10 +87,10 @@ pub(super) fn widen(half: u32) -> f32 {
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+    use fearless_simd::{Level, dispatch, f32x4, f32x16, prelude::*};
     use half::f16;
 
-    use crate::math;
+    use super::{any_term, log_add};
 
     /// Numbers from −0 to −∞, most of them where an exponential does not vanish.
     fn negatives() -> impl Iterator<Item = f32> + Clone {
@@ -123,22 +105,36 @@ mod tests {
     }
 
     #[test]
-    fn the_bits_are_those_of_the_general_functions() {
+    fn a_term_is_accurate_beside_one() {
         dispatch!(Level::new(), simd => {
+            let term = |x| any_term(f32x16::splat(simd, x))[0];
             for x in negatives() {
-                let lanes = f32x16::splat(simd, x);
-                assert_eq!(super::exp(lanes)[0].to_bits(), math::exp(x).to_bits(), "{x}");
-                if x >= super::LEAST_ORDINARY {
-                    assert_eq!(super::ordinary_exp(lanes)[0], math::exp(x), "{x}");
-                }
+                assert!((f64::from(term(x)) - f64::from(x).exp()).abs() < 2e-7, "{x}");
+            }
+            assert_eq!([0.0, -88.0, f32::NEG_INFINITY].map(term), [1.0, 0.0, 0.0]);
+            assert!(term(f32::NAN).is_nan());
+        });
+    }
 
-                for other in [0.0, -1e-7, -0.7, 30.0, f32::MIN, f32::NEG_INFINITY] {
-                    let sum = super::log_add(lanes, f32x16::splat(simd, other))[0];
-                    assert_eq!(sum.to_bits(), math::log_add(x, other).to_bits(), "{x} {other}");
+    #[test]
+    fn a_log_add_is_accurate_and_the_same_in_any_order_and_vector() {
+        dispatch!(Level::new(), simd => {
+            for a in negatives() {
+                for b in [0.0, -1e-7, -0.7, 30.0, f32::MIN, f32::NEG_INFINITY] {
+                    let sum = log_add(f32x16::splat(simd, a), f32x16::splat(simd, b))[0];
+                    let swapped = log_add(f32x4::splat(simd, b), f32x4::splat(simd, a))[0];
+                    assert!(sum == swapped && sum >= a.max(b), "{a} {b}");
+
+                    if a.min(b) == f32::NEG_INFINITY {
+                        assert_eq!(sum, a.max(b));
+                        continue;
+                    }
+                    let gap = (f64::from(a) - f64::from(b)).abs();
+                    let exact = f64::from(a.max(b)) + (-gap).exp().ln_1p();
+                    let allowed = 2.5e-7 + exact.abs() * f64::from(f32::EPSILON / 2.0);
+                    assert!((f64::from(sum) - exact).abs() <= allowed, "{a} {b}");
                 }
             }
-            assert!(super::exp(f32x16::splat(simd, f32::NAN))[0].is_nan());
-            assert!(super::ordinary_exp(f32x16::splat(simd, f32::NAN))[0].is_nan());
         });
     }
 

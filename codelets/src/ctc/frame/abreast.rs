@@ -20,7 +20,7 @@ use super::normaliser::Normaliser;
 use super::prepared::{FrameHead, Shortlisted};
 use super::slice::FrameSlice;
 use crate::ctc::format::{FrameFormat, InputKind};
-use crate::ctc::lanes::exp;
+use crate::ctc::lanes::{VANISHING, term};
 use crate::ctc::record::{Class, IMPOSSIBLE, LANES, carve, words};
 use crate::math::ln;
 use crate::stream::prefetch_after;
@@ -211,7 +211,7 @@ impl<'a> Abreast<'a> {
         let (sum_pairs, _) = sums.as_flattened_mut().as_chunks_mut::<LANES>();
         for (pair, logits) in classes.as_flattened().as_chunks().0.iter().enumerate() {
             let sums = &mut sum_pairs[pair % (LANES / 2)];
-            let terms = exp(f32x16::load_array_ref(simd, logits) - max);
+            let terms = term((f32x16::load_array_ref(simd, logits) - max).max(VANISHING));
             (f32x16::load_array_ref(simd, sums) + terms).store_array(sums);
         }
 

@@ -9,7 +9,7 @@ use fearless_simd::{f32x16, prelude::*};
 use super::slice::{FrameSlice, TOLERANCE};
 use crate::ctc::error::DataProblem;
 use crate::ctc::format::InputKind;
-use crate::ctc::lanes::{LEAST_ORDINARY, exp, ordinary_exp};
+use crate::ctc::lanes::{VANISHING, any_term, term};
 use crate::ctc::record::{IMPOSSIBLE, LANES};
 use crate::stream::prefetch_after;
 
@@ -77,17 +77,17 @@ impl Measure {
         // Where all are −∞, this shift keeps the sum at 0 and not NaN.
         let shift = larger(max, f32::MIN);
         let mut sums = f32x16::splat(simd, 0.0);
-        if (least - shift).simd_ge(LEAST_ORDINARY).all_true() {
+        if (least - shift).simd_ge(VANISHING).all_true() {
             for vector in vectors {
-                sums += ordinary_exp(f32x16::load_array_ref(simd, vector) - shift);
+                sums += term(f32x16::load_array_ref(simd, vector) - shift);
             }
         } else {
             for vector in vectors {
-                sums += exp(f32x16::load_array_ref(simd, vector) - shift);
+                sums += any_term(f32x16::load_array_ref(simd, vector) - shift);
             }
         }
         if !rest.is_empty() {
-            sums += exp(padded - shift);
+            sums += any_term(padded - shift);
         }
 
         Self {

@@ -133,8 +133,15 @@ impl<'a> Shortlister<'a> {
         let Some(survey) = Survey::of(simd, whole, ragged, least, greatest) else {
             return Err(block.first_problem());
         };
-        if self.bar == IMPOSSIBLE && block.format.surveys(values.len()) {
-            self.bar = survey.bar(self.wanted);
+        let has_no_bar = self.bar == IMPOSSIBLE;
+        if let Some(&blank) = values.get(block.position(block.format.blank)) {
+            self.bar = self.bar.max(block.format.first_bar(blank));
+        }
+        if above(simd, &survey.rows, self.bar) == 0 {
+            return Ok(());
+        }
+        if has_no_bar && block.format.surveys(values.len()) {
+            self.bar = self.bar.max(survey.bar(self.wanted));
         }
 
         for number in set_bits(above(simd, &survey.rows, self.bar)) {

@@ -6,12 +6,13 @@
 //! A beam's parent is wherever the copy of its old parent went. That misses only a parent that had
 //! been dropped and now comes back as an extension, which is found by its spelling.
 
-use bytemuck::cast;
+use bytemuck::{cast, cast_slice_mut};
 
 use super::memory::{Beams, Search, blocks_mut};
 use crate::ctc::history::Descent;
 use crate::ctc::record::{Class, IMPOSSIBLE, LANES};
 use crate::ctc::spelling::{Fingerprint, Spelling};
+use crate::stream::for_each_loaded;
 
 impl Search<'_> {
     /// Ends a frame whose winners have their places. Without times, it writes the frame's history.
@@ -63,9 +64,11 @@ impl Search<'_> {
         let nowhere = self.nowhere();
         let copies = self.head.piled_copies as usize;
         self.moved_to.fill(nowhere);
-        for (&beam, &place) in self.pile.descents[..copies].iter().zip(&*self.pile.places) {
-            self.moved_to[beam as usize] = place;
-        }
+        let moved_to = &mut *self.moved_to;
+        let places = &self.pile.places[..copies];
+        for_each_loaded(&self.pile.descents[..copies], |index, beam| {
+            moved_to[beam as usize] = places[index];
+        });
 
         self.move_extensions();
         self.move_copies();
@@ -91,12 +94,14 @@ impl Search<'_> {
         let spellings = &self.now.spellings[..len];
         let moved_to = &self.moved_to[..len];
         let newcomers = &mut *self.newcomers;
+        let marks: &mut [[u32; 2]] = &mut cast_slice_mut(self.pile.keys)[..descents.len()];
         let mut next = Destination::new(&mut self.next, self.descents);
-        for ((&descent, &place), &score) in descents.iter().zip(places).zip(scores) {
+        let piled = descents.iter().zip(places).zip(scores);
+        for (((&descent, &place), &score), marks) in piled.zip(&mut *marks) {
             let (beam, label) = history.unpack(cast(descent));
             let last = label.unwrap_or(Class::NONE);
             let spelling = spellings[beam].extended(last);
-            newcomers[bucket(spelling.whole, newcomers)] = stamp;
+            *marks = buckets(spelling.whole, newcomers);
 
             let winner = Winner {
                 spelling,
@@ -109,6 +114,11 @@ impl Search<'_> {
             };
             next.put(place, winner);
         }
+
+        // In the loop above, each hash would hold up the next.
+        for_each_loaded(marks.as_flattened(), |_, bucket| {
+            newcomers[bucket as usize] = stamp
+        });
     }
 
     #[inline(always)]
@@ -132,7 +142,8 @@ impl Search<'_> {
             let beam = descent as usize;
             let spelling = spellings[beam];
             let mut parent = moved_to[parents[beam] as usize];
-            if newcomers[bucket(spelling.prefix, newcomers)] == stamp {
+            let [one, other] = buckets(spelling.prefix, newcomers);
+            if (newcomers[one as usize] ^ stamp) | (newcomers[other as usize] ^ stamp) == 0 {
                 let mut winners = new_places.iter().copied().filter(|&place| place != nowhere);
                 let is_parent =
                     |&place: &u32| next.spellings[place as usize].whole == spelling.prefix;
@@ -228,25 +239,31 @@ impl<'a> Destination<'a> {
     }
 }
 
-/// Updates the first `live` lanes, and gives the others the value `dead`.
+/// Updates the first `live` lanes, and gives the others, which are in the last block, the value `dead`.
 #[inline(always)]
 fn update_lanes<T: Copy>(blocks: &mut [[T; LANES]], live: u32, dead: T, update: impl Fn(T) -> T) {
-    for (block, first) in blocks.iter_mut().zip((0..).step_by(LANES)) {
-        let mut values = *block;
-        for (lane, value) in values.iter_mut().enumerate() {
-            let updated = update(*value);
-            *value = if first + (lane as u32) < live {
-                updated
-            } else {
-                dead
-            };
+    let Some((last, full)) = blocks.split_last_mut() else {
+        return;
+    };
+    for block in &mut *full {
+        for value in block {
+            *value = update(*value);
         }
-        *block = values;
     }
+
+    let live_in_last = live - (full.len() * LANES) as u32;
+    let mut values = *last;
+    for (lane, value) in (0..).zip(&mut values) {
+        let updated = update(*value);
+        *value = if lane < live_in_last { updated } else { dead };
+    }
+    *last = values;
 }
 
-/// Where a fingerprint is marked in a table whose length is a power of two.
+/// Where a fingerprint is marked in a table whose length is a power of two. With two marks, few
+/// beams are wrongly suspected of having a new parent.
 #[inline(always)]
-fn bucket(fingerprint: Fingerprint, table: &[u8]) -> usize {
-    fingerprint[1] as usize & (table.len() - 1)
+fn buckets([left, right]: Fingerprint, table: &[u8]) -> [u32; 2] {
+    let mask = table.len() as u32 - 1;
+    [left as u32 & mask, right as u32 & mask]
 }

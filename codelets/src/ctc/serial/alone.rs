@@ -8,6 +8,7 @@
 use std::f32::consts::LN_2;
 
 use bytemuck::cast;
+use fearless_simd::{f32x4, prelude::*};
 use poplar_sim::prelude::*;
 
 use super::memory::Search;
@@ -15,8 +16,8 @@ use super::{Frame, Window};
 use crate::ctc::cost::{self, SerialWork};
 use crate::ctc::frame::Shortlisted;
 use crate::ctc::history::Descent;
+use crate::ctc::lanes::log_add;
 use crate::ctc::record::{Class, IMPOSSIBLE};
-use crate::math::log_add;
 
 /// More than a log-add can add to the larger of its operands.
 const MOST_ADDED: f32 = LN_2 + 0.01;
@@ -44,8 +45,9 @@ impl Search<'_> {
 
     /// [`take_frames`](Self::take_frames), for a search that [is alone](Self::is_alone).
     #[inline(always)]
-    pub(super) fn take_frames_alone(
+    pub(super) fn take_frames_alone<S: Simd>(
         &mut self,
+        simd: S,
         cx: &Context,
         window: Window<'_>,
     ) -> Result<(), Fault> {
@@ -62,7 +64,7 @@ impl Search<'_> {
         for index in indices.clone() {
             cx.check_cancelled()?;
             let winner = match is_live {
-                true => beam.take(&window.frame(format.frames, index)),
+                true => beam.take(simd, &window.frame(format.frames, index)),
                 false => None,
             };
 
@@ -92,7 +94,7 @@ impl Search<'_> {
 impl LoneBeam {
     /// Becomes the best candidate of a frame, unless all are impossible.
     #[inline(always)]
-    fn take(&mut self, frame: &Frame<'_>) -> Option<Winner> {
+    fn take<S: Simd>(&mut self, simd: S, frame: &Frame<'_>) -> Option<Winner> {
         let mut extension = Shortlisted::FILLER;
         for &Shortlisted { class, log_prob } in frame.shortlist {
             let start = if class == self.last { self.blank } else { 0.0 };
@@ -108,7 +110,7 @@ impl LoneBeam {
         // Each log-add waits for the last, so one that cannot matter is left out.
         let copy = match extension.log_prob > larger(blank, non_blank) + MOST_ADDED {
             true => IMPOSSIBLE,
-            false => quick_log_add(blank, non_blank),
+            false => quick_log_add(simd, blank, non_blank),
         };
 
         if extension.log_prob > copy {
@@ -141,7 +143,7 @@ fn larger(a: f32, b: f32) -> f32 {
 
 /// [`log_add`], which is skipped if the smaller operand is too small to change the larger.
 #[inline(always)]
-fn quick_log_add(a: f32, b: f32) -> f32 {
+fn quick_log_add<S: Simd>(simd: S, a: f32, b: f32) -> f32 {
     /// What is under this part of a number's power of two cannot change its last bit.
     const NEGLIGIBLE_BITS: i32 = f32::MANTISSA_DIGITS as i32 + 2;
     const EXPONENT_BIAS: i32 = f32::MAX_EXP - 1;
@@ -150,6 +152,6 @@ fn quick_log_add(a: f32, b: f32) -> f32 {
     let exponent = (larger.abs().to_bits() >> (f32::MANTISSA_DIGITS - 1)) as i32 - EXPONENT_BIAS;
     match -(a - b).abs() < (exponent - NEGLIGIBLE_BITS) as f32 * LN_2 {
         true => larger,
-        false => log_add(a, b),
+        false => log_add(f32x4::splat(simd, a), f32x4::splat(simd, b))[0],
     }
 }

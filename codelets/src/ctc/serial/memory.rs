@@ -107,7 +107,7 @@ pub(super) struct Row<'a> {
 
 /// The candidates that have reached the floor.
 pub(super) struct Pile<'a> {
-    /// Room for a sort.
+    /// Room for a sort, or for two words for each candidate.
     pub(super) keys: &'a mut [i64],
     pub(super) scores: &'a mut [f32],
     /// The words of their descents.

@@ -117,7 +117,8 @@ impl Search<'_> {
         window: Window<'_>,
     ) -> Result<(), Stop> {
         if self.is_alone() {
-            return dispatch!(level, _ => self.take_frames_alone(cx, window)).map_err(Stop::Failed);
+            return dispatch!(level, simd => self.take_frames_alone(simd, cx, window))
+                .map_err(Stop::Failed);
         }
         dispatch!(level, simd => self.take_frames_with(simd, cx, window))
     }

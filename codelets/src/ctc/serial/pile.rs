@@ -1,19 +1,19 @@
 //! Puts candidates on the pile, and finds their places in the order of their scores.
 //!
-//! A candidate's place is the number that come before it. For a pile of the usual size it is
-//! quicker to count those, a vector at a time and with no branch, than to sort.
+//! A candidate's place is the number that come before it. For a small pile it is quicker to
+//! count those, a vector at a time and with no branch, than to sort.
 
 use bytemuck::cast_slice_mut;
-use fearless_simd::{Level, f32x8, f32x16, prelude::*, u32x8, u32x16};
+use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u32x16};
 
 use super::memory::{Pile, Search, blocks, blocks_mut};
 use crate::ctc::order;
 use crate::ctc::record::{Class, IMPOSSIBLE, LANES};
+use crate::sort::words;
+use crate::stream::for_each_loaded;
 
 /// Counting takes time as the square of the pile, and loses to a sort past about this many.
-const MOST_COUNTED: usize = 512;
-/// Past this many, it pays to [`sift`] the pile for each block before counting.
-const MOST_UNSIFTED: usize = 64;
+const MOST_COUNTED: usize = 64;
 
 impl Search<'_> {
     #[inline(always)]
@@ -56,11 +56,12 @@ impl Search<'_> {
         let pile = &mut self.pile;
         pile.find_places(simd, len);
 
+        let (copies, _) = pile.places.split_at(self.head.piled_copies as usize);
+        let kept_copies = copies.iter().map(|&place| u32::from(place < width)).sum();
+
         let mut kept = 0;
-        let mut kept_copies = 0;
         let mut worst = f32::INFINITY;
-        for index in 0..len {
-            let place = pile.places[index];
+        for_each_loaded(&pile.places[..len], |index, place| {
             let score = pile.scores[index];
             pile.scores[kept] = score;
             pile.descents[kept] = pile.descents[index];
@@ -70,8 +71,7 @@ impl Search<'_> {
 
             worst = if place == width - 1 { score } else { worst };
             kept += usize::from(place < width);
-            kept_copies += u32::from(place < width && index < self.head.piled_copies as usize);
-        }
+        });
 
         self.head.piled = width;
         self.head.piled_copies = kept_copies;
@@ -182,15 +182,7 @@ impl Pile<'_> {
         for (places, block) in blocks_mut(self.places, lanes).iter_mut().zip(scores) {
             let block = f32x16::load_array_ref(simd, block);
             let mut higher = u32x16::splat(simd, 0);
-            let mut rivals = &self.scores[..len];
-            if len > MOST_UNSIFTED {
-                let room = cast_slice_mut(self.keys);
-                let (above_all, among) = sift(block, &self.scores[..lanes], room);
-                higher = block.simd_eq(block).select(higher + above_all, higher);
-                rivals = &room[..among];
-            }
-
-            for &rival in rivals {
+            for &rival in &self.scores[..len] {
                 higher -= block.simd_lt(rival).to_vector().cast_unsigned();
             }
             higher.store_array(places);
@@ -201,38 +193,112 @@ impl Pile<'_> {
         2 * sums.reduce_sum() as usize + len == len * len
     }
 
+    /// Finds the places of the first `len` by sorting words of 32 bits, which takes a quarter of the
+    /// time that whole keys would. Each has a score's *grade*, above its index.
     pub(super) fn sort_places(&mut self, level: Level, len: usize) {
-        let (keys, spare) = self.keys[..2 * len].split_at_mut(len);
-        for (index, (key, &score)) in (0..).zip(keys.iter_mut().zip(&*self.scores)) {
-            // Adding zero turns −0 into +0, so that the two tie.
-            *key = order::key(score + 0.0, index);
+        let index_bits = len.next_power_of_two().ilog2();
+        let index_mask = !(-1 << index_bits);
+
+        let lanes = len.next_multiple_of(LANES);
+        let (graded, spare) = cast_slice_mut(self.keys).split_at_mut(lanes);
+        let any_score = self.scores[0];
+        self.scores[len..][..LANES].fill(any_score);
+        let scores = &self.scores[..lanes];
+        dispatch!(level, simd => grade(simd, scores, index_bits, graded));
+
+        let graded = &mut graded[..len];
+        words::sort(level, graded, spare);
+
+        let places = &mut self.places[..lanes];
+        if write_places(graded, index_mask, scores, places) {
+            return;
         }
 
-        order::sort(level, keys, spare);
-        for (place, &key) in (0..).zip(&*keys) {
-            self.places[order::tie_break(key) as usize] = place;
+        for alike in graded.chunk_by_mut(|a, b| (a ^ b) & !index_mask == 0) {
+            alike.sort_unstable_by_key(|&word| {
+                // Adding zero turns −0 into +0, so that the two tie.
+                let index = (word & index_mask) as u32;
+                order::key(scores[index as usize] + 0.0, index)
+            });
         }
+        write_places(graded, index_mask, scores, places);
     }
 }
 
-/// Counts the scores that are above all of a block, and copies to `room` those that are above only
-/// some. Returns both counts. The pile is mostly in runs that descend, so the second are few.
-#[inline(always)]
-fn sift<S: Simd>(block: f32x16<S>, scores: &[f32], room: &mut [f32]) -> (u32, usize) {
-    let highest = block.reduce_max_precise();
-    let lowest = block.reduce_min_precise();
+/// Gives the candidate of each sorted word its place. Returns whether their scores descend.
+#[inline(never)]
+fn write_places(graded: &[i32], index_mask: i32, scores: &[f32], places: &mut [u32]) -> bool {
+    let index_of = |word: i32| (word & index_mask) as usize;
+    for_each_loaded(graded, |place, word| places[index_of(word)] = place as u32);
 
-    let mut above_all = u32x8::splat(block.simd, 0);
-    let mut among = 0;
-    for vector in scores.as_chunks().0 {
-        let scores = f32x8::load_array_ref(block.simd, vector);
-        let is_above_all = scores.simd_gt(highest);
-        let is_among = scores.simd_gt(lowest) & !is_above_all;
-        above_all -= is_above_all.to_vector().cast_unsigned();
-        scores
-            .compress(is_among)
-            .store_slice(&mut room[among..][..vector.len()]);
-        among += is_among.to_bitmask().count_ones() as usize;
+    let ranked = graded.iter().map(|&word| scores[index_of(word)]);
+    ranked.is_sorted_by(|higher, lower| higher >= lower)
+}
+
+/// Writes a word for each of some whole blocks of scores. A grade counts equal steps down from the
+/// best score, so a higher score never has a later one, and only very close scores share one.
+#[inline(always)]
+fn grade<S: Simd>(simd: S, scores: &[f32], index_bits: u32, graded: &mut [i32]) {
+    /// The share of the grades that is used, which leaves room for rounding.
+    const USED: f32 = 0.99;
+    /// Scores that are all as close as this may as well share a grade.
+    const LEAST_SPREAD: f32 = 1e-20;
+
+    let blocks = scores.as_chunks::<LANES>().0;
+    let mut best = f32x16::splat(simd, f32::MIN);
+    let mut worst = f32x16::splat(simd, f32::MAX);
+    for block in blocks {
+        best = best.max(f32x16::load_array_ref(simd, block));
+        worst = worst.min(f32x16::load_array_ref(simd, block));
     }
-    (above_all.reduce_sum(), among)
+    let best = best.reduce_max().min(f32::MAX);
+    let spread = (best - worst.reduce_min()).clamp(LEAST_SPREAD, f32::MAX);
+    let per_score = USED * (i32::MAX >> index_bits) as f32 / spread;
+
+    let mut indices = i32x16::from_fn(simd, |lane| lane as i32);
+    for (block, graded) in blocks.iter().zip(graded.as_chunks_mut().0) {
+        let behind = f32x16::splat(simd, best) - f32x16::load_array_ref(simd, block);
+        let grades: i32x16<S> = (behind.max(0.0).min(spread) * per_score).to_int();
+        (grades << index_bits | indices).store_array(graded);
+        indices += LANES as i32;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorted_places_follow_the_scores_however_they_are_spread() {
+        let scrambled = |index: usize| (index * 7919 % 1009) as f32;
+        let spreads: [&dyn Fn(usize) -> f32; 5] = [
+            &|index| -scrambled(index) / 64.0,
+            &|index| [0.0, -0.0, -1.5][index % 3],
+            &|index| -scrambled(index) * 1e-42,
+            &|index| [f32::MIN, f32::MAX, scrambled(index)][index.min(2)],
+            &|index| [IMPOSSIBLE, -scrambled(index)][index % 2],
+        ];
+        for (spread, len) in spreads
+            .iter()
+            .flat_map(|f| [0, 1, 65, 256, 1500].map(|n| (f, n)))
+        {
+            let room = len + 2 * LANES;
+            let mut pile = Pile {
+                keys: &mut vec![0; 2 * room],
+                scores: &mut Vec::from_iter((0..room).map(spread)),
+                descents: &mut [],
+                places: &mut vec![0; room],
+                slots: &mut [],
+            };
+            pile.sort_places(Level::new(), len);
+
+            let mut order = Vec::from_iter(0..len);
+            order.sort_by(|&a, &b| spread(b).partial_cmp(&spread(a)).unwrap());
+            assert!(
+                (0..)
+                    .zip(order)
+                    .all(|(place, index)| pile.places[index] == place)
+            );
+        }
+    }
 }

@@ -4,7 +4,7 @@
 //! are distinct integers, so ranks are distinct too. A later stage's groups are made of the sorted
 //! runs that the stage before left, and it searches those instead of comparing all pairs.
 
-use fearless_simd::{i64x8, prelude::*};
+use fearless_simd::{i32x8, i64x8, prelude::*};
 use poplar_sim::prelude::*;
 
 use crate::ctc::cost;
@@ -15,7 +15,7 @@ const AT_ONCE: usize = 8;
 codelet! {
     /// Counts, for some candidates of a group, those of the group that come before them.
     pub struct RankCandidates {
-        /// The whole group, in sorted runs.
+        /// The whole group, in sorted runs. If each is one candidate, their origins rise.
         group: Input<i64>,
         /// The rank of each of these candidates, or `keep` if it is at least that.
         ranks: Output<u32>,
@@ -33,11 +33,13 @@ impl Codelet for RankCandidates {
 
     #[inline(always)]
     fn compute<S: Simd>(simd: S, _: &mut Context, v: View<'_, Self>) -> Result<(), Fault> {
-        let own = &v.group[v.first as usize..][..v.ranks.len()];
-        for (ranks, own) in v.ranks.chunks_mut(AT_ONCE).zip(own.chunks(AT_ONCE)) {
-            let own = i64x8::from_fn(simd, |lane| *own.get(lane).unwrap_or(&own[0]));
+        let firsts = (v.first as usize..).step_by(AT_ONCE);
+        for (ranks, first) in v.ranks.chunks_mut(AT_ONCE).zip(firsts) {
+            let (earlier, rest) = v.group.split_at(first);
+            let (among, later) = rest.split_at(ranks.len());
+            let own = i64x8::from_fn(simd, |lane| *among.get(lane).unwrap_or(&among[0]));
             let before = match v.run_len {
-                1 => count_before(own, v.group),
+                1 => count_before(own, among) + count_by_score(own, earlier, later),
                 run_len => search_runs(own, v.group.chunks(run_len as usize), v.keep),
             };
             for (rank, before) in ranks.iter_mut().zip(before.to_array()) {
@@ -60,6 +62,24 @@ fn count_before<S: Simd>(own: i64x8<S>, others: &[i64]) -> i64x8<S> {
         before -= own.simd_gt(other).to_vector();
     }
     before
+}
+
+/// The same among those that lie before and after them in a group whose origins rise. Their places
+/// settle any tie, so only the halves that hold the scores are compared, twice as many at a time.
+#[inline(always)]
+fn count_by_score<S: Simd>(own: i64x8<S>, earlier: &[i64], later: &[i64]) -> i64x8<S> {
+    let simd = own.simd;
+    let score_half = |candidate: i64| (candidate >> i32::BITS) as i32;
+    let own = i32x8::from_fn(simd, |lane| score_half(own[lane]));
+
+    let mut before = i32x8::splat(simd, earlier.len() as i32);
+    for &other in earlier {
+        before += own.simd_lt(score_half(other)).to_vector();
+    }
+    for &other in later {
+        before -= own.simd_gt(score_half(other)).to_vector();
+    }
+    i64x8::from_fn(simd, |lane| before[lane].into())
 }
 
 /// The same among sorted runs. It stops once all the counts have reached `enough`.

@@ -106,6 +106,8 @@ fn frames_are_prepared_alike_together_and_alone() -> Result<()> {
                 classes: classes as u32,
                 blank: Class(classes as u32 / 2),
                 width,
+                // Otherwise a lone beam needs only some of its shortlist.
+                is_scored: true,
             };
             let mut alone = (Vec::new(), 0);
             for frame in values.chunks(classes) {

@@ -35,6 +35,7 @@ pub(super) fn scenes() -> Vec<Scene> {
                 classes: classes as u32,
                 blank: Class(BLANK as u32),
                 width,
+                is_scored: false,
             };
             scenes.push(Scene {
                 format,

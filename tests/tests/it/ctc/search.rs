@@ -112,6 +112,28 @@ fn check_flat_logits(device: &Device, seed: u64) -> Result<Tally> {
     check(device, &logits, &lengths, params(blank, width, paths))
 }
 
+/// A lone beam's shortlists leave out whatever the blank beats, which is nothing, some or all.
+#[test]
+fn a_lone_beam_matches_the_reference_however_likely_the_blank() -> Result<()> {
+    let rng = &mut SmallRng::seed_from_u64(3);
+    let mut tally = Tally::default();
+    for classes in [5, 129, 700, 4200] {
+        for blank in [0, classes / 2, classes - 1] {
+            let mut logits = reference::random_logits([24, 2, classes], 0.0, rng);
+            for mut frame in logits.rows_mut() {
+                let best = frame.fold(f32::MIN, |best, &logit| best.max(logit));
+                let lead = [f32::NEG_INFINITY, -3.0, -0.2, 0.2].choose(rng).unwrap();
+                frame[blank] = best + lead;
+            }
+            for device in [host(), mk2()] {
+                tally.add(check(&device, &logits, &[24, 13], params(blank, 1, 1))?);
+            }
+        }
+    }
+    tally.assert_most();
+    Ok(())
+}
+
 #[test]
 fn the_worked_example() -> Result<()> {
     let rounded = |paths: Vec<(Vec<u32>, f32)>| -> Vec<_> {

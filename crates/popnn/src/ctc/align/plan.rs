@@ -51,7 +51,7 @@ pub struct AlignParams {
 #[derive(Clone, Debug, PartialEq)]
 pub struct AlignPlan {
     /// The frames are held and prepared as for a search of one beam, whose shortlist starts with
-    /// each frame's best label.
+    /// each frame's best label if that beats the blank.
     pub(super) frames: Plan,
     table: Size,
     pub(super) method: Method,

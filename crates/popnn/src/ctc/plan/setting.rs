@@ -53,6 +53,7 @@ impl Setting {
             classes: self.shape.classes as u32,
             blank: Class(self.params.blank as u32),
             width: self.params.beam_width as u32,
+            is_scored: self.scoring.is_some(),
         }
     }
 
