@@ -3,10 +3,11 @@
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use bytemuck::Pod;
-use fearless_simd::{Simd, f32x16};
+use fearless_simd::{Level, Simd, f32x16};
 use poplar_sim::{DType, Element};
 
 use super::lanes::{Doubles, Lanes};
+use crate::sort::words;
 
 /// The type in which NMS computes with boxes or scores of `dtype`: `float32` for `float16` and
 /// `float32`, and `float64` for the rest.
@@ -68,6 +69,9 @@ pub trait Real:
     /// The score and the index that have a rank.
     fn unrank(rank: Self::Rank) -> (Self, u32);
 
+    /// Puts ranks in picking order. `spare` is at least as long.
+    fn sort_ranks(level: Level, ranks: &mut [Self::Rank], spare: &mut [Self::Rank]);
+
     /// The lesser of two. Unlike `f32::min`, it gives `other` for any tie or NaN, everywhere.
     #[inline(always)]
     fn low(self, other: Self) -> Self {
@@ -83,7 +87,7 @@ pub trait Real:
 
 impl Real for f32 {
     type Lanes<S: Simd> = f32x16<S>;
-    type Rank = u64;
+    type Rank = i64;
 
     const ZERO: Self = 0.0;
     const ONE: Self = 1.0;
@@ -106,16 +110,19 @@ impl Real for f32 {
     }
 
     #[inline(always)]
-    fn rank(self, index: u32) -> u64 {
-        flip_positive(u64::from((self + 0.0).to_bits()) << 32) >> 32 << 32 | u64::from(index)
+    fn rank(self, index: u32) -> i64 {
+        let score = flip_positive(u64::from((self + 0.0).to_bits()) << 32) >> 32 << 32;
+        (score | u64::from(index)) as i64 ^ i64::MIN
     }
 
     #[inline(always)]
-    fn unrank(rank: u64) -> (Self, u32) {
-        (
-            Self::from_bits((flip_positive(rank) >> 32) as u32),
-            rank as u32,
-        )
+    fn unrank(rank: i64) -> (Self, u32) {
+        let score = flip_positive((rank ^ i64::MIN) as u64) >> 32;
+        (Self::from_bits(score as u32), rank as u32)
+    }
+
+    fn sort_ranks(level: Level, ranks: &mut [i64], spare: &mut [i64]) {
+        words::sort(level, ranks, spare);
     }
 }
 
@@ -151,6 +158,10 @@ impl Real for f64 {
     #[inline(always)]
     fn unrank([score, index]: [u64; 2]) -> (Self, u32) {
         (Self::from_bits(flip_positive(score)), index as u32)
+    }
+
+    fn sort_ranks(_: Level, ranks: &mut [[u64; 2]], _: &mut [[u64; 2]]) {
+        ranks.sort_unstable();
     }
 }
 

@@ -30,8 +30,8 @@ use crate::nms::rules::{Decay, Rules};
 
 /// A small band makes each pick cheap, but each band costs a pass over the waiting list. Between
 /// these sizes, time on a detector's output hardly changes.
-const SMALLEST_BAND: usize = 32;
-const LARGEST_FIRST_BAND: usize = 96;
+const SMALLEST_BAND: usize = 48;
+const LARGEST_FIRST_BAND: usize = 144;
 
 /// A band is at least one part in this many of those before it, so there are few passes.
 const MOST_PARTS: usize = 4;
@@ -41,14 +41,15 @@ const LEAVES_AT_ONCE: usize = 32;
 
 /// Soft NMS removes few, so its first band must reach further for the same picks.
 fn first_band(picks: usize, is_soft: bool) -> usize {
-    picks.clamp(SMALLEST_BAND, LARGEST_FIRST_BAND) * if is_soft { 2 } else { 1 }
+    (picks + picks / 2).clamp(SMALLEST_BAND, LARGEST_FIRST_BAND) * if is_soft { 3 } else { 1 }
 }
 
-/// Bands grow by half, but not far past what the remaining picks need at the rate so far.
+/// A band is like the last, unless the remaining picks need less at the rate so far.
 fn next_band(last: usize, admitted: usize, made: usize, most_picks: usize) -> usize {
     let needed = (most_picks - made).saturating_mul(admitted.div_ceil(made.max(1)));
-    let most = last.min(needed).max(SMALLEST_BAND);
-    (most + most / 2).max(admitted / MOST_PARTS)
+    last.min(needed)
+        .max(SMALLEST_BAND)
+        .max(admitted / MOST_PARTS)
 }
 
 /// A band starts a leaf of its own, hence the spare one.
@@ -106,19 +107,27 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
         let picks = carve(&mut workspace, pick_words(self.most_picks, &rules.layout));
         let mut picks = PickList::new(picks);
         let threshold = cut.raised(rules.score_threshold);
-        let mut waiting = Waiting::collect(simd, self.scores, threshold, workspace);
+        let first_len = CANDIDATES_PER_PICK * self.most_picks;
+        let mut waiting = Waiting::new(self.scores, threshold, first_len, workspace);
 
-        let candidates = waiting.len();
+        let mut admitted = 0;
         // The leaves that earlier bands still hold.
         let mut used = 0;
         let mut wanted = first_band(self.most_picks, rules.is_soft());
-        while waiting.len() > 0 {
+        while !waiting.is_exhausted() {
+            if waiting.len() == 0 {
+                // The first pass over the scores is counted for every method.
+                self.work.scores += if admitted > 0 { self.scores.len() } else { 0 };
+                waiting.list_next(simd);
+            }
             if used + waiting.len().div_ceil(LANES) > room {
                 used = compact(simd, &mut leaves[..used], &mut self.work);
             }
             let floor = waiting.floor_for(wanted);
             let band = &mut leaves[used..];
+            let waited = waiting.len();
             let added = self.admit(simd, &mut waiting, floor, cut, band);
+            admitted += waited - waiting.len();
             if self.made > 0 {
                 self.catch_up(simd, &mut band[..added], picks.picks(self.boxes.rows));
             }
@@ -127,7 +136,11 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
                 used = compact_if_sparse(simd, &mut leaves[..used + added], &mut self.work);
                 let mut tree =
                     Tree::grow(simd, &mut leaves[..used], branches, &rules, &mut self.work);
-                let floor = if waiting.len() == 0 { P::GONE } else { floor };
+                let floor = if waiting.is_exhausted() {
+                    P::GONE
+                } else {
+                    floor
+                };
                 self.pick_down_to(simd, &mut tree, floor, Some(&mut picks))
             } else {
                 self.use_up(simd, &mut band[..added], &mut picks)
@@ -135,12 +148,7 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
             if is_over {
                 return;
             }
-            wanted = next_band(
-                wanted,
-                candidates - waiting.len(),
-                self.made,
-                self.most_picks,
-            );
+            wanted = next_band(wanted, admitted, self.made, self.most_picks);
         }
     }
 
@@ -153,7 +161,7 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
         band: &mut [Leaf<C, P>],
         history: &mut PickList<'_, C>,
     ) -> bool {
-        let sorted = sort_lanes(band, &self.boxes, &mut self.work);
+        let sorted = sort_lanes(simd, band, &self.boxes, &mut self.work);
         for (number, leaves) in band[..sorted].chunks_mut(LEAVES_AT_ONCE).enumerate() {
             // In hard NMS it does no harm to meet a pick twice.
             if number > 0 {

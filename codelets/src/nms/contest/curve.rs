@@ -10,13 +10,15 @@
 //!
 //! The order decides only how fast the tree is, and never what it picks.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use fearless_simd::Level;
 
 use crate::nms::boxes::Boxes;
 use crate::nms::cost::WorkCount;
 use crate::nms::geometry::BoxCandidate;
 use crate::nms::lanes::LANES;
 use crate::nms::real::Real;
+use crate::sort::words;
 
 /// The bits of a cell's number along each axis, which are looked up so many at a time.
 const CELL_BITS: u32 = 12;
@@ -35,8 +37,8 @@ const FARTHEST: f64 = 1e140;
 
 /// A candidate's position in the order, above its index.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
-#[repr(C, packed)]
-pub(super) struct CurveKey(u64);
+#[repr(transparent)]
+pub(super) struct CurveKey(i64);
 
 impl CurveKey {
     #[inline(always)]
@@ -50,13 +52,25 @@ impl CurveKey {
     }
 
     #[inline(always)]
-    fn at(self, position: u32) -> Self {
-        Self(u64::from(position) << 32 | u64::from(self.index()))
+    fn at(self, position: i32) -> Self {
+        Self(i64::from(position) << 32 | i64::from(self.index()))
     }
 
     #[inline(always)]
     fn shares_position(&self, other: &Self) -> bool {
         self.0 >> 32 == other.0 >> 32
+    }
+}
+
+/// What a sort of keys needs. `spare` is as long as any list.
+pub(super) struct Sorter<'a> {
+    pub(super) level: Level,
+    pub(super) spare: &'a mut [CurveKey],
+}
+
+impl Sorter<'_> {
+    fn sort(&mut self, list: &mut [CurveKey]) {
+        words::sort::<i64>(self.level, cast_slice_mut(list), cast_slice_mut(self.spare));
     }
 }
 
@@ -69,6 +83,7 @@ pub(in crate::nms) fn work_to_arrange(candidates: usize) -> WorkCount {
 #[inline(never)]
 pub(super) fn arrange<C: Real, P: Real>(
     list: &mut [CurveKey],
+    sorter: &mut Sorter<'_>,
     boxes: &Boxes<'_, C, P>,
     work: &mut WorkCount,
 ) {
@@ -78,19 +93,20 @@ pub(super) fn arrange<C: Real, P: Real>(
 
     for key in &mut *list {
         let group = boxes.rules.group_of(boxes.class_of(key.index()));
-        *key = key.at(group.abs_diff(i32::MIN));
+        *key = key.at(group);
     }
     if !list.is_sorted() {
-        list.sort_unstable();
+        sorter.sort(list);
         *work += WorkCount::sort(list.len());
     }
     for group in list.chunk_by_mut(CurveKey::shares_position) {
-        follow_curve(group, boxes, work);
+        follow_curve(group, sorter, boxes, work);
     }
 }
 
 fn follow_curve<C: Real, P: Real>(
     list: &mut [CurveKey],
+    sorter: &mut Sorter<'_>,
     boxes: &Boxes<'_, C, P>,
     work: &mut WorkCount,
 ) {
@@ -104,17 +120,17 @@ fn follow_curve<C: Real, P: Real>(
         |boxes| {
             let grid = Grid::over(list, boxes);
             for key in &mut *list {
-                *key = key.at(grid.position(Outline::of(boxes, *key)));
+                *key = key.at(grid.position(Outline::of(boxes, *key)) as i32 ^ i32::MIN);
             }
         },
     );
-    list.sort_unstable();
+    sorter.sort(list);
     *work += work_to_arrange(len);
 
     // Each level has a thousandth of the span of the last, so there are few.
     for cell in list.chunk_by_mut(CurveKey::shares_position) {
         if LANES < cell.len() && cell.len() < len {
-            follow_curve(cell, boxes, work);
+            follow_curve(cell, sorter, boxes, work);
         }
     }
 }

@@ -3,15 +3,15 @@
 //! A leaf is larger than the sixteen items of any list here. So filling leaves from the last, or
 //! emptying them from the first, overwrites only what has been read.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use fearless_simd::Simd;
+use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_align_to_mut};
+use fearless_simd::{Level, Simd};
 
-use super::curve::{self, CurveKey};
+use super::curve::{self, CurveKey, Sorter};
 use crate::nms::boxes::Boxes;
 use crate::nms::cost::WorkCount;
 use crate::nms::geometry::{BoxCandidate, Leaf};
 use crate::nms::key::Key;
-use crate::nms::lanes::{LANES, vectorized};
+use crate::nms::lanes::{LANES, lanes_of, vectorized};
 use crate::nms::real::Real;
 use crate::nms::scan::for_each_above;
 use crate::stream::prefetch_at;
@@ -24,7 +24,7 @@ pub(super) const LEAVES_AHEAD: usize = 2;
 
 /// A list of candidates, in the memory of the leaves that it will become.
 pub(in crate::nms) struct Intake<'a> {
-    list: &'a mut [CurveKey],
+    room: &'a mut [u8],
     len: usize,
 }
 
@@ -33,14 +33,14 @@ impl<'a> Intake<'a> {
     #[inline(always)]
     pub(in crate::nms) fn new<C: Real, P: Real>(room: &'a mut [Leaf<C, P>]) -> Self {
         Self {
-            list: cast_slice_mut(room),
+            room: cast_slice_mut(room),
             len: 0,
         }
     }
 
     #[inline(always)]
     pub(in crate::nms) fn push(&mut self, index: u32) {
-        self.list[self.len] = CurveKey::of(index);
+        list_in(self.room)[self.len] = CurveKey::of(index);
         self.len += 1;
     }
 
@@ -67,10 +67,12 @@ impl<'a> Intake<'a> {
     /// Orders the list so that neighbours in it are of one group, alike, and near each other.
     pub(in crate::nms) fn arrange<C: Real, P: Real>(
         &mut self,
+        level: Level,
         boxes: &Boxes<'_, C, P>,
         work: &mut WorkCount,
     ) {
-        curve::arrange(&mut self.list[..self.len], boxes, work);
+        let (list, spare) = list_in(self.room).split_at_mut(self.len);
+        curve::arrange(list, &mut Sorter { level, spare }, boxes, work);
     }
 
     /// Turns the list into leaves, and returns their number. `scores` are those of the boxes.
@@ -93,7 +95,7 @@ impl<'a> Intake<'a> {
         };
         let is_far = self.len > CACHED_BOXES;
         fill(
-            cast_slice_mut(self.list),
+            self.room,
             self.len,
             boxes,
             key_of,
@@ -102,41 +104,53 @@ impl<'a> Intake<'a> {
     }
 }
 
+/// A list starts at the first place that is aligned for it, since leaves may lie at any word.
+#[inline(always)]
+fn list_in<T: Pod>(room: &mut [u8]) -> &mut [T] {
+    pod_align_to_mut(room).1
+}
+
 /// Replaces some leaves by the ranks of their live lanes, best first. The leaves must be aligned
 /// for ranks.
 #[inline(never)]
-pub(super) fn into_sorted_ranks<'a, C: Real, P: Real>(
+pub(super) fn into_sorted_ranks<'a, S: Simd, C: Real, P: Real>(
+    simd: S,
     leaves: &'a mut [Leaf<C, P>],
     work: &mut WorkCount,
 ) -> &'a mut [P::Rank] {
     let count = leaves.len();
     let words: &mut [u64] = cast_slice_mut(leaves);
     let mut len = 0;
-    for number in 0..count {
-        let leaf: &Leaf<C, P> = &cast_slice(words)[number];
-        let all: [P::Rank; LANES] = std::array::from_fn(|lane| leaf.key(lane).rank());
-        let is_live: [bool; LANES] = std::array::from_fn(|lane| !leaf.key(lane).is_none());
+    vectorized!(
+        simd,
+        for number in 0..count {
+            let leaf: &Leaf<C, P> = &cast_slice(words)[number];
+            let live = lanes_of(leaf.live(simd));
+            let scores = leaf.score;
+            let indices = leaf.index;
 
-        let ranks: &mut [P::Rank] = cast_slice_mut(words);
-        for (rank, is_live) in all.into_iter().zip(is_live) {
-            ranks[len] = rank;
-            len += usize::from(is_live);
+            let ranks: &mut [P::Rank] = cast_slice_mut(words);
+            for lane in live {
+                ranks[len] = scores[lane % LANES].rank(indices[lane % LANES]);
+                len += 1;
+            }
         }
-    }
+    );
 
-    let ranks = &mut cast_slice_mut(words)[..len];
-    ranks.sort_unstable();
+    let (ranks, spare) = cast_slice_mut(words).split_at_mut(len);
+    P::sort_ranks(simd.level(), ranks, spare);
     *work += WorkCount::sort(len);
     ranks
 }
 
 /// Puts the live lanes of some leaves in picking order, and returns how many leaves they fill.
-pub(super) fn sort_lanes<C: Real, P: Real>(
+pub(super) fn sort_lanes<S: Simd, C: Real, P: Real>(
+    simd: S,
     leaves: &mut [Leaf<C, P>],
     boxes: &Boxes<'_, C, P>,
     work: &mut WorkCount,
 ) -> usize {
-    let len = into_sorted_ranks(leaves, work).len();
+    let len = into_sorted_ranks(simd, leaves, work).len();
     work.moves += len;
     fill(cast_slice_mut(leaves), len, boxes, Key::from_rank, None)
 }
@@ -154,7 +168,7 @@ fn fill<C: Real, P: Real, T: Pod>(
     let leaves = len.div_ceil(LANES);
     let bytes = &mut bytes[..leaves * size_of::<Leaf<C, P>>()];
     for number in (0..leaves).rev() {
-        let (lists, _) = cast_slice::<u8, T>(bytes).as_chunks::<LANES>();
+        let (lists, _) = list_in::<T>(bytes).as_chunks::<LANES>();
         if let (Some(prefetch), Some(later)) = (prefetch, number.checked_sub(LEAVES_AHEAD)) {
             lists[later].into_iter().for_each(prefetch);
         }

@@ -176,7 +176,7 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
         let mut intake =
             Intake::new::<C, P>(carve(&mut &mut *workspace, scores.len().div_ceil(LANES)));
         intake.push_entrants(simd, &boxes, scores, cut);
-        intake.arrange(&boxes, &mut self.work);
+        intake.arrange(simd.level(), &boxes, &mut self.work);
         let leaf_count = intake.into_leaves(&boxes, scores, &mut self.work);
 
         let leaves = carve(&mut workspace, leaf_count);

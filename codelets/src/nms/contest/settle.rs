@@ -69,7 +69,7 @@ pub(super) fn survivors<'a, S: Simd, C: Real, P: Real>(
     vectorized!(simd, settlement.settle_all(simd, cx));
 
     *work = settlement.work;
-    into_sorted_ranks(settlement.tree.leaves, work)
+    into_sorted_ranks(simd, settlement.tree.leaves, work)
 }
 
 struct Settlement<'a, 'w, C, P> {

@@ -126,7 +126,7 @@ impl<'a, C: Real, P: Real> Shard<'a, C, P> {
         }
 
         if arranges {
-            intake.arrange(&boxes, &mut self.work);
+            intake.arrange(simd.level(), &boxes, &mut self.work);
         }
         let scores = if has_table { &*self.table } else { scores };
         let used = intake.into_leaves(&boxes, scores, &mut self.work);
