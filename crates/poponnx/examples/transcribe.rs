@@ -7,6 +7,7 @@
 //! popsim report profile.json -o report.html
 //! ```
 
+use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -67,12 +68,10 @@ fn main() -> Result<()> {
     engine.run_with(Io::new().input(&audio, &samples))?;
 
     let length = engine.read(&lengths)?[0] as usize;
-    println!("{}\n", alphabet.text(&engine.read(&labels)?[..length]));
-    println!("{}", engine.profile().cost_summary());
-    engine
-        .profile()
-        .save(profile)
-        .context("cannot write the profile")
+    let text = alphabet.text(&engine.read(&labels)?[..length]);
+    let costs = engine.profile();
+    costs.save(profile).context("cannot write the profile")?;
+    Ok(writeln!(stdout(), "{text}\n\n{}", costs.cost_summary())?)
 }
 
 /// Normalises the audio, and adds the model. Returns its first output.
