@@ -57,7 +57,7 @@ def width_one(draw: Draw) -> Case:
     command = f"ctc data.npy {layout} --input {kind} --blank {BLANK} --beam-width 1"
     workload = Workload(command, {"data": data}, labels, _greedy_peers(data, time_major))
     described = f"float32 {'x'.join(map(str, data.shape))}, {pattern}"
-    bare_loop = bare.exponentials(data) if kind == "logits" else None
+    bare_loop = bare.exponentials(data) if kind == "logits" else bare.read(data)
     return Case(described, workload, is_right, is_fair, bare_loop)
 
 

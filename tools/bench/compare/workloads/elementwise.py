@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from .. import bare
 from ..workload import Array, Call, Peer, Workload, gaussian
 
 
 def multiply_add_relu(length: int) -> Workload:
-    a, b = gaussian(2, length)
+    inputs = gaussian(2, length)
+    a, b = inputs
 
     def compiled_loop() -> Call:
         import numba
@@ -28,6 +30,6 @@ def multiply_add_relu(length: int) -> Workload:
         factors = torch.from_numpy(a), torch.from_numpy(b)
         return lambda: [torch.relu_(torch.addcmul(one, *factors, out=result))]
 
-    peers = [Peer("Numba", compiled_loop), Peer("PyTorch", pytorch, optional=True)]
+    peers = [Peer("Numba", compiled_loop), Peer("PyTorch", pytorch, optional=True), bare.read(inputs)]
     command = "eval 'max(_1 * _2 + 1, 0)' a.npy b.npy"
     return Workload(command, {"a": a, "b": b}, lambda outputs: [outputs["out"]], peers, tolerance=1e-6)
