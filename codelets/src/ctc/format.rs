@@ -64,17 +64,23 @@ impl FrameFormat {
         labels.min(self.width as usize + 1)
     }
 
-    /// A number that a class must beat to be worth listing, given that of the frame's blank.
+    /// Whether a class matters only if it beats the blank, so that most frames need no shortlist.
     ///
-    /// A lone beam's copy is at least as likely as a blank, and wins a tie. So without a scorer no
-    /// class that is less likely can extend it, and most frames need no shortlist at all.
+    /// That is so for a lone beam with no scorer. Its copy is at least as likely as a blank, and
+    /// wins a tie.
+    #[inline(always)]
+    pub(super) fn is_greedy(self) -> bool {
+        self.width == 1 && !self.is_scored
+    }
+
+    /// A number that a class must beat to be worth listing, given that of the frame's blank.
     #[inline(always)]
     pub(super) fn first_bar(self, blank: f32) -> f32 {
         /// Allows for a logarithm whose last bits are out of order.
         const MARGIN: f32 = 0.999;
 
         match self.kind {
-            _ if self.width > 1 || self.is_scored => IMPOSSIBLE,
+            _ if !self.is_greedy() => IMPOSSIBLE,
             InputKind::Probs => blank * MARGIN,
             InputKind::Unstated | InputKind::Logits | InputKind::LogProbs => blank,
         }

@@ -87,6 +87,7 @@ fn has_bit<S: Simd, V: SimdInt<S, Element: Word>>(lanes: V, bit: usize) -> V {
 /// All ones for those places whose direction changes once runs have this length.
 #[inline(always)]
 fn turns_after<S: Simd, V: SimdInt<S, Element: Word>>(places: V, run: usize) -> V {
+    // Doubling moves the bit for these runs onto the bit for the next.
     has_bit(places ^ (places + places), 2 * run)
 }
 

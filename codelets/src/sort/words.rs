@@ -46,7 +46,8 @@ pub(crate) trait Word:
     /// Sorts up to [`VECTORS`] vectors of words, in registers.
     fn sort_leaf(level: Level, words: &mut [Self]);
 
-    /// Sorts more words than a leaf has. `spare` has as many, rounded up to a power of two.
+    /// Sorts more words than a leaf has, and at most [`bitonic::MAX_VECTORS`] vectors of them.
+    /// `spare` has as many, rounded up to a power of two.
     fn sort_bitonic(level: Level, words: &mut [Self], spare: &mut [Self]);
 
     /// Merges two sorted runs into `out`, which is as long as both.
@@ -217,8 +218,9 @@ fn choose_pivot<W: Word>(level: Level, words: &[W], keep: usize) -> (W, bool) {
 /// The network takes a power of two of words. Those that come near one are padded, if `spare` has
 /// the room, and others are sorted in two parts and merged.
 fn sort_in_cache<W: Word>(level: Level, words: &mut [W], spare: &mut [W]) {
-    /// A merge costs about as much as one part in so many of padding, and so many words more.
+    /// A merge takes as long as sorting a fifth of the padded length would.
     const MERGE_SHARE: usize = 5;
+    /// The further calls that it needs take as long as sorting this many words.
     const MERGE_WORDS: usize = 64;
 
     let len = words.len();

@@ -9,7 +9,8 @@
 //! class 1  │    x         x             x    │
 //! ```
 //!
-//! Invariant: each frame gets the very bits that it would get alone.
+//! Invariant: each frame gets the very bits that it would get alone, but for any classes of its
+//! shortlist that are under the [first bar](FrameFormat::first_bar).
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{f32x4, f32x8, f32x16, prelude::*, u32x8};

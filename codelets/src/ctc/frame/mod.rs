@@ -11,7 +11,9 @@
 //!
 //! Both passes also work on a *slice*, which is a run of whole blocks of a frame's classes. Their
 //! results for the slices combine into the very bits that the whole frame gives. So does
-//! `abreast`, which does both passes for several small frames at once.
+//! `abreast`, which does both passes for several small frames at once. The one exception is a
+//! class under the [first bar](super::FrameFormat::first_bar), which cannot change the search, and
+//! which any of these ways may list or leave out.
 
 mod abreast;
 mod measure;

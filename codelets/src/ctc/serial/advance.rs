@@ -143,7 +143,8 @@ impl Search<'_> {
             let spelling = spellings[beam];
             let mut parent = moved_to[parents[beam] as usize];
             let [one, other] = buckets(spelling.prefix, newcomers);
-            if (newcomers[one as usize] ^ stamp) | (newcomers[other as usize] ^ stamp) == 0 {
+            let is_marked = |bucket: u32| newcomers[bucket as usize] == stamp;
+            if is_marked(one) & is_marked(other) {
                 let mut winners = new_places.iter().copied().filter(|&place| place != nowhere);
                 let is_parent =
                     |&place: &u32| next.spellings[place as usize].whole == spelling.prefix;

@@ -201,6 +201,7 @@ impl Pile<'_> {
 
         let lanes = len.next_multiple_of(LANES);
         let (graded, spare) = cast_slice_mut(self.keys).split_at_mut(lanes);
+        // Padding with one of the scores leaves their spread as it is.
         let any_score = self.scores[0];
         self.scores[len..][..LANES].fill(any_score);
         let scores = &self.scores[..lanes];
@@ -214,6 +215,7 @@ impl Pile<'_> {
             return;
         }
 
+        // Some scores that differ share a grade, and are in the order of their indices.
         for alike in graded.chunk_by_mut(|a, b| (a ^ b) & !index_mask == 0) {
             alike.sort_unstable_by_key(|&word| {
                 // Adding zero turns −0 into +0, so that the two tie.

@@ -116,8 +116,9 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
         let mut wanted = first_band(self.most_picks, rules.is_soft());
         while !waiting.is_exhausted() {
             if waiting.len() == 0 {
-                // The first pass over the scores is counted for every method.
-                self.work.scores += if admitted > 0 { self.scores.len() } else { 0 };
+                // `run` has counted the first list's pass over the scores.
+                let is_first_list = admitted == 0;
+                self.work.scores += if is_first_list { 0 } else { self.scores.len() };
                 waiting.list_next(simd);
             }
             if used + waiting.len().div_ceil(LANES) > room {

@@ -89,7 +89,9 @@ impl<'a, P: Real> Waiting<'a, P> {
     #[inline(never)]
     pub(super) fn list_next<S: Simd>(&mut self, simd: S) {
         let all = self.all;
-        let top = (self.listed > 0).then_some(self.top);
+        // The first list has no upper end, which makes its scan of all the scores quicker.
+        let is_first = self.bottom == P::INFINITY;
+        let top = (!is_first).then_some(self.top);
         self.bottom = self.bar_for(all, self.next_len, self.threshold);
         self.next_len = self.next_len.saturating_mul(LIST_GROWTH);
 

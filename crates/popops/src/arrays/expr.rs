@@ -38,11 +38,17 @@ impl Operation for EvalArrays {
         let used = used_inputs(slice::from_ref(&expr));
         let used: Vec<_> = used.iter().map(|&input| &inputs[input]).collect();
 
-        // A map's result follows an input of its own shape, but an outer product has none.
-        let out = if self.may_be_column_major && ordered::are_column_major(&used) {
-            let rank = broadcast_shape(&used)?.len();
+        let shape = broadcast_shape(&used)?;
+
+        // A map's result follows an input of its own shape, but an outer product has none. This
+        // computer is quickest with the longer of its two end axes innermost.
+        let is_mirrored = self.may_be_column_major
+            && builder.graph.target().is_host()
+            && ordered::are_column_major(&used)
+            && is_longer_first_than_last(&shape);
+        let out = if is_mirrored {
             let mirror = |input: &Tensor| {
-                let missing_axes = rank.saturating_sub(input.rank());
+                let missing_axes = shape.len().saturating_sub(input.rank());
                 mirrored(&input.expand(vec![0; missing_axes])?)
             };
             let inputs: Vec<_> = inputs.iter().map(mirror).collect::<Result<_>>()?;
@@ -52,6 +58,11 @@ impl Operation for EvalArrays {
         };
         ordered::output(builder, &out, self.may_be_column_major)
     }
+}
+
+fn is_longer_first_than_last(shape: &[usize]) -> bool {
+    let mut lens = shape.iter().filter(|&&len| len > 1);
+    lens.clone().next() > lens.next_back()
 }
 
 fn inputs_of(builder: &mut Builder<'_>) -> Result<Vec<Tensor>> {

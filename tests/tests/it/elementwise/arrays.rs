@@ -61,17 +61,19 @@ fn a_result_is_column_major_only_if_its_inputs_are_and_the_caller_allows_it() {
 }
 
 #[test]
-fn an_outer_product_of_column_major_inputs_is_column_major() {
+fn an_outer_product_of_column_major_inputs_has_its_longer_end_innermost() {
     let stored = Array::from_shape_fn((1, 5, 30), |(_, j, k)| (j * 40 + k) as i32);
-    let gains = array![3, -7];
     let unused = Array::<i32, _>::zeros((2, 2, 2, 9));
-    let inputs = [stored.t().into(), gains.view().into(), unused.view().into()];
 
     let mut runner = Runner::new();
-    let out = runner.eval_in_input_order("_1 * _2", &inputs).unwrap();
-    assert!(out.is_column_major);
-    let want = (&stored.t() * &gains).into_dyn();
-    assert_eq!(out.view().typed::<i32>().unwrap(), want);
+    for (gains, is_column_major) in [(2, true), (40, false)] {
+        let gains = Array::from_iter(-1..gains - 1);
+        let inputs = [stored.t().into(), gains.view().into(), unused.view().into()];
+        let out = runner.eval_in_input_order("_1 * _2", &inputs).unwrap();
+        assert_eq!(out.is_column_major, is_column_major);
+        let want = (&stored.t() * &gains).into_dyn();
+        assert_eq!(out.view().typed::<i32>().unwrap(), want);
+    }
 }
 
 #[test]

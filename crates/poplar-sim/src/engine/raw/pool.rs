@@ -246,7 +246,7 @@ impl Mailbox {
 /// Moves a new thread to another core, and then lets it run anywhere that it could before.
 ///
 /// Linux may start a thread on its parent's core and leave both there for 10 ms or more, which is
-/// longer than most calls. If a step here is refused, the thread just stays where it is.
+/// longer than most calls. A refusal can cost only speed, so it is ignored.
 #[cfg(target_os = "linux")]
 fn move_off_this_core(thread: &thread::JoinHandle<()>) {
     use std::os::unix::thread::JoinHandleExt;
