@@ -17,7 +17,7 @@ use fearless_simd::{Level, dispatch};
 use half::f16;
 use poplar_sim::DType;
 
-use super::link::{Chain, ChainOp, MAX_LINKS, MIN_CHAIN_ROW, VECTORS};
+use super::link::{Chain, ChainOp, MAX_GROUP_LEN, MAX_LINKS, VECTORS};
 use super::memory::{BlockSink, Readable};
 use super::pair::canonical;
 use super::step::{KernelStep, Place};
@@ -126,7 +126,7 @@ impl<T: Real> BoundChain<'_, T> {
         } else {
             size_of::<T>()
         };
-        let mut staged = [T::zeroed(); MIN_CHAIN_ROW];
+        let mut staged = [T::zeroed(); MAX_GROUP_LEN];
 
         for row in 0..self.len / self.row_len {
             let mut done = 0;
@@ -271,7 +271,7 @@ impl<T: Real> Elements<'_, T> {
             Self::Held(held) | Self::RepeatedHeld(held) => SimdBase::splat(simd, held[index]),
             Self::Halves(halves) | Self::RepeatedHalves(halves) => widened::<T, S>(
                 simd,
-                &[halves[index]; MIN_CHAIN_ROW / VECTORS][..T::Native::<S>::LEN],
+                &[halves[index]; MAX_GROUP_LEN / VECTORS][..T::Native::<S>::LEN],
             ),
         }
     }

@@ -15,7 +15,7 @@
 use std::ops::Range;
 
 use super::broadcast::RunPattern;
-use super::link::MIN_CHAIN_ROW;
+use super::link::MAX_GROUP_LEN;
 
 /// With fewer elements in a sweep, choosing the steps for each takes longer than gathering the
 /// broadcasts would.
@@ -118,7 +118,7 @@ impl BlockCuts {
     }
 
     fn least_part(&self) -> usize {
-        MIN_CHAIN_ROW.min(self.block_len / 2)
+        MAX_GROUP_LEN.min(self.block_len / 2)
     }
 }
 

@@ -1,12 +1,25 @@
 //! What a [chain](super::chain) is made of: a few *links*, each an operation on the running value.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
 /// The most operations in a chain.
 pub(super) const MAX_LINKS: usize = 8;
 /// The vectors in a *group*, which passes through a chain together: half the registers of the
 /// narrower instruction sets.
 pub(super) const VECTORS: usize = 8;
-/// A chain takes rows of at least this many elements, which is a group of the widest vectors.
-pub(super) const MIN_CHAIN_ROW: usize = VECTORS * 16;
+/// The elements in a group of the widest vectors.
+pub(super) const MAX_GROUP_LEN: usize = VECTORS * 16;
+
+/// The bytes of a group at one level. A chain takes only rows that fill one.
+#[inline]
+pub(super) fn group_bytes(level: Level) -> usize {
+    #[inline(always)]
+    fn vector_bytes<S: Simd>(_: S) -> usize {
+        S::u8s::LEN
+    }
+    VECTORS * dispatch!(level, simd => vector_bytes(simd))
+}
 
 /// What a link does to the running value. In the `From` forms, that is the right operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,13 +6,15 @@
 
 use std::ops::Range;
 
+use fearless_simd::Level;
+
 use super::broadcast::RunPattern;
 use super::cuts::BlockCuts;
 use super::fuse::{Fusion, fuse};
-use super::link::MIN_CHAIN_ROW;
+use super::link::group_bytes;
 use super::pair::MIN_PAIR_ROW_BYTES;
 use super::schedule::{Definition, KernelOutput, KernelProgram, schedule};
-use super::step::{Action, Area, KernelStep};
+use super::step::{Action, Area, KernelStep, held_as};
 
 #[derive(Debug)]
 pub(super) struct KernelPrograms {
@@ -27,8 +29,6 @@ pub(super) struct KernelPrograms {
 #[derive(Debug)]
 struct FusedProgram {
     program: KernelProgram,
-    /// The fewest elements in a row that all its steps take.
-    min_row: usize,
     /// Whether it reads or writes a whole register. If not, a stretch is one block.
     needs_blocks: bool,
 }
@@ -87,6 +87,7 @@ impl KernelPrograms {
     /// rounds only to the nearest, so any behaviour but the default runs stepwise.
     pub(super) fn plan(
         &self,
+        level: Level,
         stretch: Range<usize>,
         block_len: usize,
         patterns: &[RunPattern<'_>],
@@ -101,7 +102,7 @@ impl KernelPrograms {
                 stretch.len()
             };
             let cuts = BlockCuts::new(stretch.clone(), longest, patterns);
-            if cuts.shortest() >= fused.min_row && !cuts.has_tiny_sweeps() {
+            if cuts.shortest() >= fused.min_row(level) && !cuts.has_tiny_sweeps() {
                 return StretchPlan {
                     program: &fused.program,
                     uniform_len: if fused.needs_blocks { block_len } else { 1 },
@@ -122,12 +123,6 @@ impl KernelPrograms {
 
 impl FusedProgram {
     fn new(program: KernelProgram) -> Self {
-        let min_row_of = |step: &KernelStep| match step.action {
-            Action::Chain(_) => MIN_CHAIN_ROW,
-            Action::Pair(_) => MIN_PAIR_ROW_BYTES / usize::from(step.result.size),
-            _ => 1,
-        };
-
         // A chain or a pair reads just one element of a uniform register.
         let needs_blocks = match &*program.body {
             [step] if matches!(step.action, Action::Chain(_) | Action::Pair(_)) => false,
@@ -135,9 +130,19 @@ impl FusedProgram {
             _ => true,
         };
         Self {
-            min_row: program.body.iter().map(min_row_of).fold(1, usize::max),
             needs_blocks,
             program,
         }
+    }
+
+    /// The fewest elements in a row that all its steps take.
+    fn min_row(&self, level: Level) -> usize {
+        // Sizes are powers of two, and a division would show in the time of a short run.
+        let min_row_of = |step: &KernelStep| match step.action {
+            Action::Chain(_) => group_bytes(level) >> held_as(step.dtype).size().ilog2(),
+            Action::Pair(_) => MIN_PAIR_ROW_BYTES >> step.result.size.ilog2(),
+            _ => 1,
+        };
+        self.program.body.iter().map(min_row_of).fold(1, usize::max)
     }
 }

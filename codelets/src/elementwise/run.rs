@@ -97,7 +97,13 @@ impl<'a> RunComputer<'a> {
 
         for stretch in stretches(run.len, cutting_patterns) {
             let block_len = layout.block_len(stretch.len());
-            let plan = programs.plan(stretch, block_len, &run.patterns, has_default_behaviour);
+            let plan = programs.plan(
+                self.level,
+                stretch,
+                block_len,
+                &run.patterns,
+                has_default_behaviour,
+            );
 
             let (fresh, updated) = run.outputs.split_at_mut(run.fresh_len);
             let fresh = if plan.streams && run.is_in_place && fresh.len() == 1 {

@@ -1,7 +1,7 @@
 //! The end of a reduction: scale the running results, join what the output held, round and store.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 use half::f16;
 use poplar_sim::codelet::{Context, Rows, RowsIterMut};
 use poplar_sim::{DType, Fault, FloatBehaviour};
@@ -120,6 +120,19 @@ fn narrow_integers(method: Method, results: &[i32], out: &mut [u8]) {
     }
 }
 
+/// Copies some results, and says whether all are finite and so need nothing more. Where each has few
+/// elements, a pass of its own for that would be a quarter of the reduction.
+fn copy_finite<F: Float>(level: Level, results: &[F], out: &mut [F]) -> bool {
+    dispatch!(level, _ => {
+        let mut others = 0u32;
+        for (out, &result) in out.iter_mut().zip(results) {
+            *out = result;
+            others |= u32::from(!result.is_finite());
+        }
+        others == 0
+    })
+}
+
 /// A float type of running results.
 pub(super) trait Float: Accumulator + Into<f64> {
     /// The nearest value, or for [`f64::NAN`] this type's own constant.
@@ -213,11 +226,16 @@ impl<'a> FloatResults<'a> {
     ) -> Result<(), Fault> {
         self.apply_scale(results);
         let out = self.destination.claim(results, partials);
-        self.settle(results)?;
+        let output = self.destination.method.output;
+        let is_as_wide = output.size() == size_of::<F>();
+        if is_as_wide && copy_finite(self.destination.level, results, cast_slice_mut(out)) {
+            return Ok(());
+        }
 
-        match self.destination.method.output {
+        self.settle(results)?;
+        match output {
             DType::F16 => F::to_halves(results, cast_slice_mut(out), &mut self.rounding)?,
-            output if output.size() == size_of::<F>() => out.copy_from_slice(cast_slice(results)),
+            _ if is_as_wide => out.copy_from_slice(cast_slice(results)),
             _ => self.round_to_singles(results, cast_slice_mut(out))?,
         }
         Ok(())

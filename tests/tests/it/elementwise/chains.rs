@@ -56,7 +56,7 @@ proptest! {
         dtype in prop::sample::select(vec![DType::F16, DType::F32, DType::F64, DType::I16]),
         (text, formula) in prop::sample::select(&FORMULAS[..]),
         outer in [1..4usize, 1..7usize],
-        row_len in prop_oneof![1..40usize, 120..300usize, 300..2500usize],
+        row_len in prop_oneof![1..40usize, 30..140usize, 120..300usize, 300..2500usize],
         keeps_axis in any::<[[bool; 3]; 3]>(),
         seed in any::<u64>(),
     ) {
