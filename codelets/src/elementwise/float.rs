@@ -42,6 +42,30 @@ pub(super) fn binary(level: Level, op: BinaryOp, dtype: DType, block: &mut Block
     }
 }
 
+/// The bounds are uniform. If they cross, the upper one wins.
+#[inline(never)]
+pub(super) fn clamp(level: Level, dtype: DType, block: &mut BlockData<'_>) {
+    fn clamp_as<T: HeldFloat>(level: Level, block: &mut BlockData<'_>) {
+        let low = block.operand::<T>(1)[0];
+        let high = block.operand::<T>(2)[0];
+        if low.is_nan() || high.is_nan() {
+            return cast_slice_mut(block.result).fill(T::nan());
+        }
+
+        // Without a test for NaN of its own, each choice is one instruction.
+        each!(level, block, |x: T| {
+            let raised = if x > low { x } else { low };
+            let clamped = if raised < high { raised } else { high };
+            if x.is_nan() { T::nan() } else { clamped }
+        })
+    }
+
+    match dtype {
+        DType::F64 => clamp_as::<f64>(level, block),
+        _ => clamp_as::<f32>(level, block),
+    }
+}
+
 pub(super) fn radicand(dtype: DType, block: &mut BlockData<'_>) {
     fn radicand_of<T: Float>(x: T) -> T {
         // −0 + 0 is +0.

@@ -10,8 +10,9 @@
 //!                 1 --'
 //! ```
 //!
-//! Arithmetic that is then still alone, on floats or on integers, becomes a [pair]. The two
-//! halves of an integer's clamp become one step too.
+//! A chain chooses each link afresh for every few vectors, which takes longer than one link does. So
+//! arithmetic that is then still alone, on floats or on integers, becomes a [pair], and a maximum
+//! with a minimum after it becomes a clamp.
 //!
 //! The values that were taken over stay in the list, and the scheduler drops them as unread.
 
@@ -49,19 +50,18 @@ pub(super) fn fuse(
         let is_uniform = definition.is_uniform(|operand| fuser.is_uniform[operand.index()]);
         fuser.is_uniform.push(is_uniform);
 
-        if !is_uniform
-            && let Some(fused) = (fuser.as_chain(definition)).or_else(|| fuser.as_clamp(definition))
-        {
-            fuser.definitions[index] = fused;
+        if !is_uniform && let Some(chain) = fuser.as_chain(definition) {
+            fuser.definitions[index] = chain;
         }
     }
 
     for (index, definition) in definitions.iter().enumerate() {
-        if fusion != Fusion::Chains
-            && !fuser.is_uniform[index]
-            && let Some(pair) = fuser.as_pair(definition, index)
-        {
-            fuser.definitions[index] = pair;
+        if fusion == Fusion::Chains || fuser.is_uniform[index] {
+            continue;
+        }
+        let clamp = fuser.as_clamp(definitions, index);
+        if let Some(fused) = clamp.or_else(|| fuser.as_pair(definition, index)) {
+            fuser.definitions[index] = fused;
         }
     }
     fuser.definitions
@@ -113,24 +113,34 @@ impl Fuser {
         Some(chain_of(chain, read))
     }
 
-    fn as_clamp(&self, definition: &Definition) -> Option<Definition> {
-        let (raised, high) = self.bounded(definition, BinaryOp::Min)?;
-        let (value, low) = self.bounded(&self.definitions[raised.index()], BinaryOp::Max)?;
-        (self.uses[raised.index()] == 1).then(|| Definition {
+    /// `unfused` are the values as they were before any chain formed.
+    fn as_clamp(&self, unfused: &[Definition], index: usize) -> Option<Definition> {
+        let dtype = unfused[index].dtype;
+        let (raised, high) = self.bounded(&unfused[index], BinaryOp::Min)?;
+        let (value, low) = self.bounded(&unfused[raised.index()], BinaryOp::Max)?;
+
+        let is_alone = self.uses[raised.index()] == 1 && self.links(index) <= 2;
+        (is_alone && dtype != DType::F16 && dtype != DType::Bool).then(|| Definition {
             action: Action::Clamp,
-            dtype: definition.dtype,
+            dtype,
             operands: vec![value, low, high],
         })
     }
 
-    /// The operands of a definition that applies `op` to an integer and a uniform bound.
+    /// How many links a value has, if it is a chain.
+    fn links(&self, index: usize) -> usize {
+        match self.definitions[index].action {
+            Action::Chain(chain) => chain.ops().len(),
+            _ => 0,
+        }
+    }
+
+    /// The operands of a definition that applies `op` to a value and a uniform bound.
     fn bounded(&self, definition: &Definition, op: BinaryOp) -> Option<(ValueId, ValueId)> {
         let &[value, bound] = &definition.operands[..] else {
             return None;
         };
-        let is_bounded = definition.action == Action::Binary(op)
-            && definition.dtype.is_integer()
-            && self.is_uniform[bound.index()];
+        let is_bounded = definition.action == Action::Binary(op) && self.is_uniform[bound.index()];
         is_bounded.then_some((value, bound))
     }
 
@@ -144,9 +154,7 @@ impl Fuser {
         let is_widened = |id: &ValueId| {
             self.definitions[id.index()].action == Action::Widen && !self.is_uniform[id.index()]
         };
-        let is_long =
-            matches!(self.definitions[index].action, Action::Chain(chain) if chain.ops().len() > 1);
-        if is_long
+        if self.links(index) > 1
             || definition.operands.iter().any(is_widened)
             || !pair::takes(op, definition.dtype)
         {

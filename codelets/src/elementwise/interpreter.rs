@@ -87,6 +87,7 @@ fn apply(
         Action::Unary(op) => integer::unary(level, op, dtype, block)?,
         Action::Binary(op) if dtype.is_float() => float::binary(level, op, dtype, block),
         Action::Binary(op) => integer::binary(level, op, dtype, block)?,
+        Action::Clamp if dtype.is_float() => float::clamp(level, dtype, block),
         Action::Clamp => integer::clamp(level, dtype, block),
         Action::Radicand => float::radicand(dtype, block),
         Action::Select => by_size!(step.result.size, T => wide!(level, block.select::<T>())),

@@ -1,10 +1,11 @@
-//! Adds, subtracts, multiplies or divides a pair of operands that are read where they lie.
+//! Does one cheap operation on a pair of operands that are read where they lie.
 //!
 //! An outer product, a bias or a scale is one instruction for each vector, so gathering a broadcast
 //! operand, or choosing the operation as a [chain](super::chain) does, would take longer than the
 //! work. Here each operation has a loop for each operand that may repeat along a row.
 
 use std::convert::identity;
+use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
@@ -15,6 +16,7 @@ use super::broadcast::Window;
 use super::memory::Readable;
 use super::op::BinaryOp;
 use super::step::KernelStep;
+use crate::math::extremes::{larger, smaller};
 use crate::math::vector::Real;
 use crate::stream::prefetch_ahead;
 
@@ -25,7 +27,7 @@ pub(super) const MIN_PAIR_ROW_BYTES: usize = 32;
 pub(super) fn takes(op: BinaryOp, dtype: DType) -> bool {
     match op {
         BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => true,
-        BinaryOp::Div => dtype.is_float(),
+        BinaryOp::Div | BinaryOp::Max | BinaryOp::Min => dtype.is_float(),
         _ => false,
     }
 }
@@ -44,23 +46,19 @@ pub(super) fn run(
         row_len: readable.range.row_len.min(readable.range.len),
     };
 
-    macro_rules! apply {
-        ($Vector:ident, $operator:tt, $finish:expr) => {
-            dispatch!(level, simd => rows.apply::<_, $Vector<_>>(
-                simd,
-                result,
-                #[inline(always)]
-                |a, b| $finish(a $operator b),
-            ))
-        };
-    }
     macro_rules! by_op {
-        ($Vector:ident, $finish:expr $(, $Other:ident $operator:tt)?) => {
+        ($Vector:ident, $finish:expr $(, $Other:ident => $function:expr)*) => {
+            by_op!(@all $Vector, $finish,
+                Add => Add::add, Sub => Sub::sub, Mul => Mul::mul $(, $Other => $function)*)
+        };
+        (@all $Vector:ident, $finish:expr, $($Op:ident => $function:expr),*) => {
             match op {
-                BinaryOp::Add => apply!($Vector, +, $finish),
-                BinaryOp::Sub => apply!($Vector, -, $finish),
-                BinaryOp::Mul => apply!($Vector, *, $finish),
-                $(BinaryOp::$Other => apply!($Vector, $operator, $finish),)?
+                $(BinaryOp::$Op => dispatch!(level, simd => rows.apply::<_, $Vector<_>>(
+                    simd,
+                    result,
+                    #[inline(always)]
+                    |a, b| $finish($function(a, b)),
+                )),)*
                 _ => unreachable!("{op:?} is not paired"),
             }
         };
@@ -68,8 +66,8 @@ pub(super) fn run(
 
     // Integers wrap, so the unsigned loops serve both signs.
     match (step.dtype.is_float(), step.result.size) {
-        (true, 4) => by_op!(f32x8, canonical, Div /),
-        (true, _) => by_op!(f64x4, canonical, Div /),
+        (true, 4) => by_op!(f32x8, canonical, Div => Div::div, Max => larger, Min => smaller),
+        (true, _) => by_op!(f64x4, canonical, Div => Div::div, Max => larger, Min => smaller),
         (false, 1) => by_op!(u8x32, identity),
         (false, 2) => by_op!(u16x16, identity),
         (false, 4) => by_op!(u32x8, identity),

@@ -58,7 +58,7 @@ pub(super) enum Action {
     Chain(Chain),
     /// A [`Binary`](Self::Binary) action that reads its operands as a chain does.
     Pair(BinaryOp),
-    /// The maximum and then the minimum of an integer and two uniform bounds.
+    /// The maximum and then the minimum of a value and two uniform bounds.
     Clamp,
 }
 

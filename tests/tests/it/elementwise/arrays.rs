@@ -90,6 +90,32 @@ fn an_integer_clamp_takes_any_bounds() {
 }
 
 #[test]
+fn a_float_clamp_has_the_same_bits_whether_its_bounds_are_scalars_or_arrays() {
+    let special = [
+        f32::NAN,
+        f32::NEG_INFINITY,
+        -1.5,
+        -0.0,
+        0.0,
+        6.0,
+        f32::INFINITY,
+    ];
+    let values = Array::from_iter(special.into_iter().cycle().take(300));
+    let mut runner = Runner::new();
+    for (low, high) in special
+        .into_iter()
+        .flat_map(|low| special.map(|high| (low, high)))
+    {
+        let [with_scalars, with_arrays] = [1, values.len()].map(|len| {
+            let bounds = [low, high].map(|bound| Array::from_elem(len, bound));
+            let inputs = [&values, &bounds[0], &bounds[1]].map(|array| array.view().into());
+            runner.eval("clamp(_1, _2, _3)", &inputs).unwrap()
+        });
+        assert_eq!(with_scalars.bytes(), with_arrays.bytes(), "{low} {high}");
+    }
+}
+
+#[test]
 fn a_graph_is_reused_only_for_the_same_expression_and_types() {
     let ones = array![1.0f32];
     let inputs = [ones.view().into()];
