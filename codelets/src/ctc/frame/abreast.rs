@@ -31,6 +31,8 @@ pub(in crate::ctc) const GROUP: usize = 8;
 /// The largest frame. The shortlist is made by insertion, whose time grows as the classes times the
 /// length of the list.
 const MAX_CLASSES: usize = 128;
+/// The same for one beam, whose list is the shortest.
+const MAX_CLASSES_OF_ONE_BEAM: usize = 224;
 /// Fewer frames than this are quicker one by one.
 const MIN_FRAMES: usize = 3;
 
@@ -63,7 +65,11 @@ pub(in crate::ctc) struct Abreast<'a> {
 impl<'a> Abreast<'a> {
     #[inline(always)]
     fn suits(format: FrameFormat) -> bool {
-        !format.is_wide() && format.classes as usize <= MAX_CLASSES
+        let max_classes = match format.width {
+            1 => MAX_CLASSES_OF_ONE_BEAM,
+            _ => MAX_CLASSES,
+        };
+        !format.is_wide() && format.classes as usize <= max_classes
     }
 
     /// The words of room that it takes.

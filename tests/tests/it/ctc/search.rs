@@ -117,7 +117,7 @@ fn check_flat_logits(device: &Device, seed: u64) -> Result<Tally> {
 fn a_lone_beam_matches_the_reference_however_likely_the_blank() -> Result<()> {
     let rng = &mut SmallRng::seed_from_u64(3);
     let mut tally = Tally::default();
-    for classes in [5, 129, 700, 4200] {
+    for classes in [5, 200, 700, 4200] {
         for blank in [0, classes / 2, classes - 1] {
             let mut logits = reference::random_logits([24, 2, classes], 0.0, rng);
             for mut frame in logits.rows_mut() {
