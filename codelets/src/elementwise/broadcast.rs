@@ -177,7 +177,7 @@ impl<'a> RunPattern<'a> {
                     block = &mut block[done * inner.turns..];
                     offset += done;
                     left -= done;
-                    if left == 0 {
+                    if left == 0 || block.is_empty() {
                         break;
                     }
                 }
@@ -212,8 +212,12 @@ fn repeat_short<T: Pod, const PIECE: usize>(
     row_len: usize,
     block: &mut [T],
 ) -> usize {
-    if row_len > MAX_PIECES * PIECE {
-        return 0;
+    match row_len {
+        2 => return repeat_tiny::<T, 2>(elements, block),
+        3 => return repeat_tiny::<T, 3>(elements, block),
+        4 => return repeat_tiny::<T, 4>(elements, block),
+        _ if row_len > MAX_PIECES * PIECE => return 0,
+        _ => {}
     }
 
     let rows = elements
@@ -227,6 +231,16 @@ fn repeat_short<T: Pod, const PIECE: usize>(
         }
     }
     rows
+}
+
+/// [`repeat_short`] for a length that the compiler knows, so that it makes several rows at a time.
+#[inline(always)]
+fn repeat_tiny<T: Pod, const LEN: usize>(elements: &[T], block: &mut [T]) -> usize {
+    let (rows, _) = block.as_chunks_mut::<LEN>();
+    for (row, &element) in rows.iter_mut().zip(elements) {
+        *row = [element; LEN];
+    }
+    rows.len().min(elements.len())
 }
 
 #[inline(always)]
