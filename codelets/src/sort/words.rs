@@ -15,8 +15,7 @@ use super::tally::Tally;
 use super::vectors::{Lane, MAX_LANES, load, store};
 use super::{bitonic, partition, two_way};
 
-/// The longest run that is not partitioned, and so the most spare words that a sort
-/// uses.
+/// The longest run that is not partitioned, and so the most spare words that a sort uses.
 pub(super) const SPARE: usize = 4096;
 const _: () = assert!(SPARE >= partition::MIN_LEN);
 /// Up to this many words are sorted sooner than they can be padded into vectors.

@@ -28,6 +28,7 @@ mod copies;
 mod finish;
 mod memory;
 mod pile;
+mod places;
 mod rows;
 mod scoring;
 mod times;
