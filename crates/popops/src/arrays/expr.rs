@@ -47,12 +47,7 @@ impl Operation for EvalArrays {
             && ordered::are_column_major(&used)
             && is_longer_first_than_last(&shape);
         let out = if is_mirrored {
-            let mirror = |input: &Tensor| {
-                let missing_axes = shape.len().saturating_sub(input.rank());
-                mirrored(&input.expand(vec![0; missing_axes])?)
-            };
-            let inputs: Vec<_> = inputs.iter().map(mirror).collect::<Result<_>>()?;
-            mirrored(&build_map(builder, &expr, &inputs)?)?
+            build_mirrored_map(builder, &expr, &inputs, shape.len())?
         } else {
             build_map(builder, &expr, &inputs)?
         };
@@ -74,4 +69,19 @@ fn inputs_of(builder: &mut Builder<'_>) -> Result<Vec<Tensor>> {
 fn build_map(builder: &mut Builder<'_>, expr: &Expr, inputs: &[Tensor]) -> Result<Tensor> {
     let inputs: Vec<_> = inputs.iter().collect();
     map(&mut builder.graph, &mut builder.prog, expr, &inputs)
+}
+
+/// Builds a map whose result, of `rank` axes, is laid out with its first axis innermost.
+fn build_mirrored_map(
+    builder: &mut Builder<'_>,
+    expr: &Expr,
+    inputs: &[Tensor],
+    rank: usize,
+) -> Result<Tensor> {
+    let mirror = |input: &Tensor| {
+        let missing_axes = rank.saturating_sub(input.rank());
+        mirrored(&input.expand(vec![0; missing_axes])?)
+    };
+    let inputs: Vec<_> = inputs.iter().map(mirror).collect::<Result<_>>()?;
+    mirrored(&build_map(builder, expr, &inputs)?)
 }
