@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 
 from compare import breadth
-from compare.breadth import ctc, draw, functions, race, summary
+from compare.breadth import ctc, draw, functions, race, reductions, summary
 from compare.breadth.case import Case, equal, rounding_judges
 from compare.breadth.draw import Draw
 from compare.breadth.race import Result
@@ -56,6 +56,16 @@ class DrawTest(unittest.TestCase):
             self.assertTrue(0 < falls["nearly sorted"] < 0.03 and falls["normal"] > 0.4)
             self.assertTrue(np.all(arrays["reversed"][1:] <= arrays["reversed"][:-1]))
             self.assertLessEqual(len(np.unique(arrays["few distinct"])), 32)
+
+    def test_an_exact_sum_down_long_columns_is_judged_right(self) -> None:
+        tenths = np.full((100_000, 2), 0.1)
+        with (
+            mock.patch.object(Draw, "array", return_value=tenths),
+            mock.patch.object(Draw, "order", return_value=draw.Order(fortran=False)),
+        ):
+            case = reductions._case(Draw([0]), reductions.ADD, "float64", tenths.shape, (0,))
+        self.assertTrue(case.is_right([np.full((1, 2), math.fsum(tenths[:, 0]))]))
+        self.assertFalse(case.is_right([tenths.cumsum(0)[-1:]]))
 
     def test_the_kinds_take_turns(self) -> None:
         self.assertEqual(breadth.deal(["b", "a"], 3), [("b", 0), ("b", 1), ("a", 0)])

@@ -102,7 +102,9 @@ def _case(draw: Draw, operation: Operation, dtype: str, shape: Shape, axes: Axes
     out = np.empty(result_shape, x[:0].sum().dtype if operation in (ADD, MUL) else dtype)
 
     def reference(of: Array) -> Array:
-        exact = np.empty_like(out, "f8" if x.dtype.kind == "f" else out.dtype)
+        # NumPy adds down a column one element at a time, which is only close enough in a wider type.
+        wider = np.longdouble if dtype == "float64" else np.float64
+        exact = np.empty_like(out, wider if dtype in FLOATS else out.dtype)
         operation.numpy(of.astype(exact.dtype), axes, exact)
         return exact
 
