@@ -212,7 +212,7 @@ impl<'a, A: Pod> Folder<'a, A> {
                 filled = 0;
                 vector = rest;
             }
-            row[filled..][..vector.len()].copy_from_slice(vector);
+            copy_tiny(vector, &mut row[filled..][..vector.len()]);
             filled += vector.len();
         }
         if filled > 0 {
@@ -236,6 +236,25 @@ impl<'a, A: Pod> Folder<'a, A> {
 
     fn first_vector(&self, entry: &Entry<'_>) -> Elements<'a> {
         Elements::new(self.input.row(entry.vectors.start), self.element_size)
+    }
+}
+
+/// Copies a few bytes as two pieces of a fixed size, which may overlap. A call of `memcpy` would
+/// take three times as long.
+#[inline(always)]
+fn copy_tiny(from: &[u8], to: &mut [u8]) {
+    #[inline(always)]
+    fn by_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..].copy_from_slice(&from[last..]);
+    }
+
+    match from.len() {
+        4..8 => by_ends::<4>(from, to),
+        8..16 => by_ends::<8>(from, to),
+        16..=32 => by_ends::<16>(from, to),
+        _ => to.copy_from_slice(from),
     }
 }
 
