@@ -59,6 +59,13 @@ pub(crate) fn mirrored<T: Type>(tensor: &Tensor<T>) -> Result<Tensor<T>> {
     tensor.dim_shuffle(Vec::from_iter((0..tensor.rank()).rev()))
 }
 
+/// Whether they all lie in memory with the first axis fastest, and not all also with the last.
+pub(crate) fn are_column_major(tensors: &[&Tensor]) -> bool {
+    let is_first_fastest =
+        |tensor: &&Tensor| mirrored(tensor).is_ok_and(|mirror| mirror.is_contiguous());
+    tensors.iter().any(|tensor| !tensor.is_contiguous()) && tensors.iter().all(is_first_fastest)
+}
+
 /// Sorts axes from the longest stride to the shortest, after those that have none.
 pub(crate) fn outermost_first(memory_stride: usize) -> impl Ord {
     (memory_stride != 0, Reverse(memory_stride))

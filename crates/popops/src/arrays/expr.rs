@@ -7,7 +7,7 @@ use poplar_sim::{Builder, Operation, Result, Tensor};
 use super::ordered;
 use crate::elementwise::{broadcast_shape, map, used_inputs};
 use crate::expr::{Expr, TextExpr};
-use crate::share::mirrored;
+use crate::share::{are_column_major, mirrored};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct MapArrays(pub(super) Expr);
@@ -44,7 +44,7 @@ impl Operation for EvalArrays {
         // computer is quickest with the longer of its two end axes innermost.
         let is_mirrored = self.may_be_column_major
             && builder.graph.target().is_host()
-            && ordered::are_column_major(&used)
+            && are_column_major(&used)
             && is_longer_first_than_last(&shape);
         let out = if is_mirrored {
             build_mirrored_map(builder, &expr, &inputs, shape.len())?

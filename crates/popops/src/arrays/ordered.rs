@@ -2,7 +2,7 @@
 
 use poplar_sim::{AnyArray, AnyView, Builder, Outputs, Result, Tensor};
 
-use crate::share::mirrored;
+use crate::share::{are_column_major, mirrored};
 
 /// The name of the output that stands for `out` if that is column-major.
 const TRANSPOSED: &str = "out, transposed";
@@ -36,14 +36,6 @@ impl OrderedArray {
     }
 }
 
-/// Whether they all lie in memory with the first axis fastest, and not all of them also with the last.
-pub(super) fn are_column_major(tensors: &[&Tensor]) -> bool {
-    let is_column_major =
-        |tensor: &Tensor| mirrored(tensor).is_ok_and(|mirror| mirror.is_contiguous());
-    tensors.iter().all(|tensor| is_column_major(tensor))
-        && tensors.iter().any(|tensor| !tensor.is_contiguous())
-}
-
 /// Makes `out` the output, in the form that [`OrderedArray::take_from`] expects. It is an ordinary
 /// output of that name unless it `may_be_column_major`.
 pub(super) fn output(
@@ -51,9 +43,8 @@ pub(super) fn output(
     out: &Tensor,
     may_be_column_major: bool,
 ) -> Result<()> {
-    let transposed = mirrored(out)?;
-    if may_be_column_major && transposed.is_contiguous() && !out.is_contiguous() {
-        builder.output(TRANSPOSED, &transposed)
+    if may_be_column_major && are_column_major(&[out]) {
+        builder.output(TRANSPOSED, &mirrored(out)?)
     } else {
         builder.output("out", out)
     }

@@ -9,7 +9,7 @@ use super::plan::SortPlan;
 use super::schedule;
 use super::steps::{place, sort_rows};
 use super::store::Columns;
-use crate::share::mirrored;
+use crate::share::{are_column_major, mirrored};
 
 /// A variable whose blocks are contiguous, and lie on the tiles that will sort them.
 pub(crate) fn create_input(
@@ -58,7 +58,7 @@ pub(crate) fn sort_axis(
     request: SortRequest,
 ) -> Result<Columns> {
     let (axis, job) = request.check(keys, values)?;
-    if !keys.is_contiguous() && mirrored(keys)?.is_contiguous() {
+    if are_column_major(&[keys]) {
         // Column-major keys are taken in the order of their memory, so they need not be gathered.
         let request = SortRequest {
             axis: (keys.rank() - 1 - axis) as isize,
