@@ -116,10 +116,8 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
         let mut wanted = first_band(self.most_picks, rules.is_soft());
         while !waiting.is_exhausted() {
             if waiting.len() == 0 {
-                // `run` has counted the first list's pass over the scores.
-                let is_first_list = admitted == 0;
-                self.work.scores += if is_first_list { 0 } else { self.scores.len() };
                 waiting.list_next(simd);
+                self.work.scores += self.scores.len();
             }
             if used + waiting.len().div_ceil(LANES) > room {
                 used = compact(simd, &mut leaves[..used], &mut self.work);

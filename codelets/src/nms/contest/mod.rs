@@ -138,7 +138,6 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
             return Ok(());
         }
 
-        self.work.scores += self.scores.len();
         let cut = if self.most_entrants < self.scores.len() {
             self.cut(simd, workspace)
         } else {
@@ -176,6 +175,7 @@ impl<C: Real, P: Real> Contest<'_, C, P> {
         let mut intake =
             Intake::new::<C, P>(carve(&mut &mut *workspace, scores.len().div_ceil(LANES)));
         intake.push_entrants(simd, &boxes, scores, cut);
+        self.work.scores += scores.len();
         intake.arrange(simd.level(), &boxes, &mut self.work);
         let leaf_count = intake.into_leaves(&boxes, scores, &mut self.work);
 
