@@ -56,6 +56,21 @@ def read(array: Array) -> Peer:
     return _peer("one read", loop_for, streams)
 
 
+def read_and_write(a: Array, b: Array) -> Peer:
+    """Loads every word of two arrays and stores a third, with one instruction between."""
+
+    def loop_for(numba: Any) -> Callable[..., object]:
+        def loop(a: Array, b: Array, out: Array) -> object:
+            for i in numba.prange(out.size):
+                out[i] = a[i] ^ b[i]
+            return out[0]
+
+        return loop
+
+    words = a.view(np.uint32), b.view(np.uint32)
+    return _peer("two reads and a write", loop_for, *words, np.empty_like(words[0]))
+
+
 def exponentials(logits: Array) -> Peer:
     """Sums an exponential of every number, to float32's precision. No frame's maximum is looked for."""
     log2_e, ln_2_high, ln_2_low, one = np.array([1.442695, 355 / 512, -2.1219444e-4, 1], np.float32)

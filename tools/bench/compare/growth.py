@@ -12,11 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from . import table
-from .measure import calls_worth_timing
+from .measure import bare_read_seconds, calls_worth_timing
 from .workload import Array, Arrays, gaussian
 from .workloads import WORKLOADS, nms
 
 FACTOR = 10
+
+LEAST_BYTES_TO_READ = 2**20
+"""A bare read of less takes little longer than its call, so its growth would mean nothing."""
 
 PEAK_OF_CHILD = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
@@ -102,10 +105,17 @@ def _row(binary: Path, name: str) -> list[str]:
         alone, together = (_cost(binary, on_host + flag, workload.inputs) for flag in (" --threads 1", ""))
         return f"{alone.run / together.run:.2f}" if alone and together else "-"
 
-    return [f"`{name}`", growth("host"), growth("mk2"), speed_up()]
+    def growth_of_a_read() -> str:
+        totals = [sum(array.nbytes for array in inputs.values()) for inputs in sizes]
+        if totals[0] < LEAST_BYTES_TO_READ:
+            return "-"
+        usual, larger = map(bare_read_seconds, totals)
+        return f"{larger / usual:.1f}"
+
+    return [f"`{name}`", growth("host"), growth("mk2"), growth_of_a_read(), speed_up()]
 
 
 def markdown(binary: Path, names: Iterable[str]) -> str:
     measures = "run / peak memory / build + compile"
-    figures = [f"host: {measures}", f"mk2: {measures}", "host: one thread over all"]
+    figures = [f"host: {measures}", f"mk2: {measures}", "a bare read", "host: one thread over all"]
     return table.lines(["workload"], figures, (_row(binary, name) for name in names))

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from . import bare
 from .parallel import CORES, on_threads, shares
 from .workload import Answer, Workload
 from .workloads import WORKLOADS
@@ -56,6 +57,16 @@ def _peer_in_this_process(workload: str, index: int) -> Timing:
     call = WORKLOADS[workload]().peers[index].prepare()
     answer = [np.array(part) for part in call()]
     return Timing(median_seconds(call), answer)
+
+
+def bare_read_seconds(size: int) -> float:
+    """One read of so many bytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_bare_read_in_this_process, size).result()
+
+
+def _bare_read_in_this_process(size: int) -> float:
+    return median_seconds(bare.read(np.ones(size // 4, np.uint32)).prepare())
 
 
 def save_inputs(workload: Workload, folder: Path) -> None:

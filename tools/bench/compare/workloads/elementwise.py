@@ -7,8 +7,7 @@ from ..workload import Array, Call, Peer, Workload, gaussian
 
 
 def multiply_add_relu(length: int) -> Workload:
-    inputs = gaussian(2, length)
-    a, b = inputs
+    a, b = gaussian(2, length)
 
     def compiled_loop() -> Call:
         import numba
@@ -30,6 +29,6 @@ def multiply_add_relu(length: int) -> Workload:
         factors = torch.from_numpy(a), torch.from_numpy(b)
         return lambda: [torch.relu_(torch.addcmul(one, *factors, out=result))]
 
-    peers = [Peer("Numba", compiled_loop), Peer("PyTorch", pytorch, optional=True), bare.read(inputs)]
+    peers = [Peer("Numba", compiled_loop), Peer("PyTorch", pytorch, optional=True), bare.read_and_write(a, b)]
     command = "eval 'max(_1 * _2 + 1, 0)' a.npy b.npy"
     return Workload(command, {"a": a, "b": b}, lambda outputs: [outputs["out"]], peers, tolerance=1e-6)
