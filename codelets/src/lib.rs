@@ -13,6 +13,7 @@ pub mod nms;
 pub mod normalise;
 pub mod product;
 pub mod random;
+mod ranking;
 pub mod reduce;
 pub mod scan;
 pub mod sort;

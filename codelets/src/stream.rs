@@ -30,6 +30,22 @@ pub(crate) fn prefetch_after(block: &[u8]) {
     }
 }
 
+/// Asks for the first lines of a row, which [`prefetch_within`] leaves out.
+#[inline(always)]
+pub(crate) fn prefetch_start(row: &[u8]) {
+    for offset in (0..AHEAD_BYTES.min(row.len() + LINE_BYTES - 1)).step_by(LINE_BYTES) {
+        prefetch_at(row, offset);
+    }
+}
+
+/// [`prefetch_after`] for a block of a row, where what lies after the row may not be wanted.
+#[inline(always)]
+pub(crate) fn prefetch_within<T: Pod>(row: &[T], block: &[T]) {
+    if block.as_ptr().wrapping_byte_add(AHEAD_BYTES) < row.as_ptr_range().end {
+        prefetch_after(cast_slice(block));
+    }
+}
+
 /// [`prefetch_after`] for the first line alone, which suits a block that may be shorter than one.
 #[inline(always)]
 pub(crate) fn prefetch_ahead(block: &[u8]) {

@@ -3,7 +3,7 @@
 use poplar_sim::DType;
 
 use super::history::HistoryFormat;
-use super::record::{Class, IMPOSSIBLE};
+use super::record::Class;
 
 /// The classes that are summed and widened together.
 ///
@@ -73,16 +73,25 @@ impl FrameFormat {
         self.width == 1 && !self.is_scored
     }
 
-    /// A number that a class must beat to be worth listing, given that of the frame's blank.
+    /// A number that a class must beat to matter to a [greedy](Self::is_greedy) search, given that
+    /// of the frame's blank and the `peak` of some of its classes.
+    ///
+    /// Half or more of the beam ends in a blank, or else half ends in its last label. So even if
+    /// the peak repeats that label, some candidate has at least half of the peak's probability.
     #[inline(always)]
-    pub(super) fn first_bar(self, blank: f32) -> f32 {
+    pub(super) fn greedy_bar(self, blank: f32, peak: f32) -> f32 {
         /// Allows for a logarithm whose last bits are out of order.
         const MARGIN: f32 = 0.999;
+        /// Over twice the log of 2, which is what rounding can make of it beside a huge number.
+        const LOG_SHORTFALL: f32 = 1.5;
+        /// No more than e to the minus that.
+        const SHARE: f32 = 0.2;
 
         match self.kind {
-            _ if !self.is_greedy() => IMPOSSIBLE,
-            InputKind::Probs => blank * MARGIN,
-            InputKind::Unstated | InputKind::Logits | InputKind::LogProbs => blank,
+            InputKind::Probs => (blank * MARGIN).max(peak * SHARE),
+            InputKind::Unstated | InputKind::Logits | InputKind::LogProbs => {
+                blank.max((peak - LOG_SHORTFALL).next_down())
+            }
         }
     }
 

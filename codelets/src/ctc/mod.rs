@@ -46,7 +46,6 @@ mod format;
 mod frame;
 mod history;
 mod lanes;
-mod order;
 mod record;
 mod scorer;
 mod search;

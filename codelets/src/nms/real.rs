@@ -7,7 +7,7 @@ use fearless_simd::{Level, Simd, f32x16};
 use poplar_sim::{DType, Element};
 
 use super::lanes::{Doubles, Lanes};
-use crate::sort::words;
+use crate::ranking;
 
 /// The type in which NMS computes with boxes or scores of `dtype`: `float32` for `float16` and
 /// `float32`, and `float64` for the rest.
@@ -111,18 +111,16 @@ impl Real for f32 {
 
     #[inline(always)]
     fn rank(self, index: u32) -> i64 {
-        let score = flip_positive(u64::from((self + 0.0).to_bits()) << 32) >> 32 << 32;
-        (score | u64::from(index)) as i64 ^ i64::MIN
+        ranking::key(self + 0.0, index)
     }
 
     #[inline(always)]
     fn unrank(rank: i64) -> (Self, u32) {
-        let score = flip_positive((rank ^ i64::MIN) as u64) >> 32;
-        (Self::from_bits(score as u32), rank as u32)
+        (ranking::score(rank), ranking::tie_break(rank))
     }
 
     fn sort_ranks(level: Level, ranks: &mut [i64], spare: &mut [i64]) {
-        words::sort(level, ranks, spare);
+        ranking::sort(level, ranks, spare);
     }
 }
 

@@ -10,7 +10,7 @@
 //! ```
 //!
 //! Invariant: each frame gets the very bits that it would get alone, but for any classes of its
-//! shortlist that are under the [first bar](FrameFormat::first_bar).
+//! shortlist that are under the [greedy bar](FrameFormat::greedy_bar).
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{f32x4, f32x8, f32x16, prelude::*, u32x8};
@@ -24,15 +24,16 @@ use crate::ctc::format::{FrameFormat, InputKind};
 use crate::ctc::lanes::{VANISHING, term};
 use crate::ctc::record::{Class, IMPOSSIBLE, LANES, carve, words};
 use crate::math::ln;
-use crate::stream::prefetch_after;
 
 /// The frames of a group.
 pub(in crate::ctc) const GROUP: usize = 8;
 /// The largest frame. The shortlist is made by insertion, whose time grows as the classes times the
 /// length of the list.
 const MAX_CLASSES: usize = 128;
-/// The same for one beam, whose list is the shortest.
-const MAX_CLASSES_OF_ONE_BEAM: usize = 224;
+/// The same for a greedy search, which seldom lists a class of a frame that it takes alone.
+const MAX_GREEDY_CLASSES: usize = 64;
+/// The same for its logits, whose sums also gain from being side by side.
+const MAX_GREEDY_LOGITS: usize = 144;
 /// Fewer frames than this are quicker one by one.
 const MIN_FRAMES: usize = 3;
 
@@ -65,9 +66,10 @@ pub(in crate::ctc) struct Abreast<'a> {
 impl<'a> Abreast<'a> {
     #[inline(always)]
     fn suits(format: FrameFormat) -> bool {
-        let max_classes = match format.width {
-            1 => MAX_CLASSES_OF_ONE_BEAM,
-            _ => MAX_CLASSES,
+        let max_classes = match (format.is_greedy(), format.kind.is_logits()) {
+            (false, _) => MAX_CLASSES,
+            (true, false) => MAX_GREEDY_CLASSES,
+            (true, true) => MAX_GREEDY_LOGITS,
         };
         !format.is_wide() && format.classes as usize <= max_classes
     }
@@ -120,7 +122,6 @@ impl<'a> Abreast<'a> {
         if self.format.dtype == DType::F32 && frames.len() == GROUP && classes >= SQUARE {
             let mut rows: Across<&[f32]> = [&[]; GROUP];
             for (row, frame) in rows.iter_mut().zip(frames) {
-                prefetch_after(frame);
                 *row = cast_slice(frame);
             }
             return transpose(simd, rows, &mut self.values[..classes]);
@@ -208,7 +209,7 @@ impl<'a> Abreast<'a> {
         is_valid.all_true().then(|| (max + 0.0).to_array())
     }
 
-    /// It adds in the order of [`Measure::of_block`].
+    /// It adds in the order of [`Measure::of_blocks`].
     #[inline(always)]
     fn log_sum_of_exp<S: Simd>(&self, simd: S, max: Across<f32>) -> Across<f32> {
         // A block is two classes.

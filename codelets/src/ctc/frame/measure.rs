@@ -3,7 +3,7 @@
 //! Each block is measured against its own largest logit, and the blocks' measures are then joined
 //! in order. No block waits for another, so they may lie on different tiles.
 
-use bytemuck::{Pod, Zeroable, cast_slice};
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::{f32x16, prelude::*};
 
 use super::slice::{FrameSlice, TOLERANCE};
@@ -11,7 +11,7 @@ use crate::ctc::error::DataProblem;
 use crate::ctc::format::InputKind;
 use crate::ctc::lanes::{VANISHING, any_term, term};
 use crate::ctc::record::{IMPOSSIBLE, LANES};
-use crate::stream::prefetch_after;
+use crate::stream::prefetch_at;
 
 /// What is known of one or more blocks of logits.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -33,18 +33,41 @@ impl Measure {
         mass: 0.0,
     };
 
-    /// Measures one block. It fails at a NaN or +∞.
+    /// Hands over the number and the measure of each block of a slice. It fails at a NaN or +∞.
+    ///
+    /// The exponentials leave memory idle, so the next block is fetched meanwhile. For the last
+    /// one, that is the start of `upcoming`.
     #[inline(always)]
-    pub(in crate::ctc) fn of_block<S: Simd>(
+    pub(in crate::ctc) fn of_blocks<S: Simd>(
+        simd: S,
+        slice: FrameSlice<'_>,
+        upcoming: &[u8],
+        room: &mut [f64],
+        mut found: impl FnMut(usize, Self),
+    ) -> Result<(), DataProblem> {
+        let mut rest = slice.bytes;
+        for (number, block) in slice.blocks().enumerate() {
+            rest = &rest[block.bytes.len()..];
+            let upcoming = if rest.is_empty() { upcoming } else { rest };
+            found(number, Self::of_block(simd, block, upcoming, room)?);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn of_block<S: Simd>(
         simd: S,
         block: FrameSlice<'_>,
+        upcoming: &[u8],
         room: &mut [f64],
     ) -> Result<Self, DataProblem> {
         let is_suspect = block.format.kind == InputKind::Unstated;
         let measure = if block.format.is_wide() {
             Self::of_doubles(block.doubles(room), is_suspect)
         } else {
-            Self::of_singles(simd, block.singles(room), is_suspect)
+            let vector_bytes = LANES * block.format.dtype.size();
+            let fetch = |vector| prefetch_at(upcoming, vector * vector_bytes);
+            Self::of_singles(simd, block.singles(room), is_suspect, fetch)
         };
 
         // Both invalid values spoil the sum, so no logit needs a test of its own.
@@ -54,8 +77,14 @@ impl Measure {
         Ok(measure)
     }
 
+    /// It calls `fetch` with the number of each vector.
     #[inline(always)]
-    fn of_singles<S: Simd>(simd: S, logits: &[f32], is_suspect: bool) -> Self {
+    fn of_singles<S: Simd>(
+        simd: S,
+        logits: &[f32],
+        is_suspect: bool,
+        fetch: impl Fn(usize),
+    ) -> Self {
         let (vectors, rest) = logits.as_chunks::<LANES>();
         let mut padded = [IMPOSSIBLE; LANES];
         for (lane, &logit) in padded.iter_mut().zip(rest) {
@@ -66,7 +95,6 @@ impl Measure {
         let mut largest = f32x16::splat(simd, IMPOSSIBLE);
         let mut least = f32x16::splat(simd, f32::INFINITY);
         for vector in vectors {
-            prefetch_after(cast_slice(vector));
             let logits = f32x16::load_array_ref(simd, vector);
             largest = largest.max(logits);
             least = least.min(logits);
@@ -78,15 +106,18 @@ impl Measure {
         let shift = larger(max, f32::MIN);
         let mut sums = f32x16::splat(simd, 0.0);
         if (least - shift).simd_ge(VANISHING).all_true() {
-            for vector in vectors {
+            for (number, vector) in vectors.iter().enumerate() {
+                fetch(number);
                 sums += term(f32x16::load_array_ref(simd, vector) - shift);
             }
         } else {
-            for vector in vectors {
+            for (number, vector) in vectors.iter().enumerate() {
+                fetch(number);
                 sums += any_term(f32x16::load_array_ref(simd, vector) - shift);
             }
         }
         if !rest.is_empty() {
+            fetch(vectors.len());
             sums += any_term(padded - shift);
         }
 

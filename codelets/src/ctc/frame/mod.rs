@@ -12,8 +12,8 @@
 //! Both passes also work on a *slice*, which is a run of whole blocks of a frame's classes. Their
 //! results for the slices combine into the very bits that the whole frame gives. So does
 //! `abreast`, which does both passes for several small frames at once. The one exception is a
-//! class under the [first bar](super::FrameFormat::first_bar), which cannot change the search, and
-//! which any of these ways may list or leave out.
+//! class under the [greedy bar](super::FrameFormat::greedy_bar), which cannot change the search,
+//! and which any of these ways may list or leave out.
 
 mod abreast;
 mod measure;
@@ -21,6 +21,7 @@ mod normaliser;
 mod prepared;
 mod shortlist;
 mod slice;
+mod stretches;
 mod survey;
 
 pub(super) use self::abreast::{Abreast, GROUP};

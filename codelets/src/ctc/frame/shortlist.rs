@@ -5,17 +5,21 @@
 //! and then a sort drops the worse half and raises the bar. A [survey](super::survey) of each block
 //! starts the bar near where it will end, and finds the few stretches of classes that beat it. So a
 //! large frame costs about as much as reading it.
+//!
+//! A greedy search needs no survey. Its bar follows from the blank and the largest number, and in
+//! most frames no class beats it.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, Simd};
 
 use super::normaliser::Normaliser;
 use super::slice::FrameSlice;
-use super::survey::{STRETCH_LEN, Survey, above};
+use super::stretches::{STRETCH_LEN, Stretches, above};
+use super::survey::Survey;
 use crate::ctc::error::DataProblem;
 use crate::ctc::format::FrameFormat;
-use crate::ctc::order;
 use crate::ctc::record::{Class, IMPOSSIBLE};
+use crate::ranking;
 use crate::sort::set_bits;
 
 /// A class and its score, ordered from the likeliest and then by class.
@@ -33,17 +37,17 @@ impl Contender {
     #[inline(always)]
     fn new(score: f32, class: Class) -> Self {
         // Adding zero turns −0 into +0, so that the two tie.
-        Self(order::key(score + 0.0, class.0))
+        Self(ranking::key(score + 0.0, class.0))
     }
 
     #[inline(always)]
     pub(super) fn score(self) -> f32 {
-        order::score(self.0)
+        ranking::score(self.0)
     }
 
     #[inline(always)]
     pub(super) fn class(self) -> Class {
-        Class(order::tie_break(self.0))
+        Class(ranking::tie_break(self.0))
     }
 }
 
@@ -96,73 +100,93 @@ impl<'a> Shortlister<'a> {
         room: &mut [f64],
     ) -> Result<usize, DataProblem> {
         for block in slice.blocks() {
-            if slice.format.is_wide() {
+            if block.format.is_wide() {
                 self.offer_doubles(block, block.doubles(room), normaliser)?;
+                continue;
+            }
+
+            let mut padded = None;
+            let stretches = Stretches::new(block.format, block.singles(room), &mut padded);
+            if block.format.is_greedy() {
+                self.offer_greedily(simd, block, stretches, normaliser)?;
             } else {
-                self.offer_singles(simd, block, block.singles(room))?;
+                self.offer_surveyed(simd, block, stretches)?;
             }
         }
         Ok(self.examined)
     }
 
     #[inline(always)]
-    fn offer_singles<S: Simd>(
+    fn offer_surveyed<S: Simd>(
         &mut self,
         simd: S,
         block: FrameSlice<'_>,
-        values: &[f32],
+        stretches: Stretches<'_>,
     ) -> Result<(), DataProblem> {
-        let (least, greatest) = block.format.valid_range();
-        let least = least as f32;
-        let greatest = (greatest as f32).min(f32::MAX);
-
-        // The classes after the whole stretches are the end of one more, which starts among those.
-        let (whole, rest) = values.as_chunks::<STRETCH_LEN>();
-        let overlap = STRETCH_LEN - rest.len();
-        let mut padded;
-        let last = match values.last_chunk() {
-            Some(last) => last,
-            None => {
-                padded = [least; STRETCH_LEN];
-                padded[overlap..].copy_from_slice(rest);
-                &padded
-            }
-        };
-
-        let ragged = Some(last).filter(|_| !rest.is_empty());
-        let Some(survey) = Survey::of(simd, whole, ragged, least, greatest) else {
+        let Some(survey) = Survey::of(simd, stretches) else {
             return Err(block.first_problem());
         };
-        let has_no_bar = self.bar == IMPOSSIBLE;
-        if let Some(&blank) = values.get(block.position(block.format.blank)) {
-            self.bar = self.bar.max(block.format.first_bar(blank));
-        }
-        if above(simd, &survey.rows, self.bar) == 0 {
-            return Ok(());
-        }
-        if has_no_bar && block.format.surveys(values.len()) {
-            self.bar = self.bar.max(survey.bar(self.wanted));
+        if self.bar == IMPOSSIBLE && block.format.surveys(stretches.values.len()) {
+            self.bar = survey.bar(self.wanted);
         }
 
         for number in set_bits(above(simd, &survey.rows, self.bar)) {
-            let start = number * STRETCH_LEN;
-            let first = Class(block.first.0 + start as u32);
-            let stretch = &values[start..values.len().min(start + STRETCH_LEN)];
-            let contenders = match whole.get(number) {
-                Some(stretch) => above(simd, stretch, self.bar),
-                None => above(simd, last, self.bar) >> overlap,
-            };
-
-            let count = contenders.count_ones() as usize;
-            self.examined += count;
-            if count == stretch.len() {
-                self.pile_up(stretch, first, block.format.blank);
-            } else {
-                self.pile_some(stretch, contenders, first, block.format.blank);
-            }
-            self.raise_bar();
+            self.offer_stretch(simd, block, stretches, number);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn offer_greedily<S: Simd>(
+        &mut self,
+        simd: S,
+        block: FrameSlice<'_>,
+        stretches: Stretches<'_>,
+        normaliser: Normaliser,
+    ) -> Result<(), DataProblem> {
+        // Logits have been checked by their measure, which also found the largest.
+        let peak = match block.format.kind.is_logits() {
+            true => Some(normaliser.max as f32),
+            false => stretches.peak_if_valid(simd),
+        };
+        let Some(peak) = peak else {
+            return Err(block.first_problem());
+        };
+
+        let blank = stretches.values.get(block.position(block.format.blank));
+        let blank = blank.copied().unwrap_or(IMPOSSIBLE);
+        self.bar = self.bar.max(block.format.greedy_bar(blank, peak));
+        if peak <= self.bar {
+            return Ok(());
+        }
+
+        for number in set_bits(stretches.with_any_above(simd, self.bar)) {
+            self.offer_stretch(simd, block, stretches, number);
+        }
+        Ok(())
+    }
+
+    /// Takes the classes of one stretch of a block that beat the bar.
+    #[inline(always)]
+    fn offer_stretch<S: Simd>(
+        &mut self,
+        simd: S,
+        block: FrameSlice<'_>,
+        stretches: Stretches<'_>,
+        number: usize,
+    ) {
+        let first = Class(block.first.0 + (number * STRETCH_LEN) as u32);
+        let stretch = stretches.get(number);
+        let contenders = stretches.above_in(simd, number, self.bar);
+
+        let count = contenders.count_ones() as usize;
+        self.examined += count;
+        if count == stretch.len() {
+            self.pile_up(stretch, first, block.format.blank);
+        } else {
+            self.pile_some(stretch, contenders, first, block.format.blank);
+        }
+        self.raise_bar();
     }
 
     /// Takes the classes of a stretch whose bits are set.
@@ -241,7 +265,7 @@ impl<'a> Shortlister<'a> {
     #[inline(always)]
     fn raise_bar(&mut self) {
         if self.count >= 2 * self.wanted.max(1) {
-            order::sort(self.level, &mut self.pile[..self.count], self.spare);
+            ranking::sort(self.level, &mut self.pile[..self.count], self.spare);
             self.count = self.wanted;
             self.bar = self.pile[self.wanted - 1].score();
         }
@@ -250,7 +274,7 @@ impl<'a> Shortlister<'a> {
     /// The likeliest classes but for the blank, best first. Those with a score of −∞ are left out.
     #[inline(always)]
     pub(in crate::ctc) fn finish(self) -> &'a [Contender] {
-        order::sort(self.level, &mut self.pile[..self.count], self.spare);
+        ranking::sort(self.level, &mut self.pile[..self.count], self.spare);
         &self.pile[..self.count.min(self.wanted)]
     }
 }
@@ -259,6 +283,7 @@ impl FrameFormat {
     /// Whether the survey of a first block of so many classes is asked for a bar.
     #[inline(always)]
     pub(in crate::ctc) fn surveys(self, classes: usize) -> bool {
-        !self.is_wide() && classes >= 2 * STRETCH_LEN && self.shortlist_len() < STRETCH_LEN
+        let is_worth_it = classes >= 2 * STRETCH_LEN && self.shortlist_len() < STRETCH_LEN;
+        is_worth_it && !self.is_wide() && !self.is_greedy()
     }
 }

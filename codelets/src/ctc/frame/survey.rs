@@ -1,6 +1,6 @@
 //! The one read of a block of classes that its shortlist needs.
 //!
-//! The block is a table with a *stretch* of classes in each row. The survey checks every number,
+//! The block is a table with a [stretch](super::stretches) of classes in each row. The survey checks every number,
 //! and finds the *peak* of each row and of each column:
 //!
 //! ```text
@@ -11,21 +11,11 @@
 //!              3 7 6 2             the columns' are different classes, so they give a bar
 //! ```
 
-use bytemuck::cast_slice;
 use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
 
-use crate::ctc::format::BLOCK_LEN;
+use super::stretches::{STRETCH_LEN, Stretch, Stretches, VECTORS, all_reach, fold, load};
 use crate::ctc::record::{IMPOSSIBLE, LANES};
-use crate::stream::prefetch_after;
-
-/// The classes of a stretch: one for each bit of a `u64`.
-pub(super) const STRETCH_LEN: usize = u64::BITS as usize;
-const VECTORS: usize = STRETCH_LEN / LANES;
-
-// A block's stretches take the same test as a stretch's classes.
-const _: () = assert!(BLOCK_LEN == STRETCH_LEN * STRETCH_LEN);
-
-pub(super) type Stretch = [f32; STRETCH_LEN];
+use crate::stream::prefetch_within;
 
 pub(super) struct Survey<S: Simd> {
     /// The peak of each stretch, and then −∞.
@@ -35,22 +25,22 @@ pub(super) struct Survey<S: Simd> {
 }
 
 impl<S: Simd> Survey<S> {
-    /// Surveys some whole stretches, and then any `last` one, which may repeat classes of theirs.
-    /// Returns `None` if a number is NaN, or is not from `least` to `greatest`.
+    /// Returns `None` if a number is invalid.
     #[inline(always)]
-    pub(super) fn of(
-        simd: S,
-        whole: &[Stretch],
-        last: Option<&Stretch>,
-        least: f32,
-        greatest: f32,
-    ) -> Option<Self> {
+    pub(super) fn of(simd: S, stretches: Stretches<'_>) -> Option<Self> {
+        let Stretches {
+            whole,
+            ragged,
+            least,
+            greatest,
+            ..
+        } = stretches;
         let mut rows = [IMPOSSIBLE; STRETCH_LEN];
         let mut columns = [f32x16::splat(simd, IMPOSSIBLE); VECTORS];
         let mut is_valid = mask32x16::splat(simd, true);
 
         for (row, stretch) in rows.iter_mut().zip(whole) {
-            prefetch_after(cast_slice(stretch));
+            prefetch_within(stretches.values, stretch);
             let vectors = load(simd, stretch);
             is_valid &= all_reach(vectors, least);
             *row = fold(vectors).reduce_max();
@@ -60,8 +50,8 @@ impl<S: Simd> Survey<S> {
         }
 
         let mut highest = fold(columns);
-        if let Some(last) = last {
-            let vectors = load(simd, last);
+        if let Some(ragged) = ragged {
+            let vectors = load(simd, ragged);
             is_valid &= all_reach(vectors, least);
             rows[whole.len()] = fold(vectors).reduce_max();
             highest = highest.max(fold(vectors));
@@ -81,35 +71,6 @@ impl<S: Simd> Survey<S> {
         }
         .next_down()
     }
-}
-
-/// A bit for each value that beats a bar, the first lowest.
-#[inline(always)]
-pub(super) fn above<S: Simd>(simd: S, values: &Stretch, bar: f32) -> u64 {
-    let mut bits = 0;
-    for (number, vector) in load(simd, values).into_iter().enumerate() {
-        bits |= vector.simd_gt(bar).to_bitmask() << (number * LANES);
-    }
-    bits
-}
-
-#[inline(always)]
-fn load<S: Simd>(simd: S, stretch: &Stretch) -> [f32x16<S>; VECTORS] {
-    let mut vectors = [f32x16::splat(simd, 0.0); VECTORS];
-    for (vector, values) in vectors.iter_mut().zip(stretch.as_chunks().0) {
-        *vector = f32x16::load_array_ref(simd, values);
-    }
-    vectors
-}
-
-#[inline(always)]
-fn fold<S: Simd>([a, b, c, d]: [f32x16<S>; VECTORS]) -> f32x16<S> {
-    a.max(b).max(c.max(d))
-}
-
-#[inline(always)]
-fn all_reach<S: Simd>([a, b, c, d]: [f32x16<S>; VECTORS], least: f32) -> mask32x16<S> {
-    (a.simd_ge(least) & b.simd_ge(least)) & (c.simd_ge(least) & d.simd_ge(least))
 }
 
 /// The highest of some peaks that over `wanted` of them reach.

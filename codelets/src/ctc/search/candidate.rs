@@ -20,8 +20,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::ctc::order;
 use crate::ctc::record::BeamId;
+use crate::ranking;
 
 /// A place in the grid: its row in the high half, and its beam in the low.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -63,19 +63,19 @@ impl Candidate {
     /// The candidate at a place in the grid.
     #[inline(always)]
     pub fn new(total: f32, origin: Origin) -> Self {
-        Self(order::key(total, origin.0))
+        Self(ranking::key(total, origin.0))
     }
 
     /// Its total log-probability.
     #[inline(always)]
     pub fn total(self) -> f32 {
-        order::score(self.0)
+        ranking::score(self.0)
     }
 
     /// Its place in the grid.
     #[inline(always)]
     pub fn origin(self) -> Origin {
-        Origin(order::tie_break(self.0))
+        Origin(ranking::tie_break(self.0))
     }
 }
 

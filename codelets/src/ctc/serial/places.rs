@@ -7,8 +7,8 @@ use bytemuck::cast_slice_mut;
 use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u32x16};
 
 use super::memory::{Pile, blocks, blocks_mut};
-use crate::ctc::order;
 use crate::ctc::record::LANES;
+use crate::ranking;
 use crate::sort::words;
 use crate::stream::for_each_loaded;
 
@@ -81,7 +81,7 @@ impl Pile<'_> {
             alike.sort_unstable_by_key(|&word| {
                 // Adding zero turns −0 into +0, so that the two tie.
                 let index = (word & index_mask) as u32;
-                order::key(scores[index as usize] + 0.0, index)
+                ranking::key(scores[index as usize] + 0.0, index)
             });
         }
         write_places(graded, index_mask, scores, places);

@@ -18,8 +18,8 @@ use fearless_simd::Level;
 
 use super::memory::Search;
 use super::times::Alignment;
-use crate::ctc::order;
 use crate::ctc::record::IMPOSSIBLE;
+use crate::ranking;
 
 /// Twins are looked for once in so many frames.
 const PERIOD: u32 = 16;
@@ -56,9 +56,9 @@ impl Search<'_> {
         for (beam, key) in keys.iter_mut().enumerate() {
             *key = i64::from(hash(present(beam))) << 32 | beam as i64;
         }
-        order::sort(level, keys, spare);
+        ranking::sort(level, keys, spare);
 
-        let beam_of = |key: &i64| order::tie_break(*key) as usize;
+        let beam_of = |key: &i64| ranking::tie_break(*key) as usize;
         let families = keys.chunk_by(|a, b| present(beam_of(a)) == present(beam_of(b)));
         let beams = &self.now;
         let is_behind = |beam: usize, other: usize| {

@@ -10,6 +10,11 @@ use crate::ctc::frame::{
     Abreast, Contender, FrameHead, FrameSlice, GROUP, Measure, Normaliser, Shortlister, is_padding,
     write_prepared,
 };
+use crate::stream::prefetch_start;
+
+/// How far ahead frames are fetched. In a time-major batch, an entry's frames lie too far apart for
+/// the processor to foresee them.
+const FRAMES_AHEAD: usize = 2;
 
 /// Which frames a vertex has.
 #[derive(Clone, Copy, Debug)]
@@ -168,6 +173,9 @@ impl Codelet for PrepareFrames {
             cx.check_cancelled()?;
             let group = first..valid.min(first + GROUP);
             if let Some(abreast) = &mut abreast {
+                for upcoming in v.frames.range(group.end..valid.min(group.end + GROUP)) {
+                    prefetch_start(upcoming);
+                }
                 abreast.load(simd, v.frames.range(group.clone()), workspace.widened);
                 if let Some(cast) = abreast.prepare(simd, prepared) {
                     votes += cast;
@@ -178,7 +186,8 @@ impl Codelet for PrepareFrames {
 
             for (index, prepared) in group.zip(prepared.chunks_exact_mut(words)) {
                 let frame = FrameSlice::whole(format, v.frames.row(index));
-                let found = prepare(simd, frame, &mut workspace, prepared)
+                let upcoming = v.frames.row((index + FRAMES_AHEAD).min(valid - 1));
+                let found = prepare(simd, frame, upcoming, &mut workspace, prepared)
                     .map_err(|problem| v.held.error(index, problem))?;
                 votes += found.measure.vote();
                 cycles += frame_cycles(format, found.examined);
@@ -201,33 +210,26 @@ struct Findings {
     examined: usize,
 }
 
+/// Prepares a frame, and starts to fetch an `upcoming` one.
 #[inline(always)]
 fn prepare<S: Simd>(
     simd: S,
     frame: FrameSlice<'_>,
+    upcoming: &[u8],
     workspace: &mut FrameWorkspace<'_>,
     prepared: &mut [u32],
 ) -> Result<Findings, DataProblem> {
     let format = frame.format;
     let mut measure = Measure::EMPTY;
     if format.kind.is_logits() {
-        for block in frame.blocks() {
-            measure = measure.join(Measure::of_block(simd, block, workspace.widened)?);
-        }
+        let join = |_, next| measure = measure.join(next);
+        Measure::of_blocks(simd, frame, upcoming, workspace.widened, join)?;
+    } else {
+        prefetch_start(upcoming);
     }
     let normaliser = Normaliser::new(format, measure)?;
 
     let head = FrameHead::new(frame, normaliser);
-
-    // The measure has checked the logits, so a greedy search may need no second pass.
-    let best_log_prob = -normaliser.log_sum as f32;
-    if format.kind.is_logits() && format.is_greedy() && head.blank >= best_log_prob {
-        write_prepared(format, head, &[], prepared);
-        return Ok(Findings {
-            measure,
-            examined: 0,
-        });
-    }
 
     let mut shortlister = Shortlister::new(simd.level(), format, workspace.contenders);
     let examined = shortlister.offer(simd, frame, normaliser, workspace.widened)?;

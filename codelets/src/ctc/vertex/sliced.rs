@@ -61,10 +61,10 @@ impl Codelet for MeasureBlocks {
                 bytes: v.slices.row(index),
                 first: v.first_class,
             };
-            for (measure, block) in measures.iter_mut().zip(slice.blocks()) {
-                *measure = Measure::of_block(simd, block, workspace.widened)
-                    .map_err(|problem| v.held.error(index, problem))?;
-            }
+            let upcoming = v.slices.row((index + 1).min(valid - 1));
+            let store = |number, measure| measures[number] = measure;
+            Measure::of_blocks(simd, slice, upcoming, workspace.widened, store)
+                .map_err(|problem| v.held.error(index, problem))?;
         }
         Ok(())
     }

@@ -134,6 +134,43 @@ fn a_lone_beam_matches_the_reference_however_likely_the_blank() -> Result<()> {
     Ok(())
 }
 
+/// The likeliest class often repeats the last label, so that one a little under it can win.
+#[test]
+fn a_lone_beam_matches_the_reference_when_a_runner_up_wins() -> Result<()> {
+    let rng = &mut SmallRng::seed_from_u64(4);
+    let mut tally = Tally::default();
+    for classes in [70, 300, 4200] {
+        let mut logits = reference::random_logits([150, 1, classes], 0.0, rng) - 20.0;
+        for mut frame in logits.rows_mut() {
+            frame[1] = 0.0;
+            frame[0] = rng.random_range(-3.0..-0.5);
+            frame[classes - 1] = rng.random_range(-0.8..-0.1);
+        }
+        tally.add(check(&host(), &logits, &[150], params(0, 1, 1))?);
+
+        let log_probs = reference::log_softmax(logits.index_axis(Axis(1), 0));
+        let expected = reference::search(log_probs.view(), 0, 1)
+            .beams
+            .remove(0)
+            .labels;
+        assert!(expected.contains(&(classes as u32 - 1)));
+
+        let log_probs = log_probs
+            .mapv(|log_prob| log_prob as f32)
+            .insert_axis(Axis(1));
+        let kinds = [
+            (InputKind::Probs, log_probs.mapv(f32::exp)),
+            (InputKind::LogProbs, log_probs),
+        ];
+        for (kind, data) in kinds {
+            let found = Case::new(&data, &[150], params_for(kind, 1, 1)).decode_both(&host())?;
+            assert_eq!(found[0][0].0, expected, "{kind:?} of {classes} classes");
+        }
+    }
+    tally.assert_most();
+    Ok(())
+}
+
 #[test]
 fn the_worked_example() -> Result<()> {
     let rounded = |paths: Vec<(Vec<u32>, f32)>| -> Vec<_> {

@@ -12,17 +12,17 @@ use bytemuck::{Pod, cast_slice_mut};
 use fearless_simd::Level;
 
 #[inline(always)]
-pub(super) fn key(score: f32, tie_break: u32) -> i64 {
+pub(crate) fn key(score: f32, tie_break: u32) -> i64 {
     i64::from(!ordered(score.to_bits() as i32)) << 32 | i64::from(tie_break)
 }
 
 #[inline(always)]
-pub(super) fn score(key: i64) -> f32 {
+pub(crate) fn score(key: i64) -> f32 {
     f32::from_bits(ordered(!(key >> 32) as i32) as u32)
 }
 
 #[inline(always)]
-pub(super) fn tie_break(key: i64) -> u32 {
+pub(crate) fn tie_break(key: i64) -> u32 {
     key as u32
 }
 
@@ -34,6 +34,6 @@ fn ordered(bits: i32) -> i32 {
 
 /// Sorts records that each wrap a key, best first. `spare` is at least as long.
 #[inline(always)]
-pub(super) fn sort<K: Pod>(level: Level, keys: &mut [K], spare: &mut [K]) {
+pub(crate) fn sort<K: Pod>(level: Level, keys: &mut [K], spare: &mut [K]) {
     crate::sort::words::sort::<i64>(level, cast_slice_mut(keys), cast_slice_mut(spare));
 }
