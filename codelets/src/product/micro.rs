@@ -1,6 +1,6 @@
 //! The innermost loop: one strip times a batch of panels, with the sums in registers.
 
-use bytemuck::cast_slice;
+use bytemuck::{Zeroable, cast_slice};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
@@ -180,10 +180,27 @@ fn in_registers<T: Wide, S: Simd, const ROWS: usize, const PANELS: usize>(
         add_term(simd, &mut sums, factors, lines);
     }
 
+    let columns = first_panel * T::LANES..(first_panel + PANELS) * T::LANES;
+    let mut finished: [[T::Line; PANELS]; ROWS] = [[Zeroable::zeroed(); PANELS]; ROWS];
+    // Only loops that are sure to unroll may touch the sums, or they would live on the stack.
     for row in 0..ROWS {
         for panel in 0..PANELS {
-            let to = &mut strip.sums[row][(first_panel + panel) * T::LANES..];
-            store::<T, S>(simd, sums[row][panel], to, strip.accumulates);
+            sums[row][panel].store_slice(finished[row][panel].as_mut());
+        }
+    }
+    for row in 0..ROWS {
+        match strip.sums[row].get_mut(columns.clone()) {
+            Some(to) => {
+                for panel in 0..PANELS {
+                    let line = T::Vector::from_slice(simd, finished[row][panel].as_ref());
+                    let to = &mut to[panel * T::LANES..][..T::LANES];
+                    store::<T, S>(simd, line, to, strip.accumulates);
+                }
+            }
+            None => {
+                let to = &mut strip.sums[row][columns.start..];
+                store_few(cast_slice(&finished[row]), to, strip.accumulates);
+            }
         }
     }
 }
@@ -224,7 +241,7 @@ pub(super) fn store<T: Wide, S: Simd>(
         Some(line) if accumulates => (T::Vector::from_slice(simd, line) + sums).store_slice(line),
         Some(line) => sums.store_slice(line),
         None => {
-            let mut line: T::Line = bytemuck::Zeroable::zeroed();
+            let mut line: T::Line = Zeroable::zeroed();
             sums.store_slice(line.as_mut());
             store_few(line.as_ref(), to, accumulates);
         }
