@@ -25,8 +25,15 @@ pub(crate) fn from_a_cache_line<T>(scratch: &mut [T]) -> &mut [T] {
 /// Asks for the lines that a sequential read will want some time after `block`.
 #[inline(always)]
 pub(crate) fn prefetch_after(block: &[u8]) {
+    prefetch_onwards(block, true);
+}
+
+/// [`prefetch_after`] for a read that may go down through memory.
+#[inline(always)]
+pub(crate) fn prefetch_onwards(block: &[u8], goes_up: bool) {
+    let ahead = std::hint::select_unpredictable(goes_up, AHEAD_BYTES, AHEAD_BYTES.wrapping_neg());
     for line in 0..block.len() / LINE_BYTES {
-        arch::prefetch(block.as_ptr().wrapping_add(AHEAD_BYTES + line * LINE_BYTES));
+        prefetch_at(block, ahead.wrapping_add(line * LINE_BYTES));
     }
 }
 

@@ -8,9 +8,11 @@
 //!                  low   first                     last  high
 //! ```
 
+use bytemuck::{Pod, cast_slice};
 use fearless_simd::prelude::*;
 
 use super::vectors::{Lane, MAX_LANES};
+use crate::stream::prefetch_onwards;
 
 /// The vectors read between two choices of an end.
 const BATCH: usize = 8;
@@ -19,7 +21,7 @@ pub(super) const MIN_LEN: usize = 2 * BATCH * MAX_LANES;
 
 /// Moves the words below the pivot, which fills `pivots`, to the front, and counts them.
 #[inline(always)]
-pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Lane>>(
+pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Lane + Pod>>(
     pivots: V,
     words: &mut [V::Element],
 ) -> usize {
@@ -38,7 +40,8 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Lane>>(
         high: words.len(),
     };
     while last - first >= batch {
-        let at = if first - gaps.low <= gaps.high - last {
+        let reads_low_end = first - gaps.low <= gaps.high - last;
+        let at = if reads_low_end {
             first += batch;
             first - batch
         } else {
@@ -47,6 +50,9 @@ pub(super) fn partition<S: Simd, V: SimdBase<S, Element: Lane>>(
         };
 
         let source = &words[at..][..batch];
+        // The processor's own prefetcher loses track of reads that alternate between the ends.
+        prefetch_onwards(cast_slice(source), reads_low_end);
+
         let mut vectors = [pivots; BATCH];
         for i in 0..BATCH {
             vectors[i] = V::from_slice(simd, &source[i * V::LEN..][..V::LEN]);
@@ -127,5 +133,8 @@ fn split<S: Simd, V: SimdBase<S>>(vector: V, chosen: V::Mask) -> V {
     if let Some(avx2) = super::avx2::token(vector) {
         return super::avx2::split(avx2, vector, chosen);
     }
-    vector.compress_merge(chosen, vector.compress(!chosen).reverse())
+    // A compress that zeroes the other lanes waits, on AMD's processors, for whatever last wrote
+    // its register. One that merges starts at once.
+    let others = vector.compress_merge(!chosen, vector);
+    vector.compress_merge(chosen, others.reverse())
 }
