@@ -1,4 +1,4 @@
-"""How popsim's costs change with ten times the input, and with a second thread."""
+"""How popsim's costs change with ten times the input, beside a bare read of it, and with a second thread."""
 
 import json
 import shlex

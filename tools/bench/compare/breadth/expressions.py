@@ -1,5 +1,6 @@
 """Element-wise expressions, with and without broadcasting."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..workload import Array, Peer, Workload
 from . import functions, peers
 from .case import Case, rounding_judges
-from .draw import FLOATS, INTEGERS, NUMBERS, PATTERNS, Draw, Shape
+from .draw import FLOATS, INTEGERS, NUMBERS, PATTERNS, Draw, Order, Shape
 from .functions import Function
 from .peers import Part
 
@@ -59,6 +60,9 @@ def _of_any_shape(draw: Draw, function: Function, dtype: str) -> Case:
 def _case(draw: Draw, function: Function, dtype: str, shapes: Sequence[Shape]) -> Case:
     pattern = draw.one_of(PATTERNS)
     order = draw.order(shapes[0])
+    if all(math.prod(shape) == max(shape) for shape in shapes):
+        # Vectors lie alike in either order, so the peers must give the result in C order too.
+        order = Order(fortran=False)
     operands = [
         domain(draw.array(shape, dtype, pattern))
         for domain, shape in zip(function.domains, shapes, strict=True)
