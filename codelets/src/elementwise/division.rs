@@ -9,8 +9,8 @@
 //!
 //! A remainder is then what the quotient leaves of the dividend.
 
-use bytemuck::cast_slice_mut;
-use fearless_simd::Level;
+use bytemuck::{Pod, cast_slice_mut};
+use fearless_simd::{Level, dispatch};
 use poplar_sim::{DType, Kind};
 
 use super::block::{BlockData, by_integer, by_size, each, low_bits, wide};
@@ -71,35 +71,79 @@ fn reciprocal(divisor: impl Into<u128>, bits: u32) -> (u128, u32) {
     (below_power / divisor + 1, shift)
 }
 
-/// The high half of a product.
+/// An integer whose products with one factor are wanted for their high halves.
 trait HighProduct {
-    fn high_product(self, other: Self) -> Self;
+    /// The factor in the form that the loop takes.
+    type Factor: Copy;
+
+    fn to_factor(self) -> Self::Factor;
+
+    fn high_product(self, factor: Self::Factor) -> Self;
 }
 
 macro_rules! high_products {
     ($($U:ident $Double:ident),*) => {$(
         impl HighProduct for $U {
+            type Factor = Self;
+
+            fn to_factor(self) -> Self {
+                self
+            }
+
             #[inline(always)]
-            fn high_product(self, other: Self) -> Self {
-                (($Double::from(self) * $Double::from(other)) >> Self::BITS) as Self
+            fn high_product(self, factor: Self) -> Self {
+                (($Double::from(self) * $Double::from(factor)) >> Self::BITS) as Self
             }
         }
     )*};
 }
 
-high_products!(u8 u16, u16 u32, u32 u64, u64 u128);
+high_products!(u8 u16, u16 u32, u32 u64);
+#[cfg(not(target_arch = "x86_64"))]
+high_products!(u64 u128);
+
+/// Vectors multiply only halves of 32 bits, but four such products of a wide vector are still
+/// quicker than a whole product for each of its lanes.
+#[cfg(target_arch = "x86_64")]
+impl HighProduct for u64 {
+    type Factor = [u64; 2];
+
+    fn to_factor(self) -> [u64; 2] {
+        // If the compiler saw that these are halves, it would put the whole product together again.
+        std::hint::black_box([self & u64::from(u32::MAX), self >> 32])
+    }
+
+    #[inline(always)]
+    fn high_product(self, factor: [u64; 2]) -> Self {
+        let low_half = |x: u64| u64::from(x as u32);
+        let high_half = |x: u64| x >> 32;
+        let factor_low = low_half(factor[0]);
+        let factor_high = low_half(factor[1]);
+
+        let lowest = low_half(self) * factor_low;
+        let middle = high_half(self) * factor_low + high_half(lowest);
+        let other_middle = low_half(self) * factor_high + low_half(middle);
+        high_half(self) * factor_high + high_half(middle) + high_half(other_middle)
+    }
+}
+
+/// Applies a function to the dividends. Arithmetic bounds these loops, so unlike those of [`each`]
+/// they take the widest vectors.
+#[inline(always)]
+fn each_dividend<U: Pod>(level: Level, block: &mut BlockData<'_>, quotient: impl Fn(U) -> U) {
+    dispatch!(level, _ => block.unary(quotient));
+}
 
 fn by_unsigned_divisor(level: Level, dtype: DType, block: &mut BlockData<'_>) {
     by_size!(dtype.size(), U => {
         let (factor, shift) = reciprocal(block.operand::<U>(1)[0], U::BITS);
-        let factor = factor as U;
-        let shift = shift as U % U::BITS as U;
+        let factor = (factor as U).to_factor();
 
         // The factor's top bit does not fit, and adds n to the product. The sum is halved as it
         // is made, so that it does not overflow.
-        each!(level, block, |n: U| {
+        each_dividend(level, block, #[inline(always)] move |n: U| {
             let high = n.high_product(factor);
-            (high + (n - high) / 2) >> shift
+            (high + (n - high) / 2).wrapping_shr(shift)
         });
     });
 }
@@ -108,27 +152,26 @@ fn by_signed_divisor(level: Level, dtype: DType, floors: bool, block: &mut Block
     by_size!(dtype.size(), U => {
         let divisor = block.operand::<U>(1)[0].cast_signed();
         let (factor, shift) = reciprocal(divisor.unsigned_abs(), U::BITS - 1);
-        let factor = factor as U;
-        let shift = shift as U % U::BITS as U;
+        let factor = (factor as U).to_factor();
 
         // A mask has every bit set, or none. For a negative n, the floor of n / d is !(!n / d), and
         // the truncated quotient is -(-n / d).
         let mask = |condition: bool| U::from(condition).wrapping_neg();
         if floors && divisor > 0 {
-            return each!(level, block, |n: U| {
+            return each_dividend(level, block, #[inline(always)] move |n: U| {
                 let negative = mask(n.cast_signed() < 0);
-                ((n ^ negative).high_product(factor) >> shift) ^ negative
+                (n ^ negative).high_product(factor).wrapping_shr(shift) ^ negative
             });
         }
 
         // The divisor's sign goes to the dividend.
         let flip = mask(divisor < 0);
         let truncates = mask(!floors);
-        each!(level, block, |n: U| {
+        each_dividend(level, block, #[inline(always)] move |n: U| {
             let negative = mask((n ^ flip).cast_signed() < flip.cast_signed());
             let carry = negative & truncates;
             let magnitude = ((n ^ flip).wrapping_sub(flip) ^ negative).wrapping_sub(carry);
-            ((magnitude.high_product(factor) >> shift) ^ negative).wrapping_sub(carry)
+            (magnitude.high_product(factor).wrapping_shr(shift) ^ negative).wrapping_sub(carry)
         });
     });
 }

@@ -264,6 +264,19 @@ fn a_literal_divisor_or_exponent_gives_what_an_array_of_it_does() {
     }
 }
 
+#[test]
+fn every_byte_is_divided_by_every_other() {
+    for divisor in 1..=255 {
+        let case = |dividend| Case {
+            operands: vec![Int(dividend)],
+            want: Int(dividend / divisor),
+        };
+        let cases = Vec::from_iter((0..=255).map(case));
+        let expr = Expr::binary(BinaryOp::Div, _1, Literal::Int(divisor));
+        check(&expr, &[DType::U8], &cases, Accuracy::Exact);
+    }
+}
+
 /// Makes random expressions of two inputs, and works out their values one operation at a time.
 struct RandomTrees {
     dtype: DType,
