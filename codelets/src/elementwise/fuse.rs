@@ -31,6 +31,14 @@ pub(super) enum Fusion {
     ChainsAndPairs,
     /// Chains and pairs, which read broadcast inputs where they lie.
     ByRows,
+    /// The same without chains, so that it takes rows that are too short for one.
+    PairsByRows,
+}
+
+impl Fusion {
+    fn reads_by_rows(self) -> bool {
+        matches!(self, Self::ByRows | Self::PairsByRows)
+    }
 }
 
 /// The same values, under the same ids.
@@ -50,7 +58,8 @@ pub(super) fn fuse(
         let is_uniform = definition.is_uniform(|operand| fuser.is_uniform[operand.index()]);
         fuser.is_uniform.push(is_uniform);
 
-        if !is_uniform && let Some(chain) = fuser.as_chain(definition) {
+        let may_chain = !is_uniform && fusion != Fusion::PairsByRows;
+        if may_chain && let Some(chain) = fuser.as_chain(definition) {
             fuser.definitions[index] = chain;
         }
     }
@@ -188,7 +197,7 @@ impl Fuser {
         let definition = &self.definitions[id.index()];
         match definition.action {
             Action::Widen if !self.is_uniform[id.index()] => self.source_of(definition.operands[0]),
-            Action::Read(KernelSource::Broadcast(row)) if self.fusion == Fusion::ByRows => {
+            Action::Read(KernelSource::Broadcast(row)) if self.fusion.reads_by_rows() => {
                 self.locate(row, definition.dtype)
             }
             _ => id,

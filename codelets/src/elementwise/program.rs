@@ -16,12 +16,15 @@ use super::pair::MIN_PAIR_ROW_BYTES;
 use super::schedule::{Definition, KernelOutput, KernelProgram, schedule};
 use super::step::{Action, Area, KernelStep, held_as};
 
+/// With more steps than this, a chain saves more than it costs to gather its broadcast inputs.
+const MAX_UNCHAINED_STEPS: usize = 2;
+
 #[derive(Debug)]
 pub(super) struct KernelPrograms {
     pub stepwise: KernelProgram,
     fused: FusedProgram,
-    /// It reads broadcast inputs where they lie, and exists if there are any that it can.
-    by_rows: Option<FusedProgram>,
+    /// These read broadcast inputs where they lie. A later one takes shorter rows.
+    by_rows: Vec<FusedProgram>,
     /// Whether `fused` writes the one output round the caches.
     streams: bool,
 }
@@ -57,16 +60,11 @@ impl KernelPrograms {
             matches!(&*fused.program.body, [step] if matches!(step.action, Action::Chain(_)))
         });
 
-        let by_rows = Some(fused(Fusion::ByRows)).filter(|fused| {
-            let mut operands = fused.program.body.iter().flat_map(|step| &step.operands);
-            operands.any(|operand| operand.area == Area::Broadcast)
-        });
-
         Self {
             stepwise: schedule(definitions, outputs),
             streams: streamed.is_some(),
             fused: streamed.unwrap_or_else(|| fused(Fusion::ChainsAndPairs)),
-            by_rows,
+            by_rows: programs_by_rows(fused),
         }
     }
 
@@ -80,7 +78,7 @@ impl KernelPrograms {
     /// Whether a plan may read broadcast inputs where they lie. It then takes only
     /// [stretches](super::cuts::stretches), and otherwise a whole run.
     pub(super) fn reads_by_rows(&self) -> bool {
-        self.by_rows.is_some()
+        !self.by_rows.is_empty()
     }
 
     /// The plan for some elements of a run. Traps need the result of every step, and a chain
@@ -121,6 +119,21 @@ impl KernelPrograms {
     }
 }
 
+/// The programs that read broadcast inputs where they lie, if there are any such inputs. A chain
+/// needs long rows, so a short expression also gets a program that has none.
+fn programs_by_rows(fused: impl Fn(Fusion) -> FusedProgram) -> Vec<FusedProgram> {
+    let chained = fused(Fusion::ByRows);
+    if !chained.reads_a_broadcast() {
+        return Vec::new();
+    }
+
+    let unchained = chained.has_a_chain().then(|| fused(Fusion::PairsByRows));
+    let unchained = unchained.filter(|unchained| {
+        unchained.reads_a_broadcast() && unchained.program.body.len() <= MAX_UNCHAINED_STEPS
+    });
+    [chained].into_iter().chain(unchained).collect()
+}
+
 impl FusedProgram {
     fn new(program: KernelProgram) -> Self {
         // A chain or a pair reads just one element of a uniform register.
@@ -133,6 +146,16 @@ impl FusedProgram {
             needs_blocks,
             program,
         }
+    }
+
+    fn reads_a_broadcast(&self) -> bool {
+        let mut operands = self.program.body.iter().flat_map(|step| &step.operands);
+        operands.any(|operand| operand.area == Area::Broadcast)
+    }
+
+    fn has_a_chain(&self) -> bool {
+        let mut steps = self.program.body.iter();
+        steps.any(|step| matches!(step.action, Action::Chain(_)))
     }
 
     /// The fewest elements in a row that all its steps take.
