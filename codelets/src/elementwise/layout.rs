@@ -21,9 +21,9 @@ const HOST_WORKSPACE_BYTES: usize = 32 << 10;
 /// What the registers may take of a tile's memory.
 const TILE_WORKSPACE_BYTES: usize = 8 << 10;
 
-/// A little more than the last-level cache of most processors. Streaming stores are slower than
-/// stores that hit that cache, and faster than those that miss it.
-const CACHED_BYTES: usize = 40 << 20;
+/// As much as stays in a last-level cache of 32 MiB, which is a usual size. Streaming stores are
+/// no faster than stores that hit that cache, and up to twice as fast as those that miss it.
+const CACHED_BYTES: usize = 28 << 20;
 
 /// Whether a kernel reads and writes so much that its output is best written round the caches.
 pub(super) fn outgrows_caches(
