@@ -1,4 +1,4 @@
-//! Cache control for tensors that are far larger than the caches. It changes no result.
+//! Cache lines, and cache control for tensors that do not fit the caches. It changes no result.
 //!
 //! The processor's own prefetcher falls behind a loop that pauses between blocks, and an ordinary
 //! store first reads the line that it is about to overwrite. Together they double the time of a
@@ -14,6 +14,11 @@ use fearless_simd::prelude::*;
 pub(crate) const LINE_BYTES: usize = 64;
 /// How far ahead of the reads the prefetches run: about what memory delivers during its latency.
 const AHEAD_BYTES: usize = 2048;
+
+/// Whether one register holds a cache line, as with AVX-512.
+pub(crate) const fn has_line_wide_vectors<S: Simd>() -> bool {
+    size_of::<S::u8s>() == LINE_BYTES
+}
 
 /// Some scratch from its first whole cache line on, so that no vector straddles two.
 #[inline(always)]
@@ -69,6 +74,28 @@ pub(crate) fn prefetch_at(bytes: &[u8], offset: usize) {
 #[inline(always)]
 pub(crate) fn prefetch_address(address: *const u8) {
     arch::prefetch(address);
+}
+
+/// Elements that will be read after a long computation, which asks for them a line at a time.
+#[derive(Clone, Copy)]
+pub(crate) struct Upcoming<'a>(&'a [u8]);
+
+impl<'a> Upcoming<'a> {
+    pub(crate) fn new<T: Pod>(elements: &'a [T]) -> Self {
+        Self(cast_slice(elements))
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Asks for the next line, if any is left.
+    #[inline(always)]
+    pub(crate) fn prefetch_line(&mut self) {
+        if let Some(line) = self.0.split_off(..LINE_BYTES) {
+            prefetch_at(line, 0);
+        }
+    }
 }
 
 /// Visits each element with its index, having loaded it together with a few others.

@@ -14,7 +14,10 @@ use super::broadcast::{RunPattern, Window};
 use super::cuts::BlockRange;
 use super::fill::repeat;
 use super::step::{Area, KernelSource, Place};
-use crate::stream::Stream;
+use crate::stream::{Stream, Upcoming};
+
+/// A run's field of up to this size is likely to be in a cache, where prefetches only cost time.
+const CACHED_FIELD_BYTES: usize = 2 << 20;
 
 /// The outputs that a kernel writes and never reads.
 pub(super) enum FreshOutputs<'a, 'rows> {
@@ -68,6 +71,8 @@ pub(super) struct Readable<'a> {
     patterns: &'a [RunPattern<'a>],
     below: &'a [u8],
     above: &'a [u8],
+    /// The first fresh output, unless the step writes an output.
+    idle_output: Option<&'a [u8]>,
     file: RegisterFile,
 }
 
@@ -85,6 +90,7 @@ impl<'a> KernelMemory<'a, '_> {
             patterns: self.patterns,
             below: &[],
             above: &[],
+            idle_output: None,
             file: self.file,
         };
 
@@ -96,6 +102,9 @@ impl<'a> KernelMemory<'a, '_> {
                 let (own, above) = rest.split_at_mut(stride);
                 readable.below = below;
                 readable.above = above;
+                if let FreshOutputs::Rows([first, ..]) = &self.fresh {
+                    readable.idle_output = Some(first);
+                }
                 BlockSink::Block(&mut own[..range.len * usize::from(size)])
             }
             Area::Output => {
@@ -154,6 +163,24 @@ impl<'a> Readable<'a> {
     #[inline(always)]
     pub(super) fn is_uniform(&self, place: Place) -> bool {
         place.area == Area::Register && usize::from(place.index) < self.file.uniform
+    }
+
+    /// What a step on elements of `size` bytes should fetch, so that reads and writes of memory
+    /// overlap: the block's output until that is written, and then the next block of an input.
+    /// Where their elements have another size it is a wrong guess, which does no harm.
+    #[inline(always)]
+    pub(super) fn upcoming(&self, size: u8) -> Upcoming<'a> {
+        let own = self.range.bytes(size);
+        let next = own.end..own.end + own.len();
+        let is_long = |field: &[u8]| field.len() > CACHED_FIELD_BYTES;
+        let bytes = match self.idle_output {
+            Some(output) => output.get(own).filter(|_| is_long(output)),
+            None => {
+                let input = self.inputs.iter().find(|input| is_long(input));
+                input.and_then(|input| input.get(next))
+            }
+        };
+        Upcoming::new(bytes.unwrap_or_default())
     }
 
     /// The block of an input or a register.

@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::prefetch::{Prefetch, prefetch_all};
 use super::shape::STRIP_ROWS;
-use crate::stream::{LINE_BYTES, prefetch_address, prefetch_at};
+use crate::stream::{LINE_BYTES, has_line_wide_vectors, prefetch_address, prefetch_at};
 use crate::wide::Wide;
 
 /// Counting, branching and prefetching are shared by this many terms, so that a processor that
@@ -42,7 +42,7 @@ fn multiply_at<T: Wide, S: Simd>(
     ahead: &mut [Prefetch<'_>],
 ) {
     // Where a line is one register, one panel would leave most of them idle.
-    if const { size_of::<S::f32s>() == LINE_BYTES } {
+    if const { has_line_wide_vectors::<S>() } {
         by_rows::<T, S, true>(simd, strip, panels, ahead);
     } else {
         by_rows::<T, S, false>(simd, strip, panels, ahead);

@@ -11,15 +11,13 @@
 
 use std::hint::select_unpredictable;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::words::Word;
+use crate::stream::{Upcoming, has_line_wide_vectors};
 
 /// The rows of a group. With fewer, finding a comparator's columns takes longer than ordering them.
 pub(super) const LANES: usize = 32;
-
-/// The lanes of four columns that fit the registers.
-const PART: usize = 8;
 
 /// An *origin* holds a word's place in its row, above this many bits for its index among all rows.
 const INDEX_BITS: u32 = 16;
@@ -107,11 +105,13 @@ pub(super) fn sort<W: Word>(
     len: usize,
     rows: &mut [W],
     spare: &mut [W],
+    mut upcoming: Upcoming<'_>,
 ) {
     let columns = &mut spare.as_chunks_mut().0[..len];
     for group in rows.chunks_exact_mut(LANES * len) {
         to_columns(group, columns);
         dispatch!(level, _ => for &comparator in network {
+            upcoming.prefetch_line();
             let [low, high] = pair(columns, comparator);
             for (low, high) in low.iter_mut().zip(high) {
                 (*low, *high) = ((*low).min(*high), (*low).max(*high));
@@ -130,20 +130,25 @@ pub(super) fn argsort<W: Word>(
     rows: &[W],
     order: &mut [i64],
     spare: &mut [W],
+    mut upcoming: Upcoming<'_>,
 ) {
     let (columns, origins) = spare.as_chunks_mut().0[..2 * len].split_at_mut(len);
     let groups = rows.chunks_exact(LANES * len);
     for (number, (group, order)) in groups.zip(order.chunks_exact_mut(LANES * keep)).enumerate() {
         to_columns(group, columns);
-        dispatch!(level, _ => {
-            for (place, column) in origins.iter_mut().enumerate() {
-                let first = (place << INDEX_BITS) + number * group.len() + place;
-                for (lane, origin) in column.iter_mut().enumerate() {
-                    *origin = W::from((first + lane * len) as i32);
+        let first_row = number * LANES;
+        let mut next_origins: Column<W> =
+            std::array::from_fn(|lane| W::from(((first_row + lane) * len) as i32));
+        dispatch!(level, simd => {
+            for column in &mut *origins {
+                *column = next_origins;
+                for origin in &mut next_origins {
+                    *origin = *origin + W::from((1 << INDEX_BITS) + 1);
                 }
             }
             for &comparator in network {
-                order_stably(pair(columns, comparator), pair(origins, comparator));
+                upcoming.prefetch_line();
+                order_stably(simd, pair(columns, comparator), pair(origins, comparator));
             }
         });
         to_rows(&origins[..keep], order);
@@ -186,8 +191,21 @@ fn first_of_each<W: Word>(len: usize, rows: &[W], order: &mut [i64]) {
     }
 }
 
+/// Takes the columns in parts, of as many lanes as let four of them fit the registers.
 #[inline(always)]
-fn order_stably<W: Word>(words: [&mut Column<W>; 2], origins: [&mut Column<W>; 2]) {
+fn order_stably<S: Simd, W: Word>(_: S, words: [&mut Column<W>; 2], origins: [&mut Column<W>; 2]) {
+    if const { has_line_wide_vectors::<S>() } {
+        order_parts::<W, 16>(words, origins);
+    } else {
+        order_parts::<W, 8>(words, origins);
+    }
+}
+
+#[inline(always)]
+fn order_parts<W: Word, const PART: usize>(
+    words: [&mut Column<W>; 2],
+    origins: [&mut Column<W>; 2],
+) {
     let [low, high] = words;
     let [low_origin, high_origin] = origins;
     for first in (0..LANES).step_by(PART) {

@@ -16,6 +16,7 @@ use super::lanes::{self, Comparator, LANES};
 use super::order::Digits;
 use super::records::{Records, RecordsMut};
 use super::words::Word;
+use crate::stream::Upcoming;
 
 /// A network over longer rows makes too many comparisons.
 const MAX_LEN: usize = 128;
@@ -137,6 +138,7 @@ fn sort_short_rows_of<K: Key>(
     for first in (0..rows).step_by(v.shape.batch_rows()) {
         poll()?;
         let end = rows.min(first + v.shape.batch_rows());
+        let next_end = rows.min(end + v.shape.batch_rows());
         let mut out = out.slice(first * keep..end * keep);
         let batch = Batch {
             ranker,
@@ -144,6 +146,7 @@ fn sort_short_rows_of<K: Key>(
             len,
             keep,
             records: all.slice(first * len..end * len),
+            upcoming: Upcoming::new(&all.keys[end * len..next_end * len]),
         };
         if !batch.seems_in_order() {
             batch.sort(out, v.scratch);
@@ -166,6 +169,8 @@ struct Batch<'a, K: Key> {
     len: usize,
     keep: usize,
     records: Records<'a, K>,
+    /// The next batch's keys, which are fetched while the network leaves the memory idle.
+    upcoming: Upcoming<'a>,
 }
 
 impl<K: Key> Batch<'_, K> {
@@ -220,13 +225,21 @@ impl<K: Key> Batch<'_, K> {
 
         let is_bare = out.value_size == 0 && out.positions.is_empty();
         if is_bare && keep == len && !has_lost_bits {
-            lanes::sort(level, network, len, words, spare);
+            lanes::sort(level, network, len, words, spare, self.upcoming);
             return decode(words, out.keys);
         }
 
         match keep {
             1 => lanes::argmin(level, len, words, order),
-            _ => lanes::argsort(level, network, [len, keep], words, order, spare),
+            _ => lanes::argsort(
+                level,
+                network,
+                [len, keep],
+                words,
+                order,
+                spare,
+                self.upcoming,
+            ),
         }
         let order = &mut order[..out.keys.len()];
         lanes::split_origins(level, order, out.positions);

@@ -100,3 +100,16 @@ fn an_output_that_outgrows_the_caches_is_whole_however_its_vertices_are_aligned(
         assert!(halves.map(|half| half.to_f32()).eq(want.iter().copied()));
     }
 }
+
+#[test]
+fn pairs_that_prefetch_their_long_fields_give_every_element() {
+    const LEN: usize = 1_100_003;
+    let a = Array1::from_shape_fn(LEN, |i| (i % 1013) as i32);
+    let b = Array1::from_shape_fn(LEN, |i| (i % 7) as i32);
+    let want = 7 - &a * 3 + &b;
+
+    let Device { target, options } = Device::new("host", 1, 1);
+    let inputs = [a.view().into(), b.view().into()];
+    let out = Runner::on(target, options).eval("7 - _1 * 3 + _2", &inputs);
+    assert!(out.unwrap().as_slice::<i32>().unwrap().iter().eq(&want));
+}
