@@ -136,6 +136,11 @@ pub fn shortlist(format: FrameFormat, classes: usize, examined: usize) -> u64 {
 /// been seen brings about twice the shortlist over it.
 pub fn typically_examined(format: FrameFormat, classes: usize) -> usize {
     let wanted = format.shortlist_len().max(1);
+    if format.is_greedy() && !format.is_wide() {
+        // The bar starts just under the likeliest class.
+        return classes.min(wanted);
+    }
+
     let first = match format.surveys(classes) {
         true => BLOCK_LEN,
         false => wanted,

@@ -82,9 +82,9 @@ impl FrameFormat {
     pub(super) fn greedy_bar(self, blank: f32, peak: f32) -> f32 {
         /// Allows for a logarithm whose last bits are out of order.
         const MARGIN: f32 = 0.999;
-        /// Over twice the log of 2, which is what rounding can make of it beside a huge number.
+        /// The exact bound is ln 2, and rounding beside a huge number can double that.
         const LOG_SHORTFALL: f32 = 1.5;
-        /// No more than e to the minus that.
+        /// The same for probabilities. It is at most `exp(-LOG_SHORTFALL)`.
         const SHARE: f32 = 0.2;
 
         match self.kind {

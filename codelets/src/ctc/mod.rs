@@ -9,7 +9,7 @@
 //!
 //! | module | job |
 //! | --- | --- |
-//! | `record`, `order`, `spelling`, `error` | the ids, keys, hashes and faults that the rest share |
+//! | `record`, `spelling`, `error` | the ids, hashes and faults that the rest share |
 //! | `lanes` | arithmetic on a block of beams or classes |
 //! | `history`, `format`, `tree` | what a search writes down, what it is told, and what a stream keeps |
 //! | `scorer` | what ranks a labelling besides its sound |

@@ -35,8 +35,8 @@ impl Measure {
 
     /// Hands over the number and the measure of each block of a slice. It fails at a NaN or +∞.
     ///
-    /// The exponentials leave memory idle, so the next block is fetched meanwhile. For the last
-    /// one, that is the start of `upcoming`.
+    /// Vectors of exponentials leave memory idle, so the next block is fetched meanwhile. For the
+    /// last one, that is the start of `upcoming`. Wide numbers are too slow to wait for memory.
     #[inline(always)]
     pub(in crate::ctc) fn of_blocks<S: Simd>(
         simd: S,

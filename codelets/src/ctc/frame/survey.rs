@@ -1,7 +1,7 @@
 //! The one read of a block of classes that its shortlist needs.
 //!
-//! The block is a table with a [stretch](super::stretches) of classes in each row. The survey checks every number,
-//! and finds the *peak* of each row and of each column:
+//! The block is a table with a [stretch](super::stretches) of classes in each row. The survey
+//! checks every number, and finds the *peak* of each row and of each column:
 //!
 //! ```text
 //! stretch 0    1 7 2 0  ─▶  7      a row's peak says whether it is worth a second look

@@ -6,6 +6,7 @@
 //! waits for the last.
 
 use std::f32::consts::LN_2;
+use std::hint::select_unpredictable;
 
 use bytemuck::cast;
 use fearless_simd::{f32x4, prelude::*};
@@ -18,9 +19,15 @@ use crate::ctc::frame::Shortlisted;
 use crate::ctc::history::Descent;
 use crate::ctc::lanes::log_add;
 use crate::ctc::record::{Class, IMPOSSIBLE};
+use crate::stream::prefetch_at;
 
 /// More than a log-add can add to the larger of its operands.
 const MOST_ADDED: f32 = LN_2 + 0.01;
+
+/// Frames that span more than this are likely to have left the caches since they were prepared.
+const CACHED_SPAN_BYTES: usize = 4 << 20;
+/// The search takes about as long over this many frames as main memory does over a line.
+const FRAMES_AHEAD: usize = 8;
 
 /// The one beam. Its two log-probabilities add up to zero.
 struct LoneBeam {
@@ -60,9 +67,17 @@ impl Search<'_> {
         let mut base = self.head.base;
         let mut is_live = self.head.live > 0;
 
+        let is_scattered = window.span_bytes() > CACHED_SPAN_BYTES;
+        let mut likely_last = beam.last;
+
         let indices = window.left_after(self.head.time);
         for index in indices.clone() {
             cx.check_cancelled()?;
+            if is_scattered && index + FRAMES_AHEAD < indices.end {
+                let later = window.frame(format.frames, index + FRAMES_AHEAD);
+                likely_last = later.prefetch_for(likely_last);
+            }
+
             let winner = match is_live {
                 true => beam.take(simd, &window.frame(format.frames, index)),
                 false => None,
@@ -88,6 +103,28 @@ impl Search<'_> {
         };
         self.cycles += indices.len() as u64 * cost::serial_frame(format, work);
         Ok(())
+    }
+}
+
+impl Window<'_> {
+    /// How far its last frame lies from its first. In a time-major batch, that is nearly all of it.
+    fn span_bytes(&self) -> usize {
+        let address = |index| self.frames.row(index).as_ptr().addr();
+        let last = self.count.checked_sub(1);
+        last.map_or(0, |last| address(last).abs_diff(address(0)))
+    }
+}
+
+impl Frame<'_> {
+    /// Asks for the number that a beam which ends in `last` reads from the frame itself, and
+    /// guesses which class the beam will end in afterwards.
+    #[inline(always)]
+    fn prefetch_for(&self, last: Class) -> Class {
+        let size = self.numbers.format.dtype.size();
+        prefetch_at(self.numbers.bytes, last.index() * size);
+
+        let best = self.shortlist.first().unwrap_or(&Shortlisted::FILLER);
+        select_unpredictable(best.log_prob > self.head.blank, best.class, last)
     }
 }
 

@@ -231,6 +231,16 @@ fn prepare<S: Simd>(
 
     let head = FrameHead::new(frame, normaliser);
 
+    // The measure has checked the logits, so a greedy search may need no second pass.
+    let best_log_prob = -normaliser.log_sum as f32;
+    if format.kind.is_logits() && format.is_greedy() && head.blank >= best_log_prob {
+        write_prepared(format, head, &[], prepared);
+        return Ok(Findings {
+            measure,
+            examined: 0,
+        });
+    }
+
     let mut shortlister = Shortlister::new(simd.level(), format, workspace.contenders);
     let examined = shortlister.offer(simd, frame, normaliser, workspace.widened)?;
     write_prepared(format, head, shortlister.finish(), prepared);
