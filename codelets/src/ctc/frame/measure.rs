@@ -99,8 +99,10 @@ impl Measure {
             largest = largest.max(logits);
             least = least.min(logits);
         }
-        let padded = f32x16::load_array(simd, padded);
-        let max = largest.max(padded).reduce_max();
+        // A load of `padded` waits for all that came before its copy, even the previous frame's
+        // logarithm. So it is put off, where the last logits can be read as they lie.
+        let last = logits.last_chunk().unwrap_or(&padded);
+        let max = largest.max(f32x16::load_array_ref(simd, last)).reduce_max();
 
         // Where all are −∞, this shift keeps the sum at 0 and not NaN.
         let shift = larger(max, f32::MIN);
@@ -118,7 +120,7 @@ impl Measure {
         }
         if !rest.is_empty() {
             fetch(vectors.len());
-            sums += any_term(padded - shift);
+            sums += any_term(f32x16::load_array_ref(simd, &padded) - shift);
         }
 
         Self {

@@ -124,6 +124,18 @@ impl Normaliser {
         self.singles(kind, values)
     }
 
+    /// Whether no logit of the frame beats that of a class.
+    ///
+    /// It does not read the sum, so a branch on it need not wait for the exponentials.
+    #[inline(always)]
+    pub(in crate::ctc) fn is_best(self, slice: FrameSlice<'_>, class: Class) -> bool {
+        let shift_alone = Self {
+            log_sum: 0.0,
+            ..self
+        };
+        shift_alone.log_probs(slice, &[class]) == [0.0]
+    }
+
     /// [`log_probs`](Self::log_probs), for the class of each of any number of items.
     #[inline(always)]
     pub(in crate::ctc) fn look_up<T>(

@@ -232,8 +232,7 @@ fn prepare<S: Simd>(
     let head = FrameHead::new(frame, normaliser);
 
     // The measure has checked the logits, so a greedy search may need no second pass.
-    let best_log_prob = -normaliser.log_sum as f32;
-    if format.kind.is_logits() && format.is_greedy() && head.blank >= best_log_prob {
+    if format.kind.is_logits() && format.is_greedy() && normaliser.is_best(frame, format.blank) {
         write_prepared(format, head, &[], prepared);
         return Ok(Findings {
             measure,
