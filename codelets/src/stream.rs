@@ -70,6 +70,12 @@ pub(crate) fn prefetch_at(bytes: &[u8], offset: usize) {
     prefetch_address(bytes.as_ptr().wrapping_add(offset));
 }
 
+/// Asks for the line that holds `elements[index]`. An index past the end does no harm.
+#[inline(always)]
+pub(crate) fn prefetch_element<T>(elements: &[T], index: usize) {
+    prefetch_address(elements.as_ptr().wrapping_add(index).cast());
+}
+
 /// Asks for the line at any address. One that is not valid does no harm.
 #[inline(always)]
 pub(crate) fn prefetch_address(address: *const u8) {

@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::key::Key;
 use super::order::{Digits, index};
 use super::radix::BATCH;
-use crate::stream::prefetch_at;
+use crate::stream::prefetch_element;
 
 /// A longer column does not stay in a core's own cache, so a gather asks for its elements this many
 /// batches before it needs them.
@@ -150,7 +150,7 @@ fn gather<T: Pod>(order: &[i64], from: &[T], out: &mut [T]) {
     for (number, (out, batch)) in out_batches.iter_mut().zip(batches).enumerate() {
         if let Some(later) = batches.get(number + BATCHES_AHEAD).filter(|_| is_far) {
             for &word in later {
-                prefetch_at(cast_slice(from), index(word) * size_of::<T>());
+                prefetch_element(from, index(word));
             }
         }
 

@@ -4,20 +4,19 @@
 //!
 //! To pass over `count` records, each of `n` runs offers its next `count / n`. The offer that ends
 //! soonest is taken: each other run has fewer records before that end, so fewer than `count`
-//! precede it in all. With two runs, this is a binary search.
+//! precede it in all. Two runs take a binary search instead, which has half the steps.
 //!
 //! A run that lies wholly after another makes no offer until that one is used up. Most of the runs
 //! that meet in a bitonic network do not overlap, so they need no search at all.
 
+use std::hint::select_unpredictable;
 use std::ops::RangeInclusive;
-
-use bytemuck::cast_slice;
 
 use super::key::{Key, Ranker};
 use super::records::Records;
 use super::scan::set_bits;
 use super::vectors::Lane;
-use crate::stream::prefetch_at;
+use crate::stream::prefetch_element;
 
 /// The most runs that one [`MergeRuns`](super::MergeRuns) takes.
 pub const MAX_RUNS: usize = 4;
@@ -140,8 +139,11 @@ impl<'r, 'a, K: Key> MergeCursor<'r, 'a, K> {
 
     /// Takes offers from a set of runs until one is used up, and returns what is left of `count`.
     fn skip_among(&mut self, offering: u64, mut count: usize) -> usize {
-        if offering.is_power_of_two() {
-            return count - self.pass(offering.ilog2() as usize, count);
+        let [lowest, highest] = [offering.trailing_zeros(), offering.ilog2()].map(|n| n as usize);
+        match offering.count_ones() {
+            1 => return count - self.pass(lowest, count),
+            2 => return self.skip_between(lowest, highest, count),
+            _ => {}
         }
 
         let shift = offering.count_ones().next_power_of_two().ilog2();
@@ -165,6 +167,44 @@ impl<'r, 'a, K: Key> MergeCursor<'r, 'a, K> {
         count
     }
 
+    /// [`skip_among`](Self::skip_among) two runs.
+    fn skip_between(&mut self, a: usize, b: usize, count: usize) -> usize {
+        let end_of = |run: usize| self.place(run, self.runs[run].keys.len() - 1);
+        let (sooner, later) = if end_of(a) < end_of(b) {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        let (sooner_start, later_start) = (self.passed[sooner], self.passed[later]);
+        let sooner_left = self.runs[sooner].keys.len() - sooner_start;
+        let later_left = self.runs[later].keys.len() - later_start;
+
+        // The records that the sooner run gives are from `least` to `least + doubt`.
+        let most = count.min(sooner_left);
+        let mut least = count.saturating_sub(later_left).min(most);
+        let mut doubt = most - least;
+        while doubt > 0 {
+            let half = doubt / 2;
+            let own = sooner_start + least + half;
+            let rival = later_start + count - (least + half) - 1;
+            for step in [half / 2, (half / 2).wrapping_neg()] {
+                self.prefetch(sooner, own.wrapping_add(step));
+                self.prefetch(later, rival.wrapping_sub(step));
+            }
+
+            let is_passed = self.place(sooner, own) < self.place(later, rival);
+            least += select_unpredictable(is_passed, doubt - half, 0);
+            doubt = half;
+        }
+
+        let count = count - self.pass(sooner, least);
+        // A run that has waited for this one may come before the rest of the other.
+        if least == sooner_left {
+            return count;
+        }
+        count - self.pass(later, count)
+    }
+
     /// Moves past up to `count` records of one run, and says how many there were.
     #[inline(always)]
     fn pass(&mut self, run: usize, count: usize) -> usize {
@@ -177,9 +217,9 @@ impl<'r, 'a, K: Key> MergeCursor<'r, 'a, K> {
     /// Asks for a record that the next offers may end at. A search mostly waits for memory.
     #[inline(always)]
     fn prefetch(&self, run: usize, i: usize) {
-        prefetch_at(cast_slice(self.runs[run].keys), i * size_of::<K>());
+        prefetch_element(self.runs[run].keys, i);
         if !self.is_bare {
-            prefetch_at(cast_slice(self.runs[run].positions), i * size_of::<u32>());
+            prefetch_element(self.runs[run].positions, i);
         }
     }
 

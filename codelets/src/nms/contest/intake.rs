@@ -14,7 +14,7 @@ use crate::nms::key::Key;
 use crate::nms::lanes::{LANES, lanes_of, vectorized};
 use crate::nms::real::Real;
 use crate::nms::scan::for_each_above;
-use crate::stream::prefetch_at;
+use crate::stream::prefetch_element;
 
 /// The rows of up to about this many boxes lie in a core's own cache, in any order.
 const CACHED_BOXES: usize = 1 << 13;
@@ -91,7 +91,7 @@ impl<'a> Intake<'a> {
         };
         let prefetch = |item: CurveKey| {
             boxes.prefetch(item.index());
-            prefetch_at(cast_slice(scores), position(item) * size_of::<P>());
+            prefetch_element(scores, position(item));
         };
         let is_far = self.len > CACHED_BOXES;
         fill(

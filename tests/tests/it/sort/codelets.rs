@@ -260,6 +260,36 @@ for_each_key! {
     u64_keys: u64,
 }
 
+/// Each run has keys from a short range of its own, so it may overlap one run and follow another.
+#[test]
+fn runs_that_overlap_in_part_merge_from_every_place() {
+    let rng = &mut SmallRng::seed_from_u64(2);
+    for format in formats(DType::I32) {
+        for _ in 0..6 {
+            let mut row = Vec::new();
+            let mut runs = Vec::new();
+            for _ in 0..rng.random_range(2..=4) {
+                let first = row.len() as u32;
+                let least = rng.random_range(0..12);
+                let len = rng.random_range(1..8);
+                row.extend((0..len).map(|_| least + rng.random_range(0..8)));
+
+                let mut run: Vec<_> = (first..row.len() as u32).collect();
+                sort_indices(&mut run, &row, format.descending);
+                runs.push(Records::<i32>::pick(&row, &run, format));
+            }
+
+            let merged = argsort(&row, format.descending);
+            for start in 0..row.len() {
+                let end = rng.random_range(start + 1..=row.len());
+                let expected = Records::pick(&row, &merged[start..end], format);
+                let got = Harness::run(|h| merge(h, &runs, start, &expected, format));
+                expected.assert_written(&got.unwrap(), format);
+            }
+        }
+    }
+}
+
 #[test]
 fn a_stretch_past_the_end_is_a_fault() {
     let format = formats(DType::I32).next().unwrap();
