@@ -3,7 +3,9 @@
 //! Invariant: a lane's score is above the threshold, or is [`Real::GONE`]. A lane that is gone
 //! holds an empty box, or one that was a candidate's.
 
-use bytemuck::{Pod, Zeroable};
+use std::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable, bytes_of};
 use fearless_simd::prelude::*;
 use fearless_simd::{i32x16, mask32x16, u32x16};
 
@@ -19,6 +21,7 @@ use crate::nms::layout::{BoxFormat, Layout};
 use crate::nms::numbers::read;
 use crate::nms::real::{Real, words_of};
 use crate::nms::rules::{Decay, Overlap};
+use crate::stream::prefetch_start;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
@@ -65,6 +68,12 @@ impl<C: Real, P: Real> Leaf<C, P> {
         self.group[lane] = candidate.group;
         self.index[lane] = candidate.index;
         self.score[lane] = score;
+    }
+
+    /// Asks for its indices and scores to be brought into the cache.
+    #[inline(always)]
+    pub(in crate::nms) fn prefetch_keys(&self) {
+        prefetch_start(&bytes_of(self)[offset_of!(Self, index)..]);
     }
 
     #[inline(always)]
