@@ -158,12 +158,15 @@ pub(super) fn argsort<W: Word>(
 /// [`argsort`] for a `keep` of 1, which takes less than turning the rows into columns does.
 pub(super) fn argmin<W: Word>(level: Level, len: usize, rows: &[W], order: &mut [i64]) {
     // For a length that it knows, the compiler takes several rows at a time.
-    dispatch!(level, _ => match len {
-        2 => first_of_each(2, rows, order),
-        3 => first_of_each(3, rows, order),
-        4 => first_of_each(4, rows, order),
-        _ => first_of_each(len, rows, order),
-    })
+    macro_rules! knowing_lengths {
+        ($($known:literal)*) => {
+            dispatch!(level, _ => match len {
+                $($known => first_of_each($known, rows, order),)*
+                _ => first_of_each(len, rows, order),
+            })
+        };
+    }
+    knowing_lengths!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24)
 }
 
 /// Leaves only the index in each origin, and writes the places if there is room for any.

@@ -14,6 +14,11 @@ use crate::stream::prefetch_after;
 pub(super) const SCAN: usize = u64::BITS as usize;
 /// The keys of a block in the search for the first. Only the block that holds it is read twice.
 const SEARCH_BLOCK: usize = 4 * SCAN;
+/// The bytes of a block in a long row. A block ends by folding a vector to one key, which takes
+/// longer than reading [`SEARCH_BLOCK`] narrow keys does.
+const LONG_BLOCK_BYTES: usize = 1024;
+/// In a row of this many keys, reading a long block twice weighs little.
+const MIN_LEN_FOR_LONG_BLOCKS: usize = 8192;
 /// The keys that are read for both ends of their range while they are in the nearest cache.
 const RANGE_BLOCK: usize = 2048;
 /// The most keys that are read in vain, once a row has turned out to have no trend.
@@ -36,14 +41,18 @@ impl<K: Key> Ranker<K> {
 
     #[inline(always)]
     pub(super) fn find_first<S: Simd>(self, simd: S, keys: &[K]) -> Option<usize> {
+        let block_len = match keys.len() >= MIN_LEN_FOR_LONG_BLOCKS {
+            true => SEARCH_BLOCK.max(LONG_BLOCK_BYTES / size_of::<K>()),
+            false => SEARCH_BLOCK,
+        };
         let mut best = K::Rank::LAST;
         let mut best_start = 0;
-        for (number, block) in keys.chunks(SEARCH_BLOCK).enumerate() {
+        for (number, block) in keys.chunks(block_len).enumerate() {
             prefetch_after(bytemuck::cast_slice(block));
             let least = self.least(simd, block);
             if least < best {
                 best = least;
-                best_start = number * SEARCH_BLOCK;
+                best_start = number * block_len;
             }
         }
 

@@ -21,7 +21,7 @@ use crate::stream::Upcoming;
 /// A network over longer rows makes too many comparisons.
 const MAX_LEN: usize = 128;
 /// The best key of a longer row is found sooner by a scan.
-const MAX_LEN_FOR_ONE: usize = 32;
+const MAX_LEN_FOR_ONE: usize = 24;
 /// Only `float64` keys need whole words of 64 bits, which take three times as long to order. So a
 /// filter finds up to this many of them sooner, in a row that is longer than the next.
 const FEW_DOUBLES: usize = 8;

@@ -89,6 +89,7 @@ fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
         (4500, 4500, Target::host()),
         (9, 1, Target::mk2()),
         (1501, 1, Target::mk2()),
+        (9001, 1, Target::mk2()),
         (4700, 5, Target::mk2()),
         (700, 20, Target::mk2()),
         (33, 5, Target::mk2()),
@@ -124,7 +125,7 @@ fn check_sort_rows<T: Element>(rng: &mut SmallRng) {
 
 fn check_sort_short_rows<T: Element>(rng: &mut SmallRng) {
     // Part of a group, several batches, and the longest rows.
-    for (rows, len, keep) in [
+    let shapes = [
         (16, 1, 1),
         (600, 2, 1),
         (45, 7, 7),
@@ -133,7 +134,10 @@ fn check_sort_short_rows<T: Element>(rng: &mut SmallRng) {
         (40, 37, 2),
         (16, 100, 3),
         (17, 128, 128),
-    ] {
+    ];
+    // The search for the best key is compiled for each length.
+    let best_of_each_length = (3..=24).map(|len| (37, len, 1));
+    for (rows, len, keep) in shapes.into_iter().chain(best_of_each_length) {
         let shape = ShortRows::new(&Target::host(), DType::F32, rows, len, keep).unwrap();
         for format in formats(T::DTYPE) {
             let keys = awkward_keys::<T>(rows * len, rng);
