@@ -11,7 +11,7 @@
 //! | have 64 bits, in a range of 32 | sorted as 32-bit words |
 //! | are anything else | sorted as their ranks |
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch};
 use poplar_sim::Fault;
 
@@ -20,7 +20,7 @@ use super::order::Digits;
 use super::radix;
 use super::records::RecordsMut;
 use super::scan::{SCAN, Trend, set_bits};
-use super::tally::Tally;
+use super::tally::{Counter, Tally};
 use super::words::{self, Poll, SPARE, Word};
 
 /// A shorter row is sorted sooner than its range can be put to use.
@@ -55,10 +55,7 @@ pub(super) fn sort<K: Key>(
             out.keys.copy_from_slice(keys);
             false
         }
-        Some(Trend::Falling) => {
-            reverse(ranker.level, keys, out.keys);
-            true
-        }
+        Some(Trend::Falling) => reverse(ranker.level, keys, out.keys),
         None if tally(ranker, keys, out.keys) => true,
         None if sort_in_range(ranker, keys, out.keys, scratch, poll)? => true,
         None => sort_ranks(ranker, keys, out.keys, scratch, poll)?,
@@ -70,18 +67,31 @@ pub(super) fn sort<K: Key>(
     Ok(())
 }
 
-fn reverse<K: Key>(level: Level, keys: &[K], out: &mut [K]) {
-    dispatch!(level, _ => for (slot, &key) in out.iter_mut().zip(keys.iter().rev()) {
-        *slot = key;
+/// Writes the keys backwards, and says whether that may have swapped ties of different bits.
+fn reverse<K: Key>(level: Level, keys: &[K], out: &mut [K]) -> bool {
+    dispatch!(level, _ => {
+        let mut lost = 0u32;
+        for (slot, &key) in out.iter_mut().zip(keys.iter().rev()) {
+            *slot = key;
+            lost |= u32::from(key.is_lost_in_rank());
+        }
+        lost != 0
     })
 }
 
 /// Sorts keys that have few values, and says whether they did.
 fn tally<K: Key>(ranker: Ranker<K>, keys: &[K], out: &mut [K]) -> bool {
-    if size_of::<K>() != size_of::<K::Rank>() {
-        return false;
+    match size_of::<K>() {
+        // A table of all the bytes is small enough for any row that could be tallied.
+        1 => false,
+        2 => tally_as::<K, i16>(ranker, keys, out),
+        _ => tally_as::<K, K::Rank>(ranker, keys, out),
     }
-    let Some(tally) = Tally::<K::Rank>::of(ranker.level, cast_slice(keys)) else {
+}
+
+/// `Bits` has the size of a key.
+fn tally_as<K: Key, Bits: Counter + Pod>(ranker: Ranker<K>, keys: &[K], out: &mut [K]) -> bool {
+    let Some(tally) = Tally::<Bits>::of(ranker.level, cast_slice(keys)) else {
         return false;
     };
     tally.write(|bits| ranker.rank(cast(bits)), cast_slice_mut(out));

@@ -19,9 +19,9 @@ const PROBE: usize = 256;
 const BLOCK: usize = 1024;
 
 /// An integer that can count its own copies in a block, so that the counts fill whole vectors too.
-pub(super) trait Counter: Copy + Ord + From<i32> + Into<i64> + Add<Output = Self> {}
+pub(super) trait Counter: Copy + Ord + From<bool> + Into<i64> + Add<Output = Self> {}
 
-impl<W: Copy + Ord + From<i32> + Into<i64> + Add<Output = W>> Counter for W {}
+impl<W: Copy + Ord + From<bool> + Into<i64> + Add<Output = W>> Counter for W {}
 
 /// Each value of some words, and how often it occurs.
 pub(super) struct Tally<W> {
@@ -69,7 +69,7 @@ impl<W: Counter> Tally<W> {
     }
 
     /// Writes the words again, in order of their ranks.
-    pub(super) fn write(mut self, rank: impl Fn(W) -> W, mut out: &mut [W]) {
+    pub(super) fn write<R: Ord>(mut self, rank: impl Fn(W) -> R, mut out: &mut [W]) {
         let counts = &mut self.counts[..self.values];
         counts.sort_unstable_by_key(|&(value, _)| rank(value));
         for &mut (value, copies) in counts {
@@ -82,9 +82,9 @@ impl<W: Counter> Tally<W> {
 
 fn count<W: Counter>(level: Level, block: &[W], value: W) -> usize {
     dispatch!(level, _ => {
-        let mut copies = W::from(0);
+        let mut copies = W::from(false);
         for &word in block {
-            copies = copies + W::from(i32::from(word == value));
+            copies = copies + W::from(word == value);
         }
         copies.into() as usize
     })

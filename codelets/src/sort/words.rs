@@ -23,7 +23,14 @@ const TINY: usize = 7;
 
 /// An integer with vector kernels.
 pub(crate) trait Word:
-    Lane + Pod + Into<i64> + From<i32> + Add<Output = Self> + BitXor<Output = Self> + Not<Output = Self>
+    Lane
+    + Pod
+    + Into<i64>
+    + From<i32>
+    + From<bool>
+    + Add<Output = Self>
+    + BitXor<Output = Self>
+    + Not<Output = Self>
 {
     /// The word with these low bits.
     fn truncate(wide: i64) -> Self;
