@@ -14,8 +14,8 @@ use crate::stream::prefetch_after;
 pub(super) const SCAN: usize = u64::BITS as usize;
 /// The keys of a block in the search for the first. Only the block that holds it is read twice.
 const SEARCH_BLOCK: usize = 4 * SCAN;
-/// The bytes of a block in a long row. A block ends by folding a vector to one key, which takes
-/// longer than reading [`SEARCH_BLOCK`] narrow keys does.
+/// The fewest bytes of a block in a long row. A block ends by folding a vector to one key, which
+/// takes longer than reading [`SEARCH_BLOCK`] narrow keys does.
 const LONG_BLOCK_BYTES: usize = 1024;
 /// In a row of this many keys, reading a long block twice weighs little.
 const MIN_LEN_FOR_LONG_BLOCKS: usize = 8192;

@@ -20,7 +20,8 @@ use crate::stream::Upcoming;
 
 /// A network over longer rows makes too many comparisons.
 const MAX_LEN: usize = 128;
-/// The best key of a longer row is found sooner by a scan.
+/// The best key of a longer row is found sooner by a scan. [`lanes::argmin`] is compiled for each
+/// length up to this.
 const MAX_LEN_FOR_ONE: usize = 24;
 /// Only `float64` keys need whole words of 64 bits, which take three times as long to order. So a
 /// filter finds up to this many of them sooner, in a row that is longer than the next.

@@ -167,7 +167,7 @@ impl<'r, 'a, K: Key> MergeCursor<'r, 'a, K> {
         count
     }
 
-    /// [`skip_among`](Self::skip_among) two runs.
+    /// As [`skip_among`](Self::skip_among), for two runs. The `sooner` is the one that ends first.
     fn skip_between(&mut self, a: usize, b: usize, count: usize) -> usize {
         let end_of = |run: usize| self.place(run, self.runs[run].keys.len() - 1);
         let (sooner, later) = if end_of(a) < end_of(b) {

@@ -100,7 +100,8 @@ impl Measure {
             least = least.min(logits);
         }
         // A load of `padded` waits for all that came before its copy, even the previous frame's
-        // logarithm. So it is put off, where the last logits can be read as they lie.
+        // logarithm. The frame's last whole vector serves as well, since reading a logit twice
+        // does not change the maximum.
         let last = logits.last_chunk().unwrap_or(&padded);
         let max = largest.max(f32x16::load_array_ref(simd, last)).reduce_max();
 

@@ -19,7 +19,7 @@ struct Meeting {
     leaf: u32,
 }
 
-/// Those that have been found and not yet held.
+/// Those that have been found and not yet applied.
 #[derive(Default)]
 struct Meetings {
     list: [Meeting; 2 * LANES],
@@ -41,7 +41,7 @@ impl<C: Real, P: Real> Shard<'_, C, P> {
                 self.find_meetings(simd, &picks, first + lane, &mut meetings);
             }
         }
-        self.hold_meetings(simd, &picks, &mut meetings);
+        self.apply_listed(simd, &picks, &mut meetings);
     }
 
     /// Lists the leaves that a pick is near, and asks for them to be brought into the cache.
@@ -58,7 +58,7 @@ impl<C: Real, P: Real> Shard<'_, C, P> {
         self.work.hulls += used;
         for block in 0..used.div_ceil(LANES) {
             if meetings.len + LANES > meetings.list.len() {
-                self.hold_meetings(simd, picks, meetings);
+                self.apply_listed(simd, picks, meetings);
             }
             for lane in lanes_of(self.hulls[block].near(simd, &hull, &self.boxes.rules)) {
                 let leaf = block * LANES + lane;
@@ -74,7 +74,7 @@ impl<C: Real, P: Real> Shard<'_, C, P> {
 
     /// Applies each listed pick to its leaf, and empties the list.
     #[inline(never)]
-    fn hold_meetings<S: Simd>(&mut self, simd: S, picks: &Picks<'_, C>, meetings: &mut Meetings) {
+    fn apply_listed<S: Simd>(&mut self, simd: S, picks: &Picks<'_, C>, meetings: &mut Meetings) {
         let len = std::mem::take(&mut meetings.len);
         vectorized!(
             simd,
